@@ -48,7 +48,7 @@ pub enum Error {
     #[error("{0:?} is not a tensor type; types have names such as F16, Q8_0 and Q4_K")]
     UnknownTypeName(String),
     /// There is no code to decode this type.
-    #[error("{0} weights cannot be decoded: use a Q4_0, Q4_K_M, Q5_K_M, Q6_K, Q8_0 or F16 file")]
+    #[error("{0} weights cannot be decoded: use another quant, such as Q4_K_M or IQ4_XS")]
     Undecodable(GgmlType),
     /// Blocks and values do not match in number.
     #[error("{bytes} bytes of {ty} do not hold exactly {values} values")]

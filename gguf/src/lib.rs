@@ -23,6 +23,7 @@
 
 pub mod blocks;
 mod bytes;
+pub mod codebooks;
 mod cursor;
 mod encoding;
 mod error;

@@ -1,7 +1,7 @@
 //! Agreement with a file that llama.cpp's Python package wrote; see `vectors/generate.py`.
 
 use lodger_gguf::blocks::{dequantize, quantize_q8_0};
-use lodger_gguf::{Error, GgmlType, Gguf, Writer};
+use lodger_gguf::{Error, GgmlType, Gguf, Writer, codebooks};
 use serde_json::json;
 
 fn reference() -> Gguf {
@@ -47,13 +47,25 @@ fn the_writer_makes_the_same_bytes() {
 #[test]
 fn blocks_decode_to_the_same_values() {
     let file = reference();
-    for name in ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_K", "Q5_K", "Q6_K"] {
+    let decodable = GgmlType::ALL.iter().filter(|&&ty| dequantize(ty, &[], &mut []).is_ok());
+    assert_eq!(decodable.clone().count(), 21);
+    for name in decodable.map(|ty| ty.name()) {
         let tensor = file.tensor(name).unwrap();
         assert_eq!(tensor.ty.name(), name);
         let mut values = vec![0.0; tensor.values() as usize];
         dequantize(tensor.ty, file.data(tensor), &mut values).unwrap();
         assert_eq!(values, floats(&file, &format!("{name}.decoded")), "{name}");
     }
+}
+
+#[test]
+fn the_grids_have_the_same_points() {
+    let file = reference();
+    assert_eq!(codebooks::IQ2_XXS.as_flattened(), data(&file, "IQ2_XXS.grid"));
+    assert_eq!(codebooks::IQ2_XS.as_flattened(), data(&file, "IQ2_XS.grid"));
+    assert_eq!(codebooks::IQ2_S.as_flattened(), data(&file, "IQ2_S.grid"));
+    assert_eq!(codebooks::IQ3_XXS.as_flattened(), data(&file, "IQ3_XXS.grid"));
+    assert_eq!(codebooks::IQ3_S.as_flattened(), data(&file, "IQ3_S.grid"));
 }
 
 #[test]
@@ -67,7 +79,7 @@ fn values_quantize_to_the_same_blocks() {
 #[test]
 fn blocks_that_cannot_be_decoded_are_an_error() {
     let decode = |ty, bytes, values| dequantize(ty, &vec![0; bytes], &mut vec![0.0; values]);
-    assert!(matches!(decode(GgmlType::Q2_K, 84, 256), Err(Error::Undecodable(GgmlType::Q2_K))));
+    assert!(matches!(decode(GgmlType::IQ1_S, 50, 256), Err(Error::Undecodable(GgmlType::IQ1_S))));
     assert!(matches!(decode(GgmlType::Q8_0, 33, 32), Err(Error::BlockCount { .. })));
     assert!(matches!(decode(GgmlType::Q8_0, 34, 31), Err(Error::BlockCount { .. })));
 }

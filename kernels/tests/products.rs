@@ -4,33 +4,20 @@ use std::num::NonZeroUsize;
 
 use bytemuck::Zeroable;
 use fastrand::Rng;
-use half::{bf16, f16};
-use lodger_gguf::GgmlType::{self, BF16, F16, F32, Q4_0, Q4_K, Q5_K, Q6_K, Q8_0};
-use lodger_gguf::blocks::dequantize;
+use half::f16;
+use lodger_gguf::GgmlType::{self, *};
+use lodger_gguf::blocks::{Spread, dequantize, fill_random};
 use lodger_kernels::{BLOCK_VALUES, Block, Isa, Kernels, Matrix, Output, Rows, RowsMut};
 
-const TYPES: [GgmlType; 8] = [F32, F16, BF16, Q8_0, Q4_0, Q4_K, Q5_K, Q6_K];
+const TYPES: [GgmlType; 21] = [
+    F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, MXFP4, IQ4_NL,
+    IQ4_XS, IQ3_XXS, IQ3_S, IQ2_XXS, IQ2_XS, IQ2_S,
+];
 
 /// Blocks whose integer parts come from `byte`, with sane scales.
 fn weights(rng: &mut Rng, ty: GgmlType, values: usize, byte: fn(&mut Rng) -> u8) -> Vec<u8> {
-    let mut bytes: Vec<u8> = (0..ty.row_bytes(values)).map(|_| byte(rng)).collect();
-    for block in bytes.chunks_mut(ty.block_bytes()) {
-        let mut draw = || rng.f32() - 0.5;
-        let scales: &[usize] = match ty {
-            F32 | BF16 => &[],
-            Q4_K | Q5_K => &[0, 2],
-            Q6_K => &[208],
-            _ => &[0],
-        };
-        for &at in scales {
-            block[at..at + 2].copy_from_slice(&f16::from_f32(draw()).to_le_bytes());
-        }
-        match ty {
-            F32 => block.copy_from_slice(&draw().to_le_bytes()),
-            BF16 => block.copy_from_slice(&bf16::from_f32(draw()).to_le_bytes()),
-            _ => {}
-        }
-    }
+    let mut bytes = vec![0; ty.row_bytes(values)];
+    fill_random(ty, Spread::centred(0.3), &mut bytes, |bytes| bytes.fill_with(|| byte(rng)));
     bytes
 }
 
@@ -130,7 +117,7 @@ fn a_token_gives_the_same_bits_alone_as_in_a_batch() {
 #[test]
 fn products_match_dequantised_weights() {
     let mut rng = Rng::with_seed(4);
-    for ty in TYPES.into_iter().cycle().take(40) {
+    for ty in TYPES.into_iter().cycle().take(5 * TYPES.len()) {
         let case = Case::random(&mut rng, ty);
         let (inputs, products) = case.run(Isa::PLAIN, 1);
         let mut floats = vec![0.0; case.weights.len() / ty.block_bytes() * ty.block_values()];

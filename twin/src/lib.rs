@@ -15,7 +15,6 @@
 
 mod header;
 mod label;
-mod noise;
 mod skew;
 mod vocabulary;
 mod weights;

@@ -1,11 +1,11 @@
 //! How large each tensor's values are, so that activations keep their size through every layer.
 
 use fastrand::Rng;
+use lodger_gguf::blocks::{Spread, fill_random};
 use lodger_gguf::{Error, TensorInfo};
 use lodger_planner::Blueprint;
 use lodger_planner::blueprint::{Mixer, Weight};
 
-use crate::noise::{Noise, Spread};
 use crate::skew::Routers;
 
 /// Small enough to stay in the CPU's cache between being made and being written.
@@ -37,10 +37,10 @@ pub(crate) fn generate(
 ) -> Result<(), Error> {
     let mut buffer = Vec::new();
     for (tensor, filling) in blueprint.tensors.iter().zip(fillings(blueprint)) {
-        let (noise, mut rng) = (Noise::new(tensor.ty), generator(seed, tensor));
+        let mut rng = generator(seed, tensor);
         for (bytes, spread) in pieces(tensor, filling, routers, &mut rng) {
             buffer.resize(bytes, 0);
-            noise.fill(spread, &mut rng, &mut buffer);
+            fill_random(tensor.ty, spread, &mut buffer, |bytes| randomise(&mut rng, bytes));
             take(&buffer)?;
         }
     }
@@ -108,4 +108,11 @@ fn fillings(Blueprint { network, tensors, .. }: &Blueprint) -> Vec<Filling> {
         fillings[weight.tensor] = Filling::Even(spread);
     }
     fillings
+}
+
+/// `Rng::fill` would be unoptimised in a dev build, where this is inlined.
+fn randomise(rng: &mut Rng, out: &mut [u8]) {
+    let (words, rest) = out.as_chunks_mut();
+    words.fill_with(|| rng.u64(..).to_le_bytes());
+    rest.fill_with(|| rng.u8(..));
 }

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use lodger_gguf::GgmlType::{self, BF16, F16, F32};
-use lodger_gguf::blocks::{self, ScaleLayout};
+use lodger_gguf::blocks::{Spread, fill_random};
 
 /// A linear congruential generator. A crate's could change its sequence, and with it the models.
 pub(super) struct Noise(u64);
@@ -33,26 +33,11 @@ impl Noise {
         (f32::from(self.next()) / 32768.0 - 1.0) * 3_f32.sqrt()
     }
 
-    /// Random integers, under scales that give the values this `spread`.
     fn quantised(&mut self, ty: GgmlType, count: usize, spread: f32) -> Vec<u8> {
-        let mut sample = vec![0.0; 4096];
-        blocks::dequantize(ty, &self.blocks(ty, sample.len(), 1.0), &mut sample)
-            .expect("a model is designed with types that can be run, and so decoded");
-        let unit = (sample.iter().map(|value| value * value).sum::<f32>() / 4096.0).sqrt();
-        self.blocks(ty, count, spread / unit)
-    }
-
-    fn blocks(&mut self, ty: GgmlType, count: usize, size: f32) -> Vec<u8> {
-        let ScaleLayout { offset, mean_quant } = ScaleLayout::of(ty).expect("it can be run");
-        let mut bytes: Vec<u8> = (0..ty.row_bytes(count)).map(|_| self.next() as u8).collect();
-        for block in bytes.chunks_mut(ty.block_bytes()) {
-            let scale = size * self.centred();
-            for (at, factor) in
-                [(offset, 1.0)].into_iter().chain(mean_quant.map(|mean| (offset + 2, mean)))
-            {
-                block[at..at + 2].copy_from_slice(&f16::from_f32(scale * factor).to_le_bytes());
-            }
-        }
+        let mut bytes = vec![0; ty.row_bytes(count)];
+        fill_random(ty, Spread::centred(spread), &mut bytes, |bytes| {
+            bytes.fill_with(|| self.next() as u8)
+        });
         bytes
     }
 }
