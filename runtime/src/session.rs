@@ -96,7 +96,7 @@ pub struct Session {
 impl Session {
     /// Takes over `engine`. Whatever it has read is forgotten at the first reply.
     pub fn new(engine: Engine) -> Self {
-        Self { engine, seen: Vec::new() }
+        Self { seen: Vec::with_capacity(engine.workload().context.get()), engine }
     }
 
     /// The engine behind it.
@@ -114,7 +114,8 @@ impl Session {
         let started = Instant::now();
         let unread = self.resume(request.prompt)?;
         let mut sampler = Sampler::new(request.sampling, self.engine.vocabulary());
-        let (mut tokens, mut experts) = (Vec::new(), ExpertUse::default());
+        let most = request.limit.min(self.engine.workload().context);
+        let (mut tokens, mut experts) = (Vec::with_capacity(most.get()), ExpertUse::default());
         let mut read = Tokens(0);
         for batch in unread.chunks(self.engine.workload().batch.get()) {
             if !request.interrupt.load(Relaxed) {

@@ -1,6 +1,8 @@
 //! From logits to the next token.
 
+mod histogram;
 mod mask;
+mod ranking;
 mod sampler;
 mod settings;
 

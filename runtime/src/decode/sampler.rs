@@ -1,28 +1,24 @@
 //! Picks the tokens of one reply.
 
-use std::cmp::Ordering;
-use std::collections::HashMap;
-
 use fastrand::Rng;
 use lodger_gguf::TokenId;
-use lodger_kernels::math;
 
+use super::histogram::Histogram;
+use super::ranking::{Candidate, Weigher, keep_best, reaching};
 use super::{Sampling, TokenMask};
 use crate::Error;
 
-#[derive(Clone, Copy)]
-struct Candidate {
-    token: TokenId,
-    /// Its logit at first, and then its probability relative to the best token's.
-    weight: f32,
-}
-
 /// Picks the tokens of one reply, and remembers them for the penalties. The prompt never counts.
+/// All of its memory is reserved when it is made.
 pub struct Sampler {
     settings: Sampling,
-    uses: HashMap<TokenId, u32>,
+    /// How often each token of the vocabulary has been picked.
+    uses: Vec<u32>,
+    /// The tokens that have been.
+    used: Vec<TokenId>,
     rng: Rng,
     candidates: Vec<Candidate>,
+    histogram: Histogram,
 }
 
 impl Sampler {
@@ -30,9 +26,11 @@ impl Sampler {
     pub fn new(settings: Sampling, vocabulary: usize) -> Self {
         Self {
             settings,
-            uses: HashMap::new(),
+            uses: vec![0; vocabulary],
+            used: Vec::with_capacity(vocabulary),
             rng: settings.seed.map_or_else(Rng::new, Rng::with_seed),
-            candidates: Vec::with_capacity(if settings.temperature > 0.0 { vocabulary } else { 0 }),
+            candidates: Vec::with_capacity(vocabulary),
+            histogram: Histogram::default(),
         }
     }
 
@@ -46,14 +44,20 @@ impl Sampler {
         if let Some(mask) = allowed {
             mask.apply(logits);
         }
-        let open = (0..).map(TokenId).zip(logits.iter().copied());
-        self.pick_from(open.filter(|&(_, logit)| logit > f32::NEG_INFINITY))
+        let contenders = self.contenders();
+        keep_best(logits, contenders.unwrap_or(1), &mut self.candidates);
+        let token = if contenders.is_some() { self.draw_listed() } else { self.draw_any(logits) };
+        self.remember(token)
     }
 
     /// How many of the best tokens can be picked, if the settings limit that.
     pub(crate) fn contenders(&self) -> Option<usize> {
         let Sampling { temperature, top_k, .. } = self.settings;
-        if temperature > 0.0 { (top_k > 0).then_some(top_k) } else { Some(1) }
+        if temperature > 0.0 {
+            (1..self.uses.len()).contains(&top_k).then_some(top_k)
+        } else {
+            Some(1)
+        }
     }
 
     pub(crate) fn settings(&self) -> &Sampling {
@@ -62,87 +66,69 @@ impl Sampler {
 
     /// How often each token has been picked.
     pub(crate) fn uses(&self) -> impl Iterator<Item = (TokenId, u32)> {
-        self.uses.iter().map(|(&token, &uses)| (token, uses))
+        self.used.iter().map(|&token| (token, self.uses[token.index()]))
     }
 
-    /// Picks from tokens with penalised logits, which include all the [`Self::contenders`].
+    /// Picks from the [`Self::contenders`], which come best first, with their penalised logits.
     pub(crate) fn pick_from(
         &mut self,
-        logits: impl IntoIterator<Item = (TokenId, f32)>,
+        shortlist: impl IntoIterator<Item = (TokenId, f32)>,
     ) -> Result<TokenId, Error> {
-        // Adding zero makes the two zeros tie.
-        let candidates =
-            logits.into_iter().map(|(token, logit)| Candidate { token, weight: logit + 0.0 });
-        let token = if self.settings.temperature > 0.0 {
-            self.candidates.clear();
-            self.candidates.extend(candidates);
-            self.draw()
-        } else {
-            candidates.min_by(best_first).map(|best| best.token)
-        };
+        self.candidates.clear();
+        self.candidates
+            .extend(shortlist.into_iter().map(|(token, logit)| Candidate { token, logit }));
+        let token = self.draw_listed();
+        self.remember(token)
+    }
+
+    fn remember(&mut self, token: Option<TokenId>) -> Result<TokenId, Error> {
         let token = token.ok_or(Error::Misuse("no token is left to pick"))?;
-        *self.uses.entry(token).or_default() += 1;
+        let uses = self
+            .uses
+            .get_mut(token.index())
+            .ok_or(Error::Misuse("the sampler is for a smaller vocabulary"))?;
+        self.used.extend((*uses == 0).then_some(token));
+        *uses += 1;
         Ok(token)
     }
 
     fn penalize(&self, logits: &mut [f32]) {
         let Sampling { frequency_penalty, presence_penalty, repeat_penalty, .. } = self.settings;
-        for (token, &uses) in &self.uses {
+        for (token, uses) in self.uses() {
             let logit = logits[token.index()] - frequency_penalty * uses as f32 - presence_penalty;
             logits[token.index()] =
                 if logit < 0.0 { logit * repeat_penalty } else { logit / repeat_penalty };
         }
     }
 
-    /// One of the candidates, if there are any, drawn in proportion to its weight.
-    fn draw(&mut self) -> Option<TokenId> {
-        let Sampling { temperature, top_k, top_p, min_p, .. } = self.settings;
-        let candidates = &mut self.candidates;
-        if (1..candidates.len()).contains(&top_k) {
-            candidates.select_nth_unstable_by(top_k, best_first);
-            candidates.truncate(top_k);
+    /// Draws from the candidates. Top-p and min-p each keep the best up to some point, so the draw
+    /// is made within the lesser of their two weights.
+    fn draw_listed(&mut self) -> Option<TokenId> {
+        let (Sampling { temperature, top_p, min_p, .. }, list) = (self.settings, &self.candidates);
+        let best = list.first()?;
+        if list.len() == 1 {
+            return Some(best.token);
         }
-        if top_k > 0 {
-            // The draw must not depend on whether a card has made the list.
-            candidates.sort_unstable_by(best_first);
-        }
-        let best = candidates.iter().copied().min_by(best_first)?;
-        candidates.retain_mut(|candidate| {
-            candidate.weight = math::exp((candidate.weight - best.weight) / temperature);
-            candidate.weight > 0.0
-        });
-        if top_p < 1.0 {
-            let all = total(candidates);
-            // Tokens this light cannot add up to what top-p leaves out, so they need no sorting.
-            let negligible = all * f64::from(1.0 - top_p) / candidates.len() as f64;
-            candidates.retain(|candidate| f64::from(candidate.weight) >= negligible);
-            candidates.sort_unstable_by(best_first);
-            if let Some(last) = reaching(candidates, all * f64::from(top_p)) {
-                candidates.truncate(last + 1);
-            }
-        }
-        candidates.retain(|candidate| candidate.weight >= min_p);
-        // Rounding can leave the draw unspent.
-        let drawn = reaching(candidates, self.rng.f64() * total(candidates));
-        Some(drawn.map_or(best.token, |index| candidates[index].token))
+        let weigher = Weigher::new(best.logit, temperature);
+        let weights = list.iter().map(|candidate| weigher.weight(candidate.logit));
+        let all: f64 = weights.clone().map(f64::from).sum();
+        let likely: f64 = weights.filter(|&weight| weight >= min_p).map(f64::from).sum();
+        let (_, nucleus) = reaching(list, weigher, 0.0, all * f64::from(top_p))?;
+        Some(reaching(list, weigher, 0.0, self.rng.f64() * nucleus.min(likely))?.0)
     }
-}
 
-fn best_first(a: &Candidate, b: &Candidate) -> Ordering {
-    b.weight.total_cmp(&a.weight).then(a.token.cmp(&b.token))
-}
-
-fn total(candidates: &[Candidate]) -> f64 {
-    candidates.iter().map(|candidate| f64::from(candidate.weight)).sum()
-}
-
-/// The first candidate at which the running weight reaches `goal`.
-fn reaching(candidates: &[Candidate], goal: f64) -> Option<usize> {
-    let mut running = 0.0;
-    candidates.iter().position(|candidate| {
-        running += f64::from(candidate.weight);
-        running >= goal
-    })
+    /// The same draw from all `logits`, whose best is the one candidate.
+    fn draw_any(&mut self, logits: &[f32]) -> Option<TokenId> {
+        let Sampling { temperature, top_p, min_p, .. } = self.settings;
+        let weigher = Weigher::new(self.candidates.first()?.logit, temperature);
+        let mut kept = self.histogram.fill(logits, weigher, min_p);
+        let mut reaching =
+            |goal| self.histogram.reaching(logits, weigher, goal, &mut self.candidates);
+        if top_p < 1.0 {
+            kept = kept.min(reaching(self.histogram.total() * f64::from(top_p))?.1);
+        }
+        Some(reaching(self.rng.f64() * kept)?.0)
+    }
 }
 
 #[cfg(test)]
@@ -182,6 +168,73 @@ mod tests {
         assert_shares(Sampling { top_p: 0.0, ..warm }, [0.0, 1.0, 0.0, 0.0]);
         assert_shares(Sampling { top_k: 2, top_p: 0.6, ..warm }, [0.0, 1.0, 0.0, 0.0]);
         assert_shares(Sampling { min_p: 0.4, ..warm }, [0.0, 0.5, 0.0, 0.3]);
+    }
+
+    /// The settings' definition, step by step on a sorted copy.
+    fn sort_and_pick(logits: &[f32], settings: Sampling, rng: &mut Rng) -> usize {
+        let mut order: Vec<_> = (0..logits.len()).filter(|&id| logits[id].is_finite()).collect();
+        order.sort_by(|&a, &b| logits[b].partial_cmp(&logits[a]).unwrap());
+        if settings.top_k > 0 {
+            order.truncate(settings.top_k);
+        }
+        let limited = (1..logits.len()).contains(&settings.top_k);
+        if settings.temperature == 0.0 || (limited && order.len() == 1) {
+            return order[0];
+        }
+        let weigher = Weigher::new(logits[order[0]], settings.temperature);
+        let mut weights: Vec<_> =
+            order.iter().map(|&id| f64::from(weigher.weight(logits[id]))).collect();
+        let place_of = |weights: &[f64], share: f64| {
+            let (goal, mut running) = (share * weights.iter().sum::<f64>(), 0.0);
+            let reached = |weight| {
+                running += weight;
+                running >= goal
+            };
+            weights.iter().position(reached).unwrap()
+        };
+        weights.truncate(place_of(&weights, settings.top_p.into()) + 1);
+        weights.retain(|&weight| weight >= settings.min_p.into());
+        order[place_of(&weights, rng.f64())]
+    }
+
+    /// Flat, peaked, tied or ascending, the last being the worst order for a shortlist.
+    fn random_logits(count: usize, rng: &mut Rng) -> Vec<f32> {
+        let (spread, kind) = (rng.choice([0.1, 3.0, 30.0]).unwrap(), rng.u8(..4));
+        let logit = |id: usize| {
+            let noise = spread * (rng.f32() + rng.f32() + rng.f32() - 1.5);
+            match kind {
+                0 => noise.round(),
+                1 => spread * id as f32 / count as f32,
+                _ => noise,
+            }
+        };
+        (0..count).map(logit).collect()
+    }
+
+    #[test]
+    fn picks_are_those_of_a_sampler_that_sorts_everything() {
+        let mut rng = Rng::with_seed(5);
+        for case in 0..600 {
+            let vocabulary = if case % 200 == 0 { 248_320 } else { rng.usize(1..1500) };
+            let settings = Sampling {
+                temperature: rng.choice([0.0, 1e-40, 0.05, 0.7, 1.0, 1.0, 100.0]).unwrap(),
+                top_k: rng.choice([0, 0, 0, 0, 1, 2, 40, 700, usize::MAX]).unwrap(),
+                top_p: rng.choice([1.0, 1.0, 0.999, 0.95, 0.5, 0.0]).unwrap(),
+                min_p: rng.choice([0.0, 0.0, 0.001, 0.05, 0.5, 1.0]).unwrap(),
+                presence_penalty: rng.choice([0.0, 1.5]).unwrap(),
+                seed: Some(case),
+                ..Sampling::GREEDY
+            };
+            let barred = (1..vocabulary as u32).filter(|_| case % 3 == 1 && rng.bool());
+            let mask = TokenMask::barring(barred.map(TokenId));
+            let (mut sampler, mut draws) =
+                (Sampler::new(settings, vocabulary), Rng::with_seed(case));
+            for _ in 0..3 {
+                let mut logits = random_logits(vocabulary, &mut rng);
+                let picked = sampler.pick(&mut logits, Some(&mask)).unwrap().index();
+                assert_eq!(picked, sort_and_pick(&logits, settings, &mut draws), "{settings:?}");
+            }
+        }
     }
 
     #[test]

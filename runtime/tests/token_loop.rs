@@ -1,0 +1,79 @@
+//! The token loop allocates nothing. The count covers every thread, so this program has one test.
+
+use std::alloc::System;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use lodger_gguf::{GgmlType, TokenId};
+use lodger_planner::{Bandwidth, Blueprint, Budget, Host, KvType, Plan, Tokens, Workload};
+use lodger_runtime::synthetic::Design;
+use lodger_runtime::{Engine, Event, Features, Hardware, Request, Sampling, Session, TokenMask};
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+const THREADS: NonZeroUsize = NonZeroUsize::new(2).unwrap();
+/// Long enough that attention comes to need a second split.
+const REPLY: Tokens = Tokens(lodger_kernels::SPLIT as u32 + 8);
+/// Time for the workers to start.
+const WARM_UP: usize = 8;
+
+const GREEDY: Sampling = Sampling { presence_penalty: 0.9, seed: Some(1), ..Sampling::GREEDY };
+const TOP_K: Sampling = Sampling { temperature: 0.8, top_k: 40, top_p: 0.95, ..GREEDY };
+const TOP_P: Sampling = Sampling { top_k: 0, min_p: 0.01, ..TOP_K };
+
+fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session {
+    let is_hybrid = architecture != "granitemoe";
+    let design = Design {
+        architecture,
+        width: 256,
+        vocabulary: 512,
+        recurrent: vec![is_hybrid, false],
+        attention: [4, 2, 64, 64],
+        delta_net: [1, 2, 128, 4],
+        experts: [4, 2, 256, if is_hybrid { 256 } else { 0 }],
+        fused_gate_up: false,
+        tied_output: true,
+    };
+    let is_router = |name: &str| name.starts_with("ffn_gate_inp");
+    let model = design.build(|_, name| if is_router(name) { GgmlType::F32 } else { weights });
+    let file = Arc::new(model.open().unwrap());
+    let blueprint = Blueprint::read(file.metadata(), file.tensors()).unwrap();
+    let host = Host { memory: Budget::default(), bandwidth: Bandwidth(1.0), threads: THREADS };
+    let workload = Workload { context: Tokens(1024), kv, batch: Tokens(4), tentative: Tokens(0) };
+    let plan = Plan::on_cpu(&blueprint, &host, workload);
+    let hardware = Hardware { card: None, threads: THREADS, features: Features::ALL };
+    Session::new(Engine::load(file, &plan, hardware, &|_| {}).unwrap())
+}
+
+fn allocations() -> usize {
+    let stats = ALLOCATOR.stats();
+    stats.allocations + stats.reallocations
+}
+
+#[test]
+fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
+    for (architecture, weights, kv, sampling) in [
+        ("clover_moe", GgmlType::Q4_0, KvType::F16, GREEDY),
+        ("qwen35moe", GgmlType::Q4_K, KvType::Q8_0, TOP_K),
+        ("granitemoe", GgmlType::Q8_0, KvType::F16, TOP_P),
+    ] {
+        let at_first = allocations();
+        let mut session = session(architecture, weights, kv);
+        let request = Request {
+            prompt: &[1, 2, 3, 4, 5].map(TokenId),
+            limit: REPLY,
+            stop: &[],
+            allowed: Some(&TokenMask::barring([TokenId(7)])),
+            sampling,
+            interrupt: &AtomicBool::new(false),
+        };
+        let mut counts = Vec::with_capacity(REPLY.get());
+        let count = |event| counts.extend(matches!(event, Event::Token(_)).then(allocations));
+        session.reply(request, count).unwrap();
+        assert!(counts[0] > at_first, "nothing is counting");
+        assert_eq!(counts[REPLY.get() - 1] - counts[WARM_UP], 0, "{architecture}");
+    }
+}
