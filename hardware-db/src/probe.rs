@@ -1,8 +1,8 @@
 //! What this machine has, and how much of it is free now.
 
 use std::cmp::Reverse;
+use std::env;
 use std::num::NonZeroUsize;
-use std::{env, thread};
 
 use lodger_planner::{Bandwidth, Budget, Bytes};
 use nvml_wrapper::error::NvmlError;
@@ -10,6 +10,7 @@ use nvml_wrapper::struct_wrappers::device::MemoryInfo;
 use nvml_wrapper::{Device, Nvml};
 use sysinfo::{CGroupLimits, ProcessRefreshKind, ProcessesToUpdate, System};
 
+use crate::cores::cores;
 use crate::{Os, allowance, apple, visible};
 
 /// A machine as it was found.
@@ -116,12 +117,6 @@ pub fn visible_cards() -> Result<Vec<SeenCard>, String> {
         none if none.is_empty() => Err("CUDA_VISIBLE_DEVICES hides every card".to_owned()),
         visible => Ok(visible.into_iter().cloned().collect()),
     }
-}
-
-pub(crate) fn cores() -> NonZeroUsize {
-    let quota = thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let physical = System::physical_core_count().ok().and_then(NonZeroUsize::new);
-    quota.min(physical.unwrap_or(quota))
 }
 
 pub(crate) fn ram() -> Option<Budget> {

@@ -10,7 +10,7 @@ use crate::{output, progress};
 /// Whatever could not be measured is `None`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Meters {
-    /// The rate at which all cores read RAM.
+    /// The most that the threads in use can read from RAM.
     pub ram: Option<Bandwidth>,
     /// The card's memory and link.
     pub card: Option<CardRates>,
@@ -23,7 +23,8 @@ impl Meters {
     /// A card that fails here is left for the loader to deal with.
     pub fn before_loading(ready: &Ready) -> Result<Self> {
         let _notice = progress::notice("Measuring the memory".into())?;
-        let mut meters = Self { ram: lodger_hardware_db::measure_ram_rate(), ..Self::default() };
+        let ram = lodger_hardware_db::measure_peak_ram_rate(ready.threads);
+        let mut meters = Self { ram, ..Self::default() };
         if let Some((card, ledger)) = ready.card.zip(ready.plan.cards.first()) {
             let warn = |error: &Error| {
                 output::warn(&[format!("the card's rates are unknown: {}", error.cause())]);
