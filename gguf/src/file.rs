@@ -119,6 +119,12 @@ impl Gguf {
         &self.shards[tensor.shard].bytes()[tensor.span.start as usize..tensor.span.end as usize]
     }
 
+    /// Asks for huge pages, which are quicker to map and to stream. It suits a model that stays in
+    /// RAM whole: a huge page is read and [released](Self::release) all at once.
+    pub fn prefer_huge_pages(&self) {
+        self.shards.iter().for_each(Mapping::prefer_huge_pages);
+    }
+
     /// Drops the pages under `part`, a piece of [`data`](Self::data), from this process's resident
     /// set: for weights that now live elsewhere. They can still be read. Any other slice is ignored.
     pub fn release(&self, part: &[u8]) {

@@ -47,6 +47,17 @@ impl Mapping {
         &self.pages
     }
 
+    /// Has what is read from the disk from now on cached in huge pages, where the system can.
+    #[cfg(target_os = "linux")]
+    pub fn prefer_huge_pages(&self) {
+        // A refusal leaves ordinary pages.
+        let _ = self.pages.advise(memmap2::Advice::HugePage);
+    }
+
+    /// Other systems have none for files.
+    #[cfg(not(target_os = "linux"))]
+    pub fn prefer_huge_pages(&self) {}
+
     /// Drops the pages under `part` from the resident set, if `part` lies in this mapping.
     #[cfg(unix)]
     pub fn release(&self, part: &[u8]) {

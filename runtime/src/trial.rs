@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::time::Instant;
 
 use fastrand::Rng;
-use lodger_gguf::TokenId;
+use lodger_gguf::{Bytes, TokenId};
 use lodger_planner::Tokens;
 
 use crate::{Commit, Engine, Error, ExpertUse, PROMOTIONS_PER_TOKEN, Sampler, Sampling, Timing};
@@ -41,6 +41,9 @@ pub struct Measurement {
     pub experts: ExpertUse,
     /// Where one decoded token's time goes, from a run of its own.
     pub stages: Vec<Timing>,
+    /// Where one prompt token's time goes, over all repetitions, with no bytes. Only the CPU can
+    /// be watched without being slowed, so a card has none.
+    pub prefill_stages: Vec<Timing>,
 }
 
 /// Each repetition's tokens a second, the slowest first. There is at least one.
@@ -57,6 +60,11 @@ impl Speeds {
     /// The middle one, which one disturbed repetition does not move.
     pub fn median(&self) -> f64 {
         f64::midpoint(self.0[(self.0.len() - 1) / 2], self.0[self.0.len() / 2])
+    }
+
+    /// Every one, the slowest first.
+    pub fn all(&self) -> &[f64] {
+        &self.0
     }
 
     /// The slowest and the fastest.
@@ -88,7 +96,21 @@ impl Trial {
         if self.warms_up {
             feeder.repeat(engine, "Warming up", 1, self.prompt.min(batch), batch)?;
         }
-        found.prefill = feeder.repeat(engine, "Reading", repetitions, self.prompt, batch)?.0;
+        let mut read = |engine: &mut Engine| {
+            found.prefill = feeder.repeat(engine, "Reading", repetitions, self.prompt, batch)?.0;
+            Ok(())
+        };
+        if engine.is_on_card() {
+            read(engine)?;
+        } else {
+            let tokens = f64::from(repetitions) * f64::from(self.prompt.0);
+            let each = |Timing { stage, time, .. }| Timing {
+                stage,
+                time: time.div_f64(tokens),
+                bytes: Bytes::ZERO,
+            };
+            found.prefill_stages = engine.timed(read)?.into_iter().map(each).collect();
+        }
         if self.reply == Tokens(0) {
             return Ok(found);
         }

@@ -39,6 +39,17 @@ fn every_place_gives_speeds_that_agree_with_its_bytes() {
         assert!(number(&stage("projections").unwrap()["gbs"]) > 0.0, "{found}");
         assert_eq!(stage("misses").is_some(), matches!(place, Place::Card(held) if held < experts));
 
+        let read = found["prefill_stages"].as_array().unwrap();
+        let attends =
+            |stage: &Value| stage["stage"] == "attention" && number(&stage["seconds"]) > 0.0;
+        assert_eq!(read.iter().any(attends), place == Place::Cpu, "{found}");
+        if place == Place::Cpu {
+            // The planner and the engine count a token's bytes apart. Only the first counts norms.
+            let counted: u64 = stages.iter().map(|stage| bytes(&stage["bytes"])).sum();
+            let share = counted as f64 / number(&found["token_bytes"]);
+            assert!((0.98..=1.02).contains(&share), "{found}");
+        }
+
         let (card, from_ram) = (&found["card"], number(&found["ram"]["decode_gbs"]));
         assert_eq!(card.is_null(), place == Place::Cpu);
         assert_eq!(from_ram == 0.0, place == Place::Card(experts));

@@ -92,6 +92,9 @@ impl Engine {
         if *buffers != buffers::list(&blueprint, &plan.workload, placement) {
             return Err(Error::WrongPlan("its buffers have other sizes".into()));
         }
+        if placement == Placement::Cpu {
+            file.prefer_huge_pages();
+        }
         let model = Arc::new(Model::new(file, blueprint, plan.workload.kv)?);
         let kernels = Kernels::new(hardware.threads, Isa::best()).map_err(Error::Threads)?;
         let (mut list, meter) = (Unallocated::new(buffers), Meter::new(&model, watcher));
@@ -123,6 +126,11 @@ impl Engine {
     /// The model's sizes and parts.
     pub fn blueprint(&self) -> &Blueprint {
         &self.model.blueprint
+    }
+
+    /// Whether a card runs the passes.
+    pub(crate) fn is_on_card(&self) -> bool {
+        self.on_card
     }
 
     /// The length of a row of logits.

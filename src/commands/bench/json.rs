@@ -32,6 +32,8 @@ impl Findings<'_> {
             "memory_gbs": gbs(self.memory()),
             "prefill_range": prefill.map(|test| test.measured.range()),
             "decode_range": decode.map(|test| test.measured.range()),
+            "prefill_samples": prefill.map(|test| test.measured.all()),
+            "decode_samples": decode.map(|test| test.measured.all()),
             "forecast": {
                 "prefill_tps": prefill.map(|test| test.forecast),
                 "decode_tps": decode.map(|test| test.forecast),
@@ -39,6 +41,7 @@ impl Findings<'_> {
             "cache_hit_rate": self.hit_rate(),
             "token_bytes": traffic.total(),
             "stages": stages::json(&self.measurement.stages),
+            "prefill_stages": stages::json(&self.measurement.prefill_stages),
             "card": card,
             "ram": { "decode_gbs": gbs(self.reading(in_ram)), "memory_gbs": gbs(meters.ram) },
             "model": {
