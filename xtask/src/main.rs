@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask NAME`.
 
+mod compare;
 mod cuda_sim;
 mod demo;
 mod fit_speed;
@@ -17,6 +18,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Time lodger and llama-bench, or programs like it, alternately on the same files
+    Compare(compare::Options),
     /// Build the stand-in CUDA driver, and print the folder to put on LD_LIBRARY_PATH
     CudaSim,
     /// Plan Clover for a 16 GB card, then fetch a small real model and ask it a question
@@ -37,6 +40,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Compare(options) => compare::run(&options),
         Task::CudaSim => cuda_sim::run(),
         Task::Demo(options) => demo::run(&options),
         Task::FitSpeed(options) => fit_speed::run(&options),

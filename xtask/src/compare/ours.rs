@@ -1,0 +1,130 @@
+//! Our side: the `lodger` program, on the CPU.
+
+use std::num::NonZeroUsize;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lodger_gguf::Bytes;
+use lodger_planner::{Bandwidth, Tokens};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::model::Model;
+use super::process::{self, Finished};
+use super::results::{Reading, Speeds};
+use super::sample::Sample;
+use super::{KV, Work};
+use crate::lodger::Lodger;
+
+const QUESTION: &str = "Why is clover said to be lucky?";
+
+pub struct Ours {
+    lodger: Lodger,
+    threads: NonZeroUsize,
+}
+
+/// What `lodger bench --json` prints.
+#[derive(Deserialize)]
+pub struct Bench {
+    prefill_samples: Option<Vec<f64>>,
+    decode_samples: Option<Vec<f64>>,
+    prefill_stages: Vec<Stage>,
+    prompt_tokens: u32,
+    token_bytes: u64,
+    memory_gbs: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Stage {
+    stage: String,
+    seconds: f64,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    prompt_tokens: u32,
+}
+
+#[derive(Deserialize)]
+struct Plan {
+    host: Ledger,
+}
+
+#[derive(Deserialize)]
+struct Ledger {
+    total: u64,
+}
+
+impl Ours {
+    pub fn new(lodger: Lodger, threads: NonZeroUsize) -> Self {
+        Self { lodger, threads }
+    }
+
+    pub fn bench(&self, model: &Model, work: Work) -> Result<Bench> {
+        let mut command = self.command("bench", model);
+        let Work { prompt, answer, depth, repetitions } = work;
+        for (flag, count) in [("-p", prompt.0), ("-n", answer.0), ("-d", depth.0)] {
+            command.args([flag, &count.to_string()]);
+        }
+        read(&process::run(command.args(["--no-save", "-r", &repetitions.to_string()]))?)
+    }
+
+    /// The time until the first token of the answer to a question, and the length of its prompt.
+    pub fn start(&self, model: &Model) -> Result<(Duration, Tokens)> {
+        let run = process::run(self.command("run", model).args(["-p", QUESTION, "-n", "1"]))?;
+        Ok((run.until_result, Tokens(read::<Reply>(&run)?.prompt_tokens)))
+    }
+
+    /// The peak of a run whose prompt and answer fill its context, and the total of its plan.
+    pub fn memory(&self, model: &Model, work: Work) -> Result<(Bytes, Bytes)> {
+        let context = ["--ctx".to_owned(), (work.prompt.get() + work.answer.get()).to_string()];
+        let plan: Plan = read(&process::run(self.command("plan", model).args(&context))?)?;
+        let ids = model.random_tokens(work.prompt).into_iter().map(|token| token.0.to_string());
+        let mut command = self.command("run", model);
+        command.args(&context).args(["--tokens", &Vec::from_iter(ids).join(",")]);
+        let run = process::run(command.args(["-n", &work.answer.0.to_string()]))?;
+        Ok((run.peak, Bytes(plan.host.total)))
+    }
+
+    fn command(&self, name: &str, model: &Model) -> Command {
+        let mut command = self.lodger.command();
+        command.arg(name).arg(&model.path).args(["--json", "--gpu", "none", "--kv", KV]);
+        command.args(["--threads", &self.threads.to_string()]);
+        command
+    }
+}
+
+impl Bench {
+    pub fn speeds(&self) -> Speeds {
+        let sample = |rates: &Option<Vec<f64>>| Sample::of(rates.iter().flatten().copied());
+        Speeds { prefill: sample(&self.prefill_samples), decode: sample(&self.decode_samples) }
+    }
+
+    /// What a decoded token reads.
+    pub fn token_bytes(&self) -> Bytes {
+        Bytes(self.token_bytes)
+    }
+
+    /// The most that its threads could read.
+    pub fn memory(&self) -> Option<Bandwidth> {
+        self.memory_gbs.map(Bandwidth)
+    }
+
+    /// Where the time of the whole prompt went.
+    pub fn reading(&self) -> Reading {
+        let total = |is_attention: bool| {
+            let stages = self.prefill_stages.iter();
+            let stages = stages.filter(|stage| (stage.stage == "attention") == is_attention);
+            let seconds: f64 = stages.map(|stage| stage.seconds).sum();
+            Duration::from_secs_f64(seconds * f64::from(self.prompt_tokens))
+        };
+        Reading { attention: total(true), rest: total(false) }
+    }
+}
+
+fn read<T: DeserializeOwned>(run: &Finished) -> Result<T> {
+    serde_json::from_str(&run.stdout).with_context(|| {
+        format!("`{}` printed another report than this checkout's lodger does", run.command)
+    })
+}
