@@ -1,172 +1,178 @@
-//! The order in which the programs run on one file.
+//! The order in which the programs run. Each figure is told to stderr as it arrives.
 
 use std::num::NonZeroU32;
 
 use anyhow::Result;
-use lodger_gguf::Bytes;
 use lodger_planner::Tokens;
 
 use super::model::Model;
 use super::ours::Ours;
 use super::peer::{Peer, PeerRun};
-use super::results::{Entrant, FileResults, Measure, Results, SCALE, Side, Speeds};
+use super::results::{FileResults, Measure, Results, SCALE, Side, Speeds};
 use super::sample::Sample;
 use super::{Options, Work};
 
+const SHALLOW: [Measure; 2] = [Measure::Prefill, Measure::Decode];
+const DEEP: [Measure; 2] = [Measure::DeepPrefill, Measure::DeepDecode];
+
 pub struct Contest<'a> {
-    options: &'a Options,
-    ours: &'a Ours,
-    peers: &'a [Peer],
-    model: &'a Model,
-    /// One repetition of both tests, in an empty context.
-    plain: Work,
-    entrants: &'a mut [Entrant],
-    found: &'a mut FileResults,
-    /// Each peer's peak in doing the plain work, once it has done it.
-    peaks: Vec<Option<Bytes>>,
+    pub options: &'a Options,
+    pub ours: Ours,
+    pub peers: Vec<Peer>,
+    pub models: &'a [Model],
+    /// Its files are the models, in order.
+    pub results: Results,
 }
 
-impl<'a> Contest<'a> {
-    /// Adds `model` to the `results`.
-    pub fn enter(
-        options: &'a Options,
-        ours: &'a Ours,
-        peers: &'a [Peer],
-        model: &'a Model,
-        results: &'a mut Results,
-    ) -> Self {
-        let plain = Work { depth: Tokens(0), repetitions: NonZeroU32::MIN, ..results.work };
-        let found = FileResults { name: model.name.clone(), ..FileResults::default() };
-        let (entrants, found) = (&mut results.peers, results.files.push_mut(found));
-        Self { options, ours, peers, model, plain, entrants, found, peaks: vec![None; peers.len()] }
+impl Contest<'_> {
+    /// Takes every measure that is wanted, the quick ones first.
+    pub fn hold(&mut self) -> Result<()> {
+        let (options, models) = (self.options, self.models);
+        for file in 0..models.len() {
+            for run in 0..options.runs.get() {
+                self.shallow(file, run == 0 && options.wants(Measure::Memory))?;
+            }
+        }
+        let deep: Vec<_> = (0..models.len()).filter(|&file| models[file].goes_deep).collect();
+        for files in deep.chunk_by(|&a, &b| models[a].layout == models[b].layout) {
+            (0..options.deep_runs.get()).try_for_each(|_| self.deep(files))?;
+        }
+        let scales = |_: &usize| options.wants(Measure::Scaling);
+        deep.into_iter().filter(scales).try_for_each(|file| self.scaling(file))
     }
 
-    /// Takes every measure that is wanted, and tells stderr of each figure as it arrives.
-    pub fn hold(mut self) -> Result<()> {
-        let options = self.options;
-        for _ in 0..options.runs.get() {
-            self.speeds([Measure::Prefill, Measure::Decode], self.plain)?;
+    /// A peer can take a minute to load a large file, so one process gives all of its figures.
+    fn shallow(&mut self, file: usize, with_memory: bool) -> Result<()> {
+        let model = &self.models[file];
+        let mut question = None;
+        if self.options.wants(Measure::Start) {
+            model.bring_into_cache()?;
+            let (time, prompt) = self.ours.start(model)?;
+            self.record(file, Measure::Start, Side::Lodger, &Sample::of([time.as_secs_f64()]));
+            question = Some(prompt);
         }
-        if options.wants(Measure::Memory) {
-            self.memory()?;
+        if with_memory {
+            self.our_memory(file)?;
         }
-        if options.wants(Measure::Start) {
-            (0..options.runs.get()).try_for_each(|_| self.start())?;
+        let wanted = self.wanted(SHALLOW, self.plain());
+        self.our_speeds(file, SHALLOW, wanted)?;
+
+        let work = if with_memory { self.plain() } else { wanted };
+        for index in (0..self.peers.len()).filter(|_| question.is_some() || !work.is_empty()) {
+            if question.is_some() {
+                model.bring_into_cache()?;
+            }
+            let run = self.peers[index].bench(&[model], work, question)?;
+            let start = Sample::of(question.map(|_| run.start.as_secs_f64()));
+            self.record(file, Measure::Start, Side::Peer(index), &start);
+            let peak = Sample::of(with_memory.then_some(run.peak.0 as f64));
+            self.record(file, Measure::Memory, Side::Peer(index), &peak);
+            self.record_peer(&[file], SHALLOW, index, run);
         }
-        if !self.model.goes_deep {
-            return Ok(());
-        }
-        let deep =
-            Work { depth: options.depth, repetitions: options.deep_repetitions, ..self.plain };
-        for _ in 0..options.deep_runs.get() {
-            self.speeds([Measure::DeepPrefill, Measure::DeepDecode], deep)?;
-        }
-        if options.wants(Measure::Scaling) { self.scaling() } else { Ok(()) }
+        Ok(())
     }
 
-    /// One process of each program.
-    fn speeds(&mut self, measures @ [prefill, decode]: [Measure; 2], work: Work) -> Result<()> {
-        let if_wanted =
-            |measure, tokens| if self.options.wants(measure) { tokens } else { Tokens(0) };
-        let (prompt, answer) = (if_wanted(prefill, work.prompt), if_wanted(decode, work.answer));
-        if prompt.max(answer) == Tokens(0) {
-            return Ok(());
-        }
-        let work = Work { prompt, answer, ..work };
+    /// A peer's best setting differs between the two tests, so it needs a process for each. That
+    /// fills the context once for all the `files`, which are laid out alike. lodger runs between.
+    fn deep(&mut self, files: &[usize]) -> Result<()> {
+        let work = self.wanted(DEEP, self.results.work);
+        self.peers_deep(files, Work { answer: Tokens(0), ..work })?;
+        files.iter().try_for_each(|&file| self.our_speeds(file, DEEP, work))?;
+        self.peers_deep(files, Work { prompt: Tokens(0), ..work })
+    }
 
-        let bench = self.ours.bench(self.model, work)?;
-        self.record_speeds(measures, Side::Lodger, &bench.speeds());
-        self.found.token_bytes.insert(decode, bench.token_bytes());
-        if let Some(rate) = bench.memory() {
-            let (name, bytes) = (&self.model.name, bench.token_bytes());
-            eprintln!("{name}: RAM gives {:.1} GB/s, and a token reads {bytes}", rate.0);
-            self.found.bandwidth.absorb(&Sample::of([rate.0]));
-        }
-
-        for (index, peer) in self.peers.iter().enumerate() {
-            if work.depth == Tokens(0) || peer.has_depth() {
-                let speeds = self.bench_peer(index, work)?.speeds;
-                self.record_speeds(measures, Side::Peer(index), &speeds);
+    fn peers_deep(&mut self, files: &[usize], work: Work) -> Result<()> {
+        let models: Vec<_> = files.iter().map(|&file| &self.models[file]).collect();
+        for index in (0..self.peers.len()).filter(|_| !work.is_empty()) {
+            if self.peers[index].has_depth() {
+                let run = self.peers[index].bench(&models, work, None)?;
+                self.record_peer(files, DEEP, index, run);
             } else {
-                eprintln!("{} has no --n-depth, and sits this out", self.entrants[index].name);
+                eprintln!("{} has no --n-depth, and is left out", self.results.peers[index].name);
             }
         }
         Ok(())
     }
 
-    fn bench_peer(&mut self, index: usize, work: Work) -> Result<PeerRun> {
-        let run = self.peers[index].bench(self.model, work)?;
-        self.entrants[index].build.clone_from(&run.build);
-        if work == self.plain {
-            self.peaks[index] = Some(run.peak);
+    fn our_speeds(&mut self, file: usize, measures: [Measure; 2], work: Work) -> Result<()> {
+        if work.is_empty() {
+            return Ok(());
         }
-        Ok(run)
+        let bench = self.ours.bench(&self.models[file], work)?;
+        self.record_speeds(file, measures, Side::Lodger, &bench.speeds());
+        let FileResults { name, token_bytes, bandwidth, .. } = &mut self.results.files[file];
+        token_bytes.insert(measures[1], bench.token_bytes());
+        if let Some(rate) = bench.memory() {
+            eprintln!(
+                "{name}: RAM gives {:.1} GB/s; a token reads {}",
+                rate.0,
+                bench.token_bytes()
+            );
+            bandwidth.absorb(&Sample::of([rate.0]));
+        }
+        Ok(())
     }
 
     /// `lodger bench` has no tokenizer, and a buffer for timing the RAM, so `lodger run` stands in.
-    fn memory(&mut self) -> Result<()> {
-        let (peak, planned) = self.ours.memory(self.model, self.plain)?;
-        self.record(Measure::Memory, Side::Lodger, &Sample::of([peak.0 as f64]));
-        eprintln!(
-            "{}: the plan has {} MiB",
-            self.model.name,
-            Measure::Memory.figure(planned.0 as f64)
-        );
-        self.found.planned = Some(planned);
-        for index in 0..self.peers.len() {
-            let peak = match self.peaks[index] {
-                Some(peak) => peak,
-                None => self.bench_peer(index, self.plain)?.peak,
-            };
-            self.record(Measure::Memory, Side::Peer(index), &Sample::of([peak.0 as f64]));
-        }
+    fn our_memory(&mut self, file: usize) -> Result<()> {
+        let (peak, total) = self.ours.memory(&self.models[file], self.plain())?;
+        self.record(file, Measure::Memory, Side::Lodger, &Sample::of([peak.0 as f64]));
+        let FileResults { name, planned, .. } = &mut self.results.files[file];
+        eprintln!("{name}: the plan has {} MiB", Measure::Memory.figure(total.0 as f64));
+        *planned = Some(total);
         Ok(())
     }
 
-    fn start(&mut self) -> Result<()> {
-        self.model.bring_into_cache()?;
-        let (time, prompt) = self.ours.start(self.model)?;
-        self.record(Measure::Start, Side::Lodger, &Sample::of([time.as_secs_f64()]));
-        for (index, peer) in self.peers.iter().enumerate() {
-            self.model.bring_into_cache()?;
-            let time = peer.start(self.model, prompt)?;
-            self.record(Measure::Start, Side::Peer(index), &Sample::of([time.as_secs_f64()]));
-        }
-        Ok(())
-    }
-
-    fn scaling(&mut self) -> Result<()> {
-        let short = Work { answer: Tokens(0), repetitions: self.options.runs, ..self.plain };
+    fn scaling(&mut self, file: usize) -> Result<()> {
+        let model = &self.models[file];
+        let short = Work { answer: Tokens(0), repetitions: self.options.runs, ..self.plain() };
         let prompt = Tokens(short.prompt.0.saturating_mul(SCALE));
         let long = Work { prompt, repetitions: self.options.deep_runs, ..short };
         let read = |work: Work| -> Result<_> {
-            let reading = self.ours.bench(self.model, work)?.reading();
+            let reading = self.ours.bench(model, work)?.reading();
             eprintln!(
                 "{}: {} tokens take {:.3?} in attention, and {:.3?} outside it",
-                self.model.name, work.prompt.0, reading.attention, reading.rest
+                model.name, work.prompt.0, reading.attention, reading.rest
             );
             Ok(reading)
         };
-        self.found.scaling = Some([read(short)?, read(long)?]);
+        self.results.files[file].scaling = Some([read(short)?, read(long)?]);
         Ok(())
     }
 
-    fn record_speeds(&mut self, [prefill, decode]: [Measure; 2], side: Side, speeds: &Speeds) {
-        self.record(prefill, side, &speeds.prefill);
-        self.record(decode, side, &speeds.decode);
+    /// One repetition of both tests, in an empty context.
+    fn plain(&self) -> Work {
+        Work { depth: Tokens(0), repetitions: NonZeroU32::MIN, ..self.results.work }
     }
 
-    fn record(&mut self, measure: Measure, side: Side, sample: &Sample) {
+    /// `work`, less the tests that were not asked for.
+    fn wanted(&self, [prefill, decode]: [Measure; 2], work: Work) -> Work {
+        let kept = |measure, tokens| if self.options.wants(measure) { tokens } else { Tokens(0) };
+        Work { prompt: kept(prefill, work.prompt), answer: kept(decode, work.answer), ..work }
+    }
+
+    fn record_peer(&mut self, files: &[usize], measures: [Measure; 2], index: usize, run: PeerRun) {
+        self.results.peers[index].build = run.build;
+        for (&file, speeds) in files.iter().zip(&run.speeds) {
+            self.record_speeds(file, measures, Side::Peer(index), speeds);
+        }
+    }
+
+    fn record_speeds(&mut self, file: usize, measures: [Measure; 2], side: Side, speeds: &Speeds) {
+        self.record(file, measures[0], side, &speeds.prefill);
+        self.record(file, measures[1], side, &speeds.decode);
+    }
+
+    fn record(&mut self, file: usize, measure: Measure, side: Side, sample: &Sample) {
         if sample.median().is_none() {
             return;
         }
         let who = match side {
             Side::Lodger => "lodger",
-            Side::Peer(index) => &self.entrants[index].name,
+            Side::Peer(index) => &self.results.peers[index].name,
         };
-        let title = measure.title(Work { depth: self.options.depth, ..self.plain });
-        let figures = sample.show(|value| measure.figure(value));
-        eprintln!("{}: {title}: {who} {figures}", self.model.name);
-        self.found.samples.entry((measure, side)).or_default().absorb(sample);
+        let (title, found) = (measure.title(self.results.work), &mut self.results.files[file]);
+        eprintln!("{}: {title}: {who} {}", found.name, sample.show(|value| measure.figure(value)));
+        found.samples.entry((measure, side)).or_default().absorb(sample);
     }
 }

@@ -23,14 +23,14 @@ use contest::Contest;
 use model::Model;
 use ours::Ours;
 use peer::{Peer, PeerSpec};
-use results::{Measure, Results};
+use results::{FileResults, Measure, Results};
 
 /// Both sides keep their keys and values in this type.
 const KV: &str = "f16";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The GGUF files
+    /// The GGUF files. Quants of one model go quicker if they are next to each other
     #[arg(required_unless_present = "shallow")]
     files: Vec<PathBuf>,
 
@@ -81,12 +81,18 @@ pub struct Options {
 }
 
 /// What one process is asked to time, in llama-bench's terms. A test of no tokens is left out.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 struct Work {
     prompt: Tokens,
     answer: Tokens,
     depth: Tokens,
     repetitions: NonZeroU32,
+}
+
+impl Work {
+    fn is_empty(self) -> bool {
+        self.prompt.max(self.answer) == Tokens(0)
+    }
 }
 
 impl Options {
@@ -118,15 +124,15 @@ fn compare(options: &Options) -> Result<(String, Result<()>)> {
     let lodger = options.lodger.clone().map_or_else(Lodger::build, |path| Ok(Lodger::at(path)))?;
     let ours = Ours::new(lodger, threads);
 
-    let mut results = Results {
+    let unmeasured = |model: &Model| FileResults { name: model.name.clone(), ..Default::default() };
+    let results = Results {
         processor: about::processor().unwrap_or_else(|| "An unnamed processor".to_owned()),
         threads,
         work: Work { prompt, answer, depth, repetitions: options.deep_repetitions },
         peers: peers.iter().map(Peer::entrant).collect(),
-        files: Vec::new(),
+        files: models.iter().map(unmeasured).collect(),
     };
-    let outcome = models
-        .iter()
-        .try_for_each(|model| Contest::enter(options, &ours, &peers, model, &mut results).hold());
-    Ok((table::render(&results), outcome))
+    let mut contest = Contest { options, ours, peers, models: &models, results };
+    let outcome = contest.hold();
+    Ok((table::render(&contest.results), outcome))
 }

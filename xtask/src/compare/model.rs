@@ -15,6 +15,8 @@ pub struct Model {
     pub name: String,
     /// Whether it takes part in the measures that need a long context.
     pub goes_deep: bool,
+    /// Its architecture and depth. Files that agree in them can probably share a filled context.
+    pub layout: (String, Option<u64>),
     vocabulary: u32,
 }
 
@@ -24,10 +26,13 @@ impl Model {
         let words = file.metadata().strings("tokenizer.ggml.tokens")?;
         let words = words.filter(|words| !words.is_empty());
         let words = words.with_context(|| format!("{} has no vocabulary", path.display()))?;
+        let architecture = file.metadata().string("general.architecture")?.unwrap_or_default();
+        let layers = file.metadata().uint(&format!("{architecture}.block_count"))?;
         Ok(Self {
             path: path.to_owned(),
             name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             goes_deep,
+            layout: (architecture.to_owned(), layers),
             vocabulary: words.len() as u32,
         })
     }

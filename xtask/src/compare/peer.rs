@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::str::FromStr;
 use std::time::Duration;
@@ -50,9 +50,12 @@ pub struct Peer {
 
 /// What one process of a peer found.
 pub struct PeerRun {
-    pub speeds: Speeds,
-    /// The commit that it says it was built from.
+    /// For each of its files.
+    pub speeds: Vec<Speeds>,
+    /// The commit that it was built from, if it knows.
     pub build: Option<String>,
+    /// From its start to the end of its first test's warm-up.
+    pub start: Duration,
     pub peak: Bytes,
 }
 
@@ -60,6 +63,7 @@ pub struct PeerRun {
 #[derive(Deserialize)]
 struct Test {
     build_commit: Option<String>,
+    model_filename: PathBuf,
     n_prompt: u32,
     n_gen: u32,
     samples_ns: Vec<u64>,
@@ -74,7 +78,11 @@ impl Peer {
     }
 
     pub fn entrant(&self) -> Entrant {
-        Entrant { name: self.spec.name.clone(), settings: self.settings().join(" "), build: None }
+        Entrant {
+            name: self.spec.name.clone(),
+            arguments: self.spec.arguments.join(" "),
+            build: None,
+        }
     }
 
     /// ik_llama.cpp's does not.
@@ -82,77 +90,103 @@ impl Peer {
         self.help.contains("--n-depth")
     }
 
-    /// A process fills the depth once, and restores it for each later test and repetition.
-    pub fn bench(&self, model: &Model, work: Work) -> Result<PeerRun> {
-        let mut command = self.command(model, work.prompt, work.answer);
-        command.args(["-r", &work.repetitions.to_string()]);
-        if work.depth > Tokens(0) {
-            command.args(["-d", &work.depth.0.to_string()]);
-        }
-        read(&process::run(&mut command)?, work.prompt, work.answer)
-    }
-
-    /// The time until it has loaded the model and scored what follows a `prompt`.
-    pub fn start(&self, model: &Model, prompt: Tokens) -> Result<Duration> {
-        let cold: &[_] =
-            if self.help.contains("--no-warmup") { &["--no-warmup"] } else { &["-w", "0"] };
-        let run =
-            process::run(self.command(model, prompt, Tokens(0)).args(["-r", "1"]).args(cold))?;
-        read(&run, prompt, Tokens(0)).map(|_| run.until_result)
-    }
-
-    /// Flash attention is its faster kind on a CPU.
-    fn settings(&self) -> Vec<&str> {
-        let given = self.spec.arguments.iter().map(String::as_str);
-        let chooses = given.clone().any(|word| matches!(word, "-fa" | "--flash-attn" | "-no-fa"));
-        ["-fa", "1"].into_iter().filter(|_| !chooses).chain(given).collect()
-    }
-
-    fn command(&self, model: &Model, prompt: Tokens, answer: Tokens) -> Command {
+    /// The process fills the depth once, and restores it for each later repetition and each file
+    /// that it fits. A `question` is read before the other tests, to time the start.
+    pub fn bench(
+        &self,
+        models: &[&Model],
+        work: Work,
+        question: Option<Tokens>,
+    ) -> Result<PeerRun> {
         let mut command = Command::new(&self.spec.program);
-        command.arg("-m").arg(&model.path).args(["-t", &self.threads.to_string()]);
-        command.args(["-p", &prompt.0.to_string(), "-n", &answer.0.to_string()]);
-        command.args(["-ctk", KV, "-ctv", KV, "-ngl", "0", "-o", "json"]).args(self.settings());
+        let paths: Vec<_> = models.iter().map(|model| model.path.as_path()).collect();
+        for path in &paths {
+            command.arg("-m").arg(path);
+        }
+        let depth = Some(work.depth).filter(|&depth| depth > Tokens(0));
+        let lengths =
+            [("-p", question), ("-p", Some(work.prompt)), ("-n", Some(work.answer)), ("-d", depth)];
+        for (flag, tokens) in lengths {
+            command.args(tokens.iter().flat_map(|tokens| [flag.to_owned(), tokens.0.to_string()]));
+        }
+        command.args(["-t", &self.threads.to_string(), "-r", &work.repetitions.to_string()]);
+        command.args(["-ctk", KV, "-ctv", KV, "-ngl", "0", "-o", "json"]);
+        command.args(self.attention(work)).args(&self.spec.arguments);
         // With no layers on a card, it would still send prompts there.
         command.env("CUDA_VISIBLE_DEVICES", "");
-        command
+        read(&process::run(&mut command)?, &paths, work)
+    }
+
+    /// llama.cpp's flash attention is no slower on a CPU, except in decoding at depth, where it
+    /// halves the speed.
+    fn attention(&self, work: Work) -> Vec<&str> {
+        let chooses = |word: &String| matches!(&word[..], "-fa" | "--flash-attn" | "-no-fa");
+        if self.spec.arguments.iter().any(chooses) {
+            return Vec::new();
+        }
+        vec!["-fa", if work.depth.min(work.answer) > Tokens(0) { "0" } else { "1" }]
     }
 }
 
-/// The fastest test of each kind. Objects are picked out singly, since some peers log between them.
-fn read(run: &Finished, prompt: Tokens, answer: Tokens) -> Result<PeerRun> {
+/// Objects are picked out singly, since some peers log between them.
+fn read(run: &Finished, paths: &[&Path], work: Work) -> Result<PeerRun> {
     let object = |(start, _): (usize, _)| {
         Test::deserialize(&mut serde_json::Deserializer::from_str(&run.stdout[start..])).ok()
     };
     let tests: Vec<_> = run.stdout.match_indices('{').filter_map(object).collect();
-    let fastest = |n_prompt: u32, n_gen: u32| {
-        let tokens = n_prompt + n_gen;
-        let rate = |&nanoseconds: &u64| 1e9 * f64::from(tokens) / nanoseconds as f64;
-        let median = |sample: &Sample| sample.median().unwrap_or_default();
-        let best = (tests.iter().filter(|test| (test.n_prompt, test.n_gen) == (n_prompt, n_gen)))
-            .map(|test| Sample::of(test.samples_ns.iter().map(rate)))
-            .max_by(|a, b| median(a).total_cmp(&median(b)))
-            .unwrap_or_default();
-        ensure!(
-            tokens == 0 || best.median().is_some_and(f64::is_finite),
-            "`{}` printed no times for {tokens} tokens; run it to see why",
-            run.command
-        );
-        Ok(best)
+    let lacking = || format!("`{}` did not print the times of its tests", run.command);
+    let speeds = |path: &&Path| {
+        let [prefill, decode] =
+            [(work.prompt.0, 0), (0, work.answer.0)].map(|it| fastest(&tests, path, it));
+        Some(Speeds { prefill: prefill?, decode: decode? })
     };
-    let speeds = Speeds { prefill: fastest(prompt.0, 0)?, decode: fastest(0, answer.0)? };
-    let build = tests.into_iter().find_map(|test| test.build_commit);
-    Ok(PeerRun { speeds, build, peak: run.peak })
+    let first = tests.first().with_context(lacking)?;
+    Ok(PeerRun {
+        speeds: paths.iter().map(speeds).collect::<Option<_>>().with_context(lacking)?,
+        build: first.build_commit.clone().filter(|commit| commit != "unknown"),
+        start: run.until_result.saturating_sub(Duration::from_nanos(first.samples_ns.iter().sum())),
+        peak: run.peak,
+    })
+}
+
+/// The speeds of the best variant of the test that reads and decodes so many tokens.
+fn fastest(tests: &[Test], path: &Path, lengths: (u32, u32)) -> Option<Sample> {
+    if lengths == (0, 0) {
+        return Some(Sample::default());
+    }
+    let rate = |&nanoseconds: &u64| 1e9 * f64::from(lengths.0 + lengths.1) / nanoseconds as f64;
+    let is_it =
+        |test: &&Test| test.model_filename == path && (test.n_prompt, test.n_gen) == lengths;
+    let variants =
+        tests.iter().filter(is_it).map(|test| Sample::of(test.samples_ns.iter().map(rate)));
+    let ranked = variants.filter_map(|sample| Some((sample.median()?, sample)));
+    ranked.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, sample)| sample)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::num::NonZeroU32;
+
     use super::*;
 
-    fn printed(stdout: &str) -> Finished {
-        let (command, stdout) = ("llama-bench -p 8".to_owned(), stdout.to_owned());
-        Finished { command, stdout, until_result: Duration::ZERO, peak: Bytes(7) }
+    /// Reads what a peer printed, its first result after 3 s, for 8 and 4 tokens of these files.
+    fn printed(stdout: &str, files: &[&str]) -> Result<PeerRun> {
+        let (command, stdout) = ("llama-bench".to_owned(), stdout.to_owned());
+        let run =
+            Finished { command, stdout, until_result: Duration::from_secs(3), peak: Bytes(7) };
+        let [prompt, answer, depth] = [8, 4, 0].map(Tokens);
+        let paths: Vec<_> = files.iter().map(Path::new).collect();
+        read(&run, &paths, Work { prompt, answer, depth, repetitions: NonZeroU32::MIN })
     }
+
+    const TESTS: &str = r#"[ Repacked {12} tensors
+        {"model_filename": "a", "n_prompt": 8, "n_gen": 0, "samples_ns": [1000000000], "build_commit": "f5e"},
+        {"model_filename": "a", "n_prompt": 0, "n_gen": 4, "samples_ns": [500000000, 250000000]}, a log
+        {"model_filename": "a", "n_prompt": 8, "n_gen": 0, "samples_ns": [500000000]},
+        {"model_filename": "a", "n_prompt": 0, "n_gen": 4, "samples_ns": [1000000000, 2000000000]},
+        {"model_filename": "a", "n_prompt": 8, "n_gen": 4, "samples_ns": [1]},
+        {"model_filename": "b", "n_prompt": 8, "n_gen": 0, "samples_ns": [1]},
+        {"model_filename": "b", "n_prompt": 0, "n_gen": 4, "samples_ns": []} ]"#;
 
     #[test]
     fn a_peer_may_have_a_name_and_arguments_and_its_path_odd_characters() {
@@ -171,28 +205,18 @@ mod tests {
     }
 
     #[test]
-    fn each_kind_of_test_takes_its_fastest_variant_whatever_is_logged_between() {
-        let run = printed(
-            r#"[ Repacked {12} tensors
-            {"build_commit": "f5e6915", "n_prompt": 8, "n_gen": 0, "samples_ns": [1000000000]},
-            {"n_prompt": 0, "n_gen": 4, "samples_ns": [500000000, 250000000]}, a line of its log
-            {"n_prompt": 8, "n_gen": 0, "samples_ns": [500000000]},
-            {"n_prompt": 0, "n_gen": 4, "samples_ns": [1000000000, 2000000000]},
-            {"n_prompt": 8, "n_gen": 4, "samples_ns": [1]} ]"#,
-        );
-        let PeerRun { speeds, build, .. } = read(&run, Tokens(8), Tokens(4)).unwrap();
-        assert_eq!((speeds.prefill, speeds.decode), (Sample::of([16.0]), Sample::of([8.0, 16.0])));
-        assert_eq!(build.as_deref(), Some("f5e6915"));
+    fn each_test_takes_its_fastest_variant_whatever_is_logged_between() {
+        let PeerRun { speeds, build, start, .. } = printed(TESTS, &["a"]).unwrap();
+        assert_eq!(speeds[0].prefill, Sample::of([16.0]));
+        assert_eq!(speeds[0].decode, Sample::of([8.0, 16.0]));
+        assert_eq!((build.as_deref(), start), (Some("f5e"), Duration::from_secs(2)));
     }
 
     #[test]
     fn a_test_that_was_asked_for_must_have_times() {
-        for stdout in ["| pp8 | 12.5 |", r#"[{"n_prompt": 8, "n_gen": 0, "samples_ns": []}]"#] {
-            let error = read(&printed(stdout), Tokens(8), Tokens(0)).err().unwrap().to_string();
-            assert_eq!(
-                error,
-                "`llama-bench -p 8` printed no times for 8 tokens; run it to see why"
-            );
+        for (stdout, file) in [("| pp8 | 12.5 |", "a"), (TESTS, "b"), (TESTS, "c")] {
+            let error = printed(stdout, &[file]).err().unwrap().to_string();
+            assert_eq!(error, "`llama-bench` did not print the times of its tests");
         }
     }
 }

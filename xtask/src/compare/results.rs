@@ -34,7 +34,7 @@ pub enum Measure {
 pub struct Results {
     pub processor: String,
     pub threads: NonZeroUsize,
-    /// The sizes of the tests.
+    /// The deep tests. The others have the same lengths.
     pub work: Work,
     pub peers: Vec<Entrant>,
     pub files: Vec<FileResults>,
@@ -43,7 +43,7 @@ pub struct Results {
 /// What is known of a peer.
 pub struct Entrant {
     pub name: String,
-    pub settings: String,
+    pub arguments: String,
     pub build: Option<String>,
 }
 

@@ -24,9 +24,10 @@ pub fn render(results: &Results) -> String {
 }
 
 fn setting(Results { processor, threads, peers, .. }: &Results) -> String {
-    let peer = |Entrant { name, settings, build }: &Entrant| {
-        let build = build.as_ref().map(|build| format!(" `{build}`")).unwrap_or_default();
-        format!("{name}{build} with `{settings}`")
+    let peer = |Entrant { name, arguments, build }: &Entrant| {
+        let build = build.as_ref().map(|build| format!(" `{build}`"));
+        let arguments = (!arguments.is_empty()).then(|| format!(" with `{arguments}`"));
+        format!("{name}{}{}", build.unwrap_or_default(), arguments.unwrap_or_default())
     };
     format!(
         "{processor}; threads: {threads}; {KV} KV. Against {}.\n\
@@ -118,9 +119,9 @@ mod tests {
     use super::*;
 
     fn results(files: Vec<FileResults>) -> Results {
-        let peer = |name: &str, settings: &str, build: Option<&str>| Entrant {
+        let peer = |name: &str, arguments: &str, build: Option<&str>| Entrant {
             name: name.to_owned(),
-            settings: settings.to_owned(),
+            arguments: arguments.to_owned(),
             build: build.map(str::to_owned),
         };
         let [prompt, answer, depth] = [512, 64, 8192].map(Tokens);
@@ -128,7 +129,7 @@ mod tests {
             processor: "A CPU".to_owned(),
             threads: NonZeroUsize::MIN,
             work: Work { prompt, answer, depth, repetitions: NonZeroU32::MIN },
-            peers: vec![peer("llama.cpp", "-fa 1", Some("abc")), peer("ik", "-rtr 1", None)],
+            peers: vec![peer("llama.cpp", "", Some("abc")), peer("ik", "-rtr 1", None)],
             files,
         }
     }
@@ -156,7 +157,7 @@ mod tests {
             scaling: Some([reading(100, 900), reading(8050, 9450)]),
         };
         let expected = "\
-A CPU; threads: 1; f16 KV. Against llama.cpp `abc` with `-fa 1`, and ik with `-rtr 1`.
+A CPU; threads: 1; f16 KV. Against llama.cpp `abc`, and ik with `-rtr 1`.
 Medians, with their ranges. A ratio above 1 is in lodger's favour.
 
 | Decode 64 at depth 8192, tokens/s | lodger | llama.cpp | Ratio | ik | Ratio | Share of the bandwidth |

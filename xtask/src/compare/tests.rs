@@ -12,8 +12,10 @@ use crate::workspace;
 
 const LODGER: &str = r#"echo '{"prefill_samples": [300], "decode_samples": [60], "prefill_stages": [],
     "prompt_tokens": 512, "token_bytes": 250000000, "memory_gbs": 20}'"#;
-const PEER: &str = r#"echo '[{"n_prompt": 512, "n_gen": 0, "samples_ns": [5120000000]},
-    {"n_prompt": 0, "n_gen": 64, "samples_ns": [1600000000]}]'"#;
+const PEER: &str = r#"for word; do [ "$last" = -m ] && echo '
+    {"model_filename": "'"$word"'", "n_prompt": 512, "n_gen": 0, "samples_ns": [5120000000]},
+    {"model_filename": "'"$word"'", "n_prompt": 0, "n_gen": 64, "samples_ns": [1600000000]},'
+    last=$word; done"#;
 
 #[derive(Parser)]
 struct Line {
@@ -24,7 +26,7 @@ struct Line {
 /// A script that has a llama-bench's help, and logs its other calls.
 fn script(folder: &Path, name: &str, body: &str) -> String {
     let (path, log) = (folder.join(name), folder.join("log"));
-    let help = r#"[ "$1" = --help ] && echo --n-gen && exit"#;
+    let help = r#"[ "$1" = --help ] && echo --n-gen --n-depth && exit"#;
     let text = format!("#!/bin/sh\n{help}\necho {name} \"$@\" >> '{}'\n{body}\n", log.display());
     fs::write(&path, text).unwrap();
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
@@ -42,28 +44,32 @@ fn programs_take_turns_and_a_failure_names_its_cause_and_loses_nothing() {
     ]
     .map(|(name, body)| script(folder.path(), name, body));
     let model = workspace::root().join("tests/fixtures/clover-tiny/model.gguf");
+    let model = model.to_str().unwrap();
     let against = |peer: &str| {
-        let fixed = "compare --runs 2 --threads 3 --measures decode,prefill,deep-decode".split(' ');
-        let named = ["--lodger", &lodger, "--peer", peer, model.to_str().unwrap()];
+        let fixed =
+            "compare --runs 1 --threads 3 --measures decode,prefill,deep-decode,deep-prefill"
+                .split(' ');
+        let named = ["--lodger", &lodger, "--peer", peer, model, model];
         compare(&Line::parse_from(fixed.chain(named)).options)
     };
 
     let (tables, outcome) = against(&format!("{peer} -rtr 1")).unwrap();
     outcome.unwrap();
-    for row in [
-        "| model | 60.0 (60.0-60.0) | 40.0 (40.0-40.0) | 1.50 | 75% of 20.0 GB/s |",
-        "| model | 300 (300-300) | 100 (100-100) | 3.00 |",
-        "| model | 60.0 | - | - | 75% of 20.0 GB/s |",
-    ] {
-        assert!(tables.contains(row), "{tables}");
+    for row in ["| 60.0 | 40.0 | 1.50 | 75% of 20.0 GB/s |\n", "| 300 | 100 | 3.00 |\n"] {
+        assert_eq!(tables.matches(row).count(), 4, "{tables}");
     }
-    let log = fs::read_to_string(folder.path().join("log")).unwrap();
-    let calls: Vec<_> = log.lines().filter_map(|line| line.split_once(' ')).collect();
-    let order: Vec<_> = calls.iter().map(|call| call.0).collect();
-    assert_eq!(order, ["lodger", "peer", "lodger", "peer", "lodger"]);
-    assert!(calls[0].1.contains("--kv f16 --threads 3 -p 512 -n 64 -d 0"), "{log}");
-    assert!(calls[1].1.contains("-t 3 -p 512 -n 64 -ctk f16 -ctv f16"), "{log}");
-    assert!(calls[1].1.contains("-rtr 1") && calls[4].1.contains("-p 0 -n 64 -d 8192"), "{log}");
+    let log = fs::read_to_string(folder.path().join("log")).unwrap().replace(model, "M");
+    let ours = "lodger bench M --json --gpu none --kv f16 --threads 3 -p 512 -n 64";
+    let common = "-ctk f16 -ctv f16 -ngl 0 -o json";
+    let shallow = format!(
+        "{ours} -d 0 --no-save -r 1\npeer -m M -p 512 -n 64 -t 3 -r 1 {common} -fa 1 -rtr 1\n"
+    );
+    let deep = [
+        format!("peer -m M -m M -p 512 -n 0 -d 8192 -t 3 -r 3 {common} -fa 1 -rtr 1\n"),
+        format!("{ours} -d 8192 --no-save -r 3\n").repeat(2),
+        format!("peer -m M -m M -p 0 -n 64 -d 8192 -t 3 -r 3 {common} -fa 0 -rtr 1\n"),
+    ];
+    assert_eq!(log, shallow.repeat(2) + &deep.concat());
 
     let (tables, outcome) = against(&failing).unwrap();
     let error = outcome.unwrap_err().to_string();
