@@ -20,6 +20,8 @@ pub struct Offer {
     pub bits: u8,
     /// Whether it has been downloaded.
     pub is_on_disk: bool,
+    /// Whether it is worth more than the sound files that are smaller.
+    pub is_recommended: bool,
 }
 
 /// The file to take.
@@ -54,6 +56,7 @@ pub fn choose<E: From<PlanError>>(
     let (vram, ram) = (machine.usable_vram(), machine.host.memory.usable());
     let on_disk = those(&|offer| offer.is_on_disk);
     let sound = those(&|offer| offer.bits >= SOUND_BITS);
+    let recommended = those(&|offer| offer.is_recommended);
     let small_enough = |offer: &Offer| offer.bits >= SOUND_BITS && may_fit(offer, vram);
     let resident = largest_first(those(&small_enough));
     let coarse = largest_first(those(&|o| o.bits < SOUND_BITS && may_fit(o, vram + ram)));
@@ -69,6 +72,7 @@ pub fn choose<E: From<PlanError>>(
             (&largest_first(on_disk.clone()), any, Goal::Resident, "it is already on disk"),
             (&on_disk, any, Goal::Smallest, "it is already on disk"),
             (&resident, best, Goal::Resident, "the best file that stays out of RAM"),
+            (&recommended, best, Goal::Smallest, "the recommended file, as none is resident"),
             (&sound, best, Goal::Smallest, "the smallest sound file, as none is resident"),
             (&sound, any, Goal::Smallest, "the only sound file that fits"),
             (&coarse, any, Goal::Fitting, "no file of 4 bits or more fits"),

@@ -81,6 +81,9 @@ pub struct File {
     pub unused_bytes: Bytes,
     /// Its dialect, in a model that has several.
     pub dialect: Option<String>,
+    /// Whether it is to be taken, where no file is resident, rather than the smallest sound one.
+    #[serde(default)]
+    pub recommended: bool,
     /// Whether it lacks a chat template.
     #[serde(default)]
     pub no_template: bool,

@@ -134,6 +134,7 @@ impl<'a> Shelf<'a> {
         let item = |preset @ Preset { file, .. }: Preset<'a>| {
             let bits = QuantName::within(&file.quant).map(|quant| quant.bits);
             let mut item = Item::new(preset.name(), preset.bytes(), bits, Origin::Preset(preset));
+            item.offer.is_recommended = file.recommended;
             if let Some((settings, download)) = settings
                 .as_ref()
                 .and_then(|settings| Some((settings, Download::of_preset(preset, settings)?)))
@@ -174,7 +175,12 @@ impl<'a> Shelf<'a> {
 impl<'a> Item<'a> {
     /// A file whose name gives no bits is taken to be sound.
     fn new(label: String, bytes: Bytes, bits: Option<u8>, origin: Origin<'a>) -> Self {
-        let offer = Offer { bytes, bits: bits.unwrap_or(SOUND_BITS), is_on_disk: false };
+        let offer = Offer {
+            bytes,
+            bits: bits.unwrap_or(SOUND_BITS),
+            is_on_disk: false,
+            is_recommended: false,
+        };
         Self { label, offer, origin, download: None, on_disk: None, model: OnceCell::new() }
     }
 

@@ -1,6 +1,6 @@
 //! The card's kernels against the CPU, at sizes that whole models seldom have.
 
-use lodger_gguf::GgmlType::{F16, F32, Q4_0, Q4_K, Q6_K, Q8_0};
+use lodger_gguf::GgmlType::*;
 use lodger_gguf::TokenId;
 use lodger_planner::{KvType, Tokens, Workload};
 use lodger_runtime::{Commit, Engine, Error, Sampler, Sampling, TokenMask};
@@ -14,6 +14,8 @@ const WORKLOAD: Workload =
 /// One attention layer, whose router has no choice to make.
 const SMALL: Recipe =
     Recipe { recurrent: &[false], experts: [2, 2, 32, 0], tied_output: false, ..Recipe::GRANITE };
+const LONG_BLOCKS: Recipe =
+    Recipe { width: 768, attention: [8, 1, 32, 32], experts: [2, 2, 256, 0], ..SMALL };
 
 fn card_and_cpu(model: &ModelFile, cached: usize, kv: KvType) -> [Engine; 2] {
     let workload = Workload { kv, ..WORKLOAD };
@@ -26,13 +28,17 @@ fn products_of_awkward_sizes_have_the_cpus_bits() {
     let recipes = [
         // Steps that start between two cells, and more tokens to an expert than a tile takes.
         Recipe { width: 1056, experts: [2, 2, 96, 0], types: &[Q4_0, Q8_0, F16], ..SMALL },
+        // The same in the loops that types share, with rows that start at every alignment.
         Recipe {
-            width: 768,
-            attention: [8, 1, 32, 32],
-            experts: [2, 2, 256, 0],
-            types: &[Q6_K, Q4_K],
+            width: 1056,
+            experts: [2, 2, 96, 0],
+            types: &[MXFP4, Q5_1, IQ4_NL, Q5_0, MXFP4, Q4_1],
             ..SMALL
         },
+        // Rows of several long blocks, since those of a self-check have one.
+        Recipe { types: &[Q6_K, Q4_K], ..LONG_BLOCKS },
+        Recipe { types: &[IQ4_XS, Q2_K, Q3_K, IQ3_S], ..LONG_BLOCKS },
+        Recipe { types: &[IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS], ..LONG_BLOCKS },
         // Too wide for the matrix-vector kernels.
         Recipe { width: 32, experts: [2, 2, 8224, 0], types: &[Q4_0], ..SMALL },
         // More experts than a block has threads.
@@ -43,7 +49,7 @@ fn products_of_awkward_sizes_have_the_cpus_bits() {
         for rows in [1, 3, 70, 1] {
             let [found, expected] =
                 engines.each_mut().map(|engine| last_logits(engine, &token_ids(rows), Commit::Now));
-            assert_same_bits(&found, &expected, &format!("{rows} rows of {:?}", recipe.experts));
+            assert_same_bits(&found, &expected, &format!("{rows} rows of {:?}", recipe.types));
         }
     }
 }

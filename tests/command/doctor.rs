@@ -75,7 +75,7 @@ fn a_faulty_card_fails_and_loses_the_passes_that_it_had() {
     assert_eq!(read_json(lodger.path(RECORD))["passed"].as_array().unwrap().len(), 1);
     lodger.environment.push(("CUDA_SIM_FAULT", "wrong:dp4a,wrong:mma,pin".into()));
     let answer = lodger.run("doctor");
-    assert!(answer.code == 2 && answer.stderr.contains("of 8 checks failed"), "{answer:?}");
+    assert!(answer.code == 2 && answer.stderr.contains("of 21 checks failed"), "{answer:?}");
     let has_line = |words: [&str; 2]| {
         answer.stdout.lines().any(|line| words.iter().all(|word| line.contains(word)))
     };

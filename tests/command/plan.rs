@@ -104,6 +104,19 @@ fn with_no_quant_named_the_best_resident_one_is_taken() {
 }
 
 #[test]
+fn a_smaller_file_is_taken_where_the_recommended_one_does_not_fit() {
+    let lodger = Lodger::new();
+    let chosen = |ram| {
+        let plan = lodger.json(&format!("plan --gpu none --ram {ram}"));
+        assert_eq!(plan["engine"], "lodger");
+        plan["model"]["source"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(chosen("22"), "clover:q4_0");
+    assert!(chosen("20.5").starts_with("clover:iq4_xs"));
+    assert!(chosen("20").starts_with("clover:q3_k"));
+}
+
+#[test]
 fn the_report_is_plain_text_that_fits_80_columns() {
     let answer = Lodger::new().run("plan clover:q4_0 --gpu 5060ti --ram 32 --ctx 128k");
     answer.succeeds();
@@ -182,7 +195,11 @@ fn every_listed_card_and_preset_can_be_planned() {
 fn a_small_pc_a_mac_and_two_cards_each_get_steps_to_follow() {
     let lodger = Lodger::new();
     for (machine, verdict, words) in [
-        ("--gpu 4060 --ram 16 --os windows", "offload", &["Q3_K_M.gguf", "--n-cpu-moe", "`\n"][..]),
+        (
+            "--gpu 4060 --ram 16 --os windows --engine llama.cpp",
+            "offload",
+            &["Q3_K_M.gguf", "--n-cpu-moe", "`\n"][..],
+        ),
         ("--gpu m2-pro --ram 32", "resident", &["Q4_K_M.gguf", "Held by the GPU", "\\\n"]),
         ("--gpu 3090 --gpu 3090 --ram 64", "resident", &["Q8_0.gguf", "-ts 20,21"]),
     ] {
@@ -258,8 +275,9 @@ fn a_saved_plan_runs_its_own_file_and_no_other() {
 
     lodger.run("plan clover:q4_0 --ram 64 -o plan.yaml").succeeds();
     lodger.eval("model.gguf --plan plan.yaml").refuses(2, &["another file", "clover:q4_0"]);
-    for preset in ["--plan plan.yaml", "clover"] {
-        lodger.eval(preset).refuses(2, &["https://huggingface.co/Diffuspace/", "Q4_0.gguf"]);
+    for preset in ["--plan plan.yaml", "clover --ram 32"] {
+        let answer = lodger.run(&format!("eval {preset} --tokens 1,2,3"));
+        answer.refuses(2, &["https://huggingface.co/Diffuspace/", "Q4_0.gguf"]);
     }
 }
 

@@ -95,6 +95,16 @@ fn a_twin_is_labelled_kept_repaired_and_runnable() {
 }
 
 #[test]
+fn the_presets_of_other_types_have_twins_that_run() {
+    let lodger = Lodger::new();
+    for quant in ["q3_k_s", "q3_k_m", "iq4_xs", "iq4_xs-pinq8", "q6_k"] {
+        let twin = TWIN.replace("q4_0", quant);
+        let measured = lodger.json(&format!("bench {twin} -p 2 -n 1 -r 1 --ram 8"));
+        assert_eq!(measured["twin"]["preset"], format!("clover:{quant}"));
+    }
+}
+
+#[test]
 fn what_cannot_be_measured_is_refused_before_a_twin_is_written() {
     let lodger = Lodger::new();
     for (arguments, code, words) in [
@@ -107,7 +117,6 @@ fn what_cannot_be_measured_is_refused_before_a_twin_is_written() {
         ("clovr --skew 60%", 2, &["similar: clover"]),
         ("clover:q4_0 --skew 10%", 2, &["from 20% (even) to 95%"]),
         ("clover:q4_0 --twin-layers 41", 2, &["from 1 to 40 layers"]),
-        ("clover:iq4_xs", 2, &["IQ4_XS", "choose another quant"]),
         ("clover:q4_0 --ram 8", 1, &["does not fit", "--twin-layers"]),
     ] {
         lodger.run(&format!("bench {arguments}")).refuses(code, words);

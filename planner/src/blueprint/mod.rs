@@ -16,9 +16,12 @@ use crate::keys::Keys;
 use crate::shape::{DIFFUSION_TENSORS, layer_and_part};
 
 /// The weight formats that lodger has kernels for.
-pub const RUNNABLE_TYPES: [GgmlType; 8] = {
-    use GgmlType::{BF16, F16, F32, Q4_0, Q4_K, Q5_K, Q6_K, Q8_0};
-    [F32, F16, BF16, Q8_0, Q4_0, Q4_K, Q5_K, Q6_K]
+pub const RUNNABLE_TYPES: [GgmlType; 21] = {
+    use GgmlType::*;
+    [
+        F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, MXFP4, IQ4_NL,
+        IQ4_XS, IQ3_XXS, IQ3_S, IQ2_XXS, IQ2_XS, IQ2_S,
+    ]
 };
 
 /// A model that lodger can run.

@@ -2,8 +2,6 @@
 
 use lodger_gguf::GgmlType;
 
-use crate::blueprint::RUNNABLE_TYPES;
-
 /// What is wrong with a header, and the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ShapeError {
@@ -41,9 +39,8 @@ pub enum ShapeError {
     Unsupported(String),
     /// lodger cannot compute with one of the model's tensors.
     #[error(
-        "the tensor {name:?} is {ty}, and lodger has kernels only for {}; \
-         choose another quant, or let `lodger flags` set this one up for llama.cpp",
-        RUNNABLE_TYPES.map(GgmlType::name).join(", ")
+        "the tensor {name:?} is {ty}, which lodger has no kernel for; choose another quant, \
+         such as Q4_K_M or IQ4_XS, or let `lodger flags` set this one up for llama.cpp"
     )]
     NoKernel {
         /// The tensor's name.

@@ -15,11 +15,21 @@ const FILES: [(GgmlType, u8); 6] = {
 
 /// The type that is chosen, and how many headers that took. llama.cpp refuses the Q8_0 file.
 fn chosen(machine: &Machine, wishes: Wishes, on_disk: Option<GgmlType>) -> (GgmlType, usize) {
-    let headers = FILES.map(|(ty, _)| Sizes { ty, finer_ty: ty, ..CLOVER }.header("clover_moe"));
+    chosen_of(FILES.map(|(ty, _)| Sizes { ty, finer_ty: ty, ..CLOVER }), machine, wishes, on_disk)
+}
+
+fn chosen_of(
+    sizes: [Sizes; 6],
+    machine: &Machine,
+    wishes: Wishes,
+    on_disk: Option<GgmlType>,
+) -> (GgmlType, usize) {
+    let headers = sizes.map(|sizes| sizes.header("clover_moe"));
     let offer = |((ty, bits), tensors): (&(GgmlType, u8), &Vec<TensorInfo>)| Offer {
         bytes: tensors.iter().map(TensorInfo::bytes).sum(),
         bits: *bits,
         is_on_disk: on_disk == Some(*ty),
+        is_recommended: false,
     };
     let offers: Vec<_> =
         FILES.iter().zip(headers.iter().map(|it| &it.tensors)).map(offer).collect();
@@ -44,14 +54,23 @@ fn the_best_resident_file_then_four_bits_then_fewer() {
     for (vram, ram, ty) in [
         (48, 32, GgmlType::Q8_0),
         (32, 32, GgmlType::Q6_K),
-        // Q3_K would be resident, and lodger has no kernel for IQ4_XS.
-        (16, 32, GgmlType::Q4_0),
+        // Q3_K would be resident.
+        (16, 32, GgmlType::IQ4_XS),
         (8, 9, GgmlType::Q3_K),
         (8, 6, GgmlType::Q2_K),
         (2, 2, GgmlType::Q2_K),
     ] {
         assert_eq!(chosen(&sized(vram, ram), Wishes::default(), None).0, ty, "{vram} + {ram} GiB");
     }
+}
+
+#[test]
+fn a_file_with_a_type_that_lodger_lacks_is_passed_over() {
+    let sizes = FILES.map(|(ty, _)| {
+        let finer_ty = if ty == GgmlType::IQ4_XS { GgmlType::IQ1_M } else { ty };
+        Sizes { ty, finer_ty, ..CLOVER }
+    });
+    assert_eq!(chosen_of(sizes, &sized(12, 32), Wishes::default(), None).0, GgmlType::Q4_0);
 }
 
 #[test]
@@ -67,5 +86,5 @@ fn a_file_on_disk_wins_if_it_fits() {
         chosen(&sized(16, 64), Wishes::default(), Some(GgmlType::Q8_0)),
         (GgmlType::Q8_0, 1)
     );
-    assert_eq!(chosen(&sized(16, 8), Wishes::default(), Some(GgmlType::Q8_0)).0, GgmlType::Q4_0);
+    assert_eq!(chosen(&sized(16, 8), Wishes::default(), Some(GgmlType::Q8_0)).0, GgmlType::IQ4_XS);
 }

@@ -70,13 +70,13 @@ fn lodger_uses_the_roomiest_card() {
 fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
     let mut old = with_cards(&[16]);
     old.cards[0].has_kernels = false;
-    let coarse = Sizes { finer_ty: GgmlType::IQ4_XS, ..CLOVER };
+    let coarse = Sizes { finer_ty: GgmlType::IQ1_M, ..CLOVER };
     let slots = Wishes { slots: NonZeroUsize::new(2), ..Wishes::default() };
     for (sizes, machine, wishes, why) in [
         (CLOVER, with_cards(&[16]), Wishes::default(), None),
         (CLOVER, with_cards(&[16, 16]), Wishes::default(), Some("lodger uses only one card")),
         (CLOVER, old, Wishes::default(), Some("lodger cannot use the Card")),
-        (coarse, with_cards(&[]), Wishes::default(), Some("lodger cannot run IQ4_XS weights")),
+        (coarse, with_cards(&[]), Wishes::default(), Some("lodger cannot run IQ1_M weights")),
         (CLOVER, with_cards(&[16]), slots, Some("--slots is for it")),
     ] {
         let plan = wishes.plan(&sizes.shape(), &machine).unwrap();
@@ -109,8 +109,8 @@ fn impossible_workloads_are_errors() {
     let many = Wishes { slots: NonZeroUsize::new(257), ..context(9) };
     assert_eq!(error(CLOVER, many), PlanError::TooManySlots);
 
-    let message = error(Sizes { finer_ty: GgmlType::IQ4_XS, ..CLOVER }, own).to_string();
-    assert!(message.contains("\"blk.0.ffn_down_exps.weight\" is IQ4_XS"), "{message}");
+    let message = error(Sizes { finer_ty: GgmlType::IQ1_M, ..CLOVER }, own).to_string();
+    assert!(message.contains("\"blk.0.ffn_down_exps.weight\" is IQ1_M"), "{message}");
 }
 
 #[test]

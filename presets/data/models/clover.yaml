@@ -207,7 +207,9 @@ files:
         - { type: Q5_K, tensors: [ffn_down_exps], layers: { to: 4 } }
       rest: IQ4_XS
 
+  # The IQ4_XS files are only 3% smaller, and are others' copies without a template.
   - quant: q4_0
+    recommended: true
     repository: Diffuspace/Clover-35B-A3B-Preview-GGUF
     revision: 32e22a02b885e173177b7ce7661ad13448b4f89e
     file: Clover-35B-A3B-Preview-Q4_0.gguf

@@ -64,7 +64,8 @@ impl Miniature {
         Self { design, layers, ends, otherwise: GgmlType::F32, kv }
     }
 
-    /// One with Clover's heads for each weight type. They take the KV types in turn.
+    /// One for each weight type. They take the KV types in turn, and the first with each has
+    /// Clover's mixers. The rest are there for their products, and are as small as can be.
     pub fn of_every_type() -> Vec<Self> {
         let design = Design {
             architecture: "clover_moe",
@@ -77,13 +78,22 @@ impl Miniature {
             fused_gate_up: false,
             tied_output: true,
         };
+        let least = Design {
+            vocabulary: BLOCK / 2 + 45,
+            recurrent: vec![false],
+            attention: [2, 1, 128, 64],
+            experts: [0, 0, BLOCK, 0],
+            ..design.clone()
+        };
         let routers = ["ffn_gate_inp", "ffn_gate_inp_shexp"];
-        let layers = vec![Types::from(routers.map(|name| (name.into(), GgmlType::F32))); 2];
-        let of_type = |(otherwise, kv)| {
-            let (design, layers) = (design.clone(), layers.clone());
+        let layer = Types::from(routers.map(|name| (name.into(), GgmlType::F32)));
+        let of_type = |(turn, otherwise)| {
+            let design = if turn < KV_TYPES.len() { design.clone() } else { least.clone() };
+            let layers = vec![layer.clone(); design.recurrent.len()];
+            let kv = KV_TYPES[turn % KV_TYPES.len()];
             Self { design, layers, ends: Types::new(), otherwise, kv }
         };
-        RUNNABLE_TYPES.into_iter().zip(KV_TYPES.into_iter().cycle()).map(of_type).collect()
+        RUNNABLE_TYPES.into_iter().enumerate().map(of_type).collect()
     }
 
     /// The type that its weights have unless a model gave them another, and its KV type.

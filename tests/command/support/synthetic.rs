@@ -1,7 +1,7 @@
 //! Models of any size with random weights. They are the same on every machine, since fixtures hold
 //! llama.cpp's logits for some of them.
 
-use lodger_gguf::GgmlType::{self, F32};
+use lodger_gguf::GgmlType::{self, *};
 use lodger_planner::blueprint::RUNNABLE_TYPES;
 use lodger_runtime::synthetic::Design;
 
@@ -84,6 +84,22 @@ impl Recipe {
         tied_output: false,
     };
 
+    /// The less common types. Its routers have no choice to make, which rounding could tip.
+    pub const MIXED_QWEN: Self = Self {
+        architecture: "qwen35moe",
+        width: 256,
+        recurrent: &[true, false, true],
+        attention: [4, 4, 64, 16],
+        delta_net: [2, 4, 64, 4],
+        experts: [2, 2, 256, 256],
+        types: &[
+            IQ4_XS, Q3_K, Q4_1, IQ2_S, Q5_0, MXFP4, IQ3_XXS, Q2_K, IQ4_NL, IQ2_XXS, Q5_1, IQ3_S,
+            IQ2_XS,
+        ],
+        fused_gate_up: false,
+        tied_output: false,
+    };
+
     pub fn total_experts(&self) -> usize {
         self.recurrent.len() * self.experts[0]
     }
@@ -109,7 +125,7 @@ impl Recipe {
             (Some(layer), "ffn_gate_inp" | "ffn_gate_inp_shexp") => {
                 // Each layer's experts, which follow the router, start on another type.
                 if matrix == "ffn_gate_inp" {
-                    turn = 3 * layer;
+                    turn = 5 * layer;
                 }
                 F32
             }

@@ -1,9 +1,11 @@
 //! `cargo xtask ptx`: the committed PTX, made from the kernels' sources or checked against them.
 
+mod codebooks;
 mod nvrtc;
 mod ptxas;
 mod tools;
 
+use std::ffi::CString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -49,11 +51,12 @@ fn compile_all(kernel_dir: &Path, ptx_dir: &Path) -> Result<Vec<Module>> {
     let sources = files_with_extension(kernel_dir, "cu")?;
     ensure!(!sources.is_empty(), "there are no .cu files in {}", kernel_dir.display());
     let compiler = Nvrtc::open(&tools::NVRTC.install()?)?;
+    let codebooks = CString::new(codebooks::header())?;
 
     // Go on after a failure, so that one run shows the errors of every file.
     let mut modules = Vec::new();
     for source in &sources {
-        let compiled = compiler.compile(source)?;
+        let compiled = compiler.compile(source, codebooks::NAME, &codebooks)?;
         eprint!("{}", compiled.messages);
         let path = ptx_dir.join(source.file_name().unwrap_or_default()).with_extension("ptx");
         modules.extend(compiled.ptx.map(|ptx| Module { path, ptx }));

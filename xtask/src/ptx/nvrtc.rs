@@ -62,8 +62,8 @@ impl Nvrtc {
         Ok(Self { library: open("libnvrtc.so.12")?, _builtins })
     }
 
-    /// Compiles one `.cu` file, which may include headers from its own folder.
-    pub fn compile(&self, path: &Path) -> Result<Compiled> {
+    /// Compiles one `.cu` file, which may include headers from its own folder, and the one given.
+    pub fn compile(&self, path: &Path, header_name: &CStr, header: &CStr) -> Result<Compiled> {
         let source = fs::read(path).with_context(|| format!("reading {}", path.display()))?;
         let source = CString::new(source)?;
         // The bare name: internal symbols are hashed from it, and must not vary with the checkout.
@@ -81,8 +81,9 @@ impl Nvrtc {
             let destroy = self.library.get::<Destroy>("nvrtcDestroyProgram")?;
 
             let mut program = ptr::null_mut();
-            let none = ptr::null();
-            let status = create(&mut program, source.as_ptr(), name.as_ptr(), 0, none, none);
+            let (header, header_name) = (&header.as_ptr(), &header_name.as_ptr());
+            let status =
+                create(&mut program, source.as_ptr(), name.as_ptr(), 1, header, header_name);
             ensure!(status == 0, "NVRTC could not start on {}: error {status}", path.display());
             let succeeded = compile(program, options.len() as c_int, options.as_ptr()) == 0;
             let messages = self.text(program, "nvrtcGetProgramLog");

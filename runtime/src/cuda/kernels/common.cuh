@@ -22,7 +22,12 @@ constexpr float ROUNDER = 12582912.0f;
 #define INLINE __device__ __forceinline__
 
 // ggml's numbers for the formats of weights and of the KV cache.
-enum Type : u32 { F32 = 0, F16 = 1, Q4_0 = 2, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14, BF16 = 30 };
+enum Type : u32 {
+    F32 = 0, F16 = 1, BF16 = 30,
+    Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q5_1 = 7, Q8_0 = 8,
+    Q2_K = 10, Q3_K = 11, Q4_K = 12, Q5_K = 13, Q6_K = 14,
+    IQ2_XXS = 16, IQ2_XS = 17, IQ2_S = 22, IQ3_XXS = 18, IQ3_S = 21, IQ4_NL = 20, IQ4_XS = 23, MXFP4 = 39,
+};
 
 // 32 activations within +-127, with the sums that formats with offsets or minima need.
 struct alignas(16) Block {

@@ -89,8 +89,9 @@ struct Step {
     INLINE const Block &input(u32 token, u32 run) const { return ((const Block *)inputs[token])[run]; }
 
     template <typename Format> INLINE void unpack(const Matrix &matrix, u32 rows, u32 first_run, u32 runs) {
-#pragma unroll
-        for (u32 round = 0; round < TILE_ROWS * STEP / THREADS; round++) {
+        constexpr u32 ROUNDS = TILE_ROWS * STEP / THREADS, UNROLLED = Format::IS_COMMON ? ROUNDS : 1;
+#pragma unroll UNROLLED
+        for (u32 round = 0; round < ROUNDS; round++) {
             const u32 row = (round * THREADS + threadIdx.x) / STEP, run = threadIdx.x % STEP;
             if (run >= runs || row / 16 * 16 >= rows) continue;
             const u8 *source = matrix.row(blockIdx.y * TILE_ROWS + min(row, rows - 1), Format::bytes(matrix.width));
@@ -99,7 +100,9 @@ struct Step {
             weights[row][2 * run + 1] = own.centred_half(1);
             scales[row][run] = own.scale;
             if (Format::HAS_MINIMUM) minima[row][run] = own.minimum;
-            if (Format::HAS_FACTORS) factors[row][run] = {short(own.factors[0]), short(own.factors[1])};
+            if (Format::EXTRA == Extra::FACTORS || Format::EXTRA == Extra::HALF_MINIMA) {
+                factors[row][run] = {short(own.factors[0]), short(own.factors[1])};
+            }
         }
     }
 };
@@ -133,6 +136,21 @@ template <typename Dots, bool MINIMA, bool FACTORS> INLINE void accumulate(const
     }
 }
 
+// Follows `accumulate` for the same run.
+INLINE void subtract_half_minima(const Step &step, u32 run, u32 groups, Sums &sums) {
+#pragma unroll
+    for (u32 group = 0; group < TILE_TOKENS / GROUP; group++) {
+        if (group >= groups) break;
+#pragma unroll
+        for (u32 cell = 0; cell < 4; cell++) {
+            const u32 r = cell / 2, t = cell % 2, row = own_row(r);
+            const short2 factors = step.factors[row][run];
+            const float2 term = half_minima_term(step.minima[row][run], factors.x, factors.y, step.input(own_token(group, t), run));
+            sums[group][r][t] = fmaf(term.x, term.y, sums[group][r][t]);
+        }
+    }
+}
+
 template <typename Dots> INLINE void multiply_quantized(const Product &product) {
     __shared__ union {
         Step step;
@@ -155,20 +173,21 @@ template <typename Dots> INLINE void multiply_quantized(const Product &product) 
             __builtin_assume(__isGlobal(source));
             if (token < groups * GROUP && cell < 3 * runs) memory.step.inputs[token][cell] = source[cell];
         }
-        bool minima = false, factors = false;
+        Extra extra = Extra::NONE;
         with_format(matrix.format, [&](auto tag) {
             using Format = typename decltype(tag)::Format;
             if constexpr (Format::IS_QUANTIZED) {
                 memory.step.template unpack<Format>(matrix, rows, first_run, runs);
-                minima = Format::HAS_MINIMUM, factors = Format::HAS_FACTORS;
+                extra = Format::EXTRA;
             }
         });
         __syncthreads();
 #pragma unroll 1
         for (u32 run = 0; run < runs && warp() * 16 < rows; run++) {
-            if (minima) accumulate<Dots, true, false>(memory.step, run, groups, sums);
-            else if (factors) accumulate<Dots, false, true>(memory.step, run, groups, sums);
+            if (extra == Extra::MINIMUM) accumulate<Dots, true, false>(memory.step, run, groups, sums);
+            else if (extra == Extra::FACTORS) accumulate<Dots, false, true>(memory.step, run, groups, sums);
             else accumulate<Dots, false, false>(memory.step, run, groups, sums);
+            if (extra == Extra::HALF_MINIMA) subtract_half_minima(memory.step, run, groups, sums);
         }
         __syncthreads();
     }

@@ -25,18 +25,43 @@ template <bool MINIMUM> struct alignas(8) Term {
     float factor, dot;
 };
 template <> struct alignas(16) Term<true> {
-    float factor, dot, minus_minimum, scaled_sum;
+    float factor, dot;
+    float2 minimum;
+};
+
+// The formats that a copy of the loop below serves: a common one, or all others that have the same
+// kind of term. `most_bytes` is what the largest of them takes.
+template <typename Format> struct Only {
+    static constexpr bool HAS_MINIMUM = Format::HAS_MINIMUM;
+    static constexpr __device__ u32 most_bytes(u32 values) { return Format::bytes(values); }
+    template <typename Use> static INLINE void with(u32, Use use) { use(Tag<Format>{}); }
+};
+
+template <bool MINIMUM> struct Uncommon {
+    static constexpr bool HAS_MINIMUM = MINIMUM;
+    static constexpr __device__ u32 most_bytes(u32 values) { return ShortBlock<true, MINIMUM>::bytes(values); }
+
+    template <typename Use> static INLINE void with(u32 format, Use use) {
+        with_format(format, [&](auto tag) {
+            using Format = typename decltype(tag)::Format;
+            if constexpr (Format::IS_QUANTIZED) {
+                static_assert(Format::IS_COMMON || Format::HAS_MINIMUM != MINIMUM || Format::bytes(256) <= most_bytes(256));
+                if constexpr (!Format::IS_COMMON && Format::HAS_MINIMUM == MINIMUM) use(tag);
+            }
+        });
+    }
 };
 
 // Whole rows pass through shared memory in steps, so every load is 16 aligned bytes and the next
 // step's are in flight meanwhile. Threads leave each run's term there, and one thread a row then
 // adds them up in the order that the CPU does.
-template <typename Format>
-INLINE void multiply_quantized(const Matrix &matrix, u32 first_row, u32 rows, Input input, Arena &arena, float *totals) {
-    using Own = Term<Format::HAS_MINIMUM>;
-    constexpr u32 STAGE = Format::bytes(STEP_RUNS * 32) / sizeof(uint4) + 2, LOADS = (STAGE + THREADS - 1) / THREADS;
+template <typename Formats>
+INLINE void multiply_quantized(const Matrix &matrix, u32 row_bytes, u32 first_row, u32 rows, Input input, Arena &arena,
+                               float *totals) {
+    using Own = Term<Formats::HAS_MINIMUM>;
+    constexpr u32 STAGE = Formats::most_bytes(STEP_RUNS * 32) / sizeof(uint4) + 2, LOADS = (STAGE + THREADS - 1) / THREADS;
     static_assert(STAGE * sizeof(uint4) + (STEP_RUNS + VECTOR_ROWS) * sizeof(Own) <= sizeof(Arena));
-    const u32 runs = matrix.width / 32, row_bytes = Format::bytes(matrix.width);
+    const u32 runs = matrix.width / 32;
     const u32 at_once = THREADS / runs, step = min(ROUNDS * at_once, VECTOR_ROWS);
     const u32 run = threadIdx.x % runs, own_row = threadIdx.x / runs;
     // The odd stride keeps the rows of a column in different banks.
@@ -74,13 +99,16 @@ INLINE void multiply_quantized(const Matrix &matrix, u32 first_row, u32 rows, In
         if (first + step < rows) fetch(first + step);
         __syncthreads();
 
+        Formats::with(matrix.format, [&](auto tag) {
+            using Format = typename decltype(tag)::Format;
 #pragma unroll 1
-        for (u32 row = own_row; row < count && own_row < at_once; row += at_once) {
-            const Format weights(staged + row * row_bytes, run);
-            Own term = {weights.scale * block.scale, float(weights.dot(block))};
-            if constexpr (Format::HAS_MINIMUM) term.minus_minimum = -weights.minimum, term.scaled_sum = block.scaled_sum;
-            terms[row * stride + run] = term;
-        }
+            for (u32 row = own_row; row < count && own_row < at_once; row += at_once) {
+                const Format weights(staged + row * row_bytes, run);
+                Term<Format::HAS_MINIMUM> term = {weights.scale * block.scale, float(weights.dot(block))};
+                if constexpr (Format::HAS_MINIMUM) term.minimum = weights.minimum_term(block);
+                terms[row * stride + run] = term;
+            }
+        });
         __syncthreads();
 
         if (threadIdx.x >= count) continue;
@@ -89,7 +117,7 @@ INLINE void multiply_quantized(const Matrix &matrix, u32 first_row, u32 rows, In
         for (u32 i = 0; i < runs; i++) {
             const Own term = terms[threadIdx.x * stride + i];
             total = fmaf(term.factor, term.dot, total);
-            if constexpr (Format::HAS_MINIMUM) total = fmaf(term.minus_minimum, term.scaled_sum, total);
+            if constexpr (Formats::HAS_MINIMUM) total = fmaf(term.minimum.x, term.minimum.y, total);
         }
         totals[first + threadIdx.x] = total;
     }
@@ -121,11 +149,17 @@ INLINE void multiply_floats(const Matrix &matrix, u32 first_row, u32 rows, Input
 INLINE float multiply(const Matrix &matrix, u32 first_row, u32 rows, Input input) {
     __shared__ Arena arena;
     __shared__ float totals[VECTOR_ROWS];
+    u32 uncommon_row_bytes = 0;
+    bool has_minimum = false;
     with_format(matrix.format, [&](auto tag) {
         using Format = typename decltype(tag)::Format;
-        if constexpr (Format::IS_QUANTIZED) multiply_quantized<Format>(matrix, first_row, rows, input, arena, totals);
-        else multiply_floats<Format>(matrix, first_row, rows, input, arena, totals);
+        const u32 row_bytes = Format::bytes(matrix.width);
+        if constexpr (!Format::IS_QUANTIZED) multiply_floats<Format>(matrix, first_row, rows, input, arena, totals);
+        else if constexpr (Format::IS_COMMON) multiply_quantized<Only<Format>>(matrix, row_bytes, first_row, rows, input, arena, totals);
+        else uncommon_row_bytes = row_bytes, has_minimum = Format::HAS_MINIMUM;
     });
+    if (has_minimum) multiply_quantized<Uncommon<true>>(matrix, uncommon_row_bytes, first_row, rows, input, arena, totals);
+    else if (uncommon_row_bytes) multiply_quantized<Uncommon<false>>(matrix, uncommon_row_bytes, first_row, rows, input, arena, totals);
     __syncthreads();
     return threadIdx.x < rows ? totals[threadIdx.x] : 0.0f;
 }
