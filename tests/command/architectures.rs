@@ -47,6 +47,35 @@ fn a_granite_over_three_splits_of_attention() {
     check("granite", &recipe.build(), recipe.total_experts(), 1100, 300);
 }
 
+/// llama.cpp rounds activations otherwise, so the bound is that for real models at 8 bits.
+#[test]
+fn a_qwen_of_mixed_quants() {
+    const MOST_DIVERGENCE: f64 = 0.01;
+    const COUNT: u32 = 128;
+    let (lodger, recipe) = (Lodger::new(), Recipe::MIXED_QWEN);
+    let model = recipe.build();
+    for ty in recipe.types {
+        assert!(model.tensors.iter().any(|(info, _)| info.ty == *ty), "no tensor is {ty}");
+    }
+    model.write(lodger.path("mixed.gguf"));
+    let expected = read_floats(fixture("llama-cpp-logits/mixed-qwen.f32"));
+    let (found, _) = lodger.logits("mixed.gguf --gpu none", &tokens(COUNT));
+    assert_eq!(found.len(), expected.len());
+    let [found, expected] = [found, expected].map(|logits| {
+        logits.chunks(logits.len() / COUNT as usize).flat_map(softmax).collect::<Vec<_>>()
+    });
+    let terms = expected.iter().zip(found).map(|(p, q)| p * (p / q).ln());
+    let divergence = terms.sum::<f64>() / f64::from(COUNT);
+    println!("the mean KL divergence is {divergence}");
+    assert!(divergence < MOST_DIVERGENCE);
+}
+
+fn softmax(logits: &[f32]) -> impl Iterator<Item = f64> {
+    let weights = logits.iter().map(|&logit| f64::from(logit).exp());
+    let total: f64 = weights.clone().sum();
+    weights.map(move |weight| weight / total)
+}
+
 #[test]
 fn a_text_longer_than_the_context_is_scored_a_context_at_a_time() {
     let (lodger, text) = (Lodger::new(), tokens(25));

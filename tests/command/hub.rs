@@ -9,7 +9,7 @@ use crate::support::{Hollow, Lodger, MIB};
 
 const MACHINE: &str = "--gpu 3090 --ram 64 --engine llama.cpp";
 
-fn file(name: &str, model: &Hollow) -> (String, Vec<u8>, u64) {
+pub fn file(name: &str, model: &Hollow) -> (String, Vec<u8>, u64) {
     let (start, size) = model.encode();
     (name.to_owned(), start, size)
 }
@@ -37,7 +37,7 @@ fn qwen() -> Repo {
     Repo { name: "me/qwen".into(), former_name: Some("old/name".into()), files, ..Repo::default() }
 }
 
-fn client_of(hub: &Hub) -> Lodger {
+pub fn client_of(hub: &Hub) -> Lodger {
     let mut lodger = Lodger::new();
     lodger
         .environment

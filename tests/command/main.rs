@@ -27,3 +27,4 @@ mod refusals;
 mod run;
 mod support;
 mod twins;
+mod unknown_types;
