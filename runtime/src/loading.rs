@@ -8,7 +8,9 @@ use rayon::prelude::*;
 
 use crate::model::Model;
 
-const PAGE: usize = 4096;
+/// What one fault maps: on Linux, the cached pages around it too. Stepping by that is twice as fast
+/// as reading from every page, and as `MADV_POPULATE_READ`.
+const FAULT: usize = if cfg!(target_os = "linux") { 64 << 10 } else { 4 << 10 };
 /// Long enough for the system to read ahead, short enough for a lively progress bar.
 const CHUNK: usize = 16 << 20;
 
@@ -52,7 +54,7 @@ pub(crate) fn touch_weights(parts: Vec<&[u8]>, meter: &Meter) {
     });
 }
 
-/// Reads a byte of every page.
+/// Faults every page in.
 pub(crate) fn touch(bytes: &[u8]) {
-    bytes.iter().step_by(PAGE).for_each(|byte| _ = black_box(*byte));
+    bytes.iter().step_by(FAULT).chain(bytes.last()).for_each(|byte| _ = black_box(*byte));
 }

@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use lodger_gguf::{Metadata, TokenId};
+use rayon::prelude::*;
 
 use super::alphabet::unspell;
 use super::vocabulary::Vocabulary;
@@ -51,19 +52,17 @@ struct Symbol {
 impl Merges {
     pub fn from_metadata(metadata: &Metadata, vocabulary: &Vocabulary) -> Result<Self, Error> {
         let rules = metadata.strings(MERGES)?.ok_or(Error::MissingKey(MERGES))?;
-        let mut by_rank = Vec::with_capacity(rules.len());
-        let mut bytes = Vec::new();
-        for (number, rule) in rules.iter().enumerate() {
-            let (left, right) = rule.split_once(' ').ok_or_else(|| {
-                Error::DamagedVocabulary(format!("merge {number} is not a pair of tokens"))
-            })?;
-            bytes.clear();
-            unspell(left, &mut bytes);
-            let seam = bytes.len();
-            unspell(right, &mut bytes);
-            // A rule can outlive its token, when a row is given over to a new special one.
-            by_rank.extend(Merge::resolve(&bytes, seam, vocabulary));
+        if let Some(number) = rules.iter().position(|rule| !rule.contains(' ')) {
+            return Err(Error::DamagedVocabulary(format!(
+                "merge {number} is not a pair of tokens"
+            )));
         }
+        // Three look-ups for each rule are most of a tokenizer's making.
+        let resolve = |bytes: &mut _, number| Merge::resolve(&rules[number], vocabulary, bytes);
+        let numbers = (0..rules.len()).into_par_iter();
+        let resolved: Vec<_> = numbers.map_init(Vec::new, resolve).collect();
+        // A rule can outlive its token, when a row is given over to a new special one.
+        let by_rank: Vec<_> = resolved.into_iter().flatten().collect();
 
         let hasher = DefaultHashBuilder::default();
         let pair = |rank: &Rank| by_rank[*rank as usize].pair;
@@ -111,8 +110,13 @@ impl Merges {
 }
 
 impl Merge {
-    /// The merge of the two sides of `seam`, if they and the whole are all tokens.
-    fn resolve(bytes: &[u8], seam: usize, vocabulary: &Vocabulary) -> Option<Self> {
+    /// The merge that `rule` spells, if its two sides and the whole are all tokens.
+    fn resolve(rule: &str, vocabulary: &Vocabulary, bytes: &mut Vec<u8>) -> Option<Self> {
+        let (left, right) = rule.split_once(' ')?;
+        bytes.clear();
+        unspell(left, bytes);
+        let seam = bytes.len();
+        unspell(right, bytes);
         let (left, right) = bytes.split_at(seam);
         Some(Self {
             pair: (vocabulary.find_ordinary(left)?, vocabulary.find_ordinary(right)?),
