@@ -1,5 +1,7 @@
 //! The input of a matrix product: floats for float weights, and 8-bit blocks for quantised ones.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::math::ROUNDER;
@@ -23,6 +25,12 @@ pub struct Block {
 }
 
 impl Block {
+    /// The `index`-th four values, as one word.
+    #[inline(always)]
+    pub(crate) fn quad(&self, index: usize) -> i32 {
+        bytemuck::cast_ref::<_, [i32; 12]>(self)[index]
+    }
+
     #[inline(always)]
     pub(crate) fn quantize(floats: &[f32; BLOCK_VALUES]) -> Self {
         // Compared as integers, a NaN is the largest value, and so reaches the result.
@@ -73,6 +81,16 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn count(&self) -> usize {
         self.values.len() / self.stride
+    }
+
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
+        let (start, blocks) = (rows.start * self.stride, self.stride / BLOCK_VALUES);
+        Self::new(
+            &self.values[start..],
+            &self.blocks[rows.start * blocks..],
+            self.stride,
+            rows.len(),
+        )
     }
 
     #[inline(always)]

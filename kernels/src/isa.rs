@@ -1,14 +1,19 @@
 //! The choice of instruction set, made at run time.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use lodger_gguf::GgmlType;
 
 use crate::activation::Row;
+use crate::matrix::{Matrix, Strip};
+use crate::plain::{self, LANES};
+#[cfg(target_arch = "aarch64")]
+use crate::simd::Neon;
 #[cfg(target_arch = "x86_64")]
-use crate::avx2::Avx2;
-use crate::matrix::{Matrix, STRIP_ROWS, Strip};
-use crate::plain;
+use crate::simd::{Avx2, Avx512};
+use crate::simd::{Floats, Simd};
+use crate::vector;
 
 /// An instruction set that this CPU is known to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,12 +23,42 @@ pub struct Isa(Kind);
 enum Kind {
     Plain,
     #[cfg(target_arch = "x86_64")]
-    Avx2(Avx2),
+    Avx2(Avx2<false>),
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni(Avx2<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
+}
+
+/// Evaluates `$vector` with the set's [`Simd`], or `$plain` if it has none or if `$width` floats are
+/// not whole runs of 32. Within [`Isa::vectorized`] the compiler knows the set.
+macro_rules! dispatch {
+    ($isa:expr, $simd:ident => $vector:expr, $plain:expr) => {
+        dispatch!($isa, LANES, $simd => $vector, $plain)
+    };
+    ($isa:expr, $width:expr, $simd:ident => $vector:expr, $plain:expr) => {
+        match $isa.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2($simd) if $width.is_multiple_of(LANES) => $vector,
+            #[cfg(target_arch = "x86_64")]
+            Kind::AvxVnni($simd) if $width.is_multiple_of(LANES) => $vector,
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512($simd) if $width.is_multiple_of(LANES) => $vector,
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon($simd) if $width.is_multiple_of(LANES) => $vector,
+            _ => $plain,
+        }
+    };
 }
 
 impl Isa {
     /// Portable code: the reference that every other set must equal.
     pub const PLAIN: Self = Self(Kind::Plain);
+
+    /// The names of all the sets that there are kernels for, on any CPU.
+    pub const NAMES: [&str; 5] = ["plain", "AVX2", "AVX-VNNI", "AVX-512", "NEON"];
 
     /// Every set that this CPU has, slowest first.
     pub fn available() -> Vec<Self> {
@@ -31,6 +66,12 @@ impl Isa {
             Some(Kind::Plain),
             #[cfg(target_arch = "x86_64")]
             Avx2::detect().map(Kind::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Kind::AvxVnni),
+            #[cfg(target_arch = "x86_64")]
+            Avx512::detect().map(Kind::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Neon::detect().map(Kind::Neon),
         ];
         sets.into_iter().flatten().map(Self).collect()
     }
@@ -40,61 +81,146 @@ impl Isa {
         Self::available().pop().unwrap_or(Self::PLAIN)
     }
 
+    /// The set of that name, in any case, if this CPU has it.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::available().into_iter().find(|isa| isa.to_string().eq_ignore_ascii_case(name))
+    }
+
     /// Compiles `work`, which must be `#[inline(always)]`, once for each set, and runs this one's.
     #[inline(always)]
     pub(crate) fn vectorized(self, work: impl FnOnce(Self)) {
+        macro_rules! as_constant {
+            ($kind:path, $simd:ident) => {
+                $simd.enable(
+                    #[inline(always)]
+                    move || work(Self($kind($simd))),
+                )
+            };
+        }
         match self.0 {
             Kind::Plain => work(Self::PLAIN),
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) => avx2.enable(
-                #[inline(always)]
-                move || work(Self(Kind::Avx2(avx2))),
-            ),
+            Kind::Avx2(simd) => as_constant!(Kind::Avx2, simd),
+            #[cfg(target_arch = "x86_64")]
+            Kind::AvxVnni(simd) => as_constant!(Kind::AvxVnni, simd),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(simd) => as_constant!(Kind::Avx512, simd),
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon(simd) => as_constant!(Kind::Neon, simd),
         }
     }
 
     /// As [`plain::dot`].
     #[inline(always)]
     pub(crate) fn dot(self, a: &[f32], b: &[f32]) -> f32 {
-        match self.0 {
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) if a.len().is_multiple_of(plain::LANES) => avx2.dot(a, b),
-            _ => plain::dot(a, b),
+        dispatch!(self, a.len(), simd => vector::dot(simd, a, b), plain::dot(a, b))
+    }
+
+    /// As [`plain::dots`].
+    #[inline(always)]
+    pub(crate) fn dots<const INPUTS: usize>(
+        self,
+        inputs: [&[f32]; INPUTS],
+        rows: &[f32],
+    ) -> [f32; 8] {
+        let (width, bytes) = (inputs[0].len(), bytemuck::cast_slice(rows));
+        dispatch!(
+            self, width,
+            simd => vector::dots::<_, vector::F32, INPUTS>(simd, inputs, bytes, width),
+            plain::dots(&inputs, rows)
+        )
+    }
+
+    /// As [`plain::add_weighted`], for each of `sums`.
+    #[inline(always)]
+    pub(crate) fn add_weighted<const SUMS: usize>(
+        self,
+        weights: [&[f32]; SUMS],
+        rows: &[f32],
+        mut sums: [&mut [f32]; SUMS],
+    ) {
+        let done = dispatch!(self, simd => vector::add_weighted(simd, weights, rows, &mut sums), 0);
+        if done < sums[0].len() {
+            for (weights, sums) in weights.into_iter().zip(sums) {
+                plain::add_weighted(weights, rows, sums, done);
+            }
         }
+    }
+
+    /// As [`plain::decay_and_write`], for up to four rows.
+    #[inline(always)]
+    pub(crate) fn decay_and_write(
+        self,
+        rows: &mut [f32],
+        decay: f32,
+        amounts: &[f32],
+        key: &[f32],
+    ) {
+        dispatch!(
+            self, key.len(),
+            simd => match amounts.try_into() {
+                Ok(amounts) => vector::decay_and_write(simd, rows, decay, amounts, key),
+                Err(_) => plain::decay_and_write(rows, decay, amounts, key),
+            },
+            plain::decay_and_write(rows, decay, amounts, key)
+        );
+    }
+
+    /// Whether the registers hold [`Self::add_weighted`]'s work for four sums, and not only two.
+    #[inline(always)]
+    pub(crate) fn is_roomy(self) -> bool {
+        dispatch!(self, simd => simd.is_roomy(), false)
     }
 
     /// As [`plain::widen`].
     #[inline(always)]
     pub(crate) fn widen(self, ty: GgmlType, bytes: &[u8], out: &mut [f32]) {
-        match self.0 {
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) if ty == GgmlType::F16 && out.len().is_multiple_of(8) => {
-                avx2.widen_halves(bytes, out);
-            }
-            _ => plain::widen(ty, bytes, out),
-        }
+        dispatch!(
+            self, out.len(),
+            simd => match ty {
+                GgmlType::F16 => vector::widen::<_, vector::F16>(simd, bytes, out),
+                GgmlType::BF16 => vector::widen::<_, vector::Bf16>(simd, bytes, out),
+                _ => plain::widen(ty, bytes, out),
+            },
+            plain::widen(ty, bytes, out)
+        );
     }
 
-    /// Asks for `bytes` to be brought into the cache.
+    /// Stores `values` in `words`, or with a `scale` adds that many times them to what is there.
     #[inline(always)]
-    pub(crate) fn prefetch(self, bytes: &[u8]) {
-        match self.0 {
-            Kind::Plain => _ = bytes,
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) => avx2.prefetch(bytes),
+    pub(crate) fn store_shared(self, words: &[AtomicU32], scale: Option<f32>, values: &[f32]) {
+        #[inline(always)]
+        fn whole<S: Simd>(simd: S, words: &[AtomicU32], scale: Option<f32>, values: &[f32]) {
+            for (words, values) in words.chunks_exact(S::LANES).zip(values.chunks_exact(S::LANES)) {
+                let mut values = Floats::load(simd, values);
+                if let Some(scale) = scale {
+                    let old = Floats(simd, simd.load_shared(words));
+                    values = Floats::splat(simd, scale).mul_add(values, old);
+                }
+                simd.store_shared(words, values.1);
+            }
         }
+        dispatch!(self, values.len(), simd => whole(simd, words, scale, values), {
+            for (word, &value) in words.iter().zip(values) {
+                let add = |scale: f32| scale.mul_add(value, f32::from_bits(word.load(Relaxed)));
+                word.store(scale.map_or(value, add).to_bits(), Relaxed);
+            }
+        });
     }
 
-    /// Multiplies the first strip of `matrix` by each input. Later rows are only prefetched.
-    pub(crate) fn multiply_strip(self, matrix: Matrix, inputs: &[Row], out: &mut [Strip]) {
-        let done = match self.0 {
-            Kind::Plain => 0,
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(avx2) => avx2.multiply_strip(matrix, inputs, out),
-        };
-        for row in done..matrix.rows().min(STRIP_ROWS) {
-            for (input, strip) in inputs.iter().zip(&mut *out) {
-                strip[row] = plain::multiply_row(matrix.slice(row..row + 1), input);
+    /// Multiplies `strip` by each input, while as many bytes are requested from `next` on.
+    pub(crate) fn multiply_strip(
+        self,
+        strip: Matrix,
+        next: &[u8],
+        inputs: &[Row],
+        out: &mut [Strip],
+    ) {
+        let done =
+            dispatch!(self, simd => vector::multiply_strip(simd, strip, next, inputs, out), 0);
+        for row in done..strip.rows() {
+            for (input, out) in inputs.iter().zip(&mut *out) {
+                out[row] = plain::multiply_row(strip.slice(row..row + 1), input);
             }
         }
     }
@@ -106,6 +232,12 @@ impl fmt::Display for Isa {
             Kind::Plain => "plain",
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Kind::AvxVnni(_) => "AVX-VNNI",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(_) => "AVX-512",
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon(_) => "NEON",
         })
     }
 }

@@ -4,8 +4,7 @@
 //! number of rows in a pass. The CUDA kernels keep the same orders, so all give the same bits.
 
 mod activation;
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+mod aligned;
 mod isa;
 pub mod math;
 mod matrix;
@@ -13,6 +12,8 @@ mod ops;
 mod plain;
 mod pool;
 mod scattered;
+mod simd;
+mod vector;
 
 pub use activation::{BLOCK_VALUES, Block, Rows, RowsMut};
 pub use isa::Isa;

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
+use crate::{Block, Isa};
+
 /// Relaxed stores are ordinary moves, and leave overlapping writes wrong but not undefined.
 pub(crate) struct Scattered<'a, T> {
     words: &'a [AtomicU32],
@@ -15,30 +17,33 @@ pub(crate) struct Scattered<'a, T> {
 }
 
 impl<'a, T: Pod> Scattered<'a, T> {
-    const WORDS: usize = size_of::<T>() / size_of::<u32>();
-
     pub fn new(items: &'a mut [T]) -> Self {
         let words: &mut [u32] = bytemuck::cast_slice_mut(items);
         // SAFETY: `AtomicU32` has the size and alignment of `u32`, and the borrow is exclusive.
         let words = unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) };
         Self { words, item: PhantomData }
     }
+}
 
+impl Scattered<'_, Block> {
     #[inline(always)]
-    pub fn write(&self, start: usize, items: &[T]) {
-        let source: &[u32] = bytemuck::cast_slice(items);
-        for (word, &value) in self.words[start * Self::WORDS..][..source.len()].iter().zip(source) {
+    pub fn put(&self, index: usize, block: Block) {
+        let source: [u32; 12] = bytemuck::cast(block);
+        for (word, value) in self.words[index * source.len()..][..source.len()].iter().zip(source) {
             word.store(value, Relaxed);
         }
     }
 }
 
 impl Scattered<'_, f32> {
+    #[inline(always)]
+    pub fn write(&self, isa: Isa, start: usize, values: &[f32]) {
+        isa.store_shared(&self.words[start..][..values.len()], None, values);
+    }
+
     /// Adds `scale * values` to what is there.
     #[inline(always)]
-    pub fn add(&self, start: usize, scale: f32, values: &[f32]) {
-        for (word, &value) in self.words[start..][..values.len()].iter().zip(values) {
-            word.store(scale.mul_add(value, f32::from_bits(word.load(Relaxed))).to_bits(), Relaxed);
-        }
+    pub fn add(&self, isa: Isa, start: usize, scale: f32, values: &[f32]) {
+        isa.store_shared(&self.words[start..][..values.len()], Some(scale), values);
     }
 }

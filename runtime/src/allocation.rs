@@ -1,10 +1,11 @@
 //! The plan's list of buffers, crossed off as they are allocated.
 
-use bytemuck::Zeroable;
+use bytemuck::Pod;
 use lodger_gguf::Bytes;
 use lodger_planner::{Buffer, Memory, Role};
 
 use crate::Error;
+use crate::ram::Ram;
 
 /// Every size comes from here, so the runtime can allocate neither more nor less than was planned.
 pub(crate) struct Unallocated(Vec<Buffer>);
@@ -21,10 +22,8 @@ impl Unallocated {
     }
 
     /// Allocates a buffer in RAM. Its pages cost nothing until they are written.
-    pub fn host<T: Zeroable>(&mut self, role: Role) -> Result<Vec<T>, Error> {
-        let bytes = self.take(Memory::Host, role);
-        bytemuck::try_zeroed_vec(bytes.0 as usize / size_of::<T>())
-            .map_err(|()| Error::OutOfRam(bytes))
+    pub fn host<T: Pod>(&mut self, role: Role) -> Result<Ram<T>, Error> {
+        Ram::zeroed(self.take(Memory::Host, role))
     }
 
     pub fn finish(self) -> Result<(), Error> {

@@ -6,7 +6,7 @@ pub mod passed;
 pub mod switches;
 
 use anyhow::Result;
-use lodger_runtime::{CardId, Engine, Features, Hardware, Progress};
+use lodger_runtime::{CardId, Engine, Hardware, Progress};
 
 use crate::profile::ProfileFile;
 use crate::request::{self, LoadArgs, Prepared, Ready};
@@ -37,7 +37,7 @@ pub fn engine(ready: &mut Ready) -> Result<Engine> {
     }
     let (mut switches, mut fallback) = (Switches::read()?, Fallback::default());
     let mut engine = loop {
-        let Some(card) = ready.card else { break weights(ready, switches.features)? };
+        let Some(card) = ready.card else { break weights(ready, &switches)? };
         match on_card(ready, card, &mut switches) {
             Ok(engine) => break engine,
             Err(error) => fallback.plan_again(ready, Setback::behind(error)?)?,
@@ -53,10 +53,10 @@ fn on_card(ready: &Ready, card: CardId, switches: &mut Switches) -> Result<Engin
     }
     let open = card.open()?;
     fallback::ensure_room(&ready.plan, open.free_memory()?)?;
-    weights(ready, switches.features)
+    weights(ready, switches)
 }
 
-fn weights(ready: &Ready, features: Features) -> Result<Engine> {
+fn weights(ready: &Ready, switches: &Switches) -> Result<Engine> {
     let bar = progress::bar("Loading {wide_bar} {binary_bytes} of {binary_total_bytes}")?;
     let watcher = |Progress { loaded, total }| {
         bar.update(|state| {
@@ -64,7 +64,8 @@ fn weights(ready: &Ready, features: Features) -> Result<Engine> {
             state.set_pos(loaded.0);
         });
     };
-    let hardware = Hardware { card: ready.card, threads: ready.threads, features };
+    let Switches { isa, features, .. } = *switches;
+    let hardware = Hardware { card: ready.card, threads: ready.threads, isa, features };
     let profile = ready.card.and_then(|_| ProfileFile::of(&ready.file)?.load());
     Ok(Engine::load_warm(ready.file.clone(), &ready.plan, hardware, profile.as_ref(), &watcher)?)
 }

@@ -1,14 +1,16 @@
-//! The environment variables that say how a card is used.
+//! The environment variables that say how the card and the CPU are used.
 
 use std::env;
 
-use anyhow::{Result, bail};
-use lodger_runtime::Features;
+use anyhow::{Context, Result, bail};
+use lodger_runtime::{Features, Isa};
 
 /// Lists the features to leave unused.
 pub const DISABLE: &str = "LODGER_CUDA_DISABLE";
 /// Is `off` to take the card on trust.
 pub const SELF_CHECK: &str = "LODGER_SELF_CHECK";
+/// Names an instruction set to use in place of the fastest.
+pub const CPU: &str = "LODGER_CPU";
 
 /// What the variables say.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +19,8 @@ pub struct Switches {
     pub features: Features,
     /// Whether the card is checked before its first use.
     pub self_check: bool,
+    /// What the CPU's kernels use.
+    pub isa: Isa,
 }
 
 impl Switches {
@@ -38,7 +42,14 @@ impl Switches {
             "off" => false,
             word => bail!("{SELF_CHECK} is {word:?}; it takes on or off"),
         };
-        Ok(Self { features, self_check })
+        let isa = match value(CPU).trim() {
+            "" => Isa::best(),
+            name => Isa::named(name).with_context(|| {
+                let names: Vec<_> = Isa::available().iter().map(Isa::to_string).collect();
+                format!("{CPU} is {name:?}; on this CPU it takes {}", names.join(", "))
+            })?,
+        };
+        Ok(Self { features, self_check, isa })
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use lodger_gguf::{Gguf, TokenId};
 use lodger_planner::{Bandwidth, Budget, Host, KvType, Plan, Tokens, Workload};
 use lodger_presets::Library;
-use lodger_runtime::{Commit, Engine, Features, Hardware};
+use lodger_runtime::{Commit, Engine, Features, Hardware, Isa};
 use lodger_twin::{Options, Twin};
 use serde_json::json;
 
@@ -147,7 +147,7 @@ fn the_stated_skew_holds_and_the_logits_are_sound_after_forty_layers() {
     let workload = Workload { context: batch, kv: KvType::F16, batch, tentative: Tokens(0) };
     let plan = Plan::on_cpu(&twin.blueprint, &host, workload);
     let file = Arc::new(Gguf::open(lodger.path("twin.gguf")).unwrap());
-    let hardware = Hardware { card: None, threads, features: Features::ALL };
+    let hardware = Hardware { card: None, threads, isa: Isa::best(), features: Features::ALL };
     let mut engine = Engine::load(file, &plan, hardware, &|_| {}).unwrap();
     let (listener, routings) = mpsc::channel();
     engine.report_routing(listener).unwrap();

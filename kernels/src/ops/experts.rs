@@ -1,8 +1,9 @@
 //! Expert feed-forward networks, all of a layer's in two steps.
 
-use super::product::{multiply, row_ranges};
+use super::product::store;
+use super::strips::{Product, Task};
 use crate::scattered::Scattered;
-use crate::{BLOCK_VALUES, Block, Kernels, Matrix, Rows, RowsMut, math};
+use crate::{BLOCK_VALUES, Block, Kernels, Matrix, Output, Rows, RowsMut, math};
 
 /// One expert and the tokens that chose it.
 #[derive(Clone, Copy)]
@@ -15,76 +16,56 @@ pub struct ExpertJob<'a> {
     pub first: usize,
 }
 
-impl ExpertJob<'_> {
-    fn tokens(&self, input: &Rows) -> usize {
-        self.members.map_or(input.count(), <[u32]>::len)
-    }
-}
-
 impl Kernels {
     /// Runs each job's expert on its members. `hidden` is scratch with a row for each row of `out`.
     pub fn experts<'a>(
         &self,
-        jobs: impl Iterator<Item = ExpertJob<'a>> + Clone + Send,
+        jobs: impl Iterator<Item = ExpertJob<'a>> + Clone + Sync,
         input: Rows,
         hidden: RowsMut,
         out: &mut [f32],
     ) {
-        let threads = self.pool.threads();
-        let tasks = |part: usize| {
-            let share = jobs.clone().map(|job| job.matrices[part].rows()).sum::<usize>() / threads;
-            jobs.clone().flat_map(move |job| {
-                row_ranges(job.matrices[part], job.tokens(&input), share)
-                    .map(move |rows| (job, rows))
-            })
-        };
-
         let stride = hidden.stride;
-        let (values, blocks) = (Scattered::new(hidden.values), Scattered::new(hidden.blocks));
-        self.for_each(
-            tasks(0),
-            #[inline(always)]
-            |isa, (job, task)| {
-                let [gate, up, _] = job.matrices;
-                multiply(
-                    isa,
-                    [gate.slice(task.clone()), up.slice(task.clone())],
-                    job.tokens(&input),
-                    |token| input.row(job.members.map_or(token, |rows| rows[token] as usize)),
-                    #[inline(always)]
-                    |token, rows, [gate, up]| {
-                        let mut activated = [0.0; BLOCK_VALUES];
-                        for ((value, &gate), up) in activated.iter_mut().zip(gate).zip(up) {
-                            *value = math::silu(gate) * up;
-                        }
-                        activated[rows.len()..].fill(0.0);
-                        let start = (job.first + token) * stride + task.start + rows.start;
-                        values.write(start, &activated);
-                        blocks.write(start / BLOCK_VALUES, &[Block::quantize(&activated)]);
-                    },
-                );
-            },
-        );
+        let needs_floats = jobs.clone().any(|job| !job.matrices[2].ty().is_quantised());
+        let values = needs_floats.then(|| Scattered::new(hidden.values));
+        let blocks = Scattered::new(hidden.blocks);
+        let gates_and_ups = jobs.clone().map(|job| Product {
+            matrices: [job.matrices[0], job.matrices[1]],
+            input,
+            members: job.members,
+            start: job.first * stride,
+            stride,
+        });
+        self.multiply(gates_and_ups, |task| activate(task, values.as_ref(), &blocks));
 
         let (hidden, out) = (hidden.written(), Scattered::new(out));
-        self.for_each(
-            tasks(2),
-            #[inline(always)]
-            |isa, (job, task)| {
-                let [_, _, down] = job.matrices;
-                let width = down.rows();
-                multiply(
-                    isa,
-                    [down.slice(task.clone())],
-                    job.tokens(&input),
-                    |token| hidden.row(job.first + token),
-                    #[inline(always)]
-                    |token, rows, [strip]| {
-                        let start = (job.first + token) * width + task.start + rows.start;
-                        out.write(start, &strip[..rows.len()]);
-                    },
-                );
-            },
-        );
+        let downs = jobs.map(|job| {
+            let (down, tokens) = (job.matrices[2], job.members.map_or(input.count(), <[u32]>::len));
+            Product {
+                matrices: [down],
+                input: hidden.slice(job.first..job.first + tokens),
+                members: None,
+                start: job.first * down.rows(),
+                stride: down.rows(),
+            }
+        });
+        self.multiply(downs, |task| store(task, &out, Output::Replace));
     }
+}
+
+/// A strip of gates and ups makes one block of the down matrix's input.
+fn activate(task: Task<2>, values: Option<&Scattered<f32>>, blocks: &Scattered<Block>) {
+    task.run(
+        #[inline(always)]
+        |isa, start, rows, [gate, up]| {
+            let mut activated = [0.0; BLOCK_VALUES];
+            for (row, value) in activated.iter_mut().enumerate() {
+                *value = if row < rows { math::silu(gate[row]) * up[row] } else { 0.0 };
+            }
+            if let Some(values) = values {
+                values.write(isa, start, &activated);
+            }
+            blocks.put(start / BLOCK_VALUES, Block::quantize(&activated));
+        },
+    );
 }

@@ -1,17 +1,21 @@
 //! The threaded operations that a forward pass calls, as methods of [`crate::Kernels`].
 
 mod attention;
+mod cache;
 mod delta_net;
 mod experts;
 mod norm;
 mod product;
 mod routing;
+mod strips;
 
 pub use attention::{AttentionHeads, AttentionInputs, MAX_ATTENTION_WIDTH, SPLIT};
 pub use delta_net::{DeltaHeads, DeltaWeights, MAX_DELTA_WIDTH};
 pub use experts::ExpertJob;
 pub use product::Output;
 pub use routing::{Choice, Group, Mixture, sort_choices};
+
+use std::ops::Range;
 
 use crate::{Isa, Kernels};
 
@@ -27,4 +31,10 @@ impl Kernels {
             );
         });
     }
+}
+
+/// `0..length` in runs of `step`.
+#[inline(always)]
+fn ranges(length: usize, step: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    (0..length).step_by(step).map(move |start| start..length.min(start + step))
 }

@@ -5,11 +5,12 @@ use lodger_planner::Role;
 
 use crate::Error;
 use crate::allocation::Unallocated;
+use crate::ram::Ram;
 
 /// Rows of activations in both forms.
 pub(super) struct Activations {
-    values: Vec<f32>,
-    blocks: Vec<Block>,
+    values: Ram<f32>,
+    blocks: Ram<Block>,
 }
 
 impl Activations {
@@ -28,27 +29,27 @@ impl Activations {
 
 /// What one layer remembers. The kinds that it has no use for are empty.
 pub(super) struct LayerState {
-    pub kv: Vec<u8>,
-    pub recurrent: Vec<f32>,
-    pub record: Vec<f32>,
+    pub kv: Ram<u8>,
+    pub recurrent: Ram<f32>,
+    pub record: Ram<f32>,
 }
 
 /// Each field is described by the [`Role`] of its name.
 pub(super) struct Buffers {
     pub layers: Vec<LayerState>,
-    pub angles: Vec<f32>,
-    pub residual: Vec<f32>,
+    pub angles: Ram<f32>,
+    pub residual: Ram<f32>,
     pub normed: Activations,
-    pub projected: Vec<f32>,
-    pub prepared: Vec<f32>,
-    pub partials: Vec<f32>,
+    pub projected: Ram<f32>,
+    pub prepared: Ram<f32>,
+    pub partials: Ram<f32>,
     pub mixed: Activations,
-    pub choices: Vec<Choice>,
-    pub places: Vec<u32>,
-    pub members: Vec<u32>,
-    pub groups: Vec<Group>,
-    pub expert_outputs: Vec<f32>,
-    pub logits: Vec<f32>,
+    pub choices: Ram<Choice>,
+    pub places: Ram<u32>,
+    pub members: Ram<u32>,
+    pub groups: Ram<Group>,
+    pub expert_outputs: Ram<f32>,
+    pub logits: Ram<f32>,
 }
 
 impl Buffers {

@@ -26,6 +26,8 @@ pub struct Hardware {
     pub card: Option<CardId>,
     /// The CPU threads.
     pub threads: NonZeroUsize,
+    /// The instructions that they use.
+    pub isa: Isa,
     /// What the card may use.
     pub features: Features,
 }
@@ -96,7 +98,7 @@ impl Engine {
             file.prefer_huge_pages();
         }
         let model = Arc::new(Model::new(file, blueprint, plan.workload.kv)?);
-        let kernels = Kernels::new(hardware.threads, Isa::best()).map_err(Error::Threads)?;
+        let kernels = Kernels::new(hardware.threads, hardware.isa).map_err(Error::Threads)?;
         let (mut list, meter) = (Unallocated::new(buffers), Meter::new(&model, watcher));
         let device: Box<dyn Device> = match placement {
             Placement::Cpu => Box::new(Cpu::load(model.clone(), kernels, &mut list, &meter)?),

@@ -59,7 +59,7 @@ fn resident(preset: &str, layers: usize, experts: usize, kv: KvType) -> Engine {
         Layout::Lodger { placement, buffers: buffers::list(&twin.blueprint, &workload, placement) };
     cuda_sim::testing::load_into_this_process();
     let card = Some(crate::cards().unwrap()[0].id);
-    let hardware = Hardware { card, threads, features: Features::ALL };
+    let hardware = Hardware { card, threads, isa: crate::Isa::best(), features: Features::ALL };
     Engine::load(Arc::new(Gguf::open(&path).unwrap()), &plan, hardware, &|_| {}).unwrap()
 }
 

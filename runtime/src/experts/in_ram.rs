@@ -6,11 +6,12 @@ use lodger_planner::Role;
 use crate::Error;
 use crate::allocation::Unallocated;
 use crate::model::Model;
+use crate::ram::Ram;
 
 /// The scratch that the CPU needs for experts: all of them, or those that the card misses.
 pub(crate) struct ExpertsInRam {
-    values: Vec<f32>,
-    blocks: Vec<Block>,
+    values: Ram<f32>,
+    blocks: Ram<Block>,
 }
 
 impl ExpertsInRam {
@@ -24,7 +25,7 @@ impl ExpertsInRam {
         layer: usize,
         groups: &'a [Group],
         members: &'a [u32],
-    ) -> impl Iterator<Item = ExpertJob<'a>> + Clone + Send {
+    ) -> impl Iterator<Item = ExpertJob<'a>> + Clone + Sync {
         let stacks = model.layers()[layer].experts.routed.parts();
         groups.iter().filter(|group| group.count > 0).map(move |group| ExpertJob {
             matrices: stacks.map(|stack| {
@@ -41,7 +42,7 @@ impl ExpertsInRam {
         &mut self,
         kernels: &Kernels,
         model: &Model,
-        jobs: impl Iterator<Item = ExpertJob<'a>> + Clone + Send,
+        jobs: impl Iterator<Item = ExpertJob<'a>> + Clone + Sync,
         input: Rows,
         results: &mut [f32],
     ) {

@@ -10,7 +10,7 @@ use lodger_planner::{
 
 use super::Failure;
 use crate::synthetic::Synthetic;
-use crate::{CardId, Commit, Engine, Error, Features, Hardware, Sampler, Sampling, TokenMask};
+use crate::{CardId, Commit, Engine, Error, Features, Hardware, Isa, Sampler, Sampling, TokenMask};
 
 /// The context has room for the longest pass, and for this many other tokens.
 const OTHER_TOKENS: u32 = 32;
@@ -45,7 +45,8 @@ impl Subject {
         let batch = Tokens(longest_pass as u32);
         let context = Tokens(batch.0 + OTHER_TOKENS);
         let workload = Workload { context, kv, batch, tentative: Tokens(0) };
-        let hardware = Hardware { card: Some(card), threads: NonZeroUsize::MIN, features };
+        let hardware =
+            Hardware { card: Some(card), threads: NonZeroUsize::MIN, isa: Isa::best(), features };
         Ok(Self { file, blueprint, workload, hardware })
     }
 

@@ -94,6 +94,7 @@ fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<
             on_card && Switches::read()?.features != Features::ALL,
             format!("{} is set", switches::DISABLE),
         ),
+        (Switches::read()?.isa != Isa::best(), format!("{} is set", switches::CPU)),
         (
             ready.plan.verdict == Verdict::Offload && has_odd_skew,
             format!("plans assume a skew of {}", Skew::TYPICAL),

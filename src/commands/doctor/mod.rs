@@ -8,8 +8,8 @@ use std::env;
 
 use anyhow::{Result, bail, ensure};
 use lodger_hardware_db::{Probe, about};
-use lodger_kernels::Isa;
 use lodger_planner::Bytes;
+use lodger_runtime::Isa;
 use lodger_runtime::NoCard;
 use serde::Serialize;
 
@@ -62,9 +62,9 @@ struct Report {
 
 /// Prints the report, and then fails if anything in it did.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (features, found) = (Switches::read()?.features, lodger_runtime::cards());
+    let (Switches { features, isa, .. }, found) = (Switches::read()?, lodger_runtime::cards());
     let cards = found.iter().flatten().map(|card| Card::examine(card, features));
-    let report = Report::of(cards.collect::<Result<_>>()?, found.as_ref().err());
+    let report = Report::of(isa, cards.collect::<Result<_>>()?, found.as_ref().err());
     output::even_if_unread(match args.json {
         true => output::print_json(&report),
         false => output::print(output::printable(&report.text())),
@@ -87,7 +87,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 impl Report {
-    fn of(cards: Vec<Card>, no_card: Option<&NoCard>) -> Self {
+    fn of(isa: Isa, cards: Vec<Card>, no_card: Option<&NoCard>) -> Self {
         let Probe { os, ram, cores, .. } = Probe::with_cards(Ok(Vec::new()));
         let value = |name| Some((name, env::var_os(name)?.to_string_lossy().into_owned()));
         let presence = |name| env::var_os(name).map(|_| (name, "(set)".to_owned()));
@@ -98,7 +98,7 @@ impl Report {
             os: about::system().unwrap_or(os.to_string()),
             cpu: about::processor(),
             architecture: env::consts::ARCH,
-            instruction_set: Isa::best().to_string(),
+            instruction_set: isa.to_string(),
             cores: cores.get(),
             ram: ram.map(|ram| ram.capacity),
             ram_free: ram.map(|ram| ram.usable()),

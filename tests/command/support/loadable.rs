@@ -7,7 +7,7 @@ use lodger_gguf::{Gguf, TokenId};
 use lodger_planner::{
     Bandwidth, Blueprint, Budget, Host, Layout, Placement, Plan, Workload, buffers,
 };
-use lodger_runtime::{Commit, Engine, Features, Hardware};
+use lodger_runtime::{Commit, Engine, Features, Hardware, Isa};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::ModelFile;
@@ -39,7 +39,12 @@ impl Loadable {
             cuda_sim::testing::load_into_this_process();
             lodger_runtime::cards().unwrap()[0].id
         });
-        Self { file, plan, hardware: Hardware { card, threads, features: Features::ALL }, path }
+        Self {
+            file,
+            plan,
+            hardware: Hardware { card, threads, isa: Isa::best(), features: Features::ALL },
+            path,
+        }
     }
 
     pub fn engine(&self) -> Engine {

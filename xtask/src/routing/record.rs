@@ -10,7 +10,7 @@ use lodger_chat::{ChatTemplate, Conversation, Message, Tokenizer};
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Catalog, Description, Probe};
 use lodger_planner::{Blueprint, KvType, Plan, Tokens, Workload};
-use lodger_runtime::{Engine, Features, Hardware, Request, Routing, Sampling, Session};
+use lodger_runtime::{Engine, Features, Hardware, Isa, Request, Routing, Sampling, Session};
 use serde::Deserialize;
 
 use super::trace::{self, MOST_EXPERTS, Pass, Trace};
@@ -77,7 +77,7 @@ fn load(file: Arc<Gguf>, threads: NonZeroUsize) -> Result<Engine> {
     Ok(Engine::load(
         file,
         &plan,
-        Hardware { card: None, threads, features: Features::ALL },
+        Hardware { card: None, threads, isa: Isa::best(), features: Features::ALL },
         &|_| {},
     )?)
 }

@@ -3,14 +3,17 @@
 //! A projected row holds the channels, the output gate, alpha and beta. A prepared row holds the
 //! convolved channels, then each value head's decay, then its write strength.
 
+mod scan;
+
 use super::norm::rms_norm;
+use crate::aligned::Aligned;
 use crate::scattered::Scattered;
-use crate::{Isa, Kernels, RowsMut, math};
+use crate::simd::{Ahead, prefetch};
+use crate::{Kernels, RowsMut, math};
+use scan::{STRIP_ROWS, Scan};
 
 /// The widest DeltaNet head that the kernels have room for.
 pub const MAX_DELTA_WIDTH: usize = 256;
-/// The rows of a state matrix that one task scans; they stay in the L1 cache for a whole pass.
-const TASK_ROWS: usize = 32;
 
 /// The layout of a DeltaNet layer's heads.
 #[derive(Clone, Copy, Debug)]
@@ -65,32 +68,35 @@ impl Kernels {
         projected: &[f32],
         prepared: &mut [f32],
     ) {
-        let (channels, past) = (heads.channels(), heads.taps - 1);
-        self.for_each(
-            prepared.chunks_exact_mut(heads.prepared_width()).enumerate(),
-            #[inline(always)]
-            |isa, (row, prepared)| {
+        let (channels, rows) = (heads.channels(), prepared.len() / heads.prepared_width());
+        let all_heads = 2 * heads.keys + heads.values;
+        let span = all_heads.div_ceil(self.pool.threads().div_ceil(rows)) * heads.width;
+        let tasks = prepared.chunks_exact_mut(heads.prepared_width()).enumerate().flat_map(
+            |(row, prepared)| {
                 let (convolved, gates) = prepared.split_at_mut(channels);
-                convolved.fill(0.0);
-                for tap in 0..heads.taps {
-                    let inputs = match (row + tap).checked_sub(past) {
-                        Some(row) => &projected[row * heads.projected_width()..],
-                        None => &history[(row + tap) * channels..],
-                    };
-                    let taps = weights.convolution.chunks_exact(heads.taps);
-                    for ((sum, input), taps) in convolved.iter_mut().zip(inputs).zip(taps) {
-                        *sum = taps[tap].mul_add(*input, *sum);
-                    }
-                }
-                for value in &mut *convolved {
-                    *value = math::silu(*value);
-                }
-                for head in convolved.chunks_mut(heads.width).take(2 * heads.keys) {
+                let mut gates = Some(gates);
+                let spans = convolved.chunks_mut(span).enumerate();
+                spans.map(move |(index, convolved)| (row, index * span, convolved, gates.take()))
+            },
+        );
+        self.for_each(
+            tasks,
+            #[inline(always)]
+            |isa, (row, first, convolved, gates)| {
+                let input = |tap: usize| match (row + tap + 1).checked_sub(heads.taps) {
+                    Some(row) => &projected[row * heads.projected_width() + first..],
+                    None => &history[(row + tap) * channels + first..],
+                };
+                filter(heads.taps, &weights.convolution[first * heads.taps..], input, convolved);
+                let normed = (2 * heads.keys).saturating_sub(first / heads.width);
+                for head in convolved.chunks_mut(heads.width).take(normed) {
                     let scale = 1.0 / (isa.dot(head, head) + heads.epsilon).sqrt();
                     head.iter_mut().for_each(|value| *value *= scale);
                 }
-                let raw = &projected[(row + 1) * heads.projected_width() - gates.len()..];
-                prepare_gates(&weights, raw, gates);
+                if let Some(gates) = gates {
+                    let raw = &projected[(row + 1) * heads.projected_width() - gates.len()..];
+                    prepare_gates(&weights, raw, gates);
+                }
             },
         );
     }
@@ -117,31 +123,26 @@ impl Kernels {
     ) {
         let width = heads.width;
         let (stride, out) = (out.stride, Scattered::new(out.values));
-        let tasks = state.chunks_exact_mut(width * width).enumerate().flat_map(|(head, matrix)| {
-            let strips = matrix.chunks_mut(TASK_ROWS * width).enumerate();
-            strips.map(move |(index, strip)| (head, head * width + index * TASK_ROWS, strip))
-        });
         self.for_each(
-            tasks,
+            state.chunks_exact_mut(width * width).enumerate(),
             #[inline(always)]
-            |isa, (head, first, mut strip)| {
-                let mut copy;
-                if !commit {
-                    copy = [0.0; TASK_ROWS * MAX_DELTA_WIDTH];
-                    copy[..strip.len()].copy_from_slice(strip);
-                    strip = &mut copy[..strip.len()];
-                }
-                let results = &mut [0.0; TASK_ROWS][..strip.len() / width];
-                for (row, prepared) in prepared.chunks_exact(heads.prepared_width()).enumerate() {
-                    let token = Token {
-                        query: &prepared[head % heads.keys * width..][..width],
-                        key: &prepared[(heads.keys + head % heads.keys) * width..][..width],
-                        values: &prepared[2 * heads.keys * width + first..],
-                        decay: prepared[heads.channels() + head],
-                        strength: prepared[heads.channels() + heads.values + head],
-                    };
-                    token.step(isa, strip, results);
-                    out.write(row * stride + first, results);
+            |isa, (head, matrix)| {
+                prefetch(bytemuck::cast_slice(&matrix[..width.min(STRIP_ROWS) * width]));
+                for (index, mut strip) in matrix.chunks_mut(STRIP_ROWS * width).enumerate() {
+                    let first = head * width + index * STRIP_ROWS;
+                    let ahead = Ahead::after(bytemuck::cast_slice(strip));
+                    let mut copy;
+                    if !commit {
+                        copy = Aligned::<{ STRIP_ROWS * MAX_DELTA_WIDTH }>::ZERO;
+                        copy[..strip.len()].copy_from_slice(strip);
+                        strip = &mut copy[..strip.len()];
+                    }
+                    Scan { isa, heads, prepared, head, first }.run(
+                        strip,
+                        ahead,
+                        #[inline(always)]
+                        |row, results| out.write(isa, row * stride + first, results),
+                    );
                 }
             },
         );
@@ -183,27 +184,28 @@ fn prepare_gates(weights: &DeltaWeights, raw: &[f32], gates: &mut [f32]) {
     }
 }
 
-/// One token's inputs to some rows of one head's state.
-struct Token<'a> {
-    query: &'a [f32],
-    key: &'a [f32],
-    values: &'a [f32],
-    decay: f32,
-    strength: f32,
-}
-
-impl Token<'_> {
-    /// Decays `strip`, corrects it towards mapping the key to the values, and reads it with the query.
-    #[inline(always)]
-    fn step(&self, isa: Isa, strip: &mut [f32], results: &mut [f32]) {
-        let width = self.key.len();
-        let scale = 1.0 / (width as f32).sqrt();
-        for ((row, value), result) in strip.chunks_exact_mut(width).zip(self.values).zip(results) {
-            let correction = self.strength * (value - self.decay * isa.dot(row, self.key));
-            for (cell, key) in row.iter_mut().zip(self.key) {
-                *cell = correction.mul_add(*key, *cell * self.decay);
-            }
-            *result = isa.dot(row, self.query) * scale;
+/// Each channel's weighted sum of the `input` for each tap, activated.
+#[inline(always)]
+fn filter<'a>(taps: usize, weights: &[f32], input: impl Fn(usize) -> &'a [f32], out: &mut [f32]) {
+    // With the usual number known, the compiler turns the strided weights into shuffles.
+    if taps == 4 {
+        let inputs = input(0).iter().zip(input(1)).zip(input(2)).zip(input(3));
+        for ((out, weights), (((&a, &b), &c), &d)) in
+            out.iter_mut().zip(weights.as_chunks::<4>().0).zip(inputs)
+        {
+            let sum = weights[1].mul_add(b, weights[0].mul_add(a, 0.0));
+            *out = weights[3].mul_add(d, weights[2].mul_add(c, sum));
         }
+    } else {
+        out.fill(0.0);
+        for tap in 0..taps {
+            for ((sum, input), weights) in out.iter_mut().zip(input(tap)).zip(weights.chunks(taps))
+            {
+                *sum = weights[tap].mul_add(*input, *sum);
+            }
+        }
+    }
+    for value in out {
+        *value = math::silu(*value);
     }
 }

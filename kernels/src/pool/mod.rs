@@ -4,6 +4,8 @@
 // Workers outlive the closures that they run, which borrow from the caller's stack.
 #![allow(unsafe_code)]
 
+mod spans;
+
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::num::NonZeroUsize;
@@ -15,12 +17,16 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{hint, io, ptr};
 
+pub(crate) use spans::Claims;
+use spans::Span;
+
 /// How long a worker waits for the next step before it sleeps.
 const PATIENCE: Duration = Duration::from_millis(2);
 /// Spins between offers of the core to other threads.
 const SPINS: u32 = 256;
 
-type Job<'a> = &'a (dyn Fn() + Sync);
+/// Takes the number of its ticket.
+type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
 /// A job is run once for each of its tickets, by whoever takes one. The caller waits for tickets,
 /// not for threads, so a worker that has lost its core holds nobody up.
@@ -37,13 +43,16 @@ struct Board {
 pub(crate) struct Pool {
     board: Arc<Board>,
     workers: Vec<JoinHandle<()>>,
+    spans: Vec<Span>,
     /// The board holds one job. Not being `Sync` keeps out both other threads and nested calls.
     one_caller: PhantomData<Cell<()>>,
 }
 
 impl Pool {
     pub fn new(threads: NonZeroUsize) -> io::Result<Self> {
-        let mut pool = Self { board: Arc::default(), workers: Vec::new(), one_caller: PhantomData };
+        let spans = (0..threads.get()).map(|_| Span::default()).collect();
+        let mut pool =
+            Self { board: Arc::default(), workers: Vec::new(), spans, one_caller: PhantomData };
         for index in 1..threads.get() {
             let board = Arc::clone(&pool.board);
             let worker = thread::Builder::new().name(format!("lodger-{index}"));
@@ -63,11 +72,21 @@ impl Pool {
             return tasks.for_each(work);
         }
         let tasks = Mutex::new(tasks.fuse());
-        self.run(tickets, &|| {
+        self.run(tickets, &|_| {
             while let Some(task) = next(&tasks) {
                 work(task);
             }
         });
+    }
+
+    /// Calls `work` once for each thread, with its claims on the tasks `0..count`.
+    pub fn share(&self, count: usize, work: impl Fn(Claims) + Sync) {
+        assert!(u32::try_from(count).is_ok(), "a span cannot number {count} tasks");
+        let spans = &self.spans[..self.threads().min(count)];
+        for (index, span) in spans.iter().enumerate() {
+            span.set(count * index / spans.len()..count * (index + 1) / spans.len());
+        }
+        self.run(spans.len(), &|own| work(Claims { spans, own }));
     }
 
     fn run(&self, tickets: usize, job: Job) {
@@ -120,13 +139,14 @@ impl Board {
 
     /// Runs the job once if a ticket is left, and says whether one was.
     fn take_ticket(&self) -> bool {
-        if self.untaken.fetch_update(Acquire, Relaxed, |left| left.checked_sub(1)).is_err() {
+        let Ok(left) = self.untaken.fetch_update(Acquire, Relaxed, |left| left.checked_sub(1))
+        else {
             return false;
-        }
+        };
         // SAFETY: `Pool::run` stored the job before it offered this ticket, and keeps it alive
         // until `unfinished` reaches zero, which needs the decrement below.
         let job = unsafe { *self.job.load(Relaxed) };
-        if panic::catch_unwind(AssertUnwindSafe(job)).is_err() {
+        if panic::catch_unwind(AssertUnwindSafe(|| job(left - 1))).is_err() {
             self.panicked.store(true, Relaxed);
         }
         self.unfinished.fetch_sub(1, Release);
@@ -177,6 +197,35 @@ mod tests {
                 assert_eq!(counts, vec![1; length]);
             }
         }
+    }
+
+    #[test]
+    fn every_shared_task_is_claimed_once() {
+        for threads in [1, 2, 7] {
+            let pool = pool(threads);
+            for length in 0..300 {
+                let counts: Vec<_> = (0..length).map(|_| AtomicUsize::new(0)).collect();
+                pool.share(length, |claims| {
+                    claims.for_each(|task| _ = counts[task].fetch_add(1, SeqCst));
+                });
+                assert!(counts.iter().all(|count| count.load(SeqCst) == 1));
+            }
+        }
+    }
+
+    #[test]
+    fn a_stalled_thread_holds_back_only_two_tasks() {
+        let (done, stalled) = (AtomicUsize::new(0), AtomicBool::new(false));
+        pool(3).share(100, |claims| {
+            for _ in claims {
+                // The test ends only if the others do the rest of this thread's span.
+                if !stalled.swap(true, SeqCst) {
+                    while !spin_until(|| done.load(SeqCst) >= 98) {}
+                }
+                done.fetch_add(1, SeqCst);
+            }
+        });
+        assert_eq!(done.into_inner(), 100);
     }
 
     #[test]

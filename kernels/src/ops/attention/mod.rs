@@ -1,0 +1,194 @@
+//! Causal attention over a KV cache.
+//!
+//! The cache holds, position after position, every key head and then every value head. Positions
+//! are summed in splits at fixed places, so a row's result does not depend on the pass it is in.
+
+mod split;
+
+use lodger_gguf::GgmlType;
+
+use super::ranges;
+use crate::scattered::Scattered;
+use crate::{Kernels, RowsMut, math};
+use split::{BUNDLE, Query, Split};
+
+/// The positions in one split.
+pub const SPLIT: usize = 256;
+/// The widest attention head that the kernels have room for.
+pub const MAX_ATTENTION_WIDTH: usize = 512;
+/// Enough that threads finish together.
+const TASKS_PER_THREAD: usize = 4;
+
+/// The layout of an attention layer's heads.
+#[derive(Clone, Copy, Debug)]
+pub struct AttentionHeads {
+    /// Query heads.
+    pub queries: usize,
+    /// Key and value heads, each serving a run of query heads.
+    pub keys: usize,
+    /// The width of every head.
+    pub width: usize,
+    /// Whether each query head is followed by a gate for its output.
+    pub gated: bool,
+    /// How many of a head's first values RoPE turns.
+    pub rotated: usize,
+    /// Whether RoPE pairs neighbours, and not the two halves.
+    pub adjacent_pairs: bool,
+    /// The factor on a query's dot product with a key.
+    pub score_scale: f32,
+    /// The format of the cache.
+    pub cache: GgmlType,
+}
+
+/// What [`Kernels::attend`] reads.
+#[derive(Clone, Copy)]
+pub struct AttentionInputs<'a> {
+    /// The position of the first row.
+    pub position: usize,
+    /// The rows' rotated queries.
+    pub queries: &'a [f32],
+    /// The rows' projections, for their gates.
+    pub projected: &'a [f32],
+    /// The layer's cache, these rows included.
+    pub cache: &'a [u8],
+}
+
+impl AttentionHeads {
+    /// The distance between query heads in a projected row.
+    pub(super) fn query_stride(&self) -> usize {
+        self.width * if self.gated { 2 } else { 1 }
+    }
+
+    pub(super) fn projected_width(&self) -> usize {
+        self.queries * self.query_stride() + 2 * self.keys * self.width
+    }
+
+    pub(super) fn head_bytes(&self) -> usize {
+        self.cache.row_bytes(self.width)
+    }
+
+    /// One position's share of the cache.
+    pub fn entry_bytes(&self) -> usize {
+        2 * self.keys * self.head_bytes()
+    }
+
+    /// A split's result for one head: its weighted values, its highest score and its total weight.
+    fn partial_width(&self) -> usize {
+        self.width + 2
+    }
+
+    /// The floats of partial sums that a row needs to attend to `positions`.
+    pub fn partials_per_row(&self, positions: usize) -> usize {
+        self.queries * positions.div_ceil(SPLIT) * self.partial_width()
+    }
+}
+
+impl Kernels {
+    /// Each row attends to every position up to its own. `partials` is scratch for at least one row.
+    pub fn attend(
+        &self,
+        heads: AttentionHeads,
+        inputs: AttentionInputs,
+        partials: &mut [f32],
+        mut out: RowsMut,
+    ) {
+        let rows = out.written().count();
+        let order = Order { rows, served: heads.queries / heads.keys };
+        let (queries, splits) = (rows * heads.queries, (inputs.position + rows).div_ceil(SPLIT));
+        let (width, partial_width) = (heads.width, heads.partial_width());
+        let room = partials.len() / (splits * partial_width);
+        let parts = (TASKS_PER_THREAD * self.pool.threads()).div_ceil(splits);
+        let bundle = queries.div_ceil(parts).next_multiple_of(order.served).min(BUNDLE).min(room);
+
+        let (stride, mixed) = (out.stride, Scattered::new(out.values));
+        for group in ranges(queries, room / bundle * bundle) {
+            // The partial sums lie split after split, and within one query after query.
+            let partials = &mut partials[..splits * group.len() * partial_width];
+            let by_split = partials.chunks_exact_mut(group.len() * partial_width).enumerate();
+            let tasks = by_split.flat_map(|(split, partials)| {
+                let firsts = group.clone().step_by(bundle);
+                let bundles = partials.chunks_mut(bundle * partial_width).zip(firsts);
+                bundles.map(move |(partials, first)| (split * SPLIT, first, partials))
+            });
+            self.for_each(
+                tasks,
+                #[inline(always)]
+                |isa, (start, first, partials)| {
+                    let queries = (first..first + partials.len() / partial_width).map(|query| {
+                        let (row, head) = order.place(query);
+                        Query {
+                            values: &inputs.queries[(row * heads.queries + head) * width..]
+                                [..width],
+                            key: head / order.served,
+                            visible: (inputs.position + row + 1).saturating_sub(start).min(SPLIT),
+                        }
+                    });
+                    let entries = &inputs.cache[start * heads.entry_bytes()..];
+                    Split { isa, heads: &heads, entries }.attend(queries.collect(), partials);
+                },
+            );
+            let partials = &*partials;
+            self.for_each(
+                ranges(group.len(), BUNDLE / 2),
+                #[inline(always)]
+                |isa, members| {
+                    let result = &mut [0.0; MAX_ATTENTION_WIDTH][..width];
+                    for member in members {
+                        let (row, head) = order.place(group.start + member);
+                        let own =
+                            partials[member * partial_width..].chunks(group.len() * partial_width);
+                        merge(own.take((inputs.position + row) / SPLIT + 1), result);
+                        if heads.gated {
+                            let query = row * heads.projected_width() + head * heads.query_stride();
+                            for (value, &gate) in
+                                result.iter_mut().zip(&inputs.projected[query + width..])
+                            {
+                                *value *= math::sigmoid(gate);
+                            }
+                        }
+                        mixed.write(isa, row * stride + head * width, result);
+                    }
+                },
+            );
+        }
+        self.for_each(
+            out.rows(),
+            #[inline(always)]
+            |_, row| row.quantize(),
+        );
+    }
+}
+
+/// Numbers a pass's query heads by key head and then by row, so that neighbours read the same keys.
+#[derive(Clone, Copy)]
+struct Order {
+    rows: usize,
+    /// The query heads for each key head.
+    served: usize,
+}
+
+impl Order {
+    /// The row and the head of the `query`-th.
+    #[inline(always)]
+    fn place(self, query: usize) -> (usize, usize) {
+        let run = query / self.served;
+        (run % self.rows, run / self.rows * self.served + query % self.served)
+    }
+}
+
+/// Joins one head's splits into its softmax-weighted mean of values.
+#[inline(always)]
+fn merge<'a>(partials: impl Iterator<Item = &'a [f32]> + Clone, out: &mut [f32]) {
+    let width = out.len();
+    let highest = partials.clone().fold(f32::NEG_INFINITY, |top, partial| top.max(partial[width]));
+    let mut total = 0.0;
+    out.fill(0.0);
+    for partial in partials {
+        let weight = math::exp(partial[width] - highest);
+        total = weight.mul_add(partial[width + 1], total);
+        for (sum, value) in out.iter_mut().zip(partial) {
+            *sum = weight.mul_add(*value, *sum);
+        }
+    }
+    out.iter_mut().for_each(|sum| *sum /= total);
+}

@@ -1,0 +1,232 @@
+//! Products of floats. A few vectors hold the 32 strided sums of each.
+
+use bytemuck::Pod;
+
+use crate::activation::Row;
+use crate::matrix::{Matrix, Strip};
+use crate::plain::LANES;
+use crate::simd::{Ahead, Floats, Ints, Simd};
+
+/// A way to store floats.
+pub(crate) trait Float {
+    const BYTES: usize;
+    /// The bytes of 32 values.
+    type Run: Pod + AsRef<[u8]>;
+
+    /// The first `count` runs in `bytes`.
+    #[inline(always)]
+    fn runs(bytes: &[u8], count: usize) -> &[Self::Run] {
+        &bytemuck::cast_slice(&bytes[..count * size_of::<Self::Run>()])[..count]
+    }
+
+    /// The values that `bytes` starts with.
+    fn read<S: Simd>(simd: S, bytes: &[u8]) -> Floats<S>;
+}
+
+pub(crate) struct F32;
+pub(crate) struct F16;
+pub(crate) struct Bf16;
+
+impl Float for F32 {
+    const BYTES: usize = 4;
+    type Run = [u8; 128];
+
+    #[inline(always)]
+    fn read<S: Simd>(simd: S, bytes: &[u8]) -> Floats<S> {
+        Floats::read(simd, bytes)
+    }
+}
+
+impl Float for F16 {
+    const BYTES: usize = 2;
+    type Run = [u8; 64];
+
+    #[inline(always)]
+    fn read<S: Simd>(simd: S, bytes: &[u8]) -> Floats<S> {
+        Floats(simd, simd.load_halves(bytes))
+    }
+}
+
+impl Float for Bf16 {
+    const BYTES: usize = 2;
+    type Run = [u8; 64];
+
+    #[inline(always)]
+    fn read<S: Simd>(simd: S, bytes: &[u8]) -> Floats<S> {
+        (Ints(simd, simd.load_words(bytes)) << 16).as_floats()
+    }
+}
+
+/// Reads `bytes` into the whole runs of 32 in `out`.
+#[inline(always)]
+pub(crate) fn widen<S: Simd, F: Float>(simd: S, bytes: &[u8], out: &mut [f32]) {
+    for (bytes, out) in bytes.chunks_exact(LANES * F::BYTES).zip(out.as_chunks_mut::<LANES>().0) {
+        for lane in (0..LANES / S::LANES).map(|slot| slot * S::LANES) {
+            F::read(simd, &bytes[lane * F::BYTES..]).store(&mut out[lane..]);
+        }
+    }
+}
+
+/// The dot product of the whole runs of 32 in `a` with `b`.
+#[inline(always)]
+pub(crate) fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [Floats::splat(simd, 0.0); 8];
+    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+        for (slot, sum) in sums[..LANES / S::LANES].iter_mut().enumerate() {
+            let lane = slot * S::LANES;
+            *sum = Floats::load(simd, &a[lane..]).mul_add(Floats::load(simd, &b[lane..]), *sum);
+        }
+    }
+    let mut lanes = [0.0; LANES];
+    for (lanes, sum) in lanes.chunks_exact_mut(S::LANES).zip(sums) {
+        sum.store(lanes);
+    }
+    crate::plain::sum_lanes(lanes)
+}
+
+/// The eight dot products of `INPUTS` inputs with `8 / INPUTS` rows of `width` values, which
+/// `rows` starts with, input by input. `width` is a multiple of 32.
+#[inline(always)]
+pub(crate) fn dots<S: Simd, F: Float, const INPUTS: usize>(
+    simd: S,
+    inputs: [&[f32]; INPUTS],
+    rows: &[u8],
+    width: usize,
+) -> [f32; 8] {
+    let (runs, count) = (width / LANES, 8 / INPUTS);
+    let inputs = eight!(index => &inputs[index / count].as_chunks::<LANES>().0[..runs]);
+    let rows = eight!(index => F::runs(&rows[index % count * width * F::BYTES..], runs));
+    // One vector of each product's 32 sums at a time, so that eight chains fit any register file.
+    macro_rules! slot {
+        ($slot:expr) => {{
+            let (lane, mut sums) = ($slot * S::LANES, [Floats::splat(simd, 0.0); 8]);
+            for run in 0..runs {
+                sums = eight!(index => F::read(simd, &rows[index][run].as_ref()[lane * F::BYTES..])
+                    .mul_add(Floats::load(simd, &inputs[index][run][lane..]), sums[index]));
+            }
+            sums
+        }};
+    }
+    let sums = match LANES / S::LANES {
+        2 => add(slot!(0), slot!(1)),
+        4 => add(add(slot!(0), slot!(2)), add(slot!(1), slot!(3))),
+        _ => add(
+            add(add(slot!(0), slot!(4)), add(slot!(2), slot!(6))),
+            add(add(slot!(1), slot!(5)), add(slot!(3), slot!(7))),
+        ),
+    };
+    simd.sum_each(eight!(index => sums[index].1))
+}
+
+#[inline(always)]
+fn add<S: Simd>(a: [Floats<S>; 8], b: [Floats<S>; 8]) -> [Floats<S>; 8] {
+    eight!(index => a[index] + b[index])
+}
+
+/// Adds to each of `sums` the `rows`, in order, each times its weight. Rows are as long as the sums;
+/// this does as many of their first values as suit the vectors, and says how many.
+#[inline(always)]
+pub(crate) fn add_weighted<S: Simd, const SUMS: usize>(
+    simd: S,
+    weights: [&[f32]; SUMS],
+    rows: &[f32],
+    sums: &mut [&mut [f32]; SUMS],
+) -> usize {
+    const VECTORS: usize = 4;
+    let (width, span) = (sums[0].len(), VECTORS * S::LANES);
+    let mut weights = weights;
+    let count = weights[0].len();
+    for weights in &mut weights {
+        *weights = &weights[..count];
+    }
+    for start in (0..width / span).map(|index| index * span) {
+        let mut totals = [[Floats::splat(simd, 0.0); VECTORS]; SUMS];
+        for (totals, sums) in totals.iter_mut().zip(&*sums) {
+            for (total, sums) in totals.iter_mut().zip(sums[start..][..span].chunks_exact(S::LANES))
+            {
+                *total = Floats::load(simd, sums);
+            }
+        }
+        for index in 0..count {
+            let row = &rows[index * width + start..][..span];
+            for (totals, weights) in totals.iter_mut().zip(weights) {
+                let weight = Floats::splat(simd, weights[index]);
+                for (total, values) in totals.iter_mut().zip(row.chunks_exact(S::LANES)) {
+                    *total = weight.mul_add(Floats::load(simd, values), *total);
+                }
+            }
+        }
+        for (totals, sums) in totals.iter().zip(&mut *sums) {
+            for (total, sums) in totals.iter().zip(sums[start..][..span].chunks_exact_mut(S::LANES))
+            {
+                total.store(sums);
+            }
+        }
+    }
+    width / span * span
+}
+
+/// Each of four `rows` becomes itself times `decay`, plus its amount of `key`.
+#[inline(always)]
+pub(crate) fn decay_and_write<S: Simd>(
+    simd: S,
+    rows: &mut [f32],
+    decay: f32,
+    amounts: [f32; 4],
+    key: &[f32],
+) {
+    let key = key.as_chunks::<LANES>().0;
+    let (a, rest) = rows.as_chunks_mut::<LANES>().0.split_at_mut(key.len());
+    let (b, rest) = rest.split_at_mut(key.len());
+    let (c, rest) = rest.split_at_mut(key.len());
+    let mut rows = [a, b, c, &mut rest[..key.len()]];
+    for run in 0..key.len() {
+        for lane in (0..LANES / S::LANES).map(|slot| slot * S::LANES) {
+            let key = Floats::load(simd, &key[run][lane..]);
+            for (row, amount) in rows.iter_mut().zip(amounts) {
+                let cells = &mut row[run][lane..];
+                Floats::splat(simd, amount)
+                    .mul_add(key, Floats::load(simd, cells) * decay)
+                    .store(cells);
+            }
+        }
+    }
+}
+
+/// Multiplies the rows of `strip` eight at a time, and says how many that covers.
+pub(super) fn multiply_strip<S: Simd, F: Float>(
+    simd: S,
+    strip: Matrix,
+    next: &[u8],
+    inputs: &[Row],
+    out: &mut [Strip],
+) -> usize {
+    let (width, stride, mut ahead) = (strip.width(), strip.row_bytes(), Ahead::new(next));
+    if !width.is_multiple_of(LANES) {
+        return 0;
+    }
+    let (pairs, odd) = inputs.as_chunks::<2>();
+    let step = (4 * stride).div_ceil(inputs.len().div_ceil(2));
+    simd.enable(
+        #[inline(always)]
+        || {
+            for (index, rows) in strip.bytes().chunks_exact(8 * stride).enumerate() {
+                for (half, rows) in rows.chunks_exact(4 * stride).enumerate() {
+                    for ([a, b], out) in pairs.iter().zip(out.as_chunks_mut::<2>().0) {
+                        ahead.request(step);
+                        let results = dots::<S, F, 2>(simd, [a.values, b.values], rows, width);
+                        for (out, results) in out.iter_mut().zip(results.as_chunks().0) {
+                            out.as_chunks_mut::<4>().0[2 * index + half] = *results;
+                        }
+                    }
+                }
+                if let [input] = odd {
+                    ahead.request(2 * step);
+                    out[inputs.len() - 1].as_chunks_mut().0[index] =
+                        dots::<S, F, 1>(simd, [input.values], rows, width);
+                }
+            }
+        },
+    );
+    strip.rows() / 8 * 8
+}

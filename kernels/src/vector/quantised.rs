@@ -1,0 +1,205 @@
+//! The matrix loops that all quantised formats share.
+
+use arrayvec::ArrayVec;
+
+use super::formats::{Format, Sink};
+use super::panel::{Grid, Panel};
+use crate::activation::{BLOCK_VALUES, Block, Row};
+use crate::matrix::{Matrix, Strip};
+use crate::simd::{Ahead, Floats, Simd, Tile};
+
+/// The tiles that a batch unpacks together, so that each input is loaded once for both.
+const TILES: usize = 2;
+/// The panels of each that it unpacks at a time; they stay in the L1 cache.
+const PANELS: usize = 8;
+/// The tokens whose sums share the registers.
+const TOKENS: usize = 4;
+
+/// Multiplies the whole tiles of `strip`, and says how many rows they hold.
+pub(super) fn multiply_strip<S: Simd, F: Format<S>>(
+    simd: S,
+    strip: Matrix,
+    next: &[u8],
+    inputs: &[Row],
+    out: &mut [Strip],
+) -> usize {
+    let whole = |unit: usize| strip.rows() / unit * unit;
+    let paired = if inputs.len() > 1 { whole(TILES * S::LANES) } else { 0 };
+    if paired > 0 {
+        simd.enable(
+            #[inline(always)]
+            || batch::<S, F>(simd, strip.slice(0..paired), next, inputs, out),
+        );
+    }
+    if paired < whole(S::LANES) {
+        let rest = paired..whole(S::LANES);
+        for (input, out) in inputs.iter().zip(out) {
+            let (rows, out) = (strip.slice(rest.clone()), &mut out[rest.clone()]);
+            simd.enable(
+                #[inline(always)]
+                move || single::<S, F>(simd, rows, next, input.blocks, out),
+            );
+        }
+    }
+    whole(S::LANES)
+}
+
+/// The bytes of one tile's panel in the file.
+const fn panel_bytes<S: Simd, F: Format<S>>() -> usize {
+    S::LANES * BLOCK_VALUES * F::TYPE.block_bytes() / F::TYPE.block_values()
+}
+
+/// The panels in one of the format's blocks.
+const fn block_panels<S: Simd, F: Format<S>>() -> usize {
+    F::TYPE.block_values() / BLOCK_VALUES
+}
+
+/// One token: each panel is used as it is unpacked, and never leaves the registers.
+#[inline(always)]
+fn single<S: Simd, F: Format<S>>(
+    simd: S,
+    rows: Matrix,
+    next: &[u8],
+    input: &[Block],
+    out: &mut [f32],
+) {
+    let (stride, mut ahead) = (rows.row_bytes(), Ahead::new(next));
+    let input = &input[..rows.width() / BLOCK_VALUES];
+    for (index, out) in out.chunks_exact_mut(S::LANES).enumerate() {
+        let tile = Tile::new(simd, &rows.bytes()[index * S::LANES * stride..], stride);
+        let mut total = [[Floats::splat(simd, 0.0)]];
+        for (block, input) in input.chunks_exact(const { block_panels::<S, F>() }).enumerate() {
+            let (total, ahead) = (&mut total, &mut ahead);
+            let mut sink = Fused { total, input, ahead, step: const { panel_bytes::<S, F>() } };
+            F::unpack(tile.column(block, const { F::TYPE.block_bytes() }), &mut sink);
+        }
+        total[0][0].store(out);
+    }
+}
+
+struct Fused<'a, S: Simd> {
+    total: &'a mut Grid<Floats<S>, 1, 1>,
+    input: &'a [Block],
+    ahead: &'a mut Ahead,
+    step: usize,
+}
+
+impl<S: Simd, P: Panel<S>> Sink<P> for Fused<'_, S> {
+    #[inline(always)]
+    fn take(&mut self, panel: P) {
+        // A panel's worth at a time: a longer burst would stall the core.
+        self.ahead.request(self.step);
+        P::add_to([&panel], [&self.input[0]], self.total);
+        self.input = &self.input[1..];
+    }
+}
+
+type Unpacked<P> = ArrayVec<P, PANELS>;
+
+impl<P> Sink<P> for Unpacked<P> {
+    #[inline(always)]
+    fn take(&mut self, panel: P) {
+        assert!(!self.is_full());
+        self.push(panel);
+    }
+}
+
+/// Several tokens, which share the work of unpacking.
+#[inline(always)]
+fn batch<S: Simd, F: Format<S>>(
+    simd: S,
+    rows: Matrix,
+    next: &[u8],
+    inputs: &[Row],
+    out: &mut [Strip],
+) {
+    let (stride, mut ahead) = (rows.row_bytes(), Ahead::new(next));
+    let (panels, per_block) = (rows.width() / BLOCK_VALUES, const { block_panels::<S, F>() });
+    let mut unpacked = [const { Unpacked::<F::Panel>::new_const() }; TILES];
+    for row in (0..rows.rows() / (TILES * S::LANES)).map(|pair| pair * TILES * S::LANES) {
+        for first in (0..panels.div_ceil(PANELS)).map(|run| run * PANELS) {
+            for (index, unpacked) in unpacked.iter_mut().enumerate() {
+                let tile =
+                    Tile::new(simd, &rows.bytes()[(row + index * S::LANES) * stride..], stride);
+                unpacked.clear();
+                for block in first / per_block..panels.min(first + PANELS) / per_block {
+                    F::unpack(tile.column(block, const { F::TYPE.block_bytes() }), unpacked);
+                }
+            }
+            let patch = Patch {
+                panels: [&unpacked[0], &unpacked[1]],
+                row,
+                first,
+                panel_bytes: const { panel_bytes::<S, F>() },
+            };
+            simd.enable(
+                #[inline(always)]
+                || patch.multiply(simd, inputs, out, &mut ahead),
+            );
+        }
+    }
+}
+
+/// A few panels of neighbouring tiles, and where they lie in the strip.
+struct Patch<'a, P> {
+    panels: [&'a [P]; TILES],
+    row: usize,
+    first: usize,
+    panel_bytes: usize,
+}
+
+impl<P> Patch<'_, P> {
+    #[inline(always)]
+    fn multiply<S: Simd>(&self, simd: S, inputs: &[Row], out: &mut [Strip], ahead: &mut Ahead)
+    where
+        P: Panel<S>,
+    {
+        let step = (TILES * self.panel_bytes).div_ceil(inputs.len().div_ceil(TOKENS));
+        for (inputs, out) in inputs.chunks(TOKENS).zip(out.chunks_mut(TOKENS)) {
+            match inputs.len() {
+                1 => self.add_to::<S, 1>(simd, inputs, out, ahead, step),
+                2 => self.add_to::<S, 2>(simd, inputs, out, ahead, step),
+                3 => self.add_to::<S, 3>(simd, inputs, out, ahead, step),
+                _ => self.add_to::<S, TOKENS>(simd, inputs, out, ahead, step),
+            }
+        }
+    }
+
+    /// Adds the patch's products with `N` inputs to `out`, and requests `step` bytes for each panel.
+    #[inline(always)]
+    fn add_to<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        inputs: &[Row],
+        out: &mut [Strip],
+        ahead: &mut Ahead,
+        step: usize,
+    ) where
+        P: Panel<S>,
+    {
+        let count = self.panels[0].len();
+        let [left, right] = [self.panels[0], &self.panels[1][..count]];
+        let mut blocks = [&inputs[0].blocks[self.first..][..count]; N];
+        let mut totals = [[Floats::splat(simd, 0.0); TILES]; N];
+        for token in 0..N {
+            blocks[token] = &inputs[token].blocks[self.first..][..count];
+            let sums = &out[token][self.row..][..TILES * S::LANES];
+            if self.first > 0 {
+                totals[token] = [Floats::load(simd, sums), Floats::load(simd, &sums[S::LANES..])];
+            }
+        }
+        for index in 0..count {
+            ahead.request(step);
+            let mut inputs = [&blocks[0][index]; N];
+            for (input, blocks) in inputs.iter_mut().zip(blocks) {
+                *input = &blocks[index];
+            }
+            P::add_to([&left[index], &right[index]], inputs, &mut totals);
+        }
+        for token in 0..N {
+            let sums = &mut out[token][self.row..][..TILES * S::LANES];
+            totals[token][0].store(sums);
+            totals[token][1].store(&mut sums[S::LANES..]);
+        }
+    }
+}

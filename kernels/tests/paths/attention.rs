@@ -1,0 +1,105 @@
+//! Attention over a cache.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use lodger_gguf::GgmlType::{BF16, F16, F32, Q8_0};
+use lodger_gguf::blocks::dequantize;
+use lodger_kernels::{AttentionHeads, AttentionInputs, Isa, Kernels, SPLIT};
+
+use crate::support::{Activations, bits, floats, kernels, on_every_set, weights};
+
+struct Case {
+    heads: AttentionHeads,
+    position: usize,
+    rows: usize,
+    queries: Vec<f32>,
+    cache: Vec<u8>,
+}
+
+impl Case {
+    /// Most passes cross the end of a split.
+    fn random(rng: &mut Rng) -> Self {
+        let width = [24, 32, 64, 96, 256][rng.usize(..5)];
+        let cache = [F32, F16, BF16, Q8_0][rng.usize(..if width % 32 == 0 { 4 } else { 3 })];
+        let keys = rng.usize(1..4);
+        let heads = AttentionHeads {
+            queries: keys * [1, 2, 3, 8][rng.usize(..4)],
+            keys,
+            width,
+            gated: false,
+            rotated: 0,
+            adjacent_pairs: false,
+            score_scale: 1.5,
+            cache,
+        };
+        let rows = rng.usize(1..12);
+        let position = (rng.usize(..3) * SPLIT).saturating_sub(rng.usize(..rows + 2));
+        let queries = floats(rng, rows * heads.queries * width);
+        let cache = weights(rng, cache, (position + rows) * 2 * keys * width, |rng| rng.u8(..));
+        Self { heads, position, rows, queries, cache }
+    }
+
+    /// Some of the rows, with scratch for the partial sums of `room` of them.
+    fn run(&self, kernels: &Kernels, rows: Range<usize>, room: usize) -> Vec<f32> {
+        let width = self.heads.queries * self.heads.width;
+        let inputs = AttentionInputs {
+            position: self.position + rows.start,
+            queries: &self.queries[rows.start * width..],
+            projected: &[],
+            cache: &self.cache,
+        };
+        let mut partials =
+            vec![f32::NAN; room * self.heads.partials_per_row(self.position + rows.end)];
+        let mut out = Activations::new(width, rows.len());
+        kernels.attend(self.heads, inputs, &mut partials, out.rows_mut());
+        out.floats()
+    }
+
+    /// The softmax-weighted means, in double precision and in no special order.
+    fn exact(&self) -> Vec<f64> {
+        let AttentionHeads { queries, keys, width, score_scale, cache, .. } = self.heads;
+        let mut entries = vec![0.0; (self.position + self.rows) * 2 * keys * width];
+        dequantize(cache, &self.cache, &mut entries).unwrap();
+        let mut results = Vec::new();
+        for (index, query) in self.queries.chunks(width).enumerate() {
+            let (key, mut sums, mut total) =
+                (index % queries / (queries / keys), vec![0.0; width], 0.0);
+            for entry in entries.chunks(2 * keys * width).take(self.position + index / queries + 1)
+            {
+                let terms = query.iter().zip(&entry[key * width..]).map(|(q, k)| f64::from(q * k));
+                let weight = (terms.sum::<f64>() * f64::from(score_scale)).exp();
+                total += weight;
+                for (sum, &value) in sums.iter_mut().zip(&entry[(keys + key) * width..]) {
+                    *sum += weight * f64::from(value);
+                }
+            }
+            results.extend(sums.iter().map(|sum| sum / total));
+        }
+        results
+    }
+}
+
+#[test]
+fn every_instruction_set_gives_the_plain_bits_and_those_are_right() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..24 {
+        let (case, room) = (Case::random(&mut rng), rng.usize(1..9));
+        let name = format!("{:?}", case.heads);
+        let results = on_every_set(&name, |kernels| case.run(kernels, 0..case.rows, room));
+        for (&result, exact) in results.iter().zip(case.exact()) {
+            assert!((f64::from(result) - exact).abs() < 1e-5, "{name}: {result} for {exact}");
+        }
+    }
+}
+
+#[test]
+fn a_row_gives_the_same_bits_alone_as_in_a_batch() {
+    let (mut rng, best) = (Rng::with_seed(2), kernels(Isa::best(), 2));
+    for _ in 0..24 {
+        let case = Case::random(&mut rng);
+        let alone: Vec<_> =
+            (0..case.rows).flat_map(|row| case.run(&best, row..row + 1, 1)).collect();
+        assert_eq!(bits(&alone), bits(&case.run(&best, 0..case.rows, 8)), "{:?}", case.heads);
+    }
+}

@@ -1,0 +1,62 @@
+//! The convolution, scan and norm of Gated DeltaNet.
+
+use fastrand::Rng;
+use lodger_kernels::{DeltaHeads, DeltaWeights, Isa, Kernels};
+
+use crate::support::{Activations, bits, floats, kernels, on_every_set};
+
+struct Case {
+    heads: DeltaHeads,
+    rows: usize,
+}
+
+impl Case {
+    fn random(rng: &mut Rng) -> Self {
+        let (keys, width) = (rng.usize(1..3), [10, 32, 44, 96, 128][rng.usize(..5)]);
+        let taps = [4, 4, 2, 5][rng.usize(..4)];
+        let heads = DeltaHeads { keys, values: keys * rng.usize(1..3), width, taps, epsilon: 1e-6 };
+        Self { heads, rows: rng.usize(1..10) }
+    }
+
+    /// Every row's results in passes of `batch`, and then the state that they leave.
+    fn run(&self, kernels: &Kernels, batch: usize) -> Vec<f32> {
+        let (heads, rng) = (self.heads, &mut Rng::with_seed(0));
+        let (channels, outputs) =
+            ((2 * heads.keys + heads.values) * heads.width, heads.values * heads.width);
+        let weights = DeltaWeights {
+            convolution: &floats(rng, channels * heads.taps),
+            rates: &floats(rng, heads.values),
+            rates_are_logarithms: true,
+            step_biases: &floats(rng, heads.values),
+        };
+        let (mut history, mut state) =
+            (floats(rng, channels * (heads.taps - 1)), floats(rng, outputs * heads.width));
+        let (norm, width) = (floats(rng, heads.width), heads.prepared_width() + outputs);
+        let mut results = Vec::new();
+        for projected in floats(rng, self.rows * width).chunks(batch * width) {
+            let rows = projected.len() / width;
+            let mut prepared = vec![f32::NAN; rows * heads.prepared_width()];
+            kernels.convolve(heads, weights, &history, projected, &mut prepared);
+            kernels.remember(heads, projected, &mut history);
+            let [mut preview, mut mixed] = [(); 2].map(|()| Activations::new(outputs, rows));
+            kernels.scan(heads, &prepared, &mut state, false, preview.rows_mut());
+            kernels.scan(heads, &prepared, &mut state, true, mixed.rows_mut());
+            assert_eq!(bits(&preview.floats()), bits(&mixed.floats()));
+            kernels.gated_norm(heads, &norm, 1e-6, projected, mixed.rows_mut());
+            results.extend(mixed.floats());
+        }
+        [results, state].concat()
+    }
+}
+
+#[test]
+fn every_instruction_set_gives_the_plain_bits_at_any_batch() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..24 {
+        let case = Case::random(&mut rng);
+        let name = format!("{:?}", case.heads);
+        let together = on_every_set(&name, |kernels| case.run(kernels, case.rows));
+        assert!(together.iter().all(|value| value.is_finite()));
+        assert_eq!(bits(&case.run(&kernels(Isa::best(), 2), 1)), bits(&together), "{name}");
+    }
+}
