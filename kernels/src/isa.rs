@@ -1,13 +1,15 @@
 //! The choice of instruction set, made at run time.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use lodger_gguf::GgmlType;
 
 use crate::activation::Row;
+use crate::aligned::Aligned;
 use crate::matrix::{Matrix, Strip};
-use crate::plain::{self, LANES};
+use crate::plain::{self, DeltaStep, LANES};
 #[cfg(target_arch = "aarch64")]
 use crate::simd::Neon;
 #[cfg(target_arch = "x86_64")]
@@ -116,60 +118,51 @@ impl Isa {
         dispatch!(self, a.len(), simd => vector::dot(simd, a, b), plain::dot(a, b))
     }
 
-    /// As [`plain::dots`].
+    /// As [`plain::score`]. Where the width is a multiple of 32, the rows must be one of 8.
     #[inline(always)]
-    pub(crate) fn dots<const INPUTS: usize>(
+    pub(crate) fn score<const N: usize>(
         self,
-        inputs: [&[f32]; INPUTS],
+        queries: &[&[f32]],
         rows: &[f32],
-    ) -> [f32; 8] {
-        let (width, bytes) = (inputs[0].len(), bytemuck::cast_slice(rows));
-        dispatch!(
-            self, width,
-            simd => vector::dots::<_, vector::F32, INPUTS>(simd, inputs, bytes, width),
-            plain::dots(&inputs, rows)
-        )
-    }
-
-    /// As [`plain::add_weighted`], for each of `sums`.
-    #[inline(always)]
-    pub(crate) fn add_weighted<const SUMS: usize>(
-        self,
-        weights: [&[f32]; SUMS],
-        rows: &[f32],
-        mut sums: [&mut [f32]; SUMS],
-    ) {
-        let done = dispatch!(self, simd => vector::add_weighted(simd, weights, rows, &mut sums), 0);
-        if done < sums[0].len() {
-            for (weights, sums) in weights.into_iter().zip(sums) {
-                plain::add_weighted(weights, rows, sums, done);
-            }
-        }
-    }
-
-    /// As [`plain::decay_and_write`], for up to four rows.
-    #[inline(always)]
-    pub(crate) fn decay_and_write(
-        self,
-        rows: &mut [f32],
-        decay: f32,
-        amounts: &[f32],
-        key: &[f32],
+        first: usize,
+        scores: &mut [Aligned<N>],
     ) {
         dispatch!(
-            self, key.len(),
-            simd => match amounts.try_into() {
-                Ok(amounts) => vector::decay_and_write(simd, rows, decay, amounts, key),
-                Err(_) => plain::decay_and_write(rows, decay, amounts, key),
-            },
-            plain::decay_and_write(rows, decay, amounts, key)
+            self, queries[0].len(),
+            simd => vector::score(simd, queries, rows, first, scores),
+            plain::score(queries, rows, first, scores)
         );
     }
 
-    /// Whether the registers hold [`Self::add_weighted`]'s work for four sums, and not only two.
+    /// As [`plain::add_weighted`].
     #[inline(always)]
-    pub(crate) fn is_roomy(self) -> bool {
-        dispatch!(self, simd => simd.is_roomy(), false)
+    pub(crate) fn add_weighted<const N: usize>(
+        self,
+        weights: &[Aligned<N>],
+        positions: Range<usize>,
+        rows: &[f32],
+        sums: &mut [&mut [f32]],
+    ) {
+        dispatch!(
+            self, sums[0].len(),
+            simd => vector::add_weighted(simd, weights, positions, rows, sums),
+            plain::add_weighted(weights, positions, rows, sums)
+        );
+    }
+
+    /// As [`plain::delta_step`]. Where the width is a multiple of 32, the rows must be one of 4.
+    #[inline(always)]
+    pub(crate) fn delta_step<const N: usize>(
+        self,
+        step: &DeltaStep,
+        rows: &mut [f32],
+        read: &mut [Aligned<N>; 2],
+    ) {
+        dispatch!(
+            self, step.key.len(),
+            simd => vector::delta_step(simd, step, rows, read),
+            plain::delta_step(step, rows, read)
+        );
     }
 
     /// As [`plain::widen`].

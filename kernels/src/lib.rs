@@ -20,7 +20,7 @@ pub use isa::Isa;
 pub use matrix::Matrix;
 pub use ops::{
     AttentionHeads, AttentionInputs, Choice, DeltaHeads, DeltaWeights, ExpertJob, Group,
-    MAX_ATTENTION_WIDTH, MAX_DELTA_WIDTH, Mixture, Output, SPLIT, sort_choices,
+    MAX_ATTENTION_WIDTH, MAX_DELTA_WIDTH, Mixture, Output, Rotation, SPLIT, sort_choices,
 };
 
 use std::io;

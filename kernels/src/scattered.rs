@@ -4,10 +4,12 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
+use crate::simd::prefetch;
 use crate::{Block, Isa};
 
 /// Relaxed stores are ordinary moves, and leave overlapping writes wrong but not undefined.
@@ -36,6 +38,12 @@ impl Scattered<'_, Block> {
 }
 
 impl Scattered<'_, f32> {
+    /// Asks for a place to be brought into the cache, before it is written.
+    #[inline(always)]
+    pub fn request(&self, place: Range<usize>) {
+        prefetch(&self.words[place]);
+    }
+
     #[inline(always)]
     pub fn write(&self, isa: Isa, start: usize, values: &[f32]) {
         isa.store_shared(&self.words[start..][..values.len()], None, values);

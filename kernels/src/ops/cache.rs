@@ -1,49 +1,83 @@
 //! What precedes attention: queries and keys are normed and rotated, and keys and values cached.
 
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use lodger_gguf::GgmlType;
 
 use super::norm::rms_norm;
-use crate::{AttentionHeads, BLOCK_VALUES, Block, Isa, Kernels, MAX_ATTENTION_WIDTH};
+use crate::{AttentionHeads, BLOCK_VALUES, Block, Isa, Kernels, MAX_ATTENTION_WIDTH, SPLIT};
+
+/// What is done to each query head, or to each key head.
+#[derive(Clone, Copy)]
+pub struct Rotation<'a> {
+    /// The weights and the epsilon of a norm that comes first.
+    pub norm: Option<(&'a [f32], f32)>,
+    /// For each row of the pass, each pair's cosine and sine.
+    pub angles: &'a [f32],
+}
 
 impl Kernels {
-    /// Norms and rotates each projected row's heads. Queries go to `queries`, and keys and values to
-    /// `entries`. `norms` holds the query and key weights, `angles` each pair's cosine and sine.
-    pub fn rotate_and_cache(
+    /// Norms and rotates each projected row's query heads.
+    pub fn rotate_queries(
         &self,
         heads: AttentionHeads,
-        norms: Option<([&[f32]; 2], f32)>,
-        angles: &[f32],
+        rotation: Rotation,
         projected: &[f32],
         queries: &mut [f32],
-        entries: &mut [u8],
     ) {
-        let width = heads.width;
-        let inputs =
-            angles.chunks_exact(heads.rotated).zip(projected.chunks(heads.projected_width()));
-        let outputs =
-            queries.chunks_mut(heads.queries * width).zip(entries.chunks_mut(heads.entry_bytes()));
+        let inputs = rotation
+            .angles
+            .chunks_exact(heads.rotated)
+            .zip(projected.chunks(heads.projected_width()));
         self.for_each(
-            inputs.zip(outputs),
+            inputs.zip(queries.chunks_mut(heads.queries * heads.width)),
             #[inline(always)]
-            |isa, ((angles, projected), (queries, entry))| {
-                let norm = |which: usize| norms.map(|(weights, epsilon)| (weights[which], epsilon));
-                let (raw_queries, raw_kv) =
-                    projected.split_at(heads.queries * heads.query_stride());
+            |isa, ((angles, projected), queries)| {
                 for (raw, query) in
-                    raw_queries.chunks(heads.query_stride()).zip(queries.chunks_mut(width))
+                    projected.chunks(heads.query_stride()).zip(queries.chunks_mut(heads.width))
                 {
-                    query.copy_from_slice(&raw[..width]);
-                    norm_and_rotate(isa, &heads, norm(0), angles, query);
+                    query.copy_from_slice(&raw[..heads.width]);
+                    norm_and_rotate(isa, &heads, rotation.norm, angles, query);
                 }
+            },
+        );
+    }
+
+    /// Norms and rotates each projected row's keys, and puts them and its values in `cache`, from
+    /// `position` on.
+    pub fn cache(
+        &self,
+        heads: AttentionHeads,
+        rotation: Rotation,
+        projected: &[f32],
+        position: usize,
+        cache: &mut [u8],
+    ) {
+        let (width, head_bytes, rows) =
+            (heads.width, heads.head_bytes(), rotation.angles.len() / heads.rotated);
+        let splits = cache.chunks_mut(heads.split_bytes()).zip((0..position + rows).step_by(SPLIT));
+        let tasks = splits.skip(position / SPLIT).flat_map(|(split, start)| {
+            let heads = split.chunks_mut(split.len() / heads.keys).enumerate();
+            heads.map(move |(key, cached)| (start, key, cached))
+        });
+        self.for_each(
+            tasks,
+            #[inline(always)]
+            |isa, (start, key, cached)| {
+                let (keys, values) = cached.split_at_mut(cached.len() / 2);
+                let slots = keys.chunks_mut(head_bytes).zip(values.chunks_mut(head_bytes));
                 let head = &mut [0.0; MAX_ATTENTION_WIDTH][..width];
-                let cached = entry.chunks_mut(heads.head_bytes());
-                for (index, (raw, cached)) in raw_kv.chunks(width).zip(cached).enumerate() {
-                    head.copy_from_slice(raw);
-                    if index < heads.keys {
-                        norm_and_rotate(isa, &heads, norm(1), angles, head);
-                    }
-                    narrow(heads.cache, head, cached);
+                let new = slots
+                    .skip(position.saturating_sub(start))
+                    .zip(start.saturating_sub(position)..rows);
+                for ((key_slot, value_slot), row) in new {
+                    let raw = &projected
+                        [(row + 1) * heads.projected_width() - (2 * heads.keys - key) * width..];
+                    head.copy_from_slice(&raw[..width]);
+                    let angles = &rotation.angles[row * heads.rotated..][..heads.rotated];
+                    norm_and_rotate(isa, &heads, rotation.norm, angles, head);
+                    narrow(heads.cache, head, key_slot);
+                    narrow(heads.cache, &raw[heads.keys * width..][..width], value_slot);
                 }
             },
         );
@@ -81,7 +115,12 @@ fn narrow(ty: GgmlType, values: &[f32], out: &mut [u8]) {
     }
     match ty {
         GgmlType::F32 => each(values, out, f32::to_le_bytes),
-        GgmlType::F16 => each(values, out, |value| f16::from_f32(value).to_le_bytes()),
+        GgmlType::F16 => {
+            // Unlike one value at a time, this is vectorised.
+            let halves = &mut [f16::ZERO; MAX_ATTENTION_WIDTH][..values.len()];
+            halves.convert_from_f32_slice(values);
+            out.copy_from_slice(bytemuck::cast_slice(halves.reinterpret_cast()));
+        }
         GgmlType::BF16 => each(values, out, |value| bf16::from_f32(value).to_le_bytes()),
         GgmlType::Q8_0 => {
             let runs = values.as_chunks::<BLOCK_VALUES>().0;

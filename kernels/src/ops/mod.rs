@@ -10,6 +10,7 @@ mod routing;
 mod strips;
 
 pub use attention::{AttentionHeads, AttentionInputs, MAX_ATTENTION_WIDTH, SPLIT};
+pub use cache::Rotation;
 pub use delta_net::{DeltaHeads, DeltaWeights, MAX_DELTA_WIDTH};
 pub use experts::ExpertJob;
 pub use product::Output;

@@ -34,6 +34,7 @@ impl Kernels {
 }
 
 pub(super) fn store(task: Task<1>, out: &Scattered<f32>, mode: Output) {
+    task.places().for_each(|place| out.request(place));
     task.run(
         #[inline(always)]
         |isa, start, rows, [strip]| match mode {

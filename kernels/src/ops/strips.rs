@@ -65,13 +65,20 @@ pub(super) struct Task<'a, const N: usize> {
 }
 
 impl<const N: usize> Task<'_, N> {
+    /// Where in the output each token's results go.
+    pub fn places(&self) -> impl Iterator<Item = Range<usize>> {
+        let Product { matrices, start, stride, .. } = &self.now.product;
+        let starts = self.now.tokens.clone().map(move |token| start + token * stride);
+        starts.map(|start| start..start + matrices[0].rows())
+    }
+
     /// For each token, `emit` gets the place in the output, the number of rows, and each matrix's
     /// results. It must be `#[inline(always)]`, to be vectorised.
     pub fn run(self, emit: impl Fn(Isa, usize, usize, [&Strip; N])) {
         let Self { isa, now, next } = self;
-        let Product { matrices, input, members, start, stride } = now.product;
+        let Product { matrices, input, members, .. } = now.product;
         let mut inputs = ArrayVec::<Row, GROUP_TOKENS>::new();
-        let mut results = [const { ArrayVec::<Strip, GROUP_TOKENS>::new_const() }; N];
+        let mut results = [(); N].map(|()| ArrayVec::<Strip, GROUP_TOKENS>::new());
         for token in now.tokens.clone() {
             inputs.push(input.row(members.map_or(token, |rows| rows[token] as usize)));
             results.iter_mut().for_each(|strips| strips.push(Strip::ZERO));
@@ -83,9 +90,9 @@ impl<const N: usize> Task<'_, N> {
         isa.vectorized(
             #[inline(always)]
             |isa| {
-                for (index, token) in now.tokens.clone().enumerate() {
+                for (index, place) in self.places().enumerate() {
                     let strips = results.each_ref().map(|strips| &strips[index]);
-                    emit(isa, start + token * stride, matrices[0].rows(), strips);
+                    emit(isa, place.start, place.len(), strips);
                 }
             },
         );

@@ -1,6 +1,7 @@
 //! The reference arithmetic. It defines the order of every sum, and is written to be read.
 
 mod formats;
+mod heads;
 
 use half::{bf16, f16};
 use lodger_gguf::GgmlType;
@@ -8,6 +9,7 @@ use lodger_gguf::GgmlType;
 use self::formats::half;
 use crate::activation::{BLOCK_VALUES, Row};
 use crate::matrix::Matrix;
+pub(crate) use heads::{DeltaStep, add_weighted, delta_step, score};
 
 /// Floats are summed in this many strided lanes, as a warp does it.
 pub(crate) const LANES: usize = 32;
@@ -31,38 +33,6 @@ pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
         accumulate(&mut lanes, a, b);
     }
     sum_lanes(lanes)
-}
-
-/// The dot products of each input with as many of `rows` as make eight in all, input by input.
-#[inline(always)]
-pub(crate) fn dots(inputs: &[&[f32]], rows: &[f32]) -> [f32; 8] {
-    let mut results = [0.0; 8];
-    for (results, input) in results.chunks_mut(8 / inputs.len()).zip(inputs) {
-        for (result, row) in results.iter_mut().zip(rows.chunks_exact(input.len())) {
-            *result = dot(input, row);
-        }
-    }
-    results
-}
-
-/// Adds the `rows`, in order and each times its weight, to `sums`, from column `first` on.
-#[inline(always)]
-pub(crate) fn add_weighted(weights: &[f32], rows: &[f32], sums: &mut [f32], first: usize) {
-    for (weight, row) in weights.iter().zip(rows.chunks_exact(sums.len())) {
-        for (sum, value) in sums[first..].iter_mut().zip(&row[first..]) {
-            *sum = weight.mul_add(*value, *sum);
-        }
-    }
-}
-
-/// Each of `rows` becomes itself times `decay`, plus its amount of `key`.
-#[inline(always)]
-pub(crate) fn decay_and_write(rows: &mut [f32], decay: f32, amounts: &[f32], key: &[f32]) {
-    for (row, amount) in rows.chunks_exact_mut(key.len()).zip(amounts) {
-        for (cell, key) in row.iter_mut().zip(key) {
-            *cell = amount.mul_add(*key, *cell * decay);
-        }
-    }
 }
 
 #[inline(always)]

@@ -88,13 +88,13 @@ impl<S: Simd> Ints<S> {
     #[inline(always)]
     pub fn byte_fields(self, from: usize, count: usize, to: usize) -> Self {
         let moved = self >> from.saturating_sub(to) << to.saturating_sub(from);
-        moved & (((1 << count) - 1) << to) * 0x0101_0101
+        moved & i32::from_le_bytes([((1 << count) - 1) << to; 4])
     }
 
     /// Hands the four bits that start at bit `from` to the lane's four bytes, as their bit `to`.
     #[inline(always)]
     pub fn spread(self, from: usize, to: usize) -> Self {
-        self.field(from, 4) * (0x0020_4081 << to) & 0x0101_0101 << to
+        (self.field(from, 4) * (0x0020_4081 << to)) & (0x0101_0101 << to)
     }
 
     #[inline(always)]

@@ -3,49 +3,67 @@
 
 const CACHE_LINE: usize = 64;
 
-/// Requests all of `bytes` at once, which stalls the core if they are many.
+/// Requests all of `items` at once, which stalls the core if they are many.
 #[inline(always)]
-pub(crate) fn prefetch(bytes: &[u8]) {
-    Ahead::new(bytes).request(bytes.len());
+pub(crate) fn prefetch<T>(items: &[T]) {
+    Ahead::new(items).request(size_of_val(items));
 }
 
-/// A place in memory that has been requested up to here.
-pub(crate) struct Ahead(*const u8);
+/// A stream of memory, requested a little at a time. Going past its end is harmless.
+#[derive(Clone, Copy)]
+pub(crate) struct Ahead {
+    /// The first line not yet requested.
+    next: *const u8,
+    /// How far the stream has been asked for.
+    wanted: *const u8,
+}
 
 impl Ahead {
     #[inline(always)]
-    pub fn new(bytes: &[u8]) -> Self {
-        Self(bytes.as_ptr())
+    pub fn new<T>(items: &[T]) -> Self {
+        let wanted = items.as_ptr().cast::<u8>();
+        Self { next: wanted.map_addr(|address| address & !(CACHE_LINE - 1)), wanted }
     }
 
     #[inline(always)]
-    pub fn after(bytes: &[u8]) -> Self {
-        Self(bytes.as_ptr_range().end)
+    pub fn after<T>(items: &[T]) -> Self {
+        Self::new(&items[items.len()..])
     }
 
-    /// Requests the next `bytes`. Going past the end is harmless.
+    /// Requests the next `bytes`.
     #[inline(always)]
     pub fn request(&mut self, bytes: usize) {
-        for line in 0..bytes.div_ceil(CACHE_LINE) {
-            request_line(self.0.wrapping_add(line * CACHE_LINE));
+        self.wanted = self.wanted.wrapping_add(bytes);
+        while self.next < self.wanted {
+            self.next = request_line(self.next);
         }
-        self.0 = self.0.wrapping_add(bytes);
+    }
+
+    /// The same without a branch, for a number of `bytes` that the compiler knows.
+    #[inline(always)]
+    pub fn request_fixed(&mut self, bytes: usize) {
+        let mut line = self.wanted;
+        for _ in 0..bytes.div_ceil(CACHE_LINE) {
+            line = request_line(line);
+        }
+        self.wanted = self.wanted.wrapping_add(bytes);
     }
 }
 
-/// Into the L2 cache: a strip of wide rows would overflow L1.
+/// Requests one line into the L2 cache, since a strip of wide rows would overflow L1, and returns the
+/// next. The step is hidden from the compiler, which would unroll loops that mostly run once.
 #[inline(always)]
-fn request_line(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has the instruction, and it never faults.
+fn request_line(mut line: *const u8) -> *const u8 {
+    // SAFETY: every CPU of the architecture has these instructions, and they never fault.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetcht1 [{0}]", "add {0}, 64", inout(reg) line, options(nostack, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl2keep, [{0}]", "add {0}, {0}, 64", inout(reg) line, options(nostack, readonly));
     }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: as above.
-    unsafe {
-        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    if cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+        line
+    } else {
+        line.wrapping_add(CACHE_LINE)
     }
-    let _ = address;
 }

@@ -87,7 +87,7 @@ pub(crate) fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
 /// The eight dot products of `INPUTS` inputs with `8 / INPUTS` rows of `width` values, which
 /// `rows` starts with, input by input. `width` is a multiple of 32.
 #[inline(always)]
-pub(crate) fn dots<S: Simd, F: Float, const INPUTS: usize>(
+pub(super) fn dots<S: Simd, F: Float, const INPUTS: usize>(
     simd: S,
     inputs: [&[f32]; INPUTS],
     rows: &[u8],
@@ -121,76 +121,6 @@ pub(crate) fn dots<S: Simd, F: Float, const INPUTS: usize>(
 #[inline(always)]
 fn add<S: Simd>(a: [Floats<S>; 8], b: [Floats<S>; 8]) -> [Floats<S>; 8] {
     eight!(index => a[index] + b[index])
-}
-
-/// Adds to each of `sums` the `rows`, in order, each times its weight. Rows are as long as the sums;
-/// this does as many of their first values as suit the vectors, and says how many.
-#[inline(always)]
-pub(crate) fn add_weighted<S: Simd, const SUMS: usize>(
-    simd: S,
-    weights: [&[f32]; SUMS],
-    rows: &[f32],
-    sums: &mut [&mut [f32]; SUMS],
-) -> usize {
-    const VECTORS: usize = 4;
-    let (width, span) = (sums[0].len(), VECTORS * S::LANES);
-    let mut weights = weights;
-    let count = weights[0].len();
-    for weights in &mut weights {
-        *weights = &weights[..count];
-    }
-    for start in (0..width / span).map(|index| index * span) {
-        let mut totals = [[Floats::splat(simd, 0.0); VECTORS]; SUMS];
-        for (totals, sums) in totals.iter_mut().zip(&*sums) {
-            for (total, sums) in totals.iter_mut().zip(sums[start..][..span].chunks_exact(S::LANES))
-            {
-                *total = Floats::load(simd, sums);
-            }
-        }
-        for index in 0..count {
-            let row = &rows[index * width + start..][..span];
-            for (totals, weights) in totals.iter_mut().zip(weights) {
-                let weight = Floats::splat(simd, weights[index]);
-                for (total, values) in totals.iter_mut().zip(row.chunks_exact(S::LANES)) {
-                    *total = weight.mul_add(Floats::load(simd, values), *total);
-                }
-            }
-        }
-        for (totals, sums) in totals.iter().zip(&mut *sums) {
-            for (total, sums) in totals.iter().zip(sums[start..][..span].chunks_exact_mut(S::LANES))
-            {
-                total.store(sums);
-            }
-        }
-    }
-    width / span * span
-}
-
-/// Each of four `rows` becomes itself times `decay`, plus its amount of `key`.
-#[inline(always)]
-pub(crate) fn decay_and_write<S: Simd>(
-    simd: S,
-    rows: &mut [f32],
-    decay: f32,
-    amounts: [f32; 4],
-    key: &[f32],
-) {
-    let key = key.as_chunks::<LANES>().0;
-    let (a, rest) = rows.as_chunks_mut::<LANES>().0.split_at_mut(key.len());
-    let (b, rest) = rest.split_at_mut(key.len());
-    let (c, rest) = rest.split_at_mut(key.len());
-    let mut rows = [a, b, c, &mut rest[..key.len()]];
-    for run in 0..key.len() {
-        for lane in (0..LANES / S::LANES).map(|slot| slot * S::LANES) {
-            let key = Floats::load(simd, &key[run][lane..]);
-            for (row, amount) in rows.iter_mut().zip(amounts) {
-                let cells = &mut row[run][lane..];
-                Floats::splat(simd, amount)
-                    .mul_add(key, Floats::load(simd, cells) * decay)
-                    .store(cells);
-            }
-        }
-    }
 }
 
 /// Multiplies the rows of `strip` eight at a time, and says how many that covers.

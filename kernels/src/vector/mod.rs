@@ -18,12 +18,15 @@ macro_rules! eight {
 
 mod floats;
 mod formats;
+mod heads;
 mod panel;
 mod quantised;
 
 use lodger_gguf::GgmlType;
 
-pub(crate) use floats::{Bf16, F16, F32, add_weighted, decay_and_write, dot, dots, widen};
+use floats::F32;
+pub(crate) use floats::{Bf16, F16, dot, widen};
+pub(crate) use heads::{add_weighted, delta_step, score};
 
 use crate::activation::Row;
 use crate::matrix::{Matrix, Strip};

@@ -88,7 +88,7 @@ impl<S: Simd, P: Panel<S>> Sink<P> for Fused<'_, S> {
     #[inline(always)]
     fn take(&mut self, panel: P) {
         // A panel's worth at a time: a longer burst would stall the core.
-        self.ahead.request(self.step);
+        self.ahead.request_fixed(self.step);
         P::add_to([&panel], [&self.input[0]], self.total);
         self.input = &self.input[1..];
     }
@@ -96,11 +96,18 @@ impl<S: Simd, P: Panel<S>> Sink<P> for Fused<'_, S> {
 
 type Unpacked<P> = ArrayVec<P, PANELS>;
 
-impl<P> Sink<P> for Unpacked<P> {
+struct Kept<'a, P> {
+    unpacked: &'a mut Unpacked<P>,
+    ahead: &'a mut Ahead,
+    step: usize,
+}
+
+impl<P> Sink<P> for Kept<'_, P> {
     #[inline(always)]
     fn take(&mut self, panel: P) {
-        assert!(!self.is_full());
-        self.push(panel);
+        self.ahead.request(self.step);
+        assert!(!self.unpacked.is_full());
+        self.unpacked.push(panel);
     }
 }
 
@@ -115,7 +122,9 @@ fn batch<S: Simd, F: Format<S>>(
 ) {
     let (stride, mut ahead) = (rows.row_bytes(), Ahead::new(next));
     let (panels, per_block) = (rows.width() / BLOCK_VALUES, const { block_panels::<S, F>() });
-    let mut unpacked = [const { Unpacked::<F::Panel>::new_const() }; TILES];
+    let mut unpacked = [Unpacked::<F::Panel>::new(), Unpacked::new()];
+    // Unpacking a panel takes about as long as one group of tokens does with it.
+    let step = const { panel_bytes::<S, F>() }.div_ceil(1 + inputs.len().div_ceil(TOKENS));
     for row in (0..rows.rows() / (TILES * S::LANES)).map(|pair| pair * TILES * S::LANES) {
         for first in (0..panels.div_ceil(PANELS)).map(|run| run * PANELS) {
             for (index, unpacked) in unpacked.iter_mut().enumerate() {
@@ -123,18 +132,14 @@ fn batch<S: Simd, F: Format<S>>(
                     Tile::new(simd, &rows.bytes()[(row + index * S::LANES) * stride..], stride);
                 unpacked.clear();
                 for block in first / per_block..panels.min(first + PANELS) / per_block {
-                    F::unpack(tile.column(block, const { F::TYPE.block_bytes() }), unpacked);
+                    let mut sink = Kept { unpacked, ahead: &mut ahead, step };
+                    F::unpack(tile.column(block, const { F::TYPE.block_bytes() }), &mut sink);
                 }
             }
-            let patch = Patch {
-                panels: [&unpacked[0], &unpacked[1]],
-                row,
-                first,
-                panel_bytes: const { panel_bytes::<S, F>() },
-            };
+            let patch = Patch { panels: [&unpacked[0], &unpacked[1]], row, first, step };
             simd.enable(
                 #[inline(always)]
-                || patch.multiply(simd, inputs, out, &mut ahead),
+                || ahead = patch.multiply(simd, inputs, out, ahead),
             );
         }
     }
@@ -145,27 +150,34 @@ struct Patch<'a, P> {
     panels: [&'a [P]; TILES],
     row: usize,
     first: usize,
-    panel_bytes: usize,
+    /// The bytes to request with each use of a panel.
+    step: usize,
 }
 
 impl<P> Patch<'_, P> {
     #[inline(always)]
-    fn multiply<S: Simd>(&self, simd: S, inputs: &[Row], out: &mut [Strip], ahead: &mut Ahead)
+    fn multiply<S: Simd>(
+        &self,
+        simd: S,
+        inputs: &[Row],
+        out: &mut [Strip],
+        mut ahead: Ahead,
+    ) -> Ahead
     where
         P: Panel<S>,
     {
-        let step = (TILES * self.panel_bytes).div_ceil(inputs.len().div_ceil(TOKENS));
         for (inputs, out) in inputs.chunks(TOKENS).zip(out.chunks_mut(TOKENS)) {
             match inputs.len() {
-                1 => self.add_to::<S, 1>(simd, inputs, out, ahead, step),
-                2 => self.add_to::<S, 2>(simd, inputs, out, ahead, step),
-                3 => self.add_to::<S, 3>(simd, inputs, out, ahead, step),
-                _ => self.add_to::<S, TOKENS>(simd, inputs, out, ahead, step),
+                1 => self.add_to::<S, 1>(simd, inputs, out, &mut ahead),
+                2 => self.add_to::<S, 2>(simd, inputs, out, &mut ahead),
+                3 => self.add_to::<S, 3>(simd, inputs, out, &mut ahead),
+                _ => self.add_to::<S, TOKENS>(simd, inputs, out, &mut ahead),
             }
         }
+        ahead
     }
 
-    /// Adds the patch's products with `N` inputs to `out`, and requests `step` bytes for each panel.
+    /// Adds the patch's products with `N` inputs to `out`.
     #[inline(always)]
     fn add_to<S: Simd, const N: usize>(
         &self,
@@ -173,7 +185,6 @@ impl<P> Patch<'_, P> {
         inputs: &[Row],
         out: &mut [Strip],
         ahead: &mut Ahead,
-        step: usize,
     ) where
         P: Panel<S>,
     {
@@ -189,7 +200,7 @@ impl<P> Patch<'_, P> {
             }
         }
         for index in 0..count {
-            ahead.request(step);
+            ahead.request(TILES * self.step);
             let mut inputs = [&blocks[0][index]; N];
             for (input, blocks) in inputs.iter_mut().zip(blocks) {
                 *input = &blocks[index];

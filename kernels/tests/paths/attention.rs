@@ -4,17 +4,18 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use lodger_gguf::GgmlType::{BF16, F16, F32, Q8_0};
-use lodger_gguf::blocks::dequantize;
-use lodger_kernels::{AttentionHeads, AttentionInputs, Isa, Kernels, SPLIT};
+use lodger_kernels::{AttentionHeads, AttentionInputs, Isa, Kernels, Rotation, SPLIT};
 
-use crate::support::{Activations, bits, floats, kernels, on_every_set, weights};
+use crate::support::{Activations, bits, floats, kernels, on_every_set};
 
 struct Case {
     heads: AttentionHeads,
     position: usize,
     rows: usize,
     queries: Vec<f32>,
-    cache: Vec<u8>,
+    /// Every position's keys, then its values, in numbers that each type of cache holds exactly.
+    entries: Vec<f32>,
+    context: usize,
 }
 
 impl Case {
@@ -28,16 +29,41 @@ impl Case {
             keys,
             width,
             gated: false,
-            rotated: 0,
+            rotated: 2,
             adjacent_pairs: false,
-            score_scale: 1.5,
+            score_scale: 0.5,
             cache,
         };
         let rows = rng.usize(1..12);
         let position = (rng.usize(..3) * SPLIT).saturating_sub(rng.usize(..rows + 2));
         let queries = floats(rng, rows * heads.queries * width);
-        let cache = weights(rng, cache, (position + rows) * 2 * keys * width, |rng| rng.u8(..));
-        Self { heads, position, rows, queries, cache }
+        let step = |index| if index % 32 == 0 { 127 } else { rng.i8(-127..) };
+        let entries = (0..(position + rows) * 2 * keys * width).map(step);
+        let entries = entries.map(|steps| f32::from(steps) / 128.0).collect();
+        Self {
+            heads,
+            position,
+            rows,
+            queries,
+            entries,
+            context: position + rows + rng.usize(..SPLIT),
+        }
+    }
+
+    /// Written in passes of 100 rows, with no rotation.
+    fn cache(&self, kernels: &Kernels) -> Vec<u8> {
+        let AttentionHeads { queries, keys, width, .. } = self.heads;
+        let (mut cache, entry) =
+            (vec![0xff; self.context * self.heads.entry_bytes()], 2 * keys * width);
+        for (pass, entries) in self.entries.chunks(100 * entry).enumerate() {
+            let rows: Vec<_> = entries
+                .chunks(entry)
+                .map(|entry| [&vec![0.0; queries * width], entry].concat())
+                .collect();
+            let rotation = Rotation { norm: None, angles: &[1.0, 0.0].repeat(rows.len()) };
+            kernels.cache(self.heads, rotation, &rows.concat(), 100 * pass, &mut cache);
+        }
+        cache
     }
 
     /// Some of the rows, with scratch for the partial sums of `room` of them.
@@ -47,7 +73,7 @@ impl Case {
             position: self.position + rows.start,
             queries: &self.queries[rows.start * width..],
             projected: &[],
-            cache: &self.cache,
+            cache: &self.cache(kernels),
         };
         let mut partials =
             vec![f32::NAN; room * self.heads.partials_per_row(self.position + rows.end)];
@@ -58,14 +84,13 @@ impl Case {
 
     /// The softmax-weighted means, in double precision and in no special order.
     fn exact(&self) -> Vec<f64> {
-        let AttentionHeads { queries, keys, width, score_scale, cache, .. } = self.heads;
-        let mut entries = vec![0.0; (self.position + self.rows) * 2 * keys * width];
-        dequantize(cache, &self.cache, &mut entries).unwrap();
+        let AttentionHeads { queries, keys, width, score_scale, .. } = self.heads;
         let mut results = Vec::new();
         for (index, query) in self.queries.chunks(width).enumerate() {
             let (key, mut sums, mut total) =
                 (index % queries / (queries / keys), vec![0.0; width], 0.0);
-            for entry in entries.chunks(2 * keys * width).take(self.position + index / queries + 1)
+            for entry in
+                self.entries.chunks(2 * keys * width).take(self.position + index / queries + 1)
             {
                 let terms = query.iter().zip(&entry[key * width..]).map(|(q, k)| f64::from(q * k));
                 let weight = (terms.sum::<f64>() * f64::from(score_scale)).exp();

@@ -8,7 +8,9 @@ use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use lodger_gguf::TokenId;
-use lodger_kernels::{AttentionInputs, DeltaWeights, ExpertJob, Kernels, Output, sort_choices};
+use lodger_kernels::{
+    AttentionInputs, DeltaWeights, ExpertJob, Kernels, Output, Rotation, sort_choices,
+};
 use lodger_planner::blueprint::{DeltaNet, HeadNorms, Weight};
 
 use crate::allocation::Unallocated;
@@ -98,12 +100,13 @@ impl Device for Cpu {
     fn rotate_and_cache(&mut self, layer: usize, norms: Option<HeadNorms>) -> Result<(), Error> {
         let Buffers { layers, angles, projected, prepared, .. } = &mut self.buffers;
         let (model, heads) = (&self.model, self.model.attention);
-        let norms = norms.map(|norms| {
-            ([model.floats(norms.query), model.floats(norms.key)], model.sizes().epsilon)
-        });
-        let entries = &mut layers[layer].kv[self.position * heads.entry_bytes()..]
-            [..self.rows * heads.entry_bytes()];
-        self.kernels.rotate_and_cache(heads, norms, angles, projected, prepared, entries);
+        let rotation = |weight: Option<Weight>| Rotation {
+            norm: weight.map(|weight| (model.floats(weight), model.sizes().epsilon)),
+            angles: &angles[..self.rows * heads.rotated],
+        };
+        let (query, key) = norms.map(|norms| (norms.query, norms.key)).unzip();
+        self.kernels.rotate_queries(heads, rotation(query), projected, prepared);
+        self.kernels.cache(heads, rotation(key), projected, self.position, &mut layers[layer].kv);
         Ok(())
     }
 

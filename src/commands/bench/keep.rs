@@ -3,7 +3,7 @@
 use anyhow::Result;
 use lodger_hardware_db::Description;
 use lodger_planner::{Bytes, Tokens, Verdict};
-use lodger_runtime::{Features, blank_norm};
+use lodger_runtime::{Features, Isa, blank_norm};
 use lodger_twin::Skew;
 
 use super::findings::{Findings, Test};

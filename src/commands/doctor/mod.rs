@@ -19,9 +19,10 @@ use crate::output;
 use cards::Card;
 
 /// The variables that change how a card is found or driven.
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     switches::DISABLE,
     switches::SELF_CHECK,
+    switches::CPU,
     "CUDA_VISIBLE_DEVICES",
     "CUDA_DEVICE_ORDER",
     "CUDA_LAUNCH_BLOCKING",

@@ -1,15 +1,19 @@
 //! Causal attention over a KV cache.
 //!
-//! The cache holds, position after position, every key head and then every value head. Positions
-//! are summed in splits at fixed places, so a row's result does not depend on the pass it is in.
+//! Positions are summed in splits at fixed places, so a row's result does not depend on the pass it
+//! is in. The cache lies in the order in which it is read: split after split, within one head after
+//! head, and within one the keys before the values. Its last split may be short.
 
 mod split;
 
+use arrayvec::ArrayVec;
 use lodger_gguf::GgmlType;
 
 use super::ranges;
+use crate::aligned::Aligned;
 use crate::scattered::Scattered;
-use crate::{Kernels, RowsMut, math};
+use crate::simd::Ahead;
+use crate::{Isa, Kernels, RowsMut, math};
 use split::{BUNDLE, Query, Split};
 
 /// The positions in one split.
@@ -72,6 +76,10 @@ impl AttentionHeads {
         2 * self.keys * self.head_bytes()
     }
 
+    pub(super) fn split_bytes(&self) -> usize {
+        SPLIT * self.entry_bytes()
+    }
+
     /// A split's result for one head: its weighted values, its highest score and its total weight.
     fn partial_width(&self) -> usize {
         self.width + 2
@@ -108,23 +116,13 @@ impl Kernels {
             let tasks = by_split.flat_map(|(split, partials)| {
                 let firsts = group.clone().step_by(bundle);
                 let bundles = partials.chunks_mut(bundle * partial_width).zip(firsts);
-                bundles.map(move |(partials, first)| (split * SPLIT, first, partials))
+                bundles.map(move |(partials, first)| (split, first, partials))
             });
             self.for_each(
                 tasks,
                 #[inline(always)]
-                |isa, (start, first, partials)| {
-                    let queries = (first..first + partials.len() / partial_width).map(|query| {
-                        let (row, head) = order.place(query);
-                        Query {
-                            values: &inputs.queries[(row * heads.queries + head) * width..]
-                                [..width],
-                            key: head / order.served,
-                            visible: (inputs.position + row + 1).saturating_sub(start).min(SPLIT),
-                        }
-                    });
-                    let entries = &inputs.cache[start * heads.entry_bytes()..];
-                    Split { isa, heads: &heads, entries }.attend(queries.collect(), partials);
+                |isa, (split, first, partials)| {
+                    attend_split(isa, &heads, &inputs, order, split, first, partials);
                 },
             );
             let partials = &*partials;
@@ -156,6 +154,39 @@ impl Kernels {
             #[inline(always)]
             |_, row| row.quantize(),
         );
+    }
+}
+
+/// The partial sums over one split of the queries from the `first` on.
+#[inline(always)]
+fn attend_split(
+    isa: Isa,
+    heads: &AttentionHeads,
+    inputs: &AttentionInputs,
+    order: Order,
+    split: usize,
+    first: usize,
+    mut partials: &mut [f32],
+) {
+    let cached =
+        inputs.cache.chunks(heads.split_bytes()).nth(split).expect("the cache holds the rows");
+    let (head_bytes, per_key) = (cached.len() / heads.keys, order.rows * order.served);
+    let (end, mut rows) = (first + partials.len() / heads.partial_width(), Aligned::ZERO);
+    for key in first / per_key..end.div_ceil(per_key) {
+        let mut queries = ArrayVec::<_, BUNDLE>::new();
+        for query in first.max(key * per_key)..end.min((key + 1) * per_key) {
+            let (row, head) = order.place(query);
+            queries.push(Query {
+                values: &inputs.queries[(row * heads.queries + head) * heads.width..]
+                    [..heads.width],
+                visible: (inputs.position + row + 1).saturating_sub(split * SPLIT).min(SPLIT),
+            });
+        }
+        let (keys, values) = cached[key * head_bytes..][..head_bytes].split_at(head_bytes / 2);
+        let own;
+        (own, partials) = partials.split_at_mut(queries.len() * heads.partial_width());
+        Split { isa, heads, keys, values, after: Ahead::after(values) }
+            .attend(&queries, &mut rows, own);
     }
 }
 

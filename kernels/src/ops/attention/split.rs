@@ -1,4 +1,4 @@
-//! Attention within one split, for a bundle of queries that share each reading of a key or value.
+//! Attention to one head of one split, for queries that share each reading of a key or value.
 
 use std::ops::Range;
 
@@ -8,116 +8,93 @@ use super::{AttentionHeads, SPLIT};
 use crate::aligned::Aligned;
 use crate::ops::ranges;
 use crate::plain::{LANES, sum_lanes};
-use crate::simd::prefetch;
+use crate::simd::Ahead;
 use crate::{Isa, math};
 
 /// The most queries in a bundle.
 pub(super) const BUNDLE: usize = 32;
+/// The queries that are served between two requests for memory.
+const PART: usize = 8;
 /// The floats of keys or values that are widened at a time; they stay in the L1 cache.
-const WIDENED: usize = 4096;
-/// The most positions that those may cover, which is also how far ahead the cache is requested.
-const BLOCK_POSITIONS: usize = 32;
+pub(super) const WIDENED: usize = 4096;
 
 /// One head of one row.
 #[derive(Clone, Copy)]
 pub(super) struct Query<'a> {
     pub values: &'a [f32],
-    /// The key and value head that it reads.
-    pub key: usize,
     /// How many of the split's positions it sees.
     pub visible: usize,
 }
 
-/// A query's score for each position, and then its weight.
-type Scores = Aligned<SPLIT>;
-
 pub(super) struct Split<'a> {
     pub isa: Isa,
     pub heads: &'a AttentionHeads,
-    /// The cache, from the split's first position on.
-    pub entries: &'a [u8],
+    pub keys: &'a [u8],
+    pub values: &'a [u8],
+    /// What is likely to be read after the values.
+    pub after: Ahead,
 }
 
 impl Split<'_> {
     /// Fills each query's partial sums. Those of a query that sees nothing here mean nothing.
     #[inline(always)]
-    pub fn attend(&self, queries: ArrayVec<Query, BUNDLE>, partials: &mut [f32]) {
-        let (width, partial_width) = (self.heads.width, self.heads.partial_width());
+    pub fn attend(&self, queries: &[Query], rows: &mut Aligned<WIDENED>, partials: &mut [f32]) {
+        let (width, parts) = (self.heads.width, queries.len().div_ceil(PART));
         let positions = queries.iter().map(|query| query.visible).max().unwrap_or(0);
-        let step = (WIDENED / width / 8 * 8).min(BLOCK_POSITIONS);
-        let (mut runs, mut scores) = (ArrayVec::<_, BUNDLE>::new(), ArrayVec::<_, BUNDLE>::new());
-        for run in queries.chunk_by(|a, b| a.key == b.key) {
-            runs.push((run[0].key, scores.len()..scores.len() + run.len()));
-            scores.extend(run.iter().map(|_| Scores::ZERO));
+        let blocks = ranges(positions, WIDENED / width / 8 * 8);
+        let (mut inputs, mut scores) = (ArrayVec::<_, BUNDLE>::new(), ArrayVec::<_, BUNDLE>::new());
+        for query in queries {
+            inputs.push(query.values);
+            scores.push(Aligned::<SPLIT>::ZERO);
         }
-        let mut rows = Aligned::<WIDENED>::ZERO;
-        let rows = &mut rows[..];
 
-        for block in ranges(positions, step) {
-            for (key, run) in runs.iter().cloned() {
-                let last = block.end == positions;
-                let next = if last { (self.heads.keys + key, 0) } else { (key, block.end) };
-                self.widen(key, block.clone(), next, rows);
-                self.score(&queries[run.clone()], rows, block.clone(), &mut scores[run]);
+        for block in blocks.clone() {
+            let then = (block.end == positions).then(|| Ahead::new(self.values));
+            let (mut ahead, share) = self.widen(self.keys, block.clone(), then, parts, rows);
+            // A short block is rounded up with stale keys, whose scores are hidden below.
+            let keys = &rows[..block.len().next_multiple_of(8) * width];
+            for (inputs, scores) in inputs.chunks(PART).zip(scores.chunks_mut(PART)) {
+                ahead.request(share);
+                self.isa.score(inputs, keys, block.start, scores);
             }
         }
-        let sums = partials.chunks_exact_mut(partial_width);
-        for ((query, scores), partial) in queries.iter().zip(&mut scores).zip(sums) {
+        let mut sums = ArrayVec::<_, BUNDLE>::new();
+        let partials = partials.chunks_exact_mut(self.heads.partial_width());
+        for ((query, scores), partial) in queries.iter().zip(&mut scores).zip(partials) {
             // Hidden positions get weights of zero, which leave the sums as they are.
             let scores = &mut scores[..positions.next_multiple_of(LANES)];
-            partial[..width].fill(0.0);
-            partial[width..].copy_from_slice(&self.exponentiate(scores, query.visible));
+            let (values, summary) = partial.split_at_mut(width);
+            summary.copy_from_slice(&self.exponentiate(scores, query.visible));
+            values.fill(0.0);
+            sums.push(values);
         }
-        for block in ranges(positions, step) {
-            for (key, run) in runs.iter().cloned() {
-                let value = self.heads.keys + key;
-                self.widen(value, block.clone(), (value, block.end), rows);
-                let partials = &mut partials[run.start * partial_width..run.end * partial_width];
-                self.add_values(&scores[run], rows, block.clone(), partials);
+        for block in blocks {
+            let then = (block.end == positions).then_some(self.after);
+            let (mut ahead, share) = self.widen(self.values, block.clone(), then, parts, rows);
+            for (weights, sums) in scores.chunks(PART).zip(sums.chunks_mut(PART)) {
+                ahead.request(share);
+                self.isa.add_weighted(weights, block.clone(), &**rows, sums);
             }
         }
     }
 
-    /// Reads one of the entries' heads at `positions`, and requests as much of the `next` head from
-    /// its position on: one head's rows lie too far apart for the hardware to foresee.
+    /// Reads `positions` of `cached` into `rows`, and begins to request as much of what follows, or
+    /// of `then`. Returns that stream, and how much each of the `parts` is to request of it.
     #[inline(always)]
-    fn widen(&self, head: usize, positions: Range<usize>, next: (usize, usize), rows: &mut [f32]) {
-        let (head_bytes, entry_bytes) = (self.heads.head_bytes(), self.heads.entry_bytes());
-        let mut now = positions.start * entry_bytes + head * head_bytes;
-        let mut later = next.1 * entry_bytes + next.0 * head_bytes;
-        for row in rows.chunks_exact_mut(self.heads.width).take(positions.len()) {
-            prefetch(self.entries.get(later..later + head_bytes).unwrap_or_default());
-            self.isa.widen(self.heads.cache, &self.entries[now..][..head_bytes], row);
-            (now, later) = (now + entry_bytes, later + entry_bytes);
-        }
-    }
-
-    /// The dot products of `queries` with the `keys` at `positions`, and with a few stale ones after.
-    #[inline(always)]
-    fn score(
+    fn widen(
         &self,
-        queries: &[Query],
-        keys: &[f32],
+        cached: &[u8],
         positions: Range<usize>,
-        scores: &mut [Scores],
-    ) {
-        let (width, positions) =
-            (self.heads.width, positions.start..positions.end.next_multiple_of(8));
-        let ((pairs, odd), (pair_scores, odd_scores)) =
-            (queries.as_chunks(), scores.as_chunks_mut());
-        for ([a, b], [first, second]) in pairs.iter().zip(pair_scores) {
-            let first = first[positions.clone()].as_chunks_mut::<4>().0;
-            let second = second[positions.clone()].as_chunks_mut::<4>().0;
-            for (index, (first, second)) in first.iter_mut().zip(second).enumerate() {
-                let keys = &keys[index * 4 * width..][..4 * width];
-                [*first, *second] = bytemuck::cast(self.isa.dots([a.values, b.values], keys));
-            }
-        }
-        if let ([query], [scores]) = (odd, odd_scores) {
-            for (index, scores) in scores[positions].as_chunks_mut().0.iter_mut().enumerate() {
-                *scores = self.isa.dots([query.values], &keys[index * 8 * width..]);
-            }
-        }
+        then: Option<Ahead>,
+        parts: usize,
+        rows: &mut [f32; WIDENED],
+    ) -> (Ahead, usize) {
+        let head_bytes = self.heads.head_bytes();
+        let bytes = &cached[positions.start * head_bytes..positions.end * head_bytes];
+        let (mut ahead, share) = (then.unwrap_or(Ahead::after(bytes)), bytes.len() / (parts + 1));
+        ahead.request(share);
+        self.isa.widen(self.heads.cache, bytes, &mut rows[..positions.len() * self.heads.width]);
+        (ahead, share)
     }
 
     /// Replaces each dot product by `exp(score - highest)`, and returns the highest and their total.
@@ -141,34 +118,5 @@ impl Split<'_> {
             }
         }
         [highest, sum_lanes(totals)]
-    }
-
-    /// Adds the `values` at `positions`, weighted, to each query's partial sums.
-    #[inline(always)]
-    fn add_values(
-        &self,
-        weights: &[Scores],
-        values: &[f32],
-        positions: Range<usize>,
-        partials: &mut [f32],
-    ) {
-        let (isa, width) = (self.isa, self.heads.width);
-        let mut sums = partials.chunks_exact_mut(self.heads.partial_width());
-        let (mut left, mut weights) = (weights.len(), weights.iter());
-        // Takes the next few queries.
-        macro_rules! add {
-            ($($query:ident)*) => {{
-                $(let $query = weights.next().zip(sums.next()).expect("each query has sums");)*
-                left -= [$(stringify!($query)),*].len();
-                isa.add_weighted([$(&$query.0[positions.clone()]),*], values, [$(&mut $query.1[..width]),*]);
-            }};
-        }
-        while left > 0 {
-            match left {
-                4.. if isa.is_roomy() => add!(a b c d),
-                2.. => add!(a b),
-                _ => add!(a),
-            }
-        }
     }
 }

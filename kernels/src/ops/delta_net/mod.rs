@@ -127,10 +127,10 @@ impl Kernels {
             state.chunks_exact_mut(width * width).enumerate(),
             #[inline(always)]
             |isa, (head, matrix)| {
-                prefetch(bytemuck::cast_slice(&matrix[..width.min(STRIP_ROWS) * width]));
+                prefetch(&matrix[..width.min(STRIP_ROWS) * width]);
                 for (index, mut strip) in matrix.chunks_mut(STRIP_ROWS * width).enumerate() {
                     let first = head * width + index * STRIP_ROWS;
-                    let ahead = Ahead::after(bytemuck::cast_slice(strip));
+                    let ahead = Ahead::after(strip);
                     let mut copy;
                     if !commit {
                         copy = Aligned::<{ STRIP_ROWS * MAX_DELTA_WIDTH }>::ZERO;

@@ -2,6 +2,8 @@
 
 use super::DeltaHeads;
 use crate::Isa;
+use crate::aligned::Aligned;
+use crate::plain::DeltaStep;
 use crate::simd::{Ahead, prefetch};
 
 /// The rows of a state matrix that are scanned together; they stay in the L1 cache for a whole pass.
@@ -38,35 +40,21 @@ impl<'a> Scan<'a> {
             (strip.len() / width, self.prepared.len() / self.heads.prepared_width());
         let scale = 1.0 / (width as f32).sqrt();
         // What the state gives for a token's key is read along with the query before it.
-        let (mut recalled, mut results) = ([0.0; STRIP_ROWS], [0.0; STRIP_ROWS]);
-        for (recalled, rows) in recalled.as_chunks_mut().0.iter_mut().zip(strip.chunks(8 * width)) {
-            ahead.request(size_of_val(rows) / 2);
-            *recalled = isa.dots([self.token(0, 0).key], rows);
-        }
+        let mut read = [Aligned::<STRIP_ROWS>::ZERO; 2];
+        isa.score(&[self.token(0, 0).key], strip, 0, &mut read[1..]);
         for index in 0..tokens {
             let later = |count: usize| (index + count).min(tokens - 1);
+            ahead.request(size_of_val(strip).div_ceil(tokens));
             self.token(later(TOKENS_AHEAD), rows).request();
-            let (token, next_key) = (self.token(index, rows), self.token(later(1), 0).key);
-            let [&decay, &strength] = token.gates;
-            let mut corrections = [0.0; STRIP_ROWS];
-            for ((correction, value), recalled) in
-                corrections.iter_mut().zip(token.values).zip(&recalled)
-            {
-                *correction = strength * (value - decay * recalled);
+            let Token { query, key, values, gates: [&decay, &strength] } = self.token(index, rows);
+            let mut amounts = [0.0; STRIP_ROWS];
+            for ((amount, value), recalled) in amounts.iter_mut().zip(values).zip(&*read[1]) {
+                *amount = strength * (value - decay * recalled);
             }
-            let outputs =
-                results.as_chunks_mut::<4>().0.iter_mut().zip(recalled.as_chunks_mut::<4>().0);
-            for (four, (result, recalled)) in outputs.take(rows.div_ceil(4)).enumerate() {
-                let members = 4 * four..rows.min(4 * four + 4);
-                let cells = &mut strip[members.start * width..members.end * width];
-                if index == 0 {
-                    ahead.request(size_of_val(cells) / 2);
-                }
-                isa.decay_and_write(cells, decay, &corrections[members], token.key);
-                [*result, *recalled] = bytemuck::cast(isa.dots([token.query, next_key], cells));
-            }
-            results.iter_mut().for_each(|result| *result *= scale);
-            emit(index, &results[..rows]);
+            let readers = [query, self.token(later(1), 0).key];
+            isa.delta_step(&DeltaStep { decay, key, amounts: &amounts, readers }, strip, &mut read);
+            read[0].iter_mut().for_each(|result| *result *= scale);
+            emit(index, &read[0][..rows]);
         }
     }
 
@@ -90,7 +78,7 @@ impl Token<'_> {
     fn request(&self) {
         let [decay, strength] = self.gates.map(std::slice::from_ref);
         for floats in [self.query, self.key, self.values, decay, strength] {
-            prefetch(bytemuck::cast_slice(floats));
+            prefetch(floats);
         }
     }
 }
