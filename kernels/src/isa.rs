@@ -14,7 +14,7 @@ use crate::plain::{self, DeltaStep, LANES};
 use crate::simd::Neon;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
-use crate::simd::{Floats, Simd};
+use crate::simd::{Floats, Simd, Trickle};
 use crate::vector;
 
 /// An instruction set that this CPU is known to have.
@@ -126,10 +126,11 @@ impl Isa {
         rows: &[f32],
         first: usize,
         scores: &mut [Aligned<N>],
+        meanwhile: Trickle,
     ) {
         dispatch!(
             self, queries[0].len(),
-            simd => vector::score(simd, queries, rows, first, scores),
+            simd => vector::score(simd, queries, rows, first, scores, meanwhile),
             plain::score(queries, rows, first, scores)
         );
     }
@@ -142,10 +143,11 @@ impl Isa {
         positions: Range<usize>,
         rows: &[f32],
         sums: &mut [&mut [f32]],
+        meanwhile: Trickle,
     ) {
         dispatch!(
             self, sums[0].len(),
-            simd => vector::add_weighted(simd, weights, positions, rows, sums),
+            simd => vector::add_weighted(simd, weights, positions, rows, sums, meanwhile),
             plain::add_weighted(weights, positions, rows, sums)
         );
     }
@@ -157,10 +159,11 @@ impl Isa {
         step: &DeltaStep,
         rows: &mut [f32],
         read: &mut [Aligned<N>; 2],
+        meanwhile: Trickle,
     ) {
         dispatch!(
             self, step.key.len(),
-            simd => vector::delta_step(simd, step, rows, read),
+            simd => vector::delta_step(simd, step, rows, read, meanwhile),
             plain::delta_step(step, rows, read)
         );
     }

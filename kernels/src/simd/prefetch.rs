@@ -21,7 +21,11 @@ pub(crate) struct Ahead {
 impl Ahead {
     #[inline(always)]
     pub fn new<T>(items: &[T]) -> Self {
-        let wanted = items.as_ptr().cast::<u8>();
+        Self::at(items.as_ptr().cast())
+    }
+
+    #[inline(always)]
+    fn at(wanted: *const u8) -> Self {
         Self { next: wanted.map_addr(|address| address & !(CACHE_LINE - 1)), wanted }
     }
 
@@ -39,7 +43,15 @@ impl Ahead {
         }
     }
 
-    /// The same without a branch, for a number of `bytes` that the compiler knows.
+    /// Leaves the next `bytes` to be requested by other work.
+    #[inline(always)]
+    pub fn take(&mut self, bytes: usize) -> Trickle {
+        let trickle = Trickle { ahead: *self, bytes };
+        *self = Self::at(self.wanted.wrapping_add(bytes));
+        trickle
+    }
+
+    /// As [`Self::request`] without a branch, for a number of `bytes` that the compiler knows.
     #[inline(always)]
     pub fn request_fixed(&mut self, bytes: usize) {
         let mut line = self.wanted;
@@ -47,6 +59,26 @@ impl Ahead {
             line = request_line(line);
         }
         self.wanted = self.wanted.wrapping_add(bytes);
+    }
+}
+
+/// A stretch of a stream, to be requested evenly in the course of some work.
+#[derive(Clone, Copy)]
+pub(crate) struct Trickle {
+    ahead: Ahead,
+    bytes: usize,
+}
+
+impl Trickle {
+    /// The same for work of so many `steps`, each of which calls [`Self::step`].
+    #[inline(always)]
+    pub fn over(self, steps: usize) -> Self {
+        Self { bytes: self.bytes.div_ceil(steps.max(1)), ..self }
+    }
+
+    #[inline(always)]
+    pub fn step(&mut self) {
+        self.ahead.request(self.bytes);
     }
 }
 

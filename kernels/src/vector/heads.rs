@@ -7,7 +7,7 @@ use bytemuck::{cast, cast_slice};
 use super::floats::{F32, dots};
 use crate::aligned::Aligned;
 use crate::plain::{DeltaStep, LANES};
-use crate::simd::{Floats, Simd};
+use crate::simd::{Floats, Simd, Trickle};
 
 /// Compiles `$work` for any `$width`, and again for the usual ones: a head is too short to pay
 /// for loops and their checks.
@@ -15,7 +15,7 @@ macro_rules! for_width {
     ($simd:ident, $width:ident in [$($usual:literal),*], $work:block) => {
         match $width {
             $($usual => $simd.enable(#[inline(always)] move || {
-                let $width = $usual;
+                let $width: usize = $usual;
                 $work
             }),)*
             _ => $simd.enable(#[inline(always)] move || $work),
@@ -30,18 +30,22 @@ pub(crate) fn score<S: Simd, const N: usize>(
     rows: &[f32],
     first: usize,
     scores: &mut [Aligned<N>],
+    meanwhile: Trickle,
 ) {
     let width = queries[0].len();
     for_width!(simd, width in [64, 128, 256], {
+        let mut trickle = meanwhile.over(queries.len() * rows.len() / (8 * width));
         let ((pairs, odd), (pair_scores, odd_scores)) = (queries.as_chunks(), scores.as_chunks_mut());
         for (&[a, b], [left, right]) in pairs.iter().zip(pair_scores) {
             let fours = left[first..].as_chunks_mut::<4>().0.iter_mut().zip(right[first..].as_chunks_mut().0);
             for ((left, right), rows) in fours.zip(rows.chunks_exact(4 * width)) {
+                trickle.step();
                 [*left, *right] = cast(dots::<S, F32, 2>(simd, [a, b], cast_slice(rows), width));
             }
         }
         if let (&[query], [scores]) = (odd, odd_scores) {
             for (scores, rows) in scores[first..].as_chunks_mut().0.iter_mut().zip(rows.chunks_exact(8 * width)) {
+                trickle.step();
                 *scores = dots::<S, F32, 1>(simd, [query], cast_slice(rows), width);
             }
         }
@@ -55,10 +59,13 @@ pub(crate) fn add_weighted<S: Simd, const N: usize>(
     positions: Range<usize>,
     rows: &[f32],
     sums: &mut [&mut [f32]],
+    meanwhile: Trickle,
 ) {
     let width = sums[0].len();
     for_width!(simd, width in [64, 256], {
-        let block = Values { simd, positions, rows, width };
+        let groups = sums.len().div_ceil(if simd.is_roomy() { 4 } else { 2 });
+        let trickle = meanwhile.over(groups * width.div_ceil(4 * S::LANES));
+        let mut block = Values { simd, positions, rows, width, trickle };
         // As many sums at a time as the registers hold.
         let done = if simd.is_roomy() { block.add_to::<N, 4>(weights, sums) } else { 0 };
         let done = done + block.add_to::<N, 2>(&weights[done..], &mut sums[done..]);
@@ -71,13 +78,14 @@ struct Values<'a, S> {
     positions: Range<usize>,
     rows: &'a [f32],
     width: usize,
+    trickle: Trickle,
 }
 
 impl<S: Simd> Values<'_, S> {
     /// Takes the sums `SUMS` at a time, and says how many that covers.
     #[inline(always)]
     fn add_to<const N: usize, const SUMS: usize>(
-        &self,
+        &mut self,
         weights: &[Aligned<N>],
         sums: &mut [&mut [f32]],
     ) -> usize {
@@ -96,11 +104,12 @@ impl<S: Simd> Values<'_, S> {
 
     #[inline(always)]
     fn add_columns<const N: usize, const SUMS: usize, const VECTORS: usize>(
-        &self,
+        &mut self,
         first: usize,
         weights: &[Aligned<N>; SUMS],
         sums: &mut [&mut [f32]; SUMS],
     ) {
+        self.trickle.step();
         let (simd, span) = (self.simd, VECTORS * S::LANES);
         let mut totals = [[Floats::splat(simd, 0.0); VECTORS]; SUMS];
         for (totals, sums) in totals.iter_mut().zip(&*sums) {
@@ -132,14 +141,16 @@ pub(crate) fn delta_step<S: Simd, const N: usize>(
     step: &DeltaStep,
     rows: &mut [f32],
     read: &mut [Aligned<N>; 2],
+    meanwhile: Trickle,
 ) {
     let width = step.key.len();
     for_width!(simd, width in [128], {
-        let [first, second] = read;
+        let ([first, second], mut trickle) = (read, meanwhile.over(rows.len() / (4 * width)));
         let outputs = first.as_chunks_mut::<4>().0.iter_mut().zip(second.as_chunks_mut().0);
         let inputs = rows.chunks_exact_mut(4 * width).zip(step.amounts.as_chunks::<4>().0);
         let (key, decay) = (&step.key[..width], Floats::splat(simd, step.decay));
         for ((rows, amounts), (first, second)) in inputs.zip(outputs) {
+            trickle.step();
             for lane in (0..width / LANES * (LANES / S::LANES)).map(|slot| slot * S::LANES) {
                 let key = Floats::load(simd, &key[lane..]);
                 for (row, &amount) in amounts.iter().enumerate() {

@@ -8,13 +8,11 @@ use super::{AttentionHeads, SPLIT};
 use crate::aligned::Aligned;
 use crate::ops::ranges;
 use crate::plain::{LANES, sum_lanes};
-use crate::simd::Ahead;
+use crate::simd::{Ahead, Trickle};
 use crate::{Isa, math};
 
 /// The most queries in a bundle.
 pub(super) const BUNDLE: usize = 32;
-/// The queries that are served between two requests for memory.
-const PART: usize = 8;
 /// The floats of keys or values that are widened at a time; they stay in the L1 cache.
 pub(super) const WIDENED: usize = 4096;
 
@@ -39,7 +37,7 @@ impl Split<'_> {
     /// Fills each query's partial sums. Those of a query that sees nothing here mean nothing.
     #[inline(always)]
     pub fn attend(&self, queries: &[Query], rows: &mut Aligned<WIDENED>, partials: &mut [f32]) {
-        let (width, parts) = (self.heads.width, queries.len().div_ceil(PART));
+        let width = self.heads.width;
         let positions = queries.iter().map(|query| query.visible).max().unwrap_or(0);
         let blocks = ranges(positions, WIDENED / width / 8 * 8);
         let (mut inputs, mut scores) = (ArrayVec::<_, BUNDLE>::new(), ArrayVec::<_, BUNDLE>::new());
@@ -50,13 +48,10 @@ impl Split<'_> {
 
         for block in blocks.clone() {
             let then = (block.end == positions).then(|| Ahead::new(self.values));
-            let (mut ahead, share) = self.widen(self.keys, block.clone(), then, parts, rows);
+            let rest = self.widen(self.keys, block.clone(), then, rows);
             // A short block is rounded up with stale keys, whose scores are hidden below.
             let keys = &rows[..block.len().next_multiple_of(8) * width];
-            for (inputs, scores) in inputs.chunks(PART).zip(scores.chunks_mut(PART)) {
-                ahead.request(share);
-                self.isa.score(inputs, keys, block.start, scores);
-            }
+            self.isa.score(&inputs, keys, block.start, &mut scores, rest);
         }
         let mut sums = ArrayVec::<_, BUNDLE>::new();
         let partials = partials.chunks_exact_mut(self.heads.partial_width());
@@ -70,31 +65,27 @@ impl Split<'_> {
         }
         for block in blocks {
             let then = (block.end == positions).then_some(self.after);
-            let (mut ahead, share) = self.widen(self.values, block.clone(), then, parts, rows);
-            for (weights, sums) in scores.chunks(PART).zip(sums.chunks_mut(PART)) {
-                ahead.request(share);
-                self.isa.add_weighted(weights, block.clone(), &**rows, sums);
-            }
+            let rest = self.widen(self.values, block.clone(), then, rows);
+            self.isa.add_weighted(&scores, block, &**rows, &mut sums, rest);
         }
     }
 
     /// Reads `positions` of `cached` into `rows`, and begins to request as much of what follows, or
-    /// of `then`. Returns that stream, and how much each of the `parts` is to request of it.
+    /// of `then`. Returns the rest of that.
     #[inline(always)]
     fn widen(
         &self,
         cached: &[u8],
         positions: Range<usize>,
         then: Option<Ahead>,
-        parts: usize,
         rows: &mut [f32; WIDENED],
-    ) -> (Ahead, usize) {
+    ) -> Trickle {
         let head_bytes = self.heads.head_bytes();
         let bytes = &cached[positions.start * head_bytes..positions.end * head_bytes];
-        let (mut ahead, share) = (then.unwrap_or(Ahead::after(bytes)), bytes.len() / (parts + 1));
+        let (mut ahead, share) = (then.unwrap_or(Ahead::after(bytes)), bytes.len() / 4);
         ahead.request(share);
         self.isa.widen(self.heads.cache, bytes, &mut rows[..positions.len() * self.heads.width]);
-        (ahead, share)
+        ahead.take(bytes.len() - share)
     }
 
     /// Replaces each dot product by `exp(score - highest)`, and returns the highest and their total.

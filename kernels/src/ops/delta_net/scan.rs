@@ -32,19 +32,20 @@ struct Token<'a> {
 
 impl<'a> Scan<'a> {
     /// Each token decays `strip`, corrects it towards mapping the key to the values, and reads it
-    /// with the query. `emit` gets the token's number and what it read.
+    /// with the query. `emit` gets the token's number and what it read. Meanwhile as much is
+    /// requested of what comes `after` the strip.
     #[inline(always)]
-    pub fn run(&self, strip: &mut [f32], mut ahead: Ahead, mut emit: impl FnMut(usize, &[f32])) {
+    pub fn run(&self, strip: &mut [f32], after: Ahead, mut emit: impl FnMut(usize, &[f32])) {
         let (isa, width) = (self.isa, self.heads.width);
         let (rows, tokens) =
             (strip.len() / width, self.prepared.len() / self.heads.prepared_width());
         let scale = 1.0 / (width as f32).sqrt();
         // What the state gives for a token's key is read along with the query before it.
         let mut read = [Aligned::<STRIP_ROWS>::ZERO; 2];
-        isa.score(&[self.token(0, 0).key], strip, 0, &mut read[1..]);
+        let (mut ahead, bytes) = (after, size_of_val(strip));
+        isa.score(&[self.token(0, 0).key], strip, 0, &mut read[1..], ahead.take(bytes / 4));
         for index in 0..tokens {
             let later = |count: usize| (index + count).min(tokens - 1);
-            ahead.request(size_of_val(strip).div_ceil(tokens));
             self.token(later(TOKENS_AHEAD), rows).request();
             let Token { query, key, values, gates: [&decay, &strength] } = self.token(index, rows);
             let mut amounts = [0.0; STRIP_ROWS];
@@ -52,7 +53,12 @@ impl<'a> Scan<'a> {
                 *amount = strength * (value - decay * recalled);
             }
             let readers = [query, self.token(later(1), 0).key];
-            isa.delta_step(&DeltaStep { decay, key, amounts: &amounts, readers }, strip, &mut read);
+            isa.delta_step(
+                &DeltaStep { decay, key, amounts: &amounts, readers },
+                strip,
+                &mut read,
+                ahead.take((bytes - bytes / 4) / tokens),
+            );
             read[0].iter_mut().for_each(|result| *result *= scale);
             emit(index, &read[0][..rows]);
         }
