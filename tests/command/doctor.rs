@@ -156,6 +156,7 @@ fn a_slip_in_a_variable_is_refused() {
     let slips = [
         ("LODGER_CUDA_DISABLE", "graphs,tensorcores", "tensor-cores"),
         ("LODGER_SELF_CHECK", "no", "on or off"),
+        ("LODGER_CPU", "avx3", "it takes plain"),
     ];
     for (name, value, words) in slips {
         let mut lodger = Lodger::new();

@@ -1,5 +1,6 @@
 //! Placement never changes the answer, and the plan is what the card is asked for.
 
+use lodger_runtime::Isa;
 use serde_json::Value;
 
 use crate::support::{
@@ -44,6 +45,21 @@ fn assert_same_bits_everywhere(text: &[u32], batches: &[(usize, &str)], referenc
 fn on_one_thread(text: &[u32]) -> Vec<f32> {
     let (cpu, arguments) = with_model(Place::Cpu);
     cpu.logits(&format!("{arguments} --batch 1 --threads 1"), text).0
+}
+
+#[test]
+fn every_instruction_set_gives_the_same_logits() {
+    let (text, (mut lodger, arguments)) = (tokens(35), with_model(Place::Cpu));
+    let reference = on_one_thread(&text);
+    for name in Isa::available().iter().map(Isa::to_string) {
+        lodger.environment.push(("LODGER_CPU", name.to_lowercase()));
+        assert_eq!(lodger.run("doctor --json").json()["instruction_set"], name);
+        assert_same_bits(
+            &lodger.logits(&format!("{arguments} --batch 17"), &text).0,
+            &reference,
+            &name,
+        );
+    }
 }
 
 #[test]
