@@ -86,11 +86,15 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
                 let inputs = _mm256_sign_epi8(inputs, weights);
                 _mm256_add_epi16(run, _mm256_maddubs_epi16(_mm256_abs_epi8(weights), inputs))
             } else {
-                _mm256_add_epi16(run, _mm256_maddubs_epi16(weights, inputs))
+                in_order(_mm256_add_epi16(run, _mm256_maddubs_epi16(weights, inputs)))
             }
         }
         fn dot_end(total: __m256i, run: __m256i) -> __m256i {
-            if VNNI { run } else { _mm256_add_epi32(total, _mm256_madd_epi16(run, _mm256_set1_epi16(1))) }
+            if VNNI {
+                run
+            } else {
+                in_order(_mm256_add_epi32(total, _mm256_madd_epi16(run, _mm256_set1_epi16(1))))
+            }
         }
 
         fn to_floats(a: __m256i) -> __m256 { _mm256_cvtepi32_ps(a) }
@@ -125,13 +129,12 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
-    unsafe fn quads(self, first: *const u8, stride: usize) -> [__m256i; 4] {
+    unsafe fn quads(self, row: impl Fn(usize) -> *const u8) -> [__m256i; 4] {
         // SAFETY: `self` proves the features, and the caller the bounds.
         unsafe {
             let mut rows = [_mm256_setzero_si256(); 4];
-            for (row, pair) in rows.iter_mut().enumerate() {
-                let (low, high) = (first.add(row * stride), first.add((row + 4) * stride));
-                *pair = _mm256_loadu2_m128i(high.cast(), low.cast());
+            for (first, pair) in rows.iter_mut().enumerate() {
+                *pair = _mm256_loadu2_m128i(row(first + 4).cast(), row(first).cast());
             }
             let [a, b, c, d] = rows;
             let (ab_low, ab_high) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
@@ -144,6 +147,16 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             ]
         }
     }
+}
+
+/// Keeps sums in the order in which they are written. The compiler would finish one at a time, and
+/// keep all their operands on the stack meanwhile.
+#[inline]
+#[target_feature(enable = "avx")]
+fn in_order(mut sum: __m256i) -> __m256i {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) }
+    sum
 }
 
 #[inline]

@@ -17,7 +17,8 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512vnni");
+            && is_x86_feature_detected!("avx512vnni")
+            && is_x86_feature_detected!("avx512vbmi2");
         present.then_some(Self(()))
     }
 
@@ -41,7 +42,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn enable(self, work: impl FnOnce()) {
-        enable!("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni", work);
+        enable!("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vbmi2", work);
     }
 
     intrinsics! {
@@ -106,12 +107,12 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    unsafe fn quads(self, first: *const u8, stride: usize) -> [__m512i; 4] {
+    unsafe fn quads(self, row: impl Fn(usize) -> *const u8) -> [__m512i; 4] {
         // SAFETY: `self` proves the features, and the caller the bounds.
         unsafe {
             let mut rows = [_mm512_setzero_si512(); 4];
-            for (row, four) in rows.iter_mut().enumerate() {
-                let at = |group: usize| first.add((row + 4 * group) * stride).cast();
+            for (first, four) in rows.iter_mut().enumerate() {
+                let at = |group: usize| row(first + 4 * group).cast();
                 *four = _mm512_castsi128_si512(_mm_loadu_si128(at(0)));
                 *four = _mm512_inserti32x4::<1>(*four, _mm_loadu_si128(at(1)));
                 *four = _mm512_inserti32x4::<2>(*four, _mm_loadu_si128(at(2)));

@@ -93,8 +93,8 @@ pub(crate) trait Simd: Copy {
     /// Sixteen bytes of each row, transposed: lane `r` of vector `q` is row `r`'s `q`-th four.
     ///
     /// # Safety
-    /// They must be readable at `first` and at each of the next `LANES - 1` strides.
-    unsafe fn quads(self, first: *const u8, stride: usize) -> [Self::Ints; 4];
+    /// They must be readable at `row(r)` for each lane `r`.
+    unsafe fn quads(self, row: impl Fn(usize) -> *const u8) -> [Self::Ints; 4];
 
     /// How many steps a sum of products with weights of `bits` can take before it must be ended.
     #[inline(always)]
@@ -142,4 +142,17 @@ pub(crate) trait Simd: Copy {
     fn load_shared(self, words: &[AtomicU32]) -> Self::Floats;
     /// Relaxed stores to the first `LANES` words, as one instruction.
     fn store_shared(self, words: &[AtomicU32], values: Self::Floats);
+}
+
+/// The same address, of which the compiler no longer knows how it was computed.
+#[inline(always)]
+fn opaque(pointer: *const u8) -> *const u8 {
+    #[allow(unused_mut)]
+    let mut address = pointer.expose_provenance();
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) address, options(pure, nomem, nostack, preserves_flags));
+    }
+    std::ptr::with_exposed_provenance(address)
 }

@@ -113,10 +113,10 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    unsafe fn quads(self, first: *const u8, stride: usize) -> [int32x4_t; 4] {
+    unsafe fn quads(self, row: impl Fn(usize) -> *const u8) -> [int32x4_t; 4] {
         // SAFETY: `self` proves the features, and the caller the bounds.
         unsafe {
-            let row = |row: usize| first.add(row * stride).cast::<int32x4_t>().read_unaligned();
+            let row = |index: usize| row(index).cast::<int32x4_t>().read_unaligned();
             let (a, b, c, d) = (row(0), row(1), row(2), row(3));
             let (ac_low, ac_high) = (vzip1q_s32(a, c), vzip2q_s32(a, c));
             let (bd_low, bd_high) = (vzip1q_s32(b, d), vzip2q_s32(b, d));

@@ -1,6 +1,8 @@
 //! Asking for memory before it is needed. A tile's many short streams defeat the hardware's
 //! prefetcher, so what comes next is requested in address order while the core works.
 
+use super::opaque;
+
 const CACHE_LINE: usize = 64;
 
 /// Requests all of `items` at once, which stalls the core if they are many.
@@ -39,7 +41,9 @@ impl Ahead {
     pub fn request(&mut self, bytes: usize) {
         self.wanted = self.wanted.wrapping_add(bytes);
         while self.next < self.wanted {
-            self.next = request_line(self.next);
+            request_line(self.next);
+            // The compiler would unroll this loop, which mostly runs once.
+            self.next = opaque(self.next.wrapping_add(CACHE_LINE));
         }
     }
 
@@ -49,16 +53,6 @@ impl Ahead {
         let trickle = Trickle { ahead: *self, bytes };
         *self = Self::at(self.wanted.wrapping_add(bytes));
         trickle
-    }
-
-    /// As [`Self::request`] without a branch, for a number of `bytes` that the compiler knows.
-    #[inline(always)]
-    pub fn request_fixed(&mut self, bytes: usize) {
-        let mut line = self.wanted;
-        for _ in 0..bytes.div_ceil(CACHE_LINE) {
-            line = request_line(line);
-        }
-        self.wanted = self.wanted.wrapping_add(bytes);
     }
 }
 
@@ -82,20 +76,17 @@ impl Trickle {
     }
 }
 
-/// Requests one line into the L2 cache, since a strip of wide rows would overflow L1, and returns the
-/// next. The step is hidden from the compiler, which would unroll loops that mostly run once.
 #[inline(always)]
-fn request_line(mut line: *const u8) -> *const u8 {
-    // SAFETY: every CPU of the architecture has these instructions, and they never fault.
+fn request_line(line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it never faults.
     unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetcht1 [{0}]", "add {0}, 64", inout(reg) line, options(nostack, readonly));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pldl2keep, [{0}]", "add {0}, {0}, 64", inout(reg) line, options(nostack, readonly));
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.cast());
     }
-    if cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
-        line
-    } else {
-        line.wrapping_add(CACHE_LINE)
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
     }
+    let _ = line;
 }

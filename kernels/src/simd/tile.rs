@@ -1,6 +1,6 @@
 //! Reading as many rows of weights as a vector has lanes, side by side.
 
-use super::{Ints, Simd};
+use super::{Ints, Simd, opaque};
 
 /// One row of weights for each lane.
 #[derive(Clone, Copy)]
@@ -23,7 +23,16 @@ impl<'a, S: Simd> Tile<'a, S> {
     pub fn column(self, index: usize, length: usize) -> Column<'a, S> {
         let start = index * length;
         assert!(length <= self.stride && start <= self.stride - length);
-        Column { tile: self, start, length }
+        let mut fours = [self.bytes.as_ptr().wrapping_add(start); 4];
+        for four in 0..S::LANES / 4 {
+            // Left to itself, the compiler keeps a pointer for every row, and runs out of registers.
+            fours[four] = opaque(if four == 0 {
+                fours[0]
+            } else {
+                fours[four - 1].wrapping_add(4 * self.stride)
+            });
+        }
+        Column { tile: self, fours, length }
     }
 }
 
@@ -31,7 +40,8 @@ impl<'a, S: Simd> Tile<'a, S> {
 #[derive(Clone, Copy)]
 pub(crate) struct Column<'a, S> {
     tile: Tile<'a, S>,
-    start: usize,
+    /// The blocks of rows 0, 4, 8 and 12, where there are so many.
+    fours: [*const u8; 4],
     length: usize,
 }
 
@@ -40,9 +50,11 @@ impl<S: Simd> Column<'_, S> {
     #[inline(always)]
     pub fn quads(self, offset: usize) -> [Ints<S>; 4] {
         assert!(self.length >= 16 && offset <= self.length - 16);
-        let Tile { simd, bytes, stride } = self.tile;
-        // SAFETY: the bytes lie within the block, the block within a row, and every row in `bytes`.
-        let [a, b, c, d] = unsafe { simd.quads(bytes.as_ptr().add(self.start + offset), stride) };
+        let Tile { simd, stride, .. } = self.tile;
+        let row =
+            |row: usize| self.fours[row / 4].wrapping_add(row % 4 * stride).wrapping_add(offset);
+        // SAFETY: the bytes lie within the block, the block within a row, and every row in the tile.
+        let [a, b, c, d] = unsafe { simd.quads(row) };
         [Ints(simd, a), Ints(simd, b), Ints(simd, c), Ints(simd, d)]
     }
 

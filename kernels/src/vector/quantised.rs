@@ -49,9 +49,9 @@ const fn panel_bytes<S: Simd, F: Format<S>>() -> usize {
     S::LANES * BLOCK_VALUES * F::TYPE.block_bytes() / F::TYPE.block_values()
 }
 
-/// The panels in one of the format's blocks.
+/// The panels that the format unpacks at a time.
 const fn block_panels<S: Simd, F: Format<S>>() -> usize {
-    F::TYPE.block_values() / BLOCK_VALUES
+    F::BLOCKS * F::TYPE.block_values() / BLOCK_VALUES
 }
 
 /// One token: each panel is used as it is unpacked, and never leaves the registers.
@@ -71,7 +71,7 @@ fn single<S: Simd, F: Format<S>>(
         for (block, input) in input.chunks_exact(const { block_panels::<S, F>() }).enumerate() {
             let (total, ahead) = (&mut total, &mut ahead);
             let mut sink = Fused { total, input, ahead, step: const { panel_bytes::<S, F>() } };
-            F::unpack(tile.column(block, const { F::TYPE.block_bytes() }), &mut sink);
+            F::unpack(tile.column(block, const { F::BLOCKS * F::TYPE.block_bytes() }), &mut sink);
         }
         total[0][0].store(out);
     }
@@ -88,7 +88,7 @@ impl<S: Simd, P: Panel<S>> Sink<P> for Fused<'_, S> {
     #[inline(always)]
     fn take(&mut self, panel: P) {
         // A panel's worth at a time: a longer burst would stall the core.
-        self.ahead.request_fixed(self.step);
+        self.ahead.request(self.step);
         P::add_to([&panel], [&self.input[0]], self.total);
         self.input = &self.input[1..];
     }
@@ -133,7 +133,10 @@ fn batch<S: Simd, F: Format<S>>(
                 unpacked.clear();
                 for block in first / per_block..panels.min(first + PANELS) / per_block {
                     let mut sink = Kept { unpacked, ahead: &mut ahead, step };
-                    F::unpack(tile.column(block, const { F::TYPE.block_bytes() }), &mut sink);
+                    F::unpack(
+                        tile.column(block, const { F::BLOCKS * F::TYPE.block_bytes() }),
+                        &mut sink,
+                    );
                 }
             }
             let patch = Patch { panels: [&unpacked[0], &unpacked[1]], row, first, step };

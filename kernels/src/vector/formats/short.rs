@@ -2,7 +2,7 @@
 
 use lodger_gguf::codebooks;
 
-use super::block_format;
+use super::{Sink, block_format};
 use crate::simd::{Ints, Simd};
 use crate::vector::panel::{Centred, Offset, Quads, byte_flip};
 
@@ -14,6 +14,34 @@ block_format!(Q8_0: Q8_0 -> Centred<S, 8>, |column, sink| {
 block_format!(Q4_0: Q4_0 -> Centred<S, 4>, |column, sink| {
     sink.take(Centred { quads: nibbles(column.quads(2)), scale: column.word(0).halves()[0] });
 });
+
+// Fetching each scale by itself costs as much as the nibbles, so long rows are read as whole words.
+block_format!(Q4_0x8: Q4_0 x 8 -> Centred<S, 4>, |column, sink| {
+    let ([a, b, c, d, e, f, g, h], [i, j, k, l]) = (column.eight_quads(0), column.quads(32));
+    q4_0_pair([a, b, c, d, e, f, g, h, i], sink);
+    let [a, b, c, d, e, f, g, h] = column.eight_quads(48);
+    q4_0_pair([j, k, l, a, b, c, d, e, f], sink);
+    let [i, j, k, l, m, n, o, p] = column.eight_quads(80);
+    q4_0_pair([g, h, i, j, k, l, m, n, o], sink);
+    let [a, b, c, d, e, f, g, h] = column.eight_quads(112);
+    q4_0_pair([p, a, b, c, d, e, f, g, h], sink);
+});
+
+/// Two blocks, in nine words. The first one's nibbles straddle them.
+#[inline(always)]
+fn q4_0_pair<S: Simd>(
+    [a, b, c, d, e, second @ ..]: [Ints<S>; 9],
+    sink: &mut impl Sink<Centred<S, 4>>,
+) {
+    let first = [
+        (a >> 16) | (b << 16),
+        (b >> 16) | (c << 16),
+        (c >> 16) | (d << 16),
+        (d >> 16) | (e << 16),
+    ];
+    sink.take(Centred { quads: nibbles(first), scale: a.halves()[0] });
+    sink.take(Centred { quads: nibbles(second), scale: e.halves()[1] });
+}
 
 block_format!(Q4_1: Q4_1 -> Offset<S, 4>, |column, sink| {
     let [scale, offset] = column.word(0).halves();
