@@ -8,7 +8,9 @@ use std::sync::atomic::AtomicBool;
 use lodger_gguf::{GgmlType, TokenId};
 use lodger_planner::{Bandwidth, Blueprint, Budget, Host, KvType, Plan, Tokens, Workload};
 use lodger_runtime::synthetic::Design;
-use lodger_runtime::{Engine, Event, Features, Hardware, Request, Sampling, Session, TokenMask};
+use lodger_runtime::{
+    Engine, Event, Features, Hardware, Isa, Request, Sampling, Session, TokenMask,
+};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 #[global_allocator]
@@ -44,7 +46,8 @@ fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session
     let host = Host { memory: Budget::default(), bandwidth: Bandwidth(1.0), threads: THREADS };
     let workload = Workload { context: Tokens(1024), kv, batch: Tokens(4), tentative: Tokens(0) };
     let plan = Plan::on_cpu(&blueprint, &host, workload);
-    let hardware = Hardware { card: None, threads: THREADS, features: Features::ALL };
+    let hardware =
+        Hardware { card: None, threads: THREADS, isa: Isa::best(), features: Features::ALL };
     Session::new(Engine::load(file, &plan, hardware, &|_| {}).unwrap())
 }
 
