@@ -115,7 +115,7 @@ impl Isa {
     /// As [`plain::dot`].
     #[inline(always)]
     pub(crate) fn dot(self, a: &[f32], b: &[f32]) -> f32 {
-        dispatch!(self, a.len(), simd => vector::dot(simd, a, b), plain::dot(a, b))
+        dispatch!(self, a.len(), simd => vector::dot::<_, vector::F32>(simd, bytemuck::cast_slice(a), b, || {}), plain::dot(a, b))
     }
 
     /// As [`plain::score`]. Where the width is a multiple of 32, the rows must be one of 8.

@@ -3,6 +3,9 @@
 //! Every sum here has one fixed order, whatever the instruction set, the thread count or the
 //! number of rows in a pass. The CUDA kernels keep the same orders, so all give the same bits.
 
+// Elsewhere only the plain kernels are used.
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
+
 mod activation;
 mod aligned;
 mod isa;

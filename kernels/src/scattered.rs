@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
-use crate::simd::prefetch;
+use crate::simd::prefetch_to_write;
 use crate::{Block, Isa};
 
 /// Relaxed stores are ordinary moves, and leave overlapping writes wrong but not undefined.
@@ -25,6 +25,13 @@ impl<'a, T: Pod> Scattered<'a, T> {
         let words = unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) };
         Self { words, item: PhantomData }
     }
+
+    /// Asks for some items to be brought into the cache, ahead of writing them.
+    #[inline(always)]
+    pub fn request(&self, items: Range<usize>) {
+        let words = size_of::<T>() / size_of::<u32>();
+        prefetch_to_write(&self.words[items.start * words..items.end * words]);
+    }
 }
 
 impl Scattered<'_, Block> {
@@ -38,12 +45,6 @@ impl Scattered<'_, Block> {
 }
 
 impl Scattered<'_, f32> {
-    /// Asks for a place to be brought into the cache, before it is written.
-    #[inline(always)]
-    pub fn request(&self, place: Range<usize>) {
-        prefetch(&self.words[place]);
-    }
-
     #[inline(always)]
     pub fn write(&self, isa: Isa, start: usize, values: &[f32]) {
         isa.store_shared(&self.words[start..][..values.len()], None, values);

@@ -54,7 +54,7 @@ pub(crate) fn touch_weights(parts: Vec<&[u8]>, meter: &Meter) {
     });
 }
 
-/// Faults every page in.
+/// Maps the pages of `bytes`, and has the system read ahead those that are not cached.
 pub(crate) fn touch(bytes: &[u8]) {
     bytes.iter().step_by(FAULT).chain(bytes.last()).for_each(|byte| _ = black_box(*byte));
 }

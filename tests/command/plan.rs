@@ -212,6 +212,19 @@ fn a_small_pc_a_mac_and_two_cards_each_get_steps_to_follow() {
 }
 
 #[test]
+fn the_own_engine_serves_a_small_pc_with_three_bits_and_a_32_gb_mac_with_four() {
+    let lodger = Lodger::new();
+    for (question, verdict, file) in [
+        ("--gpu 4060 --ram 16 --os windows", "offload", "clover:q3_k_m"),
+        ("clover:iq4_xs --gpu m4 --ram 32 --engine lodger", "cpu", "clover:iq4_xs"),
+    ] {
+        let plan = lodger.json(&format!("plan {question}"));
+        assert_eq!((&plan["verdict"], &plan["engine"]), (&verdict.into(), &"lodger".into()));
+        assert!(lodger.run(&format!("plan {question}")).stdout.contains(file));
+    }
+}
+
+#[test]
 fn speeds_come_with_a_range_at_three_depths_and_the_wait_for_a_prompt() {
     for engine in ["lodger", "llama.cpp"] {
         let line = format!("plan clover:q4_0 --gpu 5070ti --ram 32 --ctx 128k --engine {engine}");

@@ -55,6 +55,9 @@ impl Kernels {
 
 /// A strip of gates and ups makes one block of the down matrix's input.
 fn activate(task: Task<2>, values: Option<&Scattered<f32>>, blocks: &Scattered<Block>) {
+    for block in task.places().map(|place| place.start / BLOCK_VALUES) {
+        blocks.request(block..block + 1);
+    }
     task.run(
         #[inline(always)]
         |isa, start, rows, [gate, up]| {

@@ -1,6 +1,8 @@
 //! Asking for memory before it is needed. A tile's many short streams defeat the hardware's
 //! prefetcher, so what comes next is requested in address order while the core works.
 
+use std::arch::asm;
+
 use super::opaque;
 
 const CACHE_LINE: usize = 64;
@@ -9,6 +11,21 @@ const CACHE_LINE: usize = 64;
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T]) {
     Ahead::new(items).request(size_of_val(items));
+}
+
+/// Requests `items` in order to write them, which takes them from other cores' caches.
+#[inline(always)]
+pub(crate) fn prefetch_to_write<T>(items: &[T]) {
+    let start = items.as_ptr().addr();
+    for line in start / CACHE_LINE..(start + size_of_val(items)).div_ceil(CACHE_LINE) {
+        // SAFETY: neither instruction faults, and a CPU that lacks the first skips it.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("prefetchw [{}]", in(reg) line * CACHE_LINE, options(nostack, readonly));
+            #[cfg(target_arch = "aarch64")]
+            asm!("prfm pstl1keep, [{}]", in(reg) line * CACHE_LINE, options(nostack, readonly));
+        }
+    }
 }
 
 /// A stream of memory, requested a little at a time. Going past its end is harmless.
@@ -78,15 +95,11 @@ impl Trickle {
 
 #[inline(always)]
 fn request_line(line: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has the instruction, and it never faults.
+    // SAFETY: every CPU of the architecture has the instruction, and it never faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.cast());
+        #[cfg(target_arch = "x86_64")]
+        asm!("prefetcht0 [{}]", in(reg) line, options(nostack, readonly));
+        #[cfg(target_arch = "aarch64")]
+        asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly));
     }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: as above.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
-    }
-    let _ = line;
 }

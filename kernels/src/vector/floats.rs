@@ -67,14 +67,20 @@ pub(crate) fn widen<S: Simd, F: Float>(simd: S, bytes: &[u8], out: &mut [f32]) {
     }
 }
 
-/// The dot product of the whole runs of 32 in `a` with `b`.
+/// The dot product of the whole runs of 32 in `row` with `input`. `each_run` is called before each.
 #[inline(always)]
-pub(crate) fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+pub(crate) fn dot<S: Simd, F: Float>(
+    simd: S,
+    row: &[u8],
+    input: &[f32],
+    mut each_run: impl FnMut(),
+) -> f32 {
     let mut sums = [Floats::splat(simd, 0.0); 8];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+    for (row, input) in row.chunks_exact(LANES * F::BYTES).zip(input.as_chunks::<LANES>().0) {
+        each_run();
         for (slot, sum) in sums[..LANES / S::LANES].iter_mut().enumerate() {
-            let lane = slot * S::LANES;
-            *sum = Floats::load(simd, &a[lane..]).mul_add(Floats::load(simd, &b[lane..]), *sum);
+            let (weights, input) = (&row[slot * S::LANES * F::BYTES..], &input[slot * S::LANES..]);
+            *sum = F::read(simd, weights).mul_add(Floats::load(simd, input), *sum);
         }
     }
     let mut lanes = [0.0; LANES];
@@ -123,7 +129,7 @@ fn add<S: Simd>(a: [Floats<S>; 8], b: [Floats<S>; 8]) -> [Floats<S>; 8] {
     eight!(index => a[index] + b[index])
 }
 
-/// Multiplies the rows of `strip` eight at a time, and says how many that covers.
+/// Multiplies `strip` if its rows are whole runs of 32, and says how many rows it did.
 pub(super) fn multiply_strip<S: Simd, F: Float>(
     simd: S,
     strip: Matrix,
@@ -131,32 +137,33 @@ pub(super) fn multiply_strip<S: Simd, F: Float>(
     inputs: &[Row],
     out: &mut [Strip],
 ) -> usize {
-    let (width, stride, mut ahead) = (strip.width(), strip.row_bytes(), Ahead::new(next));
+    let (width, stride) = (strip.width(), strip.row_bytes());
     if !width.is_multiple_of(LANES) {
         return 0;
     }
-    let (pairs, odd) = inputs.as_chunks::<2>();
-    let step = (4 * stride).div_ceil(inputs.len().div_ceil(2));
+    let pairs = inputs.as_chunks::<2>().0;
     simd.enable(
         #[inline(always)]
         || {
-            for (index, rows) in strip.bytes().chunks_exact(8 * stride).enumerate() {
-                for (half, rows) in rows.chunks_exact(4 * stride).enumerate() {
-                    for ([a, b], out) in pairs.iter().zip(out.as_chunks_mut::<2>().0) {
-                        ahead.request(step);
-                        let results = dots::<S, F, 2>(simd, [a.values, b.values], rows, width);
-                        for (out, results) in out.iter_mut().zip(results.as_chunks().0) {
-                            out.as_chunks_mut::<4>().0[2 * index + half] = *results;
-                        }
+            let mut ahead = Ahead::new(next);
+            for (index, rows) in strip.bytes().chunks_exact(4 * stride).enumerate() {
+                for ([a, b], out) in pairs.iter().zip(out.as_chunks_mut::<2>().0) {
+                    ahead.request(rows.len() / pairs.len());
+                    let results = dots::<S, F, 2>(simd, [a.values, b.values], rows, width);
+                    for (out, results) in out.iter_mut().zip(results.as_chunks().0) {
+                        out.as_chunks_mut::<4>().0[index] = *results;
                     }
                 }
-                if let [input] = odd {
-                    ahead.request(2 * step);
-                    out[inputs.len() - 1].as_chunks_mut().0[index] =
-                        dots::<S, F, 1>(simd, [input.values], rows, width);
+            }
+            // What is left over goes a row at a time, as does all of a single token.
+            let step = if pairs.is_empty() { LANES * F::BYTES } else { 0 };
+            for (token, (input, out)) in inputs.iter().zip(out).enumerate() {
+                let done = if token < 2 * pairs.len() { strip.rows() / 4 * 4 } else { 0 };
+                for (row, out) in strip.bytes().chunks_exact(stride).zip(&mut **out).skip(done) {
+                    *out = dot::<S, F>(simd, row, input.values, || ahead.request(step));
                 }
             }
         },
     );
-    strip.rows() / 8 * 8
+    strip.rows()
 }

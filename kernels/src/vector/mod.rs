@@ -24,8 +24,7 @@ mod quantised;
 
 use lodger_gguf::GgmlType;
 
-use floats::F32;
-pub(crate) use floats::{Bf16, F16, dot, widen};
+pub(crate) use floats::{Bf16, F16, F32, dot, widen};
 pub(crate) use heads::{add_weighted, delta_step, score};
 
 use crate::activation::Row;

@@ -21,11 +21,11 @@ struct Case {
 impl Case {
     /// Most passes cross the end of a split.
     fn random(rng: &mut Rng) -> Self {
-        let width = [24, 32, 64, 96, 256][rng.usize(..5)];
+        let width = [24, 32, 64, 96, 128, 256, 512][rng.usize(..7)];
         let cache = [F32, F16, BF16, Q8_0][rng.usize(..if width % 32 == 0 { 4 } else { 3 })];
         let keys = rng.usize(1..4);
         let heads = AttentionHeads {
-            queries: keys * [1, 2, 3, 8][rng.usize(..4)],
+            queries: keys * [1, 2, 3, 8, if width < 96 { 35 } else { 1 }][rng.usize(..5)],
             keys,
             width,
             gated: false,
@@ -126,5 +126,34 @@ fn a_row_gives_the_same_bits_alone_as_in_a_batch() {
         let alone: Vec<_> =
             (0..case.rows).flat_map(|row| case.run(&best, row..row + 1, 1)).collect();
         assert_eq!(bits(&alone), bits(&case.run(&best, 0..case.rows, 8)), "{:?}", case.heads);
+    }
+}
+
+#[test]
+fn norms_rotations_and_gates_give_the_plain_bits() {
+    let mut rng = Rng::with_seed(3);
+    for _ in 0..24 {
+        let Case { heads, rows, .. } = Case::random(&mut rng);
+        let (rotated, adjacent_pairs) = (2 * rng.usize(1..=heads.width / 2), rng.bool());
+        let heads = AttentionHeads { gated: true, rotated, adjacent_pairs, ..heads };
+        let projected = &floats(&mut rng, rows * 2 * (heads.queries + heads.keys) * heads.width);
+        let (norm, angles) = (floats(&mut rng, heads.width), &floats(&mut rng, rows * rotated));
+        let rotation = Rotation { norm: Some((&norm, 1e-6)), angles };
+        let results = on_every_set(&format!("{heads:?}"), |kernels| {
+            let queries = &mut vec![f32::NAN; rows * heads.queries * heads.width];
+            let cache = &mut vec![0xff; rows * heads.entry_bytes()];
+            kernels.rotate_queries(heads, rotation, projected, queries);
+            kernels.cache(heads, rotation, projected, 0, cache);
+            let inputs = AttentionInputs { position: 0, queries, projected, cache };
+            let mut out = Activations::new(heads.queries * heads.width, rows);
+            kernels.attend(
+                heads,
+                inputs,
+                &mut vec![f32::NAN; heads.partials_per_row(rows)],
+                out.rows_mut(),
+            );
+            out.floats()
+        });
+        assert!(results.iter().all(|value| value.is_finite()));
     }
 }

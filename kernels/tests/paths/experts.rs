@@ -1,7 +1,8 @@
-//! Experts, with tokens grouped by the one that they chose.
+//! Experts: choosing them, running them on their tokens, and summing their results.
 
+use bytemuck::Zeroable;
 use fastrand::Rng;
-use lodger_kernels::{ExpertJob, Matrix};
+use lodger_kernels::{Choice, ExpertJob, Group, Matrix, Mixture, sort_choices};
 
 use crate::support::{Activations, TYPES, floats, on_every_set, weights};
 
@@ -37,5 +38,34 @@ fn every_instruction_set_gives_the_plain_bits() {
             out
         });
         assert!(results.iter().all(|value| value.is_finite()));
+    }
+}
+
+#[test]
+fn choosing_and_combining_give_the_plain_bits() {
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..24 {
+        let (rows, used, width, shared) =
+            (rng.usize(1..6), rng.usize(1..9), rng.usize(1..600), rng.bool());
+        let experts = rng.usize(used..300);
+        let mixture =
+            Mixture { width, experts, used, shared, shared_gate: shared && rng.bool(), scale: 0.7 };
+        let [scores, results, residual] = [mixture.score_width(), (used + 1) * width, width]
+            .map(|width| floats(&mut rng, rows * width));
+        on_every_set(&format!("{mixture:?}"), |kernels| {
+            let (mut choices, mut residual) =
+                (vec![Choice::zeroed(); rows * used], residual.clone());
+            let [mut places, mut members] = [(); 2].map(|()| vec![0; rows * used]);
+            kernels.choose(mixture, &scores, &mut choices);
+            sort_choices(
+                &choices,
+                used,
+                &mut vec![Group::zeroed(); experts],
+                &mut places,
+                &mut members,
+            );
+            kernels.combine(mixture, &scores, &choices, &places, &results, &mut residual);
+            residual
+        });
     }
 }

@@ -62,7 +62,7 @@ impl Rates {
         quantised_kv_slowdown: 1.0,
         cuda_launch_microseconds: KERNELS_PER_LAYER * KERNEL_MICROSECONDS,
         ram_bandwidth_share: RAM_SHARE,
-        core_gigaproducts: 35.0,
+        core_gigaproducts: 75.0,
         handoff_microseconds: 30.0,
         ram_copy_share: RAM_SHARE / RAM_TRIPS_PER_COPY,
         decode_spread: 1.6,

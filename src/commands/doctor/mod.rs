@@ -18,7 +18,7 @@ use crate::load::switches::{self, Switches};
 use crate::output;
 use cards::Card;
 
-/// The variables that change how a card is found or driven.
+/// The variables that change how a card is found or driven, or the CPU's kernels.
 const SETTINGS: [&str; 9] = [
     switches::DISABLE,
     switches::SELF_CHECK,

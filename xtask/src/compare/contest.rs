@@ -63,9 +63,10 @@ impl Contest<'_> {
                 model.bring_into_cache()?;
             }
             let run = self.peers[index].bench(&[model], work, question)?;
-            let start = Sample::of(question.map(|_| run.start.as_secs_f64()));
+            let alone = !self.peers[index].has_variants();
+            let start = Sample::of(question.filter(|_| alone).map(|_| run.start.as_secs_f64()));
             self.record(file, Measure::Start, Side::Peer(index), &start);
-            let peak = Sample::of(with_memory.then_some(run.peak.0 as f64));
+            let peak = Sample::of((with_memory && alone).then_some(run.peak.0 as f64));
             self.record(file, Measure::Memory, Side::Peer(index), &peak);
             self.record_peer(&[file], SHALLOW, index, run);
         }

@@ -39,7 +39,7 @@ pub struct Options {
     shallow: Vec<PathBuf>,
 
     /// A llama-bench, such as "ik=build/bin/llama-bench -rtr 1"; may be repeated. Where its
-    /// arguments list several values, each measure takes the fastest
+    /// arguments list several values, each speed takes the fastest, and its start and memory are left out
     #[arg(long = "peer", required = true, value_name = "[NAME=]PROGRAM [ARGUMENTS]")]
     peers: Vec<PeerSpec>,
 
@@ -108,6 +108,15 @@ pub fn run(options: &Options) -> Result<()> {
     outcome
 }
 
+/// Its name, and the instruction set if lodger is held to one.
+fn processor() -> String {
+    let name = about::processor().unwrap_or_else(|| "An unnamed processor".to_owned());
+    match std::env::var("LODGER_CPU") {
+        Ok(set) => format!("{name}, with `LODGER_CPU={set}`"),
+        Err(_) => name,
+    }
+}
+
 /// Whatever can be refused is refused before the first measurement.
 fn compare(options: &Options) -> Result<(String, Result<()>)> {
     let &Options { prompt_tokens: prompt, answer_tokens: answer, depth, .. } = options;
@@ -126,7 +135,7 @@ fn compare(options: &Options) -> Result<(String, Result<()>)> {
 
     let unmeasured = |model: &Model| FileResults { name: model.name.clone(), ..Default::default() };
     let results = Results {
-        processor: about::processor().unwrap_or_else(|| "An unnamed processor".to_owned()),
+        processor: processor(),
         threads,
         work: Work { prompt, answer, depth, repetitions: options.deep_repetitions },
         peers: peers.iter().map(Peer::entrant).collect(),

@@ -76,14 +76,16 @@ impl Ours {
         Ok((run.until_result, Tokens(read::<Reply>(&run)?.prompt_tokens)))
     }
 
-    /// The peak of a run whose prompt and answer fill its context, and the total of its plan.
+    /// The peak of a run that fills a context of the prompt and the answer, and the total of its plan.
+    /// All but one token is given, since an answer might stop early.
     pub fn memory(&self, model: &Model, work: Work) -> Result<(Bytes, Bytes)> {
         let context = ["--ctx".to_owned(), (work.prompt.get() + work.answer.get()).to_string()];
         let plan: Plan = read(&process::run(self.command("plan", model).args(&context))?)?;
-        let ids = model.random_tokens(work.prompt).into_iter().map(|token| token.0.to_string());
+        let given = Tokens(work.prompt.0 + work.answer.0 - 1);
+        let ids = model.random_tokens(given).into_iter().map(|token| token.0.to_string());
         let mut command = self.command("run", model);
         command.args(&context).args(["--tokens", &Vec::from_iter(ids).join(",")]);
-        let run = process::run(command.args(["-n", &work.answer.0.to_string()]))?;
+        let run = process::run(command.args(["-n", "1"]))?;
         Ok((run.peak, Bytes(plan.host.total)))
     }
 
@@ -91,6 +93,8 @@ impl Ours {
         let mut command = self.lodger.command();
         command.arg(name).arg(&model.path).args(["--json", "--gpu", "none", "--kv", KV]);
         command.args(["--threads", &self.threads.to_string()]);
+        // Loading would otherwise use every logical CPU.
+        command.env("RAYON_NUM_THREADS", self.threads.to_string());
         command
     }
 }

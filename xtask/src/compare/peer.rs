@@ -90,6 +90,12 @@ impl Peer {
         self.help.contains("--n-depth")
     }
 
+    /// Whether its arguments list values to try in turn. A process's start and peak are then no
+    /// one setting's.
+    pub fn has_variants(&self) -> bool {
+        self.spec.arguments.iter().any(|argument| argument.contains(','))
+    }
+
     /// The process fills the depth once, and restores it for each later repetition and each file
     /// that it fits. A `question` is read before the other tests, to time the start.
     pub fn bench(

@@ -31,6 +31,7 @@ fn setting(Results { processor, threads, peers, .. }: &Results) -> String {
     };
     format!(
         "{processor}; threads: {threads}; {KV} KV. Against {}.\n\
+         A peer that is given no `-fa` uses flash attention, except in decoding at depth.\n\
          Medians, with their ranges. A ratio above 1 is in lodger's favour.\n",
         peers.iter().map(peer).collect::<Vec<_>>().join(", and ")
     )
@@ -158,6 +159,7 @@ mod tests {
         };
         let expected = "\
 A CPU; threads: 1; f16 KV. Against llama.cpp `abc`, and ik with `-rtr 1`.
+A peer that is given no `-fa` uses flash attention, except in decoding at depth.
 Medians, with their ranges. A ratio above 1 is in lodger's favour.
 
 | Decode 64 at depth 8192, tokens/s | lodger | llama.cpp | Ratio | ik | Ratio | Share of the bandwidth |

@@ -123,13 +123,27 @@ impl Kernels {
     ) {
         let width = heads.width;
         let (stride, out) = (out.stride, Scattered::new(out.values));
+        // A single token is limited by the RAM, so each thread gets one long stream.
+        let turns = if prepared.len() > heads.prepared_width() {
+            heads.values
+        } else {
+            self.pool.threads()
+        };
+        let span = heads.values.div_ceil(turns);
         self.for_each(
-            state.chunks_exact_mut(width * width).enumerate(),
+            state.chunks_mut(span * width * width).zip((0..heads.values).step_by(span)),
             #[inline(always)]
-            |isa, (head, matrix)| {
-                prefetch(&matrix[..width.min(STRIP_ROWS) * width]);
-                for (index, mut strip) in matrix.chunks_mut(STRIP_ROWS * width).enumerate() {
-                    let first = head * width + index * STRIP_ROWS;
+            |isa, (matrices, first_head)| {
+                prefetch(&matrices[..width.min(STRIP_ROWS) * width]);
+                let strips = matrices.chunks_mut(width * width).zip(first_head..).flat_map(
+                    |(matrix, head)| {
+                        let strips = matrix.chunks_mut(STRIP_ROWS * width).enumerate();
+                        strips.map(move |(index, strip)| {
+                            (head, head * width + index * STRIP_ROWS, strip)
+                        })
+                    },
+                );
+                for (head, first, mut strip) in strips {
                     let ahead = Ahead::after(strip);
                     let mut copy;
                     if !commit {
