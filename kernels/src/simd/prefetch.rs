@@ -7,7 +7,7 @@ use super::opaque;
 
 const CACHE_LINE: usize = 64;
 
-/// Requests all of `items` at once, which stalls the core if they are many.
+/// Requests all of `items` at once. If they are many, the core stalls or drops some.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T]) {
     Ahead::new(items).request(size_of_val(items));
@@ -93,13 +93,15 @@ impl Trickle {
     }
 }
 
+/// Into the L2 cache, which can wait for more lines at once than the L1. On Zen 4, requests into
+/// the L1 leave half of the bandwidth unused.
 #[inline(always)]
 fn request_line(line: *const u8) {
     // SAFETY: every CPU of the architecture has the instruction, and it never faults.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        asm!("prefetcht0 [{}]", in(reg) line, options(nostack, readonly));
+        asm!("prefetcht1 [{}]", in(reg) line, options(nostack, readonly));
         #[cfg(target_arch = "aarch64")]
-        asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly));
+        asm!("prfm pldl2keep, [{}]", in(reg) line, options(nostack, readonly));
     }
 }
