@@ -7,7 +7,7 @@ use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
 use serde::Serialize;
 
-use crate::{Commit, Engine, Error, ExpertUse, Sampler, Sampling, TokenMask, check_prompt};
+use crate::{Engine, Error, ExpertUse, Sampler, Sampling, TokenMask, check_prompt};
 
 /// What to generate.
 #[derive(Clone, Copy)]
@@ -168,7 +168,7 @@ impl Session {
     }
 
     fn feed(&mut self, tokens: &[TokenId]) -> Result<ExpertUse, Error> {
-        let used = self.engine.pass(tokens, Commit::Now)?;
+        let used = self.engine.read(tokens)?;
         self.seen.extend_from_slice(tokens);
         Ok(used)
     }

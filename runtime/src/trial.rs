@@ -8,7 +8,7 @@ use fastrand::Rng;
 use lodger_gguf::{Bytes, TokenId};
 use lodger_planner::Tokens;
 
-use crate::{Commit, Engine, Error, ExpertUse, PROMOTIONS_PER_TOKEN, Sampler, Sampling, Timing};
+use crate::{Engine, Error, ExpertUse, PROMOTIONS_PER_TOKEN, Sampler, Sampling, Timing};
 
 /// Enough to wake the card and the threads, and to build whatever the first tokens build.
 const LEAST_WARM_UP: Tokens = Tokens(8);
@@ -175,7 +175,7 @@ impl<W: FnMut(&'static str, u64, u64)> Feeder<W> {
             let started = Instant::now();
             for (index, pass) in tokens.chunks(rows.get()).enumerate() {
                 (self.watcher)(label, done, total);
-                experts += engine.pass(pass, Commit::Now)?;
+                experts += engine.read(pass)?;
                 done += pass.len() as u64;
                 // A card only queues a pass; the pick waits for it.
                 if rows == Tokens(1) || (index + 1) * rows.get() >= tokens.len() {

@@ -49,6 +49,29 @@ fn a_partial_commit_leaves_the_state_of_just_those_tokens() {
 }
 
 #[test]
+fn reading_gives_the_last_logits_and_the_state_of_a_full_pass() {
+    let text = tokens(19);
+    for recipe in [Recipe::RAGGED_CLOVER, Recipe::WIDE_QWEN, Recipe::GRANITE] {
+        for place in Place::all(recipe.total_experts()) {
+            let saves = matches!(place, Place::Cpu) && recipe.recurrent.ends_with(&[false]);
+            let model = loadable(recipe, place);
+            let (mut reading, mut passing) = (model.engine(), model.engine());
+            for part in [&text[..8], &text[8..10], &text[10..11], &text[11..]] {
+                let (read, last) = (reading.read(part).unwrap(), part.len() - 1);
+                let passed = passing.pass(part, Commit::Now).unwrap();
+                assert_same_bits(
+                    reading.logits(last..last + 1).unwrap(),
+                    passing.logits(last..last + 1).unwrap(),
+                    &format!("{} tokens on {place:?}", part.len()),
+                );
+                assert_eq!(read.total < passed.total, saves && last > 0);
+                assert_eq!(matches!(reading.logits(0..1), Err(Error::Misuse(_))), last > 0);
+            }
+        }
+    }
+}
+
+#[test]
 fn loading_reports_every_weight_once() {
     for place in Place::all(Recipe::WIDE_QWEN.total_experts()) {
         let (model, seen) =

@@ -9,9 +9,10 @@ use std::time::Instant;
 
 use lodger_gguf::TokenId;
 use lodger_kernels::{
-    AttentionInputs, DeltaWeights, ExpertJob, Kernels, Output, Rotation, sort_choices,
+    AttentionHeads, AttentionInputs, DeltaWeights, ExpertJob, Kernels, Output, Rotation,
+    sort_choices,
 };
-use lodger_planner::blueprint::{DeltaNet, HeadNorms, Weight};
+use lodger_planner::blueprint::{DeltaNet, HeadNorms, Layer, Mixer, Weight};
 
 use crate::allocation::Unallocated;
 use crate::experts::ExpertsInRam;
@@ -67,7 +68,7 @@ impl Cpu {
 
 impl Device for Cpu {
     fn begin(&mut self, tokens: &[TokenId], position: usize) -> Result<(), Error> {
-        self.position = position;
+        (self.position, self.rows) = (position, tokens.len());
         self.model.angles(position, tokens.len(), &mut self.buffers.angles);
         self.model.embed(tokens, &mut self.buffers.residual)
     }
@@ -108,6 +109,28 @@ impl Device for Cpu {
         self.kernels.rotate_queries(heads, rotation(query), projected, prepared);
         self.kernels.cache(heads, rotation(key), projected, self.position, &mut layers[layer].kv);
         Ok(())
+    }
+
+    fn retire(&mut self, index: usize, layer: &Layer, count: usize) -> Result<usize, Error> {
+        // A listener is owed every row's choices.
+        let (Mixer::Attention(weights), None) = (&layer.mixer, &self.routing) else { return Ok(0) };
+        let rows = self.rows;
+        self.norm(layer.mixer_norm, 0..count)?;
+        self.project(&[weights.key, weights.value])?;
+
+        let Buffers { layers, angles, projected, residual, .. } = &mut self.buffers;
+        let (model, sizes) = (&self.model, self.model.sizes());
+        let heads = AttentionHeads { queries: 0, ..model.attention };
+        let rotation = Rotation {
+            norm: weights.head_norms.map(|norms| (model.floats(norms.key), sizes.epsilon)),
+            angles: &angles[..count * heads.rotated],
+        };
+        self.kernels.cache(heads, rotation, projected, self.position, &mut layers[index].kv);
+
+        angles.copy_within(count * heads.rotated..rows * heads.rotated, 0);
+        residual.copy_within(count * sizes.width..rows * sizes.width, 0);
+        self.position += count;
+        Ok(count)
     }
 
     fn attend(&mut self, layer: usize) -> Result<(), Error> {

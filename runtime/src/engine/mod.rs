@@ -16,7 +16,7 @@ use crate::allocation::Unallocated;
 use crate::cpu::Cpu;
 use crate::cuda::{Assignment, CardId, Cuda};
 use crate::loading::{Meter, Progress};
-use crate::model::{self, Commit, Device, Model};
+use crate::model::{self, Commit, Device, Model, Passed, Scored};
 use crate::{Error, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask, timing};
 
 /// What a plan runs on.
@@ -50,6 +50,9 @@ impl Features {
 #[derive(Clone, Copy)]
 struct LastPass {
     rows: usize,
+    /// The first row that may be scored.
+    first_scored: usize,
+    retired: usize,
     commit: Commit,
 }
 
@@ -147,6 +150,20 @@ impl Engine {
 
     /// Runs up to a batch of `tokens`, after those that the state covers.
     pub fn pass(&mut self, tokens: &[TokenId], commit: Commit) -> Result<ExpertUse, Error> {
+        self.run(tokens, commit, Scored::All)
+    }
+
+    /// A pass that commits now, and has logits for its last row alone. That saves the CPU most of a layer.
+    pub fn read(&mut self, tokens: &[TokenId]) -> Result<ExpertUse, Error> {
+        self.run(tokens, Commit::Now, Scored::Last)
+    }
+
+    fn run(
+        &mut self,
+        tokens: &[TokenId],
+        commit: Commit,
+        scored: Scored,
+    ) -> Result<ExpertUse, Error> {
         let Workload { batch, tentative, .. } = self.workload;
         let most = if commit == Commit::Now { batch } else { batch.min(tentative) };
         if !(1..=most.get()).contains(&tokens.len()) {
@@ -156,7 +173,8 @@ impl Engine {
         }
         check_tokens(self.position, tokens, self.blueprint(), &self.workload)?;
         self.last_pass = None;
-        let used = model::forward(&self.model, &mut *self.device, tokens, self.position, commit)?;
+        let Passed { experts: used, retired } =
+            model::forward(&self.model, &mut *self.device, tokens, self.position, commit, scored)?;
         if let Some(read) = &mut self.read {
             let (end, own) = (
                 self.position + tokens.len(),
@@ -167,13 +185,14 @@ impl Engine {
         if commit == Commit::Now {
             self.position += tokens.len();
         }
-        self.last_pass = Some(LastPass { rows: tokens.len(), commit });
+        let first_scored = if scored == Scored::Last { tokens.len() - 1 } else { 0 };
+        self.last_pass = Some(LastPass { rows: tokens.len(), first_scored, retired, commit });
         Ok(used)
     }
 
     /// The logits of up to [`Self::LOGIT_ROWS`] rows of the last pass. Each scores the token after its own.
     pub fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32], Error> {
-        self.check_scoring(&rows)?;
+        let rows = self.start_scoring(rows)?;
         model::logits(&self.model, &mut *self.device, rows)
     }
 
@@ -184,20 +203,21 @@ impl Engine {
         allowed: Option<&TokenMask>,
     ) -> Result<TokenId, Error> {
         let row = self.last_pass.map_or(0, |pass| pass.rows - 1);
-        self.check_scoring(&(row..row + 1))?;
+        let row = self.start_scoring(row..row + 1)?.start;
         model::pick(&self.model, &mut *self.device, row, sampler, allowed)
     }
 
-    fn check_scoring(&mut self, rows: &Range<usize>) -> Result<(), Error> {
-        if !(1..=Self::LOGIT_ROWS).contains(&rows.len())
-            || self.last_pass.is_none_or(|pass| rows.end > pass.rows)
-        {
+    /// Where the device has these `rows` of the last pass.
+    fn start_scoring(&mut self, rows: Range<usize>) -> Result<Range<usize>, Error> {
+        let few = (1..=Self::LOGIT_ROWS).contains(&rows.len());
+        let has_them = |pass: &LastPass| pass.first_scored <= rows.start && rows.end <= pass.rows;
+        let Some(pass) = self.last_pass.filter(|pass| few && has_them(pass)) else {
             return Err(Error::Misuse("logits come a few rows at a time, from the last pass"));
-        }
+        };
         if let Some(read) = &mut self.read {
             read.push(Timing::reading(Stage::Head, self.model.blueprint.network.output.bytes()));
         }
-        Ok(())
+        Ok(rows.start - pass.retired..rows.end - pass.retired)
     }
 
     /// Runs `work`, and says where its time went. A card then launches its kernels one by one.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::mpsc::Sender;
 
 use lodger_gguf::TokenId;
-use lodger_planner::blueprint::{Attention, DeltaNet, Experts, HeadNorms, Mixer, Weight};
+use lodger_planner::blueprint::{Attention, DeltaNet, Experts, HeadNorms, Layer, Mixer, Weight};
 
 use super::Model;
 use crate::{Error, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask};
@@ -18,6 +18,20 @@ pub enum Commit {
     Now,
     /// The state is left alone, until [`crate::Engine::commit`] says how many tokens to keep.
     Later,
+}
+
+/// The rows of a pass whose logits may be asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scored {
+    All,
+    Last,
+}
+
+/// What a pass did.
+pub(crate) struct Passed {
+    pub experts: ExpertUse,
+    /// The first rows, which the device no longer has. The others have moved up.
+    pub retired: usize,
 }
 
 /// The operations that a device provides. Each works on all the rows of the current pass, in
@@ -34,6 +48,11 @@ pub(crate) trait Device {
 
     /// Projected -> prepared queries, and the layer's KV cache.
     fn rotate_and_cache(&mut self, layer: usize, norms: Option<HeadNorms>) -> Step;
+    /// Caches the keys and values of the first `count` rows of the residual, and takes those rows
+    /// out of the pass. Says how many it took, since a device may leave them in.
+    fn retire(&mut self, _index: usize, _layer: &Layer, _count: usize) -> Result<usize, Error> {
+        Ok(0)
+    }
     /// Prepared -> mixed.
     fn attend(&mut self, layer: usize) -> Step;
 
@@ -96,12 +115,18 @@ pub(crate) fn forward(
     tokens: &[TokenId],
     position: usize,
     commit: Commit,
-) -> Result<ExpertUse, Error> {
-    let rows = 0..tokens.len();
+    scored: Scored,
+) -> Result<Passed, Error> {
+    let mut rows = 0..tokens.len();
     let mut used = ExpertUse::default();
     device.enter(Stage::Input)?;
     device.begin(tokens, position)?;
     for (index, layer) in model.layers().iter().enumerate() {
+        // A row that is not scored leaves the last layer nothing but its keys and values.
+        if scored == Scored::Last && index + 1 == model.layers().len() && rows.len() > 1 {
+            device.enter(Stage::Projections)?;
+            rows.end -= device.retire(index, layer, rows.len() - 1)?;
+        }
         norm(device, layer.mixer_norm, rows.clone())?;
         match &layer.mixer {
             Mixer::Attention(weights) => attention(device, index, weights)?,
@@ -110,7 +135,7 @@ pub(crate) fn forward(
         norm(device, layer.experts_norm, rows.clone())?;
         used += experts(device, index, &layer.experts)?;
     }
-    Ok(used)
+    Ok(Passed { experts: used, retired: tokens.len() - rows.len() })
 }
 
 /// The logits of some rows of the last pass. The row of position `t` scores token `t + 1`.
