@@ -1,0 +1,1 @@
+//! The OpenAI and Anthropic APIs over one loaded model.
