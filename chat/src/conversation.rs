@@ -30,6 +30,33 @@ impl Default for Conversation {
     }
 }
 
+impl Conversation {
+    /// Makes the messages acceptable to a template that wants at most one system message, at the
+    /// start, and at least one message from the user.
+    ///
+    /// Blank system messages go, and the leading ones become one. A later one becomes a user's
+    /// message where it stands, as moving it would change tokens that the model has already read.
+    pub fn tidy(&mut self) {
+        let mut instructions = Vec::new();
+        let mut turns = Vec::new();
+        for message in self.messages.drain(..) {
+            match message {
+                Message::System { content } if content.trim().is_empty() => {}
+                Message::System { content } if turns.is_empty() => instructions.push(content),
+                Message::System { content } => turns.push(Message::user(content)),
+                other => turns.push(other),
+            }
+        }
+        if !instructions.is_empty() {
+            self.messages.push(Message::system(instructions.join("\n\n")));
+        }
+        if !turns.iter().any(|message| matches!(message, Message::User { .. })) {
+            self.messages.push(Message::user(""));
+        }
+        self.messages.append(&mut turns);
+    }
+}
+
 /// One turn. It serialises to the shape that chat templates expect.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]

@@ -1,6 +1,6 @@
 //! What can go wrong, in words that name the cause and the way out.
 
-/// A failure to build a tokenizer or a template, or to render a conversation.
+/// A failure to build a tokenizer or a template, to render a conversation, or to constrain a reply.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A metadata key holds a value of the wrong type.
@@ -46,4 +46,12 @@ pub enum Error {
         "the conversation uses nearly all of CJK Extension B: leave some of those characters out"
     )]
     NoSpareCharacter,
+    /// The schema or the choice of tool cannot be imposed on a reply, for the reason given.
+    #[error("the reply cannot be held to the form that was asked for: {0}")]
+    Unenforceable(String),
+}
+
+/// Makes a stranger's words fit for a terminal: short, and without control characters.
+pub(crate) fn one_line(text: &str) -> String {
+    text.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

@@ -4,6 +4,9 @@
 //! [`ReplyStream`] turns the tokens that the model gives back into text. All of it comes from a
 //! file's metadata; nothing here runs a model.
 //!
+//! For a server, a [`ReplyReader`] also finds the tool calls and stop sequences in that text, and
+//! [`Grammars`] holds a model to a JSON schema or to a call.
+//!
 //! ```
 //! use lodger_chat::{ChatTemplate, Conversation, Message, Piece, ReplyStream, Tokenizer};
 //!
@@ -23,14 +26,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod calls;
 mod conversation;
 mod error;
+mod grammar;
+mod reader;
 mod reply;
 mod template;
 mod tokenizer;
 
 pub use conversation::{Conversation, Message, ToolCall};
 pub use error::Error;
+pub use grammar::{Constraint, Demands, Grammars, ToolChoice};
+pub use reader::{Part, ReplyReader};
 pub use reply::{Piece, ReplyStream};
 pub use template::{ChatTemplate, Prompt};
 pub use tokenizer::Tokenizer;
@@ -39,3 +47,7 @@ pub use tokenizer::Tokenizer;
 const THINK_START: &str = "<think>";
 /// The token that closes it.
 const THINK_END: &str = "</think>";
+/// What opens a tool call. Not every vocabulary has it as one token.
+const CALL_START: &str = "<tool_call>";
+/// What closes one.
+const CALL_END: &str = "</tool_call>";

@@ -4,7 +4,7 @@ use std::mem;
 
 use lodger_gguf::TokenId;
 
-use crate::{THINK_END, THINK_START, Tokenizer};
+use crate::{CALL_END, CALL_START, THINK_END, THINK_START, Tokenizer};
 
 /// Some more of a reply: whole characters, and at least one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub struct ReplyStream<'a> {
     tokenizer: &'a Tokenizer,
     think_start: Option<TokenId>,
     think_end: Option<TokenId>,
+    /// Tokens that are text even if the file gives them the type of control tokens.
+    shown: [Option<TokenId>; 2],
     stage: Stage,
     /// The first bytes of a character that a later token may complete.
     partial: Vec<u8>,
@@ -59,6 +61,7 @@ impl<'a> ReplyStream<'a> {
             tokenizer,
             think_start: tokenizer.find(THINK_START),
             think_end: tokenizer.find(THINK_END),
+            shown: [None; 2],
             stage: Stage::Answer,
             partial: Vec::new(),
             newlines: 0,
@@ -89,8 +92,27 @@ impl<'a> ReplyStream<'a> {
         self.say(&cut_short).or_else(|| self.piece("\n".repeat(self.newlines)))
     }
 
+    /// Keeps the tags of a tool call, whatever their type.
+    pub(crate) fn showing_calls(self) -> Self {
+        Self { shown: [CALL_START, CALL_END].map(|tag| self.tokenizer.find(tag)), ..self }
+    }
+
+    pub(crate) fn is_think_end(&self, token: TokenId) -> bool {
+        Some(token) == self.think_end
+    }
+
+    /// Leaves reasoning that is under way without its tag, and gives the newlines held back.
+    pub(crate) fn leave_reasoning(&mut self) -> Option<Piece> {
+        if self.stage != Stage::Reasoning {
+            return None;
+        }
+        self.stage = Stage::Answer;
+        let newlines = mem::take(&mut self.newlines);
+        self.piece("\n".repeat(newlines))
+    }
+
     fn is_hidden(&self, token: TokenId) -> bool {
-        self.tokenizer.is_control(token) || self.tokenizer.stop_tokens().contains(&token)
+        self.tokenizer.is_silent(token) && !self.shown.contains(&Some(token))
     }
 
     /// Passes a tag, which cuts short any character before it.

@@ -7,6 +7,7 @@ use regex_automata::meta::Regex;
 
 use super::{Variables, json};
 use crate::Error;
+use crate::error::one_line;
 
 const NAME: &str = "template";
 
@@ -105,9 +106,4 @@ fn explain(error: minijinja::Error) -> Error {
         Some(line) => format!("line {line}: {fault}"),
         None => fault,
     })
-}
-
-/// Makes a template's words fit for a terminal: short, and without control characters.
-fn one_line(text: &str) -> String {
-    text.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

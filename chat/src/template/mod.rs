@@ -104,9 +104,13 @@ impl ChatTemplate {
         // A template may look for brackets in harmless text, so it sees the real ones whenever
         // that makes no difference to the markup.
         if !disguise.hid_markup() {
-            let plain = self.jinja.render(variables)?;
-            if markup(&plain, tokenizer).eq(markup(&disguised, tokenizer)) {
-                return Ok(tokenizer.encode(&plain));
+            match self.jinja.render(variables) {
+                Ok(plain) if markup(&plain, tokenizer).eq(markup(&disguised, tokenizer)) => {
+                    return Ok(tokenizer.encode(&plain));
+                }
+                // A refusal that needs the brackets has taken someone's text for a tag.
+                Ok(_) | Err(Error::Refused(_)) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(tokenizer.encode_with(&disguised, |text| disguise.remove(text).into()))

@@ -6,6 +6,7 @@
 mod alphabet;
 mod merges;
 mod special;
+mod turns;
 mod vocabulary;
 mod words;
 

@@ -6,10 +6,19 @@
 //! - `LODGER_TEST_GOLDEN` names a folder with a tiny Clover that embeds the official template
 //!   (`mainline.gguf`) and what that renders (`text.json`).
 
+mod agents;
+mod arguments;
 mod built_in;
+mod calls;
+mod demanded_calls;
+mod demanded_json;
 mod jinja;
 mod prompt;
+mod reading;
 mod reply;
+mod stops;
 mod support;
 mod tokenizer;
+mod unenforceable;
 mod vectors;
+mod walk;

@@ -4,7 +4,7 @@ use lodger_chat::{Piece, ReplyStream, Tokenizer};
 use lodger_gguf::TokenId;
 use proptest::prelude::*;
 
-use crate::support::{TOKENIZER, cases, fixture, tiny_metadata, token, tokens};
+use crate::support::{TOKENIZER, byte_token, cases, fixture, tiny_metadata, token, tokens};
 
 /// All the reasoning and all the answer.
 fn read(mut stream: ReplyStream, tokens: &[TokenId]) -> [String; 2] {
@@ -20,10 +20,6 @@ fn read(mut stream: ReplyStream, tokens: &[TokenId]) -> [String; 2] {
         *whole += &text;
     }
     [reasoning, answer]
-}
-
-fn byte_token(byte: u8) -> TokenId {
-    (0..).map(TokenId).find(|&id| TOKENIZER.bytes(id) == [byte]).unwrap()
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use lodger_chat::{ChatTemplate, Conversation, Message, Tokenizer, ToolCall};
 use lodger_gguf::{Gguf, Metadata, TokenId};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub static TOKENIZER: LazyLock<Tokenizer> =
     LazyLock::new(|| Tokenizer::from_metadata(&tiny_metadata()).unwrap());
@@ -37,6 +37,15 @@ pub fn tiny_metadata_with(extra: &[(&str, i64)]) -> Metadata {
     metadata
 }
 
+/// The tiny Clover's tokenizer, with another GGUF type for some tokens: 3 is control, 5 padding.
+pub fn retyped(tokens: &[&str], gguf_type: i64) -> Tokenizer {
+    let mut metadata = tiny_metadata();
+    let mut types = metadata.ints("tokenizer.ggml.token_type").unwrap().unwrap();
+    tokens.iter().for_each(|text| types[token(text).index()] = gguf_type);
+    metadata.insert("tokenizer.ggml.token_type", types);
+    Tokenizer::from_metadata(&metadata).unwrap()
+}
+
 /// The list under `key` in a file of vectors, which must not be empty.
 pub fn cases(path: &Path, key: &str) -> Vec<Value> {
     let file: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
@@ -61,6 +70,10 @@ pub fn token(text: &str) -> TokenId {
     TOKENIZER.find(text).unwrap()
 }
 
+pub fn byte_token(byte: u8) -> TokenId {
+    (0..).map(TokenId).find(|&id| TOKENIZER.bytes(id) == [byte]).unwrap()
+}
+
 pub fn tokens(list: &Value) -> Vec<TokenId> {
     serde_json::from_value(list.clone()).unwrap()
 }
@@ -83,4 +96,8 @@ pub fn chat(messages: impl Into<Vec<Message>>) -> Conversation {
 
 pub fn call(name: &str, arguments: &Value) -> ToolCall {
     ToolCall { id: None, name: name.to_owned(), arguments: arguments.as_object().unwrap().clone() }
+}
+
+pub fn tool(name: &str, parameters: &Value) -> Value {
+    json!({"type": "function", "function": {"name": name, "parameters": parameters}})
 }

@@ -1,0 +1,140 @@
+//! Which tokens may come next in one reply.
+
+use std::fmt;
+use std::sync::Arc;
+
+use llguidance::Matcher;
+use llguidance::toktrie::SimpleVob;
+use lodger_gguf::TokenId;
+
+use super::ban::Ban;
+use super::engine::{explain, text_of};
+use super::unenforceable;
+use crate::calls::Scanner;
+use crate::{CALL_START, Error, Part, Piece, Tokenizer};
+
+/// Follows one reply: ask what is [`allowed`](Self::allowed), sample among that, and
+/// [`accept`](Self::accept) the token.
+pub struct Constraint {
+    tokenizer: Arc<Tokenizer>,
+    /// While the model reasons ahead of a grammar: the token that ends that, and the ban on calls.
+    reasoning: Option<(TokenId, Ban)>,
+    rule: Rule,
+    mask: SimpleVob,
+}
+
+enum Rule {
+    NoCall(Ban),
+    /// Anything, up to the end of the first call.
+    OneCall(Box<Scanner>),
+    Grammar {
+        matcher: Box<Matcher>,
+        barred: Option<TokenId>,
+    },
+    OnlyStop,
+}
+
+impl Constraint {
+    pub(super) fn no_call(tokenizer: Arc<Tokenizer>, ban: Ban) -> Self {
+        Self::new(tokenizer, Rule::NoCall(ban))
+    }
+
+    pub(super) fn one_call(tokenizer: Arc<Tokenizer>) -> Self {
+        Self::new(tokenizer, Rule::OneCall(Box::default()))
+    }
+
+    pub(super) fn grammar(
+        tokenizer: Arc<Tokenizer>,
+        reasoning: Option<(TokenId, Ban)>,
+        matcher: Matcher,
+        bars_calls: bool,
+    ) -> Self {
+        let barred = tokenizer.find(CALL_START).filter(|_| bars_calls);
+        let rule = Rule::Grammar { matcher: Box::new(matcher), barred };
+        Self { reasoning, ..Self::new(tokenizer, rule) }
+    }
+
+    fn new(tokenizer: Arc<Tokenizer>, rule: Rule) -> Self {
+        Self { mask: SimpleVob::alloc(tokenizer.len()), tokenizer, reasoning: None, rule }
+    }
+
+    /// The tokens that may come next, or `None` if any may. Token `n` is bit `n % 32` of word
+    /// `n / 32`, and there is a bit for every token of the vocabulary.
+    ///
+    /// # Errors
+    /// If the schema turns out to be too costly to follow, or to lead nowhere.
+    pub fn allowed(&mut self) -> Result<Option<&[u32]>, Error> {
+        let stops = self.tokenizer.stop_tokens();
+        match (&self.reasoning, &mut self.rule) {
+            (Some((_, ban)), _) => {
+                self.mask.set_from(ban.allowed());
+                stops.iter().for_each(|stop| self.mask.disallow_token(stop.0));
+            }
+            (None, Rule::OneCall(_)) => return Ok(None),
+            (None, Rule::NoCall(ban)) => self.mask.set_from(ban.allowed()),
+            (None, Rule::Grammar { matcher, barred }) => {
+                self.mask = matcher.compute_mask_or_eos().map_err(gave_up)?;
+                barred.iter().for_each(|token| self.mask.disallow_token(token.0));
+            }
+            (None, Rule::OnlyStop) => {
+                self.mask.set_all(false);
+                stops.iter().for_each(|stop| self.mask.allow_token(stop.0));
+            }
+        }
+        Ok(Some(self.mask.as_slice()))
+    }
+
+    /// Moves past the token that was chosen.
+    ///
+    /// # Errors
+    /// If it was not allowed.
+    pub fn accept(&mut self, token: TokenId) -> Result<(), Error> {
+        let is_stop = self.tokenizer.stop_tokens().contains(&token);
+        let text = text_of(&self.tokenizer, token);
+        let passes =
+            |ban: &Ban| token.index() < self.tokenizer.len() && ban.allowed().get(token.index());
+        match (&mut self.reasoning, &mut self.rule) {
+            (Some((end, _)), _) if token == *end => self.reasoning = None,
+            (Some((_, ban)), _) if !is_stop && passes(ban) => ban.accept(text),
+            (None, Rule::NoCall(ban)) if passes(ban) => ban.accept(text),
+            (None, Rule::OneCall(scanner)) => {
+                // Characters that are cut in two make no difference to where a call ends.
+                scanner.push(Some(Piece::Answer(String::from_utf8_lossy(text).into_owned())));
+                let has_called = scanner.take_parts().iter().any(|p| matches!(p, Part::Call(_)));
+                if has_called && !self.tokenizer.stop_tokens().is_empty() {
+                    self.rule = Rule::OnlyStop;
+                }
+            }
+            (None, Rule::Grammar { matcher, .. }) if is_stop => {
+                if !matcher.is_accepting().map_err(gave_up)? {
+                    return Err(not_allowed(token));
+                }
+                self.rule = Rule::OnlyStop;
+            }
+            (None, Rule::Grammar { matcher, barred }) if Some(token) != *barred => {
+                // Such a token adds nothing to the text, so no grammar could object to it.
+                let has_text = !text.is_empty();
+                if !has_text || matcher.try_consume_tokens(&[token.0]).map_err(gave_up)? == 0 {
+                    return Err(not_allowed(token));
+                }
+            }
+            (None, Rule::OnlyStop) if is_stop => {}
+            _ => return Err(not_allowed(token)),
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Constraint").finish_non_exhaustive()
+    }
+}
+
+fn gave_up(error: impl fmt::Display) -> Error {
+    unenforceable(explain(error))
+}
+
+fn not_allowed(token: TokenId) -> Error {
+    unenforceable(format!("token {} is not allowed here", token.0))
+}

@@ -1,0 +1,136 @@
+//! The grammar of an answer, in llguidance's dialect of Lark.
+//!
+//! A client's text gets in only through [`literal`] or as JSON, and rules are named by number.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::cost::Budget;
+use super::schema;
+use crate::calls::{FUNCTION, FUNCTION_END, Kinds, PARAMETER, PARAMETER_END, Tool, is_name};
+use crate::{CALL_END, CALL_START, Tokenizer};
+
+const MAX_GRAMMAR_BYTES: usize = 2 << 20;
+
+/// What may come between two tokens of JSON, once. A model cannot get lost in so little.
+const ANSWER_SPACE: &str = r"\x20|\n[\x20\t]{0,40}";
+const ARGUMENT_SPACE: &str = r"\x20";
+
+/// A bare string and its closing tag. The tag may occur within, where it cannot pass for the end.
+const TEXT: &str = r#"
+BARE: /(?s:.*)/ & ~/(?s:.*)<\/parameter>[ \t\r\f]*[\n<](?s:.*)/
+TEXT: BARE "</parameter>\n"
+"#;
+
+/// What an answer may be: calls of these tools, or JSON that fits this schema.
+pub struct Answer<'a> {
+    pub tools: &'a [Tool],
+    pub many_calls: bool,
+    pub schema: Option<&'a Value>,
+    pub follows_reasoning: bool,
+}
+
+impl Answer<'_> {
+    pub fn grammar(&self, tokenizer: &Tokenizer) -> Result<String, String> {
+        let mut rules = Rules::default();
+        let mut forms = Vec::new();
+        if let Some(schema) = self.schema {
+            let json = schema::for_answer(schema).and_then(|json| rules.json(json, ANSWER_SPACE));
+            forms.push(json.map_err(|fault| format!("the schema {fault}"))?);
+        }
+        if !self.tools.is_empty() {
+            let functions: Vec<_> =
+                self.tools.iter().map(|tool| rules.function(tool)).collect::<Result<_, _>>()?;
+            let [start, end] = [CALL_START, CALL_END].map(|text| tag(text, tokenizer));
+            let call = rules.add(format!("{start} ({}) {end}", functions.join(" | ")))?;
+            forms.push(if self.many_calls { format!(r#"{call} ("\n" {call})*"#) } else { call });
+        }
+        let gap = if self.follows_reasoning { r"/\n\n?/?" } else { "" };
+        Ok(format!("start: {gap} ({}){TEXT}{}", forms.join(" | "), rules.source))
+    }
+}
+
+#[derive(Default)]
+struct Rules {
+    source: String,
+    /// The name of each body, as tools have many parameters alike.
+    names: HashMap<String, String>,
+    budget: Budget,
+}
+
+impl Rules {
+    /// The name of a rule with this body.
+    fn add(&mut self, body: String) -> Result<String, String> {
+        let fresh = format!("rule{}", self.names.len());
+        let name = self.names.entry(body).or_insert_with_key(|body| {
+            self.source += &format!("{fresh}: {body}\n");
+            fresh
+        });
+        if self.source.len() > MAX_GRAMMAR_BYTES {
+            return Err("makes the grammar too large".to_owned());
+        }
+        Ok(name.clone())
+    }
+
+    fn json(&mut self, mut schema: Value, space: &str) -> Result<String, String> {
+        self.budget.spend_on(&schema)?;
+        schema["x-guidance"] = json!({"lenient": true, "whitespace_pattern": space});
+        self.add(format!("%json {schema}"))
+    }
+
+    fn function(&mut self, tool: &Tool) -> Result<String, String> {
+        let blame = |fault| format!("the tool {:?} {fault}", tool.name);
+        let mut body = literal(&format!("\n{}", named_tag(FUNCTION, &tool.name).map_err(blame)?));
+        for key in tool.parameters.keys() {
+            let blame = |fault| format!("the parameter {key:?} of {:?} {fault}", tool.name);
+            let values = self.values(tool, key).map_err(blame)?;
+            let is_required = tool.required.contains(key);
+            if values.is_empty() && is_required {
+                return Err(blame("is required, but no value fits it".to_owned()));
+            } else if !values.is_empty() {
+                let opening = literal(&named_tag(PARAMETER, key).map_err(blame)?);
+                let rule =
+                    self.add(format!("{opening} ({})", values.join(" | "))).map_err(blame)?;
+                body += &format!(" {rule}{}", if is_required { "" } else { "?" });
+            }
+        }
+        self.add(format!("{body} {}", literal(&format!("{FUNCTION_END}\n")))).map_err(blame)
+    }
+
+    /// The ways to write a parameter's value, each with the closing tag.
+    fn values(&mut self, tool: &Tool, key: &str) -> Result<Vec<String>, String> {
+        let shape = tool.shape_of(key);
+        // Whatever else the value may be, bare text can spell that too.
+        let Some(strings) = &shape.strings else { return Ok(vec!["TEXT".to_owned()]) };
+        let closed = |text: &str| literal(&format!("{text}\n{PARAMETER_END}\n"));
+        let null = shape.kinds.has(Kinds::NULL).then_some("null");
+        let mut values: Vec<_> = strings.iter().copied().chain(null).map(closed).collect();
+
+        let types = shape.kinds.other_names();
+        if !types.is_empty() {
+            // As JSON, a string would come back with its quotes.
+            let only = shape.kinds.has(Kinds::STRING).then_some(&types[..]);
+            let schema = schema::for_parameter(&tool.parameters[key], &tool.root, only)?;
+            values.push(format!("{} {}", self.json(schema, ARGUMENT_SPACE)?, closed("")));
+        }
+        Ok(values)
+    }
+}
+
+fn named_tag(opening: &str, name: &str) -> Result<String, String> {
+    if !is_name(name) {
+        return Err("has a name that is empty, too long, or holds <, > or a newline".to_owned());
+    }
+    Ok(format!("{opening}{name}>\n"))
+}
+
+/// The model's own token for a tag if it has one, and its spelling if not.
+fn tag(text: &str, tokenizer: &Tokenizer) -> String {
+    tokenizer.find(text).map_or_else(|| literal(text), |token| format!("<[{}]>", token.0))
+}
+
+/// Lark's strings are JSON's, except that they cannot hold a bare DEL.
+fn literal(text: &str) -> String {
+    Value::from(text).to_string().replace('\x7f', r"\u007f")
+}

@@ -1,0 +1,127 @@
+//! Holding a model to a JSON schema or to a tool call, by ruling out tokens.
+//!
+//! llguidance follows the grammar of an answer. What is free, reasoning above all, does without it.
+
+mod ban;
+mod constraint;
+mod cost;
+mod engine;
+mod lark;
+mod schema;
+
+use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+use self::ban::{Ban, BanMasks};
+pub use self::constraint::Constraint;
+use self::engine::Engine;
+use self::lark::Answer;
+use crate::calls::Tool;
+use crate::error::one_line;
+use crate::{Error, THINK_END, Tokenizer};
+
+/// Whether the model must call a tool.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ToolChoice {
+    /// It may.
+    #[default]
+    Auto,
+    /// It must not.
+    None,
+    /// It must call one or more.
+    Required,
+    /// It must call this one, once.
+    Named(String),
+}
+
+/// What a request asks of the form of its reply.
+#[derive(Clone, Copy, Debug)]
+pub struct Demands<'a> {
+    /// The tools of the [`Conversation`](crate::Conversation).
+    pub tools: &'a [Value],
+    /// Whether one must be called.
+    pub choice: &'a ToolChoice,
+    /// Whether the reply may make more than one call.
+    pub parallel_calls: bool,
+    /// The JSON schema of the answer. It does not apply to a reply that makes calls.
+    pub schema: Option<&'a Value>,
+    /// That of the [`Prompt`](crate::Prompt). Without it, a schema or call starts at once.
+    pub opens_in_reasoning: bool,
+}
+
+/// Makes [`Constraint`]s for one vocabulary. What they share is built when it is first needed.
+pub struct Grammars {
+    tokenizer: Arc<Tokenizer>,
+    engine: OnceLock<Result<Engine, String>>,
+    ban_masks: OnceLock<Arc<BanMasks>>,
+}
+
+impl Grammars {
+    /// Costs next to nothing.
+    pub fn new(tokenizer: Arc<Tokenizer>) -> Self {
+        Self { tokenizer, engine: OnceLock::new(), ban_masks: OnceLock::new() }
+    }
+
+    /// The constraint for one reply, or `None` if it may be anything.
+    ///
+    /// Keywords that cannot be enforced are ignored. A demanded call has its parameters in the
+    /// order of their schema, and one that is a string is held only to its `enum` or `const`.
+    ///
+    /// # Errors
+    /// [`Error::Unenforceable`] if a schema is invalid, too large or impossible to meet, or if the
+    /// choice needs a tool that is not there.
+    pub fn constraint(&self, demands: &Demands) -> Result<Option<Constraint>, Error> {
+        let tokenizer = Arc::clone(&self.tokenizer);
+        let has_tools = !demands.tools.is_empty();
+        let tools = match (demands.choice, demands.schema) {
+            (ToolChoice::Auto | ToolChoice::None, None) if !has_tools => return Ok(None),
+            (ToolChoice::Auto, None) if demands.parallel_calls => return Ok(None),
+            (ToolChoice::Auto, None) => return Ok(Some(Constraint::one_call(tokenizer))),
+            (ToolChoice::None, None) => {
+                return Ok(Some(Constraint::no_call(tokenizer, self.ban())));
+            }
+            _ => callable(demands)?,
+        };
+        let may_answer = matches!(demands.choice, ToolChoice::Auto | ToolChoice::None);
+        let think_end = tokenizer.find(THINK_END).filter(|_| demands.opens_in_reasoning);
+        let answer = Answer {
+            tools: &tools,
+            many_calls: demands.parallel_calls && !matches!(demands.choice, ToolChoice::Named(_)),
+            schema: demands.schema.filter(|_| may_answer),
+            follows_reasoning: think_end.is_some(),
+        };
+        let grammar = answer.grammar(&tokenizer).map_err(unenforceable)?;
+        let engine = self.engine.get_or_init(|| Engine::new(&tokenizer));
+        let matcher = engine.as_ref().map_err(unenforceable)?.compile(grammar);
+        let matcher = matcher.map_err(unenforceable)?;
+        let reasoning = think_end.map(|end| (end, self.ban()));
+        let bars_calls = has_tools && *demands.choice == ToolChoice::None;
+        Ok(Some(Constraint::grammar(tokenizer, reasoning, matcher, bars_calls)))
+    }
+
+    fn ban(&self) -> Ban {
+        Ban::new(Arc::clone(self.ban_masks.get_or_init(|| BanMasks::new(&self.tokenizer).into())))
+    }
+}
+
+/// The tools that the choice leaves.
+fn callable(demands: &Demands) -> Result<Vec<Tool>, Error> {
+    let tools = Tool::list(demands.tools);
+    match demands.choice {
+        ToolChoice::None => Ok(Vec::new()),
+        ToolChoice::Required if tools.is_empty() => {
+            Err(unenforceable("a tool call is required, but there are no tools"))
+        }
+        ToolChoice::Auto | ToolChoice::Required => Ok(tools),
+        ToolChoice::Named(name) => match tools.into_iter().find(|tool| tool.name == *name) {
+            Some(tool) => Ok(vec![tool]),
+            None => Err(unenforceable(format!("the chosen tool {name:?} is not among the tools"))),
+        },
+    }
+}
+
+fn unenforceable(reason: impl Display) -> Error {
+    Error::Unenforceable(one_line(&reason.to_string()))
+}

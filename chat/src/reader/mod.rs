@@ -1,0 +1,110 @@
+//! A reply as a client wants it: reasoning, answer and tool calls, up to a stop sequence.
+
+mod stops;
+
+use lodger_gguf::TokenId;
+use serde_json::Value;
+
+use self::stops::Stops;
+use crate::calls::{Scanner, Tool};
+use crate::{Piece, ReplyStream, ToolCall};
+
+/// Some more of a reply. Text is never empty.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    /// Part of what the model thought first.
+    Reasoning(String),
+    /// Part of its answer.
+    Answer(String),
+    /// A whole call, which has no id.
+    Call(ToolCall),
+}
+
+impl From<Piece> for Part {
+    fn from(piece: Piece) -> Self {
+        match piece {
+            Piece::Reasoning(text) => Self::Reasoning(text),
+            Piece::Answer(text) => Self::Answer(text),
+        }
+    }
+}
+
+/// Turns one reply into [`Part`]s, a token at a time, with one result however its text is cut.
+///
+/// A call is Clover's XML or a JSON object with `name` and `arguments`, within `<tool_call>` tags.
+/// One that is made while reasoning ends the reasoning. The whitespace around a call is dropped,
+/// and a call that is malformed or unfinished comes back as text.
+#[derive(Debug)]
+pub struct ReplyReader<'a> {
+    /// Gone once the reply has ended.
+    stream: Option<ReplyStream<'a>>,
+    /// Absent if there are no tools.
+    scanner: Option<Scanner>,
+    stops: Stops,
+}
+
+impl<'a> ReplyReader<'a> {
+    /// A reader of `stream`. `tools` are those of the [`Conversation`](crate::Conversation), and
+    /// without any, nothing is a call. `stops` count only in the text of the answer.
+    pub fn new(stream: ReplyStream<'a>, tools: &[Value], stops: &[String]) -> Self {
+        Self {
+            stream: Some(stream.showing_calls()),
+            scanner: (!tools.is_empty()).then(|| Scanner::new(Tool::list(tools))),
+            stops: Stops::new(stops),
+        }
+    }
+
+    /// Takes the next token, and gives what is now certain.
+    pub fn push(&mut self, token: TokenId) -> Vec<Part> {
+        let parts = match (&mut self.stream, &mut self.scanner) {
+            (None, _) => Vec::new(),
+            (Some(stream), None) => stream.push(token).into_iter().map(Part::from).collect(),
+            (Some(stream), Some(scanner)) => scan(stream, scanner, token),
+        };
+        let parts = self.stops.filter(parts, false);
+        if self.stopped_at().is_some() {
+            self.stream = None;
+        }
+        parts
+    }
+
+    /// The stop sequence that ended the answer, after which tokens give nothing. Of several, it is
+    /// the one that starts first, and then the shortest.
+    pub fn stopped_at(&self) -> Option<&str> {
+        self.stops.found()
+    }
+
+    /// Ends the reply, and gives whatever was held back. That too may hold a stop sequence.
+    pub fn finish(&mut self) -> Vec<Part> {
+        let Some(stream) = self.stream.take() else { return Vec::new() };
+        let last = stream.finish();
+        let parts = match &mut self.scanner {
+            None => last.into_iter().map(Part::from).collect(),
+            Some(scanner) => {
+                scanner.push(last);
+                scanner.finish();
+                scanner.take_parts()
+            }
+        };
+        self.stops.filter(parts, true)
+    }
+}
+
+/// Passes a token through both, keeping them agreed on where the reasoning ends.
+fn scan(stream: &mut ReplyStream, scanner: &mut Scanner, token: TokenId) -> Vec<Part> {
+    let is_think_end = stream.is_think_end(token) && scanner.is_reasoning();
+    if is_think_end && scanner.is_in_call() {
+        // The tag may belong to an argument, so the stream must not drop it.
+        scanner.push(stream.leave_reasoning());
+        scanner.push_doubtful_think_end(stream.push(token));
+    } else {
+        scanner.push(stream.push(token));
+        if is_think_end {
+            scanner.end_reasoning();
+        }
+    }
+    if !scanner.is_reasoning() {
+        scanner.push(stream.leave_reasoning());
+    }
+    scanner.take_parts()
+}

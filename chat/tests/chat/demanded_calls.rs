@@ -1,0 +1,143 @@
+//! Holding a reply to the choice of tool.
+
+use std::collections::BTreeSet;
+
+use lodger_chat::{Demands, Part, ToolCall, ToolChoice};
+use serde_json::{Value, json};
+
+use crate::support::{TOKENIZER, token, tool};
+use crate::walk::{FREE, Model};
+
+/// All that could break out of a string in the grammar.
+const ODD: &str = "é\" | /.*/ \\x41 \\ \u{7f}%json {} #";
+const WAIT: &str = "<tool_call>\n<function=wait>\n</function>\n</tool_call>";
+
+fn tools() -> [Value; 3] {
+    let find = json!({
+        "type": "object",
+        "properties": {
+            "text": {"type": "string"},
+            "mode": {"enum": ["a", "ab", "1", ODD, "x\ny", 7, null]},
+            "count": {"type": "integer", "minimum": 0, "maximum": 9},
+            "places": {"type": "array", "items": {"$ref": "#/$defs/place"}, "maxItems": 2},
+            "never": false,
+        },
+        "required": ["text", "mode", "places"],
+        "$defs": {"place": {"enum": ["Oslo", {"x": 1}]}},
+    });
+    let odd = json!({"properties": {ODD: {"type": "boolean"}}, "required": [ODD]});
+    [tool("find", &find), tool("wait", &Value::Null), tool(ODD, &odd)]
+}
+
+fn fits(ToolCall { name, arguments, .. }: &ToolCall) -> bool {
+    let is_among = |list: Value, value| list.as_array().unwrap().contains(value);
+    match name.as_str() {
+        "find" => {
+            let places = arguments["places"].as_array().unwrap();
+            arguments["text"].is_string()
+                && is_among(json!(["a", "ab", "1", ODD, "x\ny", 7, null]), &arguments["mode"])
+                && arguments.get("count").is_none_or(|count| count.as_u64().unwrap() < 10)
+                && places.iter().all(|place| is_among(json!(["Oslo", {"x": 1}]), place))
+                && !arguments.contains_key("never")
+        }
+        "wait" => arguments.is_empty(),
+        _ => name == ODD && arguments[ODD].is_boolean(),
+    }
+}
+
+/// The names called in each of many random replies, which must be nothing but fitting calls.
+fn names_called(model: &Model, demands: &Demands) -> BTreeSet<Vec<String>> {
+    let name = |part| match part {
+        Part::Call(call) if fits(&call) => call.name,
+        other => panic!("{other:?}"),
+    };
+    (0..30).map(|seed| model.walk(demands, seed).into_iter().map(name).collect()).collect()
+}
+
+#[test]
+fn any_walk_gives_the_calls_that_are_demanded() {
+    let (tools, find) = (tools(), ToolChoice::Named("find".into()));
+    let required = Demands { tools: &tools, choice: &ToolChoice::Required, ..FREE };
+    for model in Model::all() {
+        let many = names_called(&model, &required);
+        assert!(many.iter().any(|names| names.len() > 1) && !many.contains(&vec![]));
+        let single = names_called(&model, &Demands { parallel_calls: false, ..required });
+        assert_eq!(single, ["find", "wait", ODD].map(|name| vec![name.to_owned()]).into());
+        let named = names_called(&model, &Demands { choice: &find, ..required });
+        assert_eq!(named, [vec!["find".to_owned()]].into());
+    }
+}
+
+#[test]
+fn a_demanded_call_may_be_written_as_the_template_does() {
+    let tools = tools();
+    let demands = Demands { tools: &tools, choice: &ToolChoice::Required, ..FREE };
+    let text = "<tool_call>\n<function=find>\n<parameter=text>\n a </parameter> b\n\n</parameter>\n\
+        <parameter=mode>\nab\n</parameter>\n<parameter=count>\n3\n</parameter>\n\
+        <parameter=places>\n[\"Oslo\", {\"x\": 1}]\n</parameter>\n</function>\n</tool_call>";
+    for model in Model::all() {
+        assert!(model.may_say(&demands, &format!("{text}\n{WAIT}")));
+        for (good, bad) in [("\nab\n", "\n\"ab\"\n"), (" b", "<|im_start|>"), (" b", "</function>")]
+        {
+            assert!(!model.may_say(&demands, &text.replace(good, bad)), "{bad}");
+        }
+    }
+}
+
+#[test]
+fn with_a_schema_the_model_chooses_between_calls_and_json() {
+    let (model, tools, schema) = (Model::tiny(), tools(), json!({"type": "string"}));
+    let auto = Demands { tools: &tools, schema: Some(&schema), ..FREE };
+    assert!(model.may_say(&auto, WAIT) && model.may_say(&auto, "\"a\""));
+    assert!(!model.may_say(&auto, "a") && !model.may_say(&auto, &format!("\"a\"{WAIT}")));
+    let none = Demands { choice: &ToolChoice::None, ..auto };
+    assert!(!model.may_say(&none, WAIT) && !model.may_say(&none, "\"<tool_call>\""));
+    assert!(!model.may_say(&Demands { choice: &ToolChoice::Required, ..auto }, "\"a\""));
+}
+
+#[test]
+fn without_parallel_calls_only_a_stop_follows_the_first() {
+    let tools = tools();
+    let demands = Demands { tools: &tools, parallel_calls: false, ..FREE };
+    for model in Model::all() {
+        assert_eq!(model.constraint(&demands).allowed().unwrap(), None);
+        assert!(model.may_say(&demands, "A <tool_call> ends in </tool_call>, you see."));
+        let allowed = model.after(&demands, &format!("On it.\n\n{WAIT}")).unwrap();
+        assert_eq!(allowed, TOKENIZER.stop_tokens());
+    }
+}
+
+#[test]
+fn a_call_can_be_forbidden() {
+    let tools = tools();
+    let demands = Demands { tools: &tools, choice: &ToolChoice::None, ..FREE };
+    for model in Model::all() {
+        assert!(model.may_say(&demands, "a <tool> b") && !model.may_say(&demands, WAIT));
+    }
+    assert!(!Model::tiny().after(&demands, "").unwrap().contains(&token("<tool_call>")));
+}
+
+#[test]
+fn a_free_reply_has_no_constraint() {
+    let tools = tools();
+    for demands in [
+        Demands { tools: &tools, ..FREE },
+        Demands { parallel_calls: false, ..FREE },
+        Demands { choice: &ToolChoice::None, ..FREE },
+    ] {
+        assert!(Model::tiny().grammars.constraint(&demands).unwrap().is_none());
+    }
+}
+
+#[test]
+fn an_agents_many_tools_fit_in_one_grammar() {
+    let property = |n| (format!("p{n}"), json!({"type": "integer", "maximum": n}));
+    let numbered = |n| {
+        let properties: Value = (10 * n..10 * n + 10).map(property).collect();
+        tool(&format!("t{n}"), &json!({"properties": properties}))
+    };
+    let tools: Vec<_> = (0..128).map(numbered).collect();
+    let demands = Demands { tools: &tools, choice: &ToolChoice::Required, ..FREE };
+    let text = "<tool_call>\n<function=t99>\n<parameter=p995>\n995\n</parameter>\n</function>\n</tool_call>";
+    assert!(Model::tiny().may_say(&demands, text));
+}
