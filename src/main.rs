@@ -1,5 +1,6 @@
 //! The `lodger` command: arguments in; tables, JSON and exit codes out.
 
+mod aftermath;
 mod answer;
 mod calibration;
 mod commands;
@@ -15,6 +16,7 @@ mod progress;
 mod report;
 mod request;
 mod saved;
+mod shell;
 mod text_file;
 mod whole_file;
 
@@ -24,7 +26,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use commands::{
-    Outcome, bench, convert, doctor, eval, fit, flags, gpus, inspect, models, plan, run,
+    Outcome, bench, convert, doctor, eval, fit, flags, gpus, inspect, models, plan, run, serve,
 };
 
 /// Plans a mixture-of-experts model onto a graphics card, and runs it under that plan.
@@ -41,6 +43,8 @@ enum Command {
     Convert(convert::Args),
     /// Chat with a model, or get one answer with -p
     Run(run::Args),
+    /// Serve a model to coding agents, over the OpenAI and Anthropic APIs
+    Serve(serve::Args),
     /// Measure a model's speed on this machine, even before it is downloaded
     Bench(bench::Args),
     /// Measure a model's perplexity on a text, or write its logits
@@ -62,6 +66,7 @@ fn main() -> ExitCode {
         Command::Flags(args) => flags::run(&args),
         Command::Convert(args) => convert::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Serve(args) => serve::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Eval(args) => eval::run(&args),
         Command::Inspect(args) => inspect::run(&args),

@@ -36,12 +36,16 @@ pub struct LoadArgs {
 
     #[command(flatten)]
     pub workload: WorkloadArgs,
+
+    /// Whether the defaults are a server's.
+    #[arg(skip)]
+    pub serving: bool,
 }
 
 impl LoadArgs {
     /// What is asked of the model, unless a saved plan decides.
     pub fn wishes(&self) -> Wishes {
-        Wishes { engine: Some(Engine::Lodger), ..self.workload.wishes() }
+        Wishes { engine: Some(Engine::Lodger), serving: self.serving, ..self.workload.wishes() }
     }
 
     /// The machine that the model would be loaded on.
@@ -91,12 +95,33 @@ pub struct Basis {
 pub fn prepare(args: &LoadArgs) -> Result<Prepared> {
     let (description, library) = (args.machine.description()?, home::library()?);
     match (&args.plan, &args.model) {
-        (Some(plan), model) => follow_saved_plan(plan, model.as_deref(), description, &library),
+        (Some(plan), _) => follow_saved_plan(plan, args, description, &library),
         (None, Some(model)) => {
             plan_afresh(&Shelf::of(model, &library)?, &description, args.wishes())
         }
         (None, None) => bail!("give a model, or a saved plan with --plan"),
     }
+}
+
+/// Plans the model that was `first` loaded for the machine as it is now. Clients know its context,
+/// and kept conversations have its KV type, so those stay if they can.
+pub fn prepare_again(args: &LoadArgs, first: &Ready) -> Result<Prepared> {
+    if args.plan.is_some() {
+        return prepare(args);
+    }
+    let (here, shape) = (Here::probe(&args.machine.description()?)?, &first.basis.shape);
+    let Workload { context, kv, .. } = first.plan.workload;
+    let same_kv = Wishes { kv: Some(kv), ..args.wishes() };
+    let mut shortage = String::new();
+    for wishes in [Wishes { context: Some(context), ..same_kv }, same_kv, args.wishes()] {
+        let plan = wishes.plan(shape, &here.machine)?;
+        if plan.fits() {
+            let basis = here.basis(shape, wishes, None);
+            return Ok(here.ready(first.file.clone(), first.blueprint.clone(), plan, basis));
+        }
+        shortage = misfit::shortage(&plan);
+    }
+    Ok(Prepared::DoesNotFit(format!("{shortage}; close programs that use that memory")))
 }
 
 fn plan_afresh(shelf: &Shelf, description: &Description, wishes: Wishes) -> Result<Prepared> {
@@ -113,8 +138,9 @@ fn plan_afresh(shelf: &Shelf, description: &Description, wishes: Wishes) -> Resu
         (None, None) => {}
     }
     if plan.fits() {
-        let Workload { kv, batch, .. } = plan.workload;
-        if plan.workload != wishes.usual_workload(shape, &here.machine)? {
+        let Workload { context, kv, batch, .. } = plan.workload;
+        let at_ease = Wishes { context: Some(context), ..wishes };
+        if plan.workload != at_ease.usual_workload(shape, &here.machine)? {
             output::note(format!("memory is tight; using {kv} KV and a batch of {batch}"));
         }
         let basis = here.basis(shape, wishes, None);
@@ -138,7 +164,7 @@ fn reason_for_llama_cpp(shape: &Shape, description: &Description) -> Option<Stri
 
 fn follow_saved_plan(
     path: &Path,
-    model: Option<&Path>,
+    args: &LoadArgs,
     said: Description,
     library: &Library,
 ) -> Result<Prepared> {
@@ -151,7 +177,9 @@ fn follow_saved_plan(
             card.memory.reserve_for_saved_plan(wanted.reserve);
         }
     }
+    let (model, Wishes { cache_ram, serving, .. }) = (args.model.as_deref(), args.wishes());
     let wishes = saved.wishes();
+    let wishes = Wishes { cache_ram: cache_ram.or(wishes.cache_ram), serving, ..wishes };
     let explain = |error: anyhow::Error| match model {
         Some(_) => error,
         None => error
@@ -188,7 +216,8 @@ fn follow_saved_plan(
         }
     };
     if plan.fits() {
-        let basis = here.basis(shape, wishes, Some(path));
+        let (plan, basis) =
+            (plan.with_prompt_cache(&blueprint, &wishes), here.basis(shape, wishes, Some(path)));
         return Ok(here.ready(file, blueprint, plan, basis));
     }
     let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(shape, &here, wishes)?);

@@ -23,7 +23,7 @@ pub struct Ledger {
     pub kv: Bytes,
     /// The recurrent state.
     pub recurrent: Bytes,
-    /// Scratch buffers and, for lodger's engine, the program.
+    /// Scratch buffers and, for lodger's engine, the program and its conversations.
     pub compute: Bytes,
     /// What lies outside the engine's own accounts.
     pub extras: Extras,
@@ -33,6 +33,8 @@ pub struct Ledger {
     pub experts: Bytes,
     /// The part of `compute` that is the program and its tokenizer.
     pub program: Bytes,
+    /// The part of `compute` that keeps conversations, so that they are not read again.
+    pub conversations: Bytes,
     /// How `usable` comes about.
     #[serde(flatten)]
     pub budget: Budget,
@@ -73,7 +75,7 @@ impl Ledger {
 
     /// The buffers whose contents last no longer than a pass.
     pub fn scratch(&self) -> Bytes {
-        self.compute.saturating_sub(self.program)
+        self.compute.saturating_sub(self.program + self.conversations)
     }
 
     /// The usable memory that the plan leaves empty.

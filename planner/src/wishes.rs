@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use crate::llama_cpp::{self, MOST_SLOTS, Projector, Search};
 use crate::{
-    Assumption, Engine, KvType, Machine, Plan, PlanError, Shape, ShapeError, Tokens, Verdict,
-    Workload, own_engine,
+    Assumption, Bytes, Engine, KvType, Machine, Plan, PlanError, Shape, ShapeError, Tokens,
+    Verdict, Workload, own_engine,
 };
 
 /// The context of a plan that names none, unless the model's limit is lower.
@@ -26,6 +26,10 @@ pub struct Wishes {
     pub batch: Option<Tokens>,
     /// For lodger, the most routed experts to hold on the card.
     pub cached_experts: Option<usize>,
+    /// For lodger, the most RAM to keep conversations in.
+    pub cache_ram: Option<Bytes>,
+    /// For lodger, whether the defaults are a server's: a longer context, and more conversations.
+    pub serving: bool,
     /// For llama.cpp, how many of the first layers keep their experts in RAM.
     pub n_cpu_moe: Option<usize>,
     /// For llama.cpp, the conversations that it holds at once.
@@ -39,6 +43,9 @@ pub struct Wishes {
 impl Wishes {
     /// Plans with the best defaults that fit; if none do, with the usual ones.
     pub fn plan(&self, shape: &Shape, machine: &Machine) -> Result<Plan, PlanError> {
+        if self.serving && self.context.is_none() {
+            return self.plan_longest(shape, machine);
+        }
         let (engine, why) = self.engine(shape, machine)?;
         let usual = self.usual_workload(shape, machine)?;
         let blueprint = match engine {
@@ -63,7 +70,10 @@ impl Wishes {
         }
         plan.assumptions.extend(why.map(|why| Assumption::new("--engine", engine, why)));
         plan.assumptions.extend(self.assumptions(usual, &plan));
-        Ok(plan)
+        Ok(match blueprint {
+            Some(blueprint) => plan.with_prompt_cache(blueprint, self),
+            None => plan,
+        })
     }
 
     /// The plan, if its verdict is `least` or better. A hopeless case is not searched.
@@ -152,18 +162,21 @@ impl Wishes {
     }
 
     fn lodger_option(&self) -> Option<&'static str> {
-        self.cached_experts.map(|_| "--cached-experts")
+        first_given([
+            ("--cached-experts", self.cached_experts.is_some()),
+            ("--cache-ram", self.cache_ram.is_some()),
+            ("--serve", self.serving),
+        ])
     }
 
     fn llama_cpp_option(&self) -> Option<&'static str> {
-        let given = [
+        first_given([
             ("--n-cpu-moe", self.n_cpu_moe.is_some()),
             ("--slots", self.slots.is_some()),
             ("--mmproj", self.projector.is_some()),
             ("--moe-cache", self.expert_cache),
             ("--kv q4_0", self.kv == Some(KvType::Q4_0)),
-        ];
-        given.into_iter().find(|(_, is_given)| *is_given).map(|(option, _)| option)
+        ])
     }
 
     fn assumptions(&self, usual: Workload, plan: &Plan) -> Vec<Assumption> {
@@ -204,6 +217,10 @@ impl Wishes {
         }
         all
     }
+}
+
+fn first_given(options: impl IntoIterator<Item = (&'static str, bool)>) -> Option<&'static str> {
+    options.into_iter().find(|(_, is_given)| *is_given).map(|(option, _)| option)
 }
 
 /// Why lodger's engine would leave some of the machine unused, if it would.

@@ -28,6 +28,6 @@ pub use experts::{Expert, ExpertUse, PROMOTIONS_PER_TOKEN, Policy, Profile, Prom
 pub use loading::Progress;
 pub use lodger_kernels::Isa;
 pub use model::{Commit, Dialect, MainlineCopy, blank_norm};
-pub use session::{Event, Finish, Reply, Request, Session};
+pub use session::{CacheUse, Event, Finish, Listener, PromptCache, Reply, Request, Session};
 pub use timing::{Stage, Timing};
 pub use trial::{Measurement, Speeds, Trial};

@@ -3,13 +3,13 @@
 use std::alloc::System;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use lodger_gguf::{GgmlType, TokenId};
+use lodger_gguf::{Bytes, GgmlType, TokenId};
 use lodger_planner::{Bandwidth, Blueprint, Budget, Host, KvType, Plan, Tokens, Workload};
 use lodger_runtime::synthetic::Design;
 use lodger_runtime::{
-    Engine, Event, Features, Hardware, Isa, Request, Sampling, Session, TokenMask,
+    Engine, Event, Features, Hardware, Isa, Listener, PromptCache, Request, Sampling, Session,
+    TokenMask,
 };
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
@@ -48,12 +48,27 @@ fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session
     let plan = Plan::on_cpu(&blueprint, &host, workload);
     let hardware =
         Hardware { card: None, threads: THREADS, isa: Isa::best(), features: Features::ALL };
-    Session::new(Engine::load(file, &plan, hardware, &|_| {}).unwrap())
+    Session::new(
+        Engine::load(file, &plan, hardware, &|_| {}).unwrap(),
+        PromptCache::new(Bytes::mib(8)),
+    )
 }
 
 fn allocations() -> usize {
     let stats = ALLOCATOR.stats();
     stats.allocations + stats.reallocations
+}
+
+struct Counter(Vec<usize>, TokenMask);
+
+impl Listener for Counter {
+    fn hear(&mut self, event: Event, _: &Session) {
+        self.0.extend(matches!(event, Event::Token { .. }).then(allocations));
+    }
+
+    fn allowed(&mut self) -> Option<&TokenMask> {
+        Some(&self.1)
+    }
 }
 
 #[test]
@@ -69,13 +84,13 @@ fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
             prompt: &[1, 2, 3, 4, 5].map(TokenId),
             limit: REPLY,
             stop: &[],
-            allowed: Some(&TokenMask::barring([TokenId(7)])),
+            turns: &[Tokens(2)],
             sampling,
-            interrupt: &AtomicBool::new(false),
         };
-        let mut counts = Vec::with_capacity(REPLY.get());
-        let count = |event| counts.extend(matches!(event, Event::Token(_)).then(allocations));
-        session.reply(request, count).unwrap();
+        let mut counter =
+            Counter(Vec::with_capacity(REPLY.get()), TokenMask::barring([TokenId(7)]));
+        session.reply(request, &mut counter).unwrap();
+        let Counter(counts, _) = counter;
         assert!(counts[0] > at_first, "nothing is counting");
         assert_eq!(counts[REPLY.get() - 1] - counts[WARM_UP], 0, "{architecture}");
     }

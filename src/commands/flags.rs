@@ -7,10 +7,11 @@ use lodger_planner::{Engine, Workload};
 
 use super::Outcome;
 use crate::answer::Answer;
-use crate::llama_server::{Shell, TEMPLATE_FILE};
+use crate::llama_server::TEMPLATE_FILE;
 use crate::model::Shelf;
 use crate::options::Question;
 use crate::report::{Report, misfit, speed};
+use crate::shell::Shell;
 use crate::{home, output};
 
 /// The arguments of `lodger flags`.

@@ -11,6 +11,7 @@ pub mod inspect;
 pub mod models;
 pub mod plan;
 pub mod run;
+pub mod serve;
 
 /// The exit code that shells give a program ended by Ctrl-C.
 pub const INTERRUPTED: u8 = 130;

@@ -41,7 +41,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
             "-o saves plans for `lodger run`; one for llama.cpp is kept as `lodger flags --command`"
         );
         if plan.fits() {
-            SavedPlan::new(answer.model, plan, answer.description.threads)?.write(path)?;
+            SavedPlan::new(&answer)?.write(path)?;
             output::note(format!("saved {}, for `lodger run --plan`", path.display()));
         } else {
             report

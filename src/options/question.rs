@@ -25,6 +25,10 @@ pub struct Question {
     #[arg(long, value_name = "TOKENS", default_value = "0", allow_negative_numbers = true)]
     pub depth: Tokens,
 
+    /// Take the defaults of `lodger serve`: a longer context, and RAM for more conversations
+    #[arg(long)]
+    serve: bool,
+
     /// The engine.
     #[command(flatten)]
     pub engine: EngineArgs,
@@ -33,6 +37,6 @@ pub struct Question {
 impl Question {
     /// What is asked of the model.
     pub fn wishes(&self) -> Result<Wishes> {
-        self.engine.wishes(self.workload.wishes())
+        self.engine.wishes(Wishes { serving: self.serve, ..self.workload.wishes() })
     }
 }

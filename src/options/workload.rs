@@ -1,12 +1,13 @@
 //! The options that size a plan's buffers.
 
-use lodger_planner::{DEFAULT_CONTEXT, KvType, Tokens, Wishes};
+use lodger_planner::units::parse_size;
+use lodger_planner::{Bytes, DEFAULT_CONTEXT, KvType, Tokens, Wishes};
 
 /// What is not given, the planner chooses.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Workload")]
 pub struct WorkloadArgs {
-    /// The longest conversation; k is 1024 [default: 32k, at most the model's]
+    /// The longest conversation; k is 1024 [default: 32k, or for a server the longest that fits up to 128k; at most the model's]
     #[arg(long, value_name = "TOKENS", allow_negative_numbers = true)]
     ctx: Option<Tokens>,
 
@@ -21,10 +22,14 @@ pub struct WorkloadArgs {
     /// Hold at most this many routed experts on the card [default: as many as fit]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     cached_experts: Option<usize>,
+
+    /// The most RAM to keep conversations in, so that they are not read again [default: 4 checkpoints; for a server, 32 and two full contexts]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
+    cache_ram: Option<Bytes>,
 }
 
 impl WorkloadArgs {
-    /// The ids of these options, for others to conflict with.
+    /// The ids of the options that size buffers, for others to conflict with.
     pub const IDS: [&str; 4] = ["ctx", "kv", "batch", "cached_experts"];
 
     /// Lengthens the default context, if that is shorter than `needed`.
@@ -34,7 +39,7 @@ impl WorkloadArgs {
 
     /// What these options ask for.
     pub fn wishes(&self) -> Wishes {
-        let Self { ctx, kv, batch, cached_experts } = *self;
-        Wishes { context: ctx, kv, batch, cached_experts, ..Wishes::default() }
+        let Self { ctx, kv, batch, cached_experts, cache_ram } = *self;
+        Wishes { context: ctx, kv, batch, cached_experts, cache_ram, ..Wishes::default() }
     }
 }

@@ -8,6 +8,7 @@ mod parts;
 pub mod screen;
 mod steps;
 mod text;
+pub mod view;
 
 pub use outlook::speed;
 pub use text::assumed;

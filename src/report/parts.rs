@@ -43,7 +43,12 @@ pub const PLANNED: [Part; 13] = [
     Part { label: "Held by the GPU", glyph: '▌', colour: CYAN, size: |it| it.extras.shared },
     Part { label: "llama-server", glyph: '■', colour: MAGENTA, size: |it| it.extras.server },
     Part { label: "Checkpoints", glyph: '▪', colour: GREEN, size: |it| it.extras.checkpoints },
-    Part { label: "Prompt cache", glyph: '▫', colour: GREEN, size: |it| it.extras.prompt_cache },
+    Part {
+        label: "Prompt cache",
+        glyph: '▫',
+        colour: GREEN,
+        size: |it| it.conversations + it.extras.prompt_cache,
+    },
 ];
 
 /// Usable memory that the plan leaves empty.

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use lodger_planner::units::exact_size;
 use lodger_planner::{Engine, Wishes};
 
 use super::{Report, screen};
-use crate::llama_server::{Command, Shell, TEMPLATE_FILE};
+use crate::llama_server::TEMPLATE_FILE;
 use crate::output::printable;
+use crate::shell::{Command, Shell};
 
 /// The room that a command's lines leave at their sides.
 const INDENT: usize = 4;
@@ -36,18 +38,21 @@ impl Report<'_> {
     }
 
     fn steps_for_lodger(&self) -> Vec<Step> {
-        let Wishes { context, kv, batch, cached_experts, .. } = self.answer.wishes;
+        let Wishes { context, kv, batch, cached_experts, cache_ram, serving, .. } =
+            self.answer.wishes;
         let has_no_card = self.answer.plan.cards.is_empty() && self.answer.cards_here > 0;
         let options = [
             ("--ctx", context.map(|it| it.to_string())),
             ("--kv", kv.map(|it| it.to_string())),
             ("--batch", batch.map(|it| it.to_string())),
             ("--cached-experts", cached_experts.map(|it| it.to_string())),
-            ("--reserve", self.answer.description.reserve.map(lodger_planner::units::exact_size)),
+            ("--cache-ram", cache_ram.map(exact_size)),
+            ("--reserve", self.answer.description.reserve.map(exact_size)),
             ("--gpu", has_no_card.then(|| "none".to_owned())),
         ];
         let given = options.into_iter().filter_map(|(option, value)| Some([option.into(), value?]));
-        let mut run = typed(&["lodger", "run", &self.answer.file_name()]);
+        let command = if serving { "serve" } else { "run" };
+        let mut run = typed(&["lodger", command, &self.answer.file_name()]);
         run.words.extend(given.flatten());
         self.download().into_iter().chain([Step::Type(run)]).collect()
     }
@@ -93,5 +98,5 @@ impl Report<'_> {
 }
 
 fn typed(words: &[&str]) -> Command {
-    Command { variable: None, words: words.iter().map(|&word| word.to_owned()).collect() }
+    Command { variables: Vec::new(), words: words.iter().map(|&word| word.to_owned()).collect() }
 }

@@ -10,11 +10,12 @@ use std::ops::RangeInclusive;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lodger_planner::{Bytes, Engine, Identity, KvType, Plan, Tokens, Wishes};
+use lodger_planner::{Bytes, Engine, Identity, KvType, Tokens, Wishes};
 use lodger_presets::Library;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{self, Model, Shelf};
+use crate::answer::Answer;
+use crate::model::{self, Shelf};
 use crate::{text_file, whole_file};
 
 mod typed;
@@ -62,6 +63,9 @@ struct SavedWorkload {
     kv: KvType,
     #[serde(deserialize_with = "typed::parsed")]
     batch: Tokens,
+    /// The RAM for conversations, if it was chosen. Otherwise `run` and `serve` each take their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cache_ram: Option<typed::Size>,
 }
 
 /// What a plan puts on a card.
@@ -87,8 +91,8 @@ impl SavedCard {
 }
 
 impl SavedPlan {
-    /// The decisions behind `plan`.
-    pub fn new(model: &Model, plan: &Plan, threads: Option<NonZeroUsize>) -> Result<Self> {
+    /// The decisions behind an answer's plan.
+    pub fn new(Answer { model, plan, description, wishes, .. }: &Answer) -> Result<Self> {
         let path = match &model.file {
             Some(file) => path::absolute(file.path())?,
             None => model.label.clone().into(),
@@ -102,6 +106,7 @@ impl SavedPlan {
                 context: workload.context,
                 kv: workload.kv,
                 batch: workload.batch,
+                cache_ram: wishes.cache_ram.map(typed::Size),
             },
             card: plan.cards.first().map(|card| SavedCard {
                 name: card.name.clone(),
@@ -109,7 +114,7 @@ impl SavedPlan {
                 most_experts: Some(plan.most_experts()),
                 reserve: card.budget.reserve,
             }),
-            threads,
+            threads: description.threads,
         })
     }
 
@@ -137,12 +142,13 @@ impl SavedPlan {
 
     /// The workload, with nothing left to choose but the number of experts on the card.
     pub fn wishes(&self) -> Wishes {
-        let SavedWorkload { context, kv, batch } = self.workload;
+        let SavedWorkload { context, kv, batch, cache_ram } = self.workload;
         Wishes {
             engine: Some(Engine::Lodger),
             context: Some(context),
             kv: Some(kv),
             batch: Some(batch),
+            cache_ram: cache_ram.map(|size| size.0),
             ..Wishes::default()
         }
     }

@@ -4,8 +4,9 @@ use std::fmt::{self, Display};
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
+use lodger_planner::Bytes;
 use serde::de::{self, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::options::parse_threads;
 
@@ -25,6 +26,11 @@ pub fn threads<'de, D: Deserializer<'de>>(from: D) -> Result<Option<NonZeroUsize
     }
     Ok(Option::deserialize(from)?.map(|Threads(count)| count))
 }
+
+/// A memory size, for a key that may be left out.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Size(#[serde(with = "size")] pub Bytes);
 
 /// A memory size with its unit.
 pub mod size {

@@ -221,7 +221,9 @@ def test_bars_speed_hit_rate_and_map_follow_the_status(page, serve):
         shares = [part["bytes"] / device["capacity"] for part in device["parts"]]
         assert [width / sum(widths) for width in widths] == pytest.approx(shares, abs=0.03)
 
-    expect(page.locator("#map-summary")).to_have_text("40 of 128 experts are on the card.")
+    held = "".join(status["experts"]).count("1")
+    assert 0 < held <= 40
+    expect(page.locator("#map-summary")).to_have_text(f"{held} of 128 experts are on the card.")
     assert page.locator("#map").evaluate(READ_MAP, [8, 16]) == status["experts"]
     save_screenshot(page, "page-light")
     page.emulate_media(color_scheme="dark")

@@ -127,3 +127,24 @@ fn a_pick_from_scores_that_are_not_numbers_is_an_error() {
         }
     }
 }
+
+#[test]
+#[allow(unsafe_code)]
+fn an_engine_comes_and_goes_while_another_thread_captures_a_graph() {
+    use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+
+    cuda_sim::testing::load_into_this_process();
+    let context = cudarc::driver::CudaContext::new(0).unwrap();
+    // SAFETY: none of cudarc's buffers is made. Its tracking would spoil other tests' captures.
+    unsafe { context.disable_event_tracking() };
+    let stream = context.new_stream().unwrap();
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
+    let visit = std::thread::spawn(|| {
+        let [mut card, _] = card_and_cpu(&SMALL.build(), 1, KvType::F16);
+        last_logits(&mut card, &token_ids(1), Commit::Now);
+        card.take_warnings()
+    });
+    let (warnings, graph) = (visit.join(), stream.end_capture(CUgraphInstantiate_flags(0)));
+    assert_eq!(warnings.unwrap(), [""; 0]);
+    assert!(graph.unwrap().is_some());
+}

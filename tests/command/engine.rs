@@ -1,13 +1,10 @@
-//! The engine's and the session's own promises, which no command shows.
+//! The engine's own promises, which no command shows.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use lodger_gguf::TokenId;
 use lodger_planner::{KvType, Tokens, Workload};
-use lodger_runtime::{
-    Commit, Engine, Error, Event, Finish, Progress, Reply, Request, Sampling, Session,
-};
+use lodger_runtime::{Commit, Engine, Error, Progress};
 
 use crate::support::{Loadable, Place, Recipe, assert_same_bits, last_logits, token_ids as tokens};
 
@@ -116,68 +113,4 @@ fn impossible_calls_are_errors_and_change_nothing() {
         Engine::load(model.file, &model.plan, model.hardware, &|_| {}),
         Err(Error::WrongPlan(_))
     ));
-}
-
-fn reply(session: &mut Session, prompt: &[TokenId], limit: u32, interrupt_after: usize) -> Reply {
-    let (interrupt, mut emitted) = (AtomicBool::new(interrupt_after == 0), Vec::new());
-    let sampling = Sampling { presence_penalty: 5.0, ..Sampling::GREEDY };
-    let request = Request {
-        prompt,
-        limit: Tokens(limit),
-        stop: &[],
-        allowed: None,
-        sampling,
-        interrupt: &interrupt,
-    };
-    let mut announced = Vec::new();
-    let emit = |event| match event {
-        Event::Reading { done, .. } => announced.push(done.0),
-        Event::Token(token) => {
-            emitted.push(token);
-            interrupt.store(emitted.len() == interrupt_after, Relaxed);
-        }
-    };
-    let reply = session.reply(request, emit).unwrap();
-    assert_eq!(reply.tokens, emitted);
-    assert_eq!(announced, Vec::from_iter((0..reply.read.0).step_by(WORKLOAD.batch.get())));
-    reply
-}
-
-#[test]
-fn a_session_rereads_only_what_it_must_and_answers_as_if_afresh() {
-    for (recipe, reread) in [(Recipe::RAGGED_CLOVER, 22), (Recipe::GRANITE, 12)] {
-        let model = loadable(recipe, Place::Cpu);
-        let afresh = |prompt: &[TokenId]| {
-            reply(&mut Session::new(model.engine()), prompt, 6, usize::MAX).tokens
-        };
-        let (mut session, mut prompt) = (Session::new(model.engine()), tokens(17));
-
-        let first = reply(&mut session, &prompt, 6, 3);
-        assert_eq!(
-            (first.finish, first.read, first.tokens.len()),
-            (Finish::Interrupted, Tokens(17), 3)
-        );
-        prompt.extend(first.tokens.into_iter().chain(tokens(2)));
-        let second = reply(&mut session, &prompt, 6, usize::MAX);
-        assert_eq!(
-            (second.finish, second.read, second.tokens),
-            (Finish::Limit, Tokens(3), afresh(&prompt))
-        );
-
-        prompt[10] = TokenId(0);
-        let edited = reply(&mut session, &prompt, 6, usize::MAX);
-        assert_eq!((edited.read, edited.tokens), (Tokens(reread), afresh(&prompt)));
-    }
-}
-
-#[test]
-fn a_reply_ends_at_the_context_and_an_early_interrupt_reads_nothing() {
-    let mut session = Session::new(loadable(Recipe::GRANITE, Place::Cpu).engine());
-    let stopped = reply(&mut session, &tokens(45), 100, 0);
-    assert_eq!(
-        (stopped.finish, stopped.read, stopped.tokens.len()),
-        (Finish::Interrupted, Tokens(0), 0)
-    );
-    let full = reply(&mut session, &tokens(45), 100, usize::MAX);
-    assert_eq!((full.finish, full.tokens.len()), (Finish::ContextFull, 4));
 }

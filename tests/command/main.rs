@@ -25,6 +25,9 @@ mod plan;
 mod published;
 mod refusals;
 mod run;
+#[cfg(unix)]
+mod serve;
+mod session;
 mod support;
 mod twins;
 mod unknown_types;

@@ -83,6 +83,13 @@ impl Tokenizer {
         self.encode_with(text, Cow::Borrowed)
     }
 
+    /// The tokens of `text`, which is ordinary text whatever it spells.
+    pub fn encode_text(&self, text: &str) -> Vec<TokenId> {
+        let mut tokens = Vec::new();
+        self.encode_ordinary(text, &mut Scratch::default(), &mut tokens);
+        tokens
+    }
+
     /// As [`encode`](Self::encode), starting with one BOS token if the model wants it.
     pub fn encode_prompt(&self, text: &str) -> Vec<TokenId> {
         let mut tokens = self.encode(text);

@@ -1,5 +1,7 @@
 //! What precedes attention: queries and keys are normed and rotated, and keys and values cached.
 
+use std::ops::Range;
+
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use lodger_gguf::GgmlType;
@@ -14,6 +16,18 @@ pub struct Rotation<'a> {
     pub norm: Option<(&'a [f32], f32)>,
     /// For each row of the pass, each pair's cosine and sine.
     pub angles: &'a [f32],
+}
+
+impl AttentionHeads {
+    /// Where a cache of `cache_bytes` holds `position`: each of its key heads, and then each of its
+    /// value heads.
+    pub fn places(self, cache_bytes: usize, position: usize) -> impl Iterator<Item = Range<usize>> {
+        let (split, head_bytes) = (position / SPLIT * self.split_bytes(), self.head_bytes());
+        let run = (cache_bytes - split).min(self.split_bytes()) / (2 * self.keys);
+        let runs = (0..2).flat_map(move |half| (0..self.keys).map(move |key| 2 * key + half));
+        runs.map(move |number| split + number * run + position % SPLIT * head_bytes)
+            .map(move |start| start..start + head_bytes)
+    }
 }
 
 impl Kernels {

@@ -119,6 +119,13 @@ pub fn kv_entry_bytes(geometry: &Geometry, workload: &Workload) -> Bytes {
     Bytes(head as u64) * (2 * geometry.attention.kv_heads) as u64
 }
 
+/// The state matrices and the convolution history of one recurrent layer.
+pub fn recurrent_bytes(geometry: &Geometry) -> Bytes {
+    let delta_net = &geometry.delta_net;
+    words(delta_net.output_width(), delta_net.head_width)
+        + words(delta_net.channels(), delta_net.taps.saturating_sub(1))
+}
+
 /// Each slot size with its number of slots. Mixed quants give layers different sizes.
 fn slot_pools(blueprint: &Blueprint, cached_experts: usize) -> Vec<(Bytes, usize)> {
     let mut pools: Vec<(Bytes, usize)> = Vec::new();
@@ -148,8 +155,7 @@ fn mapped_experts(blueprint: &Blueprint, cached_experts: usize) -> Bytes {
 fn state(blueprint: &Blueprint, workload: &Workload) -> Vec<(Role, Bytes)> {
     let delta_net = &blueprint.geometry.delta_net;
     let kv = kv_entry_bytes(&blueprint.geometry, workload) * workload.context.0.into();
-    let recurrent = words(delta_net.output_width(), delta_net.head_width)
-        + words(delta_net.channels(), delta_net.taps.saturating_sub(1));
+    let recurrent = recurrent_bytes(&blueprint.geometry);
     let record = words(workload.tentative.get(), delta_net.projected_width());
 
     let mut all = Vec::new();

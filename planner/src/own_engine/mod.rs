@@ -2,12 +2,15 @@
 
 mod ladder;
 mod lending;
+mod prompt_cache;
 
 use std::ops::RangeInclusive;
 
 use lodger_gguf::Bytes;
 
 pub(crate) use ladder::{plan, usual_batch};
+pub(crate) use prompt_cache::CHAT_CHECKPOINTS;
+pub use prompt_cache::StateSize;
 
 use crate::ledger::{DRIVER_HOST_BYTES, tokenizer_bytes};
 use crate::{

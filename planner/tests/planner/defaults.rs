@@ -23,9 +23,13 @@ fn defaults_are_listed_and_what_was_asked_for_is_not() {
     let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(16)));
     let plan = Wishes::default().plan(&shape, &machine).unwrap();
     let listed: Vec<_> = plan.assumptions.iter().map(|a| (a.option, a.value.as_str())).collect();
-    assert_eq!(listed, [("--ctx", "32k"), ("--kv", "f16"), ("--batch", "4k")]);
+    assert_eq!(
+        listed,
+        [("--ctx", "32k"), ("--kv", "f16"), ("--batch", "4k"), ("--cache-ram", "251.2 MiB")]
+    );
 
     let wishes = Wishes { kv: Some(KvType::F32), batch: Some(Tokens(13)), ..context(100) };
+    let wishes = Wishes { cache_ram: Some(Bytes::gib(1)), ..wishes };
     assert_eq!(wishes.plan(&shape, &machine).unwrap().assumptions, []);
 }
 

@@ -12,4 +12,5 @@ mod lending;
 mod llama_cpp;
 mod properties;
 mod remedies;
+mod serving;
 mod units;

@@ -127,7 +127,7 @@ proptest! {
             there.map(|buffer| buffer.bytes).sum()
         };
         prop_assert_eq!(on_cards, sum(true));
-        prop_assert_eq!(plan.host.total, sum(false) + plan.host.program + shared);
+        prop_assert_eq!(plan.host.total, sum(false) + plan.host.program + plan.prompt_cache() + shared);
     }
 
     #[test]

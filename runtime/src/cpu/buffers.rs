@@ -1,10 +1,11 @@
 //! The plan's buffers, in RAM.
 
-use lodger_kernels::{Block, Choice, Group, Rows, RowsMut};
+use lodger_kernels::{AttentionHeads, Block, Choice, Group, Rows, RowsMut};
 use lodger_planner::Role;
 
 use crate::Error;
 use crate::allocation::Unallocated;
+use crate::model::StatePart;
 use crate::ram::Ram;
 
 /// Rows of activations in both forms.
@@ -32,6 +33,33 @@ pub(super) struct LayerState {
     pub kv: Ram<u8>,
     pub recurrent: Ram<f32>,
     pub record: Ram<f32>,
+}
+
+impl LayerState {
+    pub fn save(&self, heads: AttentionHeads, part: StatePart, bytes: &mut [u8]) {
+        match part {
+            StatePart::Recurrent => bytes.copy_from_slice(bytemuck::cast_slice(&self.recurrent)),
+            StatePart::KvFrom(first) => {
+                let saved = bytes.chunks_mut(heads.entry_bytes() / (2 * heads.keys));
+                let places = (first..).flat_map(|position| heads.places(self.kv.len(), position));
+                saved.zip(places).for_each(|(head, place)| head.copy_from_slice(&self.kv[place]));
+            }
+        }
+    }
+
+    pub fn restore(&mut self, heads: AttentionHeads, part: StatePart, bytes: &[u8]) {
+        match part {
+            StatePart::Recurrent => {
+                bytemuck::cast_slice_mut(&mut self.recurrent).copy_from_slice(bytes);
+            }
+            StatePart::KvFrom(first) => {
+                let (saved, size) =
+                    (bytes.chunks(heads.entry_bytes() / (2 * heads.keys)), self.kv.len());
+                let places = (first..).flat_map(|position| heads.places(size, position));
+                saved.zip(places).for_each(|(head, place)| self.kv[place].copy_from_slice(head));
+            }
+        }
+    }
 }
 
 /// Each field is described by the [`Role`] of its name.

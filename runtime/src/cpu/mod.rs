@@ -17,7 +17,7 @@ use lodger_planner::blueprint::{DeltaNet, HeadNorms, Layer, Mixer, Weight};
 use crate::allocation::Unallocated;
 use crate::experts::ExpertsInRam;
 use crate::loading::{Meter, touch_weights};
-use crate::model::{Commit, Device, Model};
+use crate::model::{Commit, Device, Model, StatePart};
 use crate::timing::Stopwatch;
 use crate::{Error, Expert, ExpertUse, Routing, Stage, Timing};
 use buffers::Buffers;
@@ -66,6 +66,18 @@ impl Cpu {
     }
 }
 
+fn rotation<'a>(
+    model: &'a Model,
+    norm: Option<Weight>,
+    angles: &'a [f32],
+    rows: usize,
+) -> Rotation<'a> {
+    Rotation {
+        norm: norm.map(|weight| (model.floats(weight), model.sizes().epsilon)),
+        angles: &angles[..rows * model.attention.rotated],
+    }
+}
+
 impl Device for Cpu {
     fn begin(&mut self, tokens: &[TokenId], position: usize) -> Result<(), Error> {
         (self.position, self.rows) = (position, tokens.len());
@@ -100,11 +112,8 @@ impl Device for Cpu {
 
     fn rotate_and_cache(&mut self, layer: usize, norms: Option<HeadNorms>) -> Result<(), Error> {
         let Buffers { layers, angles, projected, prepared, .. } = &mut self.buffers;
-        let (model, heads) = (&self.model, self.model.attention);
-        let rotation = |weight: Option<Weight>| Rotation {
-            norm: weight.map(|weight| (model.floats(weight), model.sizes().epsilon)),
-            angles: &angles[..self.rows * heads.rotated],
-        };
+        let heads = self.model.attention;
+        let rotation = |norm| rotation(&self.model, norm, angles, self.rows);
         let (query, key) = norms.map(|norms| (norms.query, norms.key)).unzip();
         self.kernels.rotate_queries(heads, rotation(query), projected, prepared);
         self.kernels.cache(heads, rotation(key), projected, self.position, &mut layers[layer].kv);
@@ -121,10 +130,7 @@ impl Device for Cpu {
         let Buffers { layers, angles, projected, residual, .. } = &mut self.buffers;
         let (model, sizes) = (&self.model, self.model.sizes());
         let heads = AttentionHeads { queries: 0, ..model.attention };
-        let rotation = Rotation {
-            norm: weights.head_norms.map(|norms| (model.floats(norms.key), sizes.epsilon)),
-            angles: &angles[..count * heads.rotated],
-        };
+        let rotation = rotation(model, weights.head_norms.map(|norms| norms.key), angles, count);
         self.kernels.cache(heads, rotation, projected, self.position, &mut layers[index].kv);
 
         angles.copy_within(count * heads.rotated..rows * heads.rotated, 0);
@@ -270,6 +276,16 @@ impl Device for Cpu {
 
     fn forget(&mut self) -> Result<(), Error> {
         self.buffers.layers.iter_mut().for_each(|layer| layer.recurrent.fill(0.0));
+        Ok(())
+    }
+
+    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<(), Error> {
+        self.buffers.layers[layer].save(self.model.attention, part, bytes);
+        Ok(())
+    }
+
+    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<(), Error> {
+        self.buffers.layers[layer].restore(self.model.attention, part, bytes);
         Ok(())
     }
 

@@ -75,7 +75,14 @@ pub struct OpenCard(Arc<CudaContext>);
 impl CardId {
     /// Makes a context on the card, or joins the one that there is.
     pub fn open(self) -> Result<OpenCard, Error> {
-        CudaContext::new(self.0).map(OpenCard).doing("opening the card")
+        self.context().map(OpenCard).doing("opening the card")
+    }
+
+    /// With cudarc's tracking on, a first stream would wait for the whole context, which spoils a
+    /// graph that another engine is capturing.
+    pub(super) fn context(self) -> Result<Arc<CudaContext>, DriverError> {
+        // SAFETY: tracking guards only cudarc's own buffers, and none is ever made.
+        CudaContext::new(self.0).inspect(|context| unsafe { context.disable_event_tracking() })
     }
 
     /// Some Turing cards have none. They accept the instructions, and run them slowly.

@@ -30,6 +30,7 @@ impl<T> Doing<T> for Result<T, DriverError> {
 }
 
 /// Kernels by name. The driver compiles each module once, and then caches it.
+/// Its owner must outwait their launches.
 pub(super) struct Library {
     modules: Vec<sys::CUmodule>,
     functions: HashMap<&'static str, sys::CUfunction>,
@@ -70,7 +71,7 @@ impl Library {
 impl Drop for Library {
     fn drop(&mut self) {
         // A failed card has reported its error already, and nothing more can be done for it.
-        let _ = self.context.synchronize();
+        let _ = self.context.bind_to_thread();
         for &module in &self.modules {
             // SAFETY: its kernels have finished, and its functions go with this library.
             let _ = unsafe { result::module::unload(module) };

@@ -69,7 +69,26 @@ impl Queue {
 
     /// An upload returns once its bytes are staged, and the queue does not wait for them to arrive.
     pub fn finish_uploads(&self) -> Result<(), Error> {
-        self.context().synchronize().doing("loading weights")
+        // A wait for the whole context would spoil a graph that another engine is capturing.
+        self.context().default_stream().synchronize().doing("loading weights")
+    }
+
+    /// Copies to ordinary memory, after the work so far, and waits for that.
+    pub fn read(&self, source: Address, target: &mut [u8]) -> Result<(), Error> {
+        let stream = self.stream()?;
+        // SAFETY: the copy is over before `target` is given back.
+        unsafe { result::memcpy_dtoh_async(target, source.0, stream.cu_stream()) }
+            .and_then(|()| stream.synchronize())
+            .doing("saving the state")
+    }
+
+    /// Copies from ordinary memory, after the work so far, and waits for that.
+    pub fn write(&self, target: Address, source: &[u8]) -> Result<(), Error> {
+        let stream = self.stream()?;
+        // SAFETY: the copy is over before `source` is given back.
+        unsafe { result::memcpy_htod_async(target.0, source, stream.cu_stream()) }
+            .and_then(|()| stream.synchronize())
+            .doing("restoring the state")
     }
 
     /// Copies `count` items within the card.

@@ -35,13 +35,13 @@ pub use rates::CardRates;
 
 use crate::allocation::Unallocated;
 use crate::loading::{Meter, touch_weights};
-use crate::model::{Commit, Device, Model};
+use crate::model::{Commit, Device, Model, StatePart};
 use crate::{Error, Expert, ExpertUse, Features, Profile, Sampler, Stage, Timing, TokenMask};
 use buffers::{Allocator, Buffers, Ends};
 use cache::Cache;
 use handoff::Handoff;
 use launchers::{RmsNorm, THREADS};
-use memory::OnCard;
+use memory::{Address, OnCard};
 use pick::Picker;
 use products::{Ending, Target, project};
 use queue::Queue;
@@ -112,6 +112,16 @@ impl Cuda {
     /// The floats that a DeltaNet layer's projections of the current rows take.
     fn delta_projections(&self) -> usize {
         self.rows * self.model.sizes().delta_net.projected_width()
+    }
+
+    fn state_address(&self, layer: usize, part: StatePart) -> Address {
+        let state = &self.buffers.layers[layer];
+        match part {
+            StatePart::Recurrent => state.recurrent.address,
+            StatePart::KvFrom(first) => {
+                state.kv.after::<u8>(first * self.model.attention.entry_bytes())
+            }
+        }
     }
 
     /// Normed -> logits, on the card.
@@ -234,6 +244,18 @@ impl Device for Cuda {
             .try_for_each(|state| self.queue.zero(state.address, state.bytes))
     }
 
+    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<(), Error> {
+        self.queue.read(self.state_address(layer, part), bytes)
+    }
+
+    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<(), Error> {
+        self.queue.write(self.state_address(layer, part), bytes)
+    }
+
+    fn reclaim(&mut self, end: usize) -> Result<(), Error> {
+        self.cache.make_room(Tokens(1), Tokens(end as u32), false)
+    }
+
     fn start_timing(&mut self) {
         self.queue.start_timing();
     }
@@ -252,5 +274,9 @@ impl Device for Cuda {
 
     fn profile(&self) -> Option<Profile> {
         self.cache.profile()
+    }
+
+    fn holds(&self, expert: Expert) -> bool {
+        self.cache.holds(expert)
     }
 }

@@ -44,7 +44,7 @@ pub(super) struct Queue {
 impl Queue {
     /// Opens `card`, and loads the kernels that `features` allow.
     pub fn open(card: CardId, features: Features) -> Result<Self, Error> {
-        let context = CudaContext::new(card.0).doing("opening the card")?;
+        let context = card.context().doing("opening the card")?;
         let mut library = Library::new(context.clone());
         let tensor_modules = TENSOR_MODULES.into_iter().filter(|_| features.tensor_cores);
         for ptx in MODULES.into_iter().chain(tensor_modules) {
@@ -176,5 +176,11 @@ impl Queue {
     /// The moment at which the card gets here.
     fn now(&self) -> Result<CudaEvent, Error> {
         self.stream()?.record_event(Some(CU_EVENT_DEFAULT)).doing("timing the card")
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.finish();
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUevent_flags::CU_EVENT_DEFAULT};
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+use cudarc::driver::{CudaStream, DriverError, result};
 use lodger_gguf::Bytes;
 use lodger_planner::Bandwidth;
 
@@ -39,7 +39,7 @@ impl CardRates {
 }
 
 fn measure(card: CardId, room: Bytes) -> Result<CardRates, DriverError> {
-    let stream = CudaContext::new(card.0)?.new_stream()?;
+    let stream = card.context()?.new_stream()?;
     let room = (room.0 as usize).min(result::mem_get_info()?.0 / 2);
     let size = (MEMORY_SAMPLE.0 as usize).min(room / 2);
     let (source, target) = (OnCard::filled(&stream, size)?, OnCard::filled(&stream, size)?);

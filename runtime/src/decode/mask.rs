@@ -11,12 +11,23 @@ pub struct TokenMask {
 impl TokenMask {
     /// Allows every token but these.
     pub fn barring(tokens: impl IntoIterator<Item = TokenId>) -> Self {
-        let mut barred = Vec::new();
+        let mut mask = Self { barred: Vec::new() };
+        mask.bar(tokens);
+        mask
+    }
+
+    /// Allows only those tokens of a `vocabulary` whose bits are set, the lowest token first.
+    pub fn allowing(bits: &[u32], vocabulary: usize) -> Self {
+        let words = bits.iter().copied().chain(std::iter::repeat(0)).take(vocabulary.div_ceil(32));
+        Self { barred: words.map(|word| !word).collect() }
+    }
+
+    /// Bars these `tokens` too.
+    pub fn bar(&mut self, tokens: impl IntoIterator<Item = TokenId>) {
         for token in tokens {
-            barred.resize(barred.len().max(token.index() / 32 + 1), 0);
-            barred[token.index() / 32] |= 1 << (token.index() % 32);
+            self.barred.resize(self.barred.len().max(token.index() / 32 + 1), 0);
+            self.barred[token.index() / 32] |= 1 << (token.index() % 32);
         }
-        Self { barred }
     }
 
     /// The bits, lowest token first. Tokens beyond them are allowed.

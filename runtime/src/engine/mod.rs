@@ -2,6 +2,7 @@
 
 #[cfg(all(test, target_os = "linux"))]
 mod shape_tests;
+mod state;
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -17,7 +18,9 @@ use crate::cpu::Cpu;
 use crate::cuda::{Assignment, CardId, Cuda};
 use crate::loading::{Meter, Progress};
 use crate::model::{self, Commit, Device, Model, Passed, Scored};
-use crate::{Error, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask, timing};
+use crate::{
+    Error, Expert, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask, timing,
+};
 
 /// What a plan runs on.
 #[derive(Clone, Copy, Debug)]
@@ -134,7 +137,7 @@ impl Engine {
     }
 
     /// Whether a card runs the passes.
-    pub(crate) fn is_on_card(&self) -> bool {
+    pub fn is_on_card(&self) -> bool {
         self.on_card
     }
 
@@ -196,6 +199,12 @@ impl Engine {
         model::logits(&self.model, &mut *self.device, rows)
     }
 
+    /// The logits of the last row of the last pass.
+    pub fn last_logits(&mut self) -> Result<&mut [f32], Error> {
+        let row = self.last_pass.map_or(0, |pass| pass.rows - 1);
+        self.logits(row..row + 1)
+    }
+
     /// The token that `sampler` picks from the `allowed` ones, to follow the last pass.
     pub fn pick(
         &mut self,
@@ -238,6 +247,14 @@ impl Engine {
         self.device.profile()
     }
 
+    /// For each layer, which of its routed experts the card holds now; `None` without a card.
+    pub fn experts_on_card(&self) -> Option<Vec<Vec<bool>>> {
+        let (layers, count) = (self.model.layers().len(), self.model.sizes().experts.count);
+        let held =
+            |layer| (0..count).map(|index| self.device.holds(Expert { layer, index })).collect();
+        self.on_card.then(|| (0..layers).map(held).collect())
+    }
+
     /// What has had to be done a slower way since the last call, in a line each.
     pub fn take_warnings(&mut self) -> Vec<String> {
         self.device.take_warnings()
@@ -265,10 +282,10 @@ impl Engine {
     /// but a recurrent state cannot be rewound: a model that has one goes back to the start.
     pub fn rewind(&mut self, position: Tokens) -> Result<Tokens, Error> {
         self.last_pass = None;
-        if position.get() < self.position {
-            let recurrent = self.model.sizes().delta_net.value_heads > 0;
+        // A first pass that failed has changed the state, and not the position.
+        if position.get() < self.position.max(1) {
             self.device.forget()?;
-            self.position = if recurrent { 0 } else { position.get() };
+            self.position = if self.state_size().is_recurrent() { 0 } else { position.get() };
         }
         Ok(self.position())
     }

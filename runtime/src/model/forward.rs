@@ -7,7 +7,7 @@ use lodger_gguf::TokenId;
 use lodger_planner::blueprint::{Attention, DeltaNet, Experts, HeadNorms, Layer, Mixer, Weight};
 
 use super::Model;
-use crate::{Error, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask};
+use crate::{Error, Expert, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask};
 
 type Step = Result<(), Error>;
 
@@ -25,6 +25,15 @@ pub enum Commit {
 pub(crate) enum Scored {
     All,
     Last,
+}
+
+/// Some of what a layer remembers, in the form that devices exchange.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StatePart {
+    /// The state matrices, then the convolution history.
+    Recurrent,
+    /// Position after position from this one: every key head, then every value head.
+    KvFrom(usize),
 }
 
 /// What a pass did.
@@ -87,6 +96,14 @@ pub(crate) trait Device {
     }
     /// Zeroes the recurrent state.
     fn forget(&mut self) -> Step;
+    /// Copies part of `layer`'s state out.
+    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Step;
+    /// Puts back what any device saved.
+    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Step;
+    /// Frees the KV cache before position `end` for [`Self::restore`], until the next pass.
+    fn reclaim(&mut self, _end: usize) -> Step {
+        Ok(())
+    }
 
     /// Times every stage from now on.
     fn start_timing(&mut self);
@@ -101,6 +118,10 @@ pub(crate) trait Device {
     /// What a card has learnt of the experts' use.
     fn profile(&self) -> Option<Profile> {
         None
+    }
+    /// Whether a card holds `expert` now.
+    fn holds(&self, _expert: Expert) -> bool {
+        false
     }
     /// Sends every later choice of experts `to` a listener.
     fn report_routing(&mut self, _to: Sender<Routing>) -> Step {

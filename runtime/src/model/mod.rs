@@ -14,7 +14,9 @@ use lodger_planner::{Blueprint, KvType};
 
 pub use dialect::Dialect;
 pub use forward::Commit;
-pub(crate) use forward::{Device, Passed, Scored, commit_recorded, forward, logits, pick};
+pub(crate) use forward::{
+    Device, Passed, Scored, StatePart, commit_recorded, forward, logits, pick,
+};
 pub use mainline::MainlineCopy;
 pub use support::blank_norm;
 

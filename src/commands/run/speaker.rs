@@ -1,12 +1,16 @@
 //! A loaded model that answers on the terminal, until it is done or Ctrl-C is pressed.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
+use indicatif::ProgressBar;
 use lodger_chat::{Prompt, ReplyStream, Tokenizer};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
-use lodger_runtime::{Event, Finish, Reply, Request, Sampling, Session, TokenMask};
+use lodger_runtime::{
+    Event, Finish, Listener, PromptCache, Reply, Request, Sampling, Session, TokenMask,
+};
 use serde::Serialize;
 
 use super::Args;
@@ -14,7 +18,7 @@ use super::transcript::Transcript;
 use crate::commands::INTERRUPTED;
 use crate::profile::ProfileFile;
 use crate::request::Ready;
-use crate::{load, output, progress};
+use crate::{aftermath, load, output, progress};
 
 /// A progress bar for a prompt no longer than this would only flicker.
 const QUICK_PROMPT: Tokens = Tokens(64);
@@ -62,14 +66,21 @@ pub struct Speaker<'a> {
     sampling: Sampling,
     /// The mask token stands for a blank, and is never text.
     allowed: TokenMask,
-    on_card: bool,
     profile_file: Option<ProfileFile>,
 }
 
 impl<'a> Speaker<'a> {
     pub fn load(ready: &mut Ready, tokenizer: &'a Tokenizer, args: &'a Args) -> Result<Self> {
         let sampling = args.sampling.over(Sampling::recommended(ready.file.metadata())?);
-        let session = Session::new(load::engine(ready)?);
+        let engine = load::engine(ready)?;
+        // One answer has no later turn to keep anything for.
+        let is_chat = args.prompt.is_none() && args.tokens.is_none();
+        let cache = if is_chat {
+            PromptCache::new(ready.plan.prompt_cache())
+        } else {
+            PromptCache::default()
+        };
+        let session = Session::new(engine, cache);
         ctrlc::set_handler(|| {
             if SILENT.swap(true, Relaxed) {
                 std::process::exit(INTERRUPTED.into());
@@ -77,55 +88,36 @@ impl<'a> Speaker<'a> {
         })
         .context("cannot listen for Ctrl-C")?;
         let allowed = TokenMask::barring(tokenizer.mask_token());
-        let (on_card, profile_file) = (ready.card.is_some(), ProfileFile::of(&ready.file));
-        Ok(Self { tokenizer, args, session, sampling, allowed, on_card, profile_file })
+        let profile_file = ProfileFile::of(&ready.file);
+        Ok(Self { tokenizer, args, session, sampling, allowed, profile_file })
     }
 
     /// Streams the reply to `input`, or prints it as JSON.
     pub fn answer(&mut self, input: &Input) -> Result<Said> {
-        let mut stream = match input {
+        let stream = match input {
             Input::Raw(_) => ReplyStream::raw(self.tokenizer),
             Input::Chat(prompt) => ReplyStream::new(self.tokenizer, prompt.opens_in_reasoning),
         };
+        let turns = self.tokenizer.turn_starts(input.tokens()).into_iter();
         let request = Request {
             prompt: input.tokens(),
-            limit: self.args.limit(),
+            turns: &Vec::from_iter(turns.map(|start| Tokens(start as u32))),
+            limit: self.args.reply.limit(),
             stop: self.tokenizer.stop_tokens(),
-            allowed: Some(&self.allowed),
             sampling: self.sampling,
-            interrupt: &SILENT,
         };
-        let mut transcript = Transcript::new(!self.args.json);
-        let bar = progress::bar("Reading {wide_bar} {pos} of {len} tokens")?;
+        let mut terminal = Terminal {
+            stream,
+            transcript: Transcript::new(!self.args.json),
+            bar: progress::bar("Reading {wide_bar} {pos} of {len} tokens")?,
+            allowed: &self.allowed,
+        };
         SILENT.store(false, Relaxed);
-        let reply = self.session.reply(request, |event| match event {
-            Event::Reading { done, total } => {
-                if total > QUICK_PROMPT {
-                    bar.set_length(total.0.into());
-                    bar.set_position(done.0.into());
-                }
-            }
-            Event::Token(token) => {
-                if !bar.is_finished() {
-                    bar.finish_and_clear();
-                }
-                if !transcript.add(stream.push(token)) {
-                    SILENT.store(true, Relaxed);
-                }
-            }
-        });
-        drop(bar);
+        let reply = self.session.reply(request, &mut terminal);
         SILENT.store(true, Relaxed);
-        transcript.add(stream.finish());
-        let ((reasoning, text), reply) = (transcript.finish()?, reply?);
+        let ((reasoning, text), reply) = (terminal.finish()?, reply?);
 
-        output::warn(&self.session.take_warnings());
-        // After every reply, since a process that is killed never reaches its end.
-        if let Some((file, profile)) =
-            self.profile_file.as_ref().zip(self.session.engine().profile())
-        {
-            file.save(profile);
-        }
+        aftermath::settle(&mut self.session, self.profile_file.as_ref());
         if !self.args.json {
             self.sum_up(&reply);
         }
@@ -148,24 +140,57 @@ impl<'a> Speaker<'a> {
     }
 
     fn sum_up(&self, reply: &Reply) {
-        let mut parts = vec![
-            format!("read {} tokens at {:.1}/s", reply.read.0, reply.prefill_tps()),
-            match reply.tokens.len() {
-                count @ 0..=1 => format!("wrote {count}"),
-                count => format!("wrote {count} at {:.1}/s", reply.decode_tps()),
-            },
-        ];
-        parts.extend(
-            self.on_card.then(|| {
-                format!("{:.0}% of experts on the card", 100.0 * reply.experts.hit_rate())
-            }),
-        );
-        parts.extend(match reply.finish {
-            Finish::Stop => None,
-            Finish::Limit => Some("stopped at the limit that -n sets".into()),
-            Finish::ContextFull => Some("stopped because the context is full; raise --ctx".into()),
-            Finish::Interrupted => Some("interrupted".into()),
-        });
-        output::aside(&format!("[{}]\n", parts.join(", ")));
+        let ending = match reply.finish {
+            Finish::Stop => "",
+            Finish::Limit => ", stopped at the limit that -n sets",
+            Finish::ContextFull => ", stopped because the context is full; raise --ctx",
+            Finish::Interrupted => ", interrupted",
+        };
+        output::aside(&format!("[{}{ending}]\n", aftermath::figures(reply, &self.session)));
+    }
+}
+
+/// Shows one reply as it is made.
+struct Terminal<'a> {
+    stream: ReplyStream<'a>,
+    transcript: Transcript,
+    bar: ProgressBar,
+    allowed: &'a TokenMask,
+}
+
+impl Terminal<'_> {
+    fn finish(mut self) -> io::Result<(String, String)> {
+        drop(self.bar);
+        self.transcript.add(self.stream.finish());
+        self.transcript.finish()
+    }
+}
+
+impl Listener for Terminal<'_> {
+    fn hear(&mut self, event: Event, _: &Session) {
+        match event {
+            Event::Reading { done, total } => {
+                if total > QUICK_PROMPT {
+                    self.bar.set_length(total.0.into());
+                    self.bar.set_position(done.0.into());
+                }
+            }
+            Event::Token { token, .. } => {
+                if !self.bar.is_finished() {
+                    self.bar.finish_and_clear();
+                }
+                if !self.transcript.add(self.stream.push(token)) {
+                    SILENT.store(true, Relaxed);
+                }
+            }
+        }
+    }
+
+    fn allowed(&mut self) -> Option<&TokenMask> {
+        Some(self.allowed)
+    }
+
+    fn has_left(&self) -> bool {
+        SILENT.load(Relaxed)
     }
 }

@@ -19,7 +19,8 @@ pub use model_file::ModelFile;
 pub use synthetic::{Recipe, tokens};
 
 /// What the developer's own environment must not decide.
-const INHERITED_SETTINGS: [&str; 11] = [
+const INHERITED_SETTINGS: [&str; 12] = [
+    "LODGER_API_KEY",
     "LODGER_CUDA_DISABLE",
     "CUDA_VISIBLE_DEVICES",
     "CLICOLOR_FORCE",

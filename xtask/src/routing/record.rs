@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::num::NonZeroUsize;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +9,9 @@ use lodger_chat::{ChatTemplate, Conversation, Message, Tokenizer};
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Catalog, Description, Probe};
 use lodger_planner::{Blueprint, KvType, Plan, Tokens, Workload};
-use lodger_runtime::{Engine, Features, Hardware, Isa, Request, Routing, Sampling, Session};
+use lodger_runtime::{
+    Engine, Features, Hardware, Isa, PromptCache, Request, Routing, Sampling, Session,
+};
 use serde::Deserialize;
 
 use super::trace::{self, MOST_EXPERTS, Pass, Trace};
@@ -46,7 +47,7 @@ pub fn record(script: &Script, threads: NonZeroUsize) -> Result<Trace> {
     let (sender, routings) = mpsc::channel();
     let mut engine = load(file, threads)?;
     engine.report_routing(sender)?;
-    let mut session = Session::new(engine);
+    let mut session = Session::new(engine, PromptCache::default());
 
     let mut conversation = Conversation::default();
     for turn in &script.turns {
@@ -55,11 +56,10 @@ pub fn record(script: &Script, threads: NonZeroUsize) -> Result<Trace> {
             prompt: &template.prompt(&conversation, &tokenizer)?.tokens,
             limit: script.reply_tokens,
             stop: tokenizer.stop_tokens(),
-            allowed: None,
+            turns: &[],
             sampling: SAMPLING,
-            interrupt: &AtomicBool::new(false),
         };
-        let mut reply = session.reply(request, |_| {})?.tokens;
+        let mut reply = session.reply(request, &mut |_| {})?.tokens;
         reply.pop_if(|last| tokenizer.stop_tokens().contains(last));
         let bytes: Vec<u8> = reply.iter().flat_map(|&id| tokenizer.bytes(id)).copied().collect();
         let text = String::from_utf8_lossy(&bytes);

@@ -104,19 +104,24 @@ impl Cache {
         }
         // A pass that may stream has the ring and the link to itself.
         let may_stream = Streaming::of(self.model.sizes().experts, rows.get()) != Streaming::Never;
-        let shrinks = self.loans.review(&self.model.blueprint, rows, end);
-        for (expert, slot) in self.ring.collect(may_stream || shrinks)? {
-            self.slots.map(expert, slot);
-            self.policy.arrived(expert);
-            self.pages.arrived(expert);
-        }
-        self.settle_loans()?;
+        self.make_room(rows, end, may_stream)?;
         if may_stream {
             self.ring.follow_queue()?;
         } else if self.ring.has_room() {
             self.promote()?;
         }
         self.slots.publish()
+    }
+
+    /// Calls in the loans that such a pass cannot spare. With `drain`, no promotion stays under way.
+    pub fn make_room(&mut self, rows: Tokens, end: Tokens, drain: bool) -> Result<(), Error> {
+        let shrinks = self.loans.review(&self.model.blueprint, rows, end);
+        for (expert, slot) in self.ring.collect(drain || shrinks)? {
+            self.slots.map(expert, slot);
+            self.policy.arrived(expert);
+            self.pages.arrived(expert);
+        }
+        self.settle_loans()
     }
 
     /// The coldest experts make room. Any others in slots that were called in move within the card.
@@ -188,7 +193,11 @@ impl Cache {
     /// The experts of `layer` that have no slot, in order.
     pub fn uncached(&self, layer: usize) -> impl Iterator<Item = usize> {
         (0..self.model.sizes().experts.count)
-            .filter(move |&index| !self.slots.holds(Expert { layer, index }))
+            .filter(move |&index| !self.holds(Expert { layer, index }))
+    }
+
+    pub fn holds(&self, expert: Expert) -> bool {
+        self.slots.holds(expert)
     }
 
     pub fn holds_all(&self) -> bool {

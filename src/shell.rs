@@ -19,8 +19,8 @@ pub enum Shell {
 /// A program with its arguments.
 #[derive(Clone, Debug, Default)]
 pub struct Command {
-    /// A variable that it needs, and its value.
-    pub variable: Option<(&'static str, String)>,
+    /// The variables that it needs, with their values.
+    pub variables: Vec<(&'static str, String)>,
     /// The program, and then the arguments.
     pub words: Vec<String>,
 }
@@ -57,7 +57,7 @@ impl Shell {
 
     /// The quoted words, each flag joined to its value.
     fn phrases(self, command: &Command) -> Vec<String> {
-        let setting = command.variable.iter().map(|(name, value)| match self {
+        let setting = command.variables.iter().map(|(name, value)| match self {
             Self::Bash => format!("{name}={}", self.word(value)),
             Self::Powershell => format!("$env:{name} = {};", self.quoted(value)),
         });
@@ -95,8 +95,8 @@ mod tests {
     #[test]
     fn powershell_gets_its_own_quotes_lists_and_variables() {
         let words = ["llama-server", "-m", r"C:\Ann’s $models\it's.gguf", "-ts", "20,21"];
-        let variable = Some(("CUDA_VISIBLE_DEVICES", "GPU-1".to_owned()));
-        let command = Command { variable, words: words.map(String::from).into() };
+        let variables = vec![("CUDA_VISIBLE_DEVICES", "GPU-1".to_owned())];
+        let command = Command { variables, words: words.map(String::from).into() };
         assert_eq!(
             Shell::Powershell.lines(&command, 50),
             [

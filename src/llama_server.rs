@@ -1,15 +1,12 @@
 //! How llama-server is started under a plan.
 
-mod shell;
-
 use std::path::Path;
 
 use lodger_planner::Card;
 use lodger_runtime::Sampling;
 
-pub use shell::{Command, Shell};
-
 use crate::answer::Answer;
+use crate::shell::Command;
 
 /// What a template is called in a model's repository, and so once it is downloaded.
 pub const TEMPLATE_FILE: &str = "chat_template.jinja";
@@ -50,7 +47,7 @@ impl Answer<'_> {
             words.extend(["--chat-template-file".to_owned(), argument(path)]);
         }
         let variable = self.cards_to_show().map(|uuids| ("CUDA_VISIBLE_DEVICES", uuids));
-        Some(Command { variable, words })
+        Some(Command { variables: Vec::from_iter(variable), words })
     }
 
     /// The plan's own cards, in its order, on a machine where llama.cpp might take others.

@@ -1,0 +1,76 @@
+//! The RAM that keeps conversations, so that they need not be read again.
+
+use lodger_gguf::Bytes;
+
+use crate::blueprint::Mixer;
+use crate::buffers::{kv_entry_bytes, recurrent_bytes};
+use crate::{Assumption, Blueprint, Plan, Tokens, Wishes, Workload};
+
+/// Enough for a chat whose last turn changes.
+pub(crate) const CHAT_CHECKPOINTS: u64 = 4;
+/// Enough for the last dozen turns of an agent, beside a few side requests.
+const SERVER_CHECKPOINTS: u64 = 32;
+/// A server can park this many conversations that fill the context.
+const SERVER_CONTEXTS: u64 = 2;
+
+/// What a copy of a conversation's state takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StateSize {
+    /// The recurrent state of all layers, however long the conversation is.
+    pub recurrent: Bytes,
+    /// The KV of all layers, for each token.
+    pub kv_per_token: Bytes,
+}
+
+impl StateSize {
+    /// The sizes for a model that runs this `workload`.
+    pub fn of(blueprint: &Blueprint, workload: &Workload) -> Self {
+        let (layers, geometry) = (&blueprint.network.layers, &blueprint.geometry);
+        let recurrent = layers.iter().filter(|it| matches!(it.mixer, Mixer::DeltaNet(_))).count();
+        Self {
+            recurrent: recurrent_bytes(geometry) * recurrent as u64,
+            kv_per_token: kv_entry_bytes(geometry, workload) * (layers.len() - recurrent) as u64,
+        }
+    }
+
+    /// Whether the model has a state that cannot be rewound.
+    pub fn is_recurrent(self) -> bool {
+        self.recurrent > Bytes::ZERO
+    }
+
+    /// The KV of this many `tokens`.
+    pub fn kv(self, tokens: Tokens) -> Bytes {
+        self.kv_per_token * tokens.0.into()
+    }
+}
+
+impl Plan {
+    /// The most RAM that conversations may be kept in.
+    pub fn prompt_cache(&self) -> Bytes {
+        self.host.conversations
+    }
+
+    /// Sets RAM aside for conversations. Only spare RAM is taken, so the verdict stands.
+    pub fn with_prompt_cache(mut self, blueprint: &Blueprint, wishes: &Wishes) -> Self {
+        let (size, spare) = (StateSize::of(blueprint, &self.workload), self.host.spare());
+        let (usual, reason) = if wishes.serving {
+            let parked = size.kv(self.workload.context) * SERVER_CONTEXTS;
+            (parked + size.recurrent * SERVER_CHECKPOINTS, "room to park whole conversations")
+        } else {
+            (size.recurrent * CHAT_CHECKPOINTS, "a few checkpoints of one conversation")
+        };
+        let (bytes, reason) = match wishes.cache_ram {
+            Some(limit) if limit <= spare => (limit, None),
+            Some(_) => (spare, Some("all the RAM that is spare")),
+            None if usual * 2 > spare => (Bytes(spare.0 / 2), Some("half of the spare RAM")),
+            None => (usual, Some(reason).filter(|_| usual > Bytes::ZERO)),
+        };
+        if self.fits() {
+            self.assumptions.extend(reason.map(|why| Assumption::new("--cache-ram", bytes, why)));
+            self.host.conversations = bytes;
+            self.host.compute += bytes;
+            self.host.add_up();
+        }
+        self
+    }
+}

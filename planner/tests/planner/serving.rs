@@ -1,0 +1,46 @@
+//! A server's context, and the RAM that keeps conversations.
+
+use lodger_planner::{Bytes, Plan, Tokens, Wishes};
+
+use crate::fixtures::{CLOVER, machine};
+
+/// Clover's recurrent state.
+const CHECKPOINT: Bytes = Bytes(30 * 4 * (32 * 128 * 128 + 3 * 8192));
+
+fn plan(wishes: Wishes, vram: Option<u64>, ram: Bytes) -> Plan {
+    wishes.plan(&CLOVER.shape(), &machine(vram.map(Bytes::gib), ram)).unwrap()
+}
+
+fn serving() -> Wishes {
+    Wishes { serving: true, ..Wishes::default() }
+}
+
+#[test]
+fn a_server_takes_128k_and_room_to_park_it_twice() {
+    let plan = plan(serving(), Some(16), Bytes::gib(64));
+    assert_eq!(plan.workload.context, Tokens(131_072));
+    assert_eq!(plan.prompt_cache(), Bytes::gib(5) + CHECKPOINT * 32);
+}
+
+#[test]
+fn short_of_that_it_takes_the_longest_context_that_leaves_a_few_checkpoints() {
+    let ram = plan(Wishes::default(), None, Bytes::gib(64)).host.total + Bytes::mib(400);
+    let served = plan(serving(), None, ram);
+    let Tokens(context) = served.workload.context;
+    assert!((32_768..131_072).contains(&context) && served.prompt_cache() >= CHECKPOINT * 4);
+    let longer = plan(Wishes { context: Some(Tokens(context + 1024)), ..serving() }, None, ram);
+    assert!(longer.prompt_cache() < CHECKPOINT * 4);
+    assert!(!plan(serving(), None, Bytes::gib(4)).fits());
+}
+
+#[test]
+fn the_cache_takes_only_spare_ram() {
+    let with = |cache_ram, ram| plan(Wishes { cache_ram, ..Wishes::default() }, Some(16), ram);
+    let bare = with(Some(Bytes::ZERO), Bytes::gib(64));
+    let ram = bare.host.total + Bytes::mib(100);
+    for (asked, expected) in [(None, 50), (Some(70), 70), (Some(9000), 100)] {
+        let plan = with(asked.map(Bytes::mib), ram);
+        assert_eq!((plan.prompt_cache(), &plan.layout), (Bytes::mib(expected), &bare.layout));
+        assert!(plan.fits() && plan.host.total == bare.host.total + Bytes::mib(expected));
+    }
+}

@@ -1,0 +1,238 @@
+//! What an engine has read, now and earlier, and moving the engine between those texts.
+//!
+//! KV is copied to RAM only when the engine is about to overwrite it, a page at a time, and
+//! checkpoints share those pages. So a change to the last turn copies very little.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
+
+use lodger_gguf::{Bytes, TokenId};
+use lodger_planner::{KvType, StateSize, Tokens};
+
+use super::checkpoint::{Checkpoint, Checkpoints, PAGE, shared_length};
+use super::saved::{Saved, Tally};
+use crate::{Engine, Error};
+
+/// Bounds the time of a search, for a model whose state is tiny.
+const MOST_CHECKPOINTS: usize = 256;
+
+/// Conversations that are kept in RAM, within a limit. It outlasts an engine, and suits any other
+/// for the same model.
+#[derive(Default)]
+pub struct PromptCache {
+    limit: Bytes,
+    kv: Option<KvType>,
+    checkpoints: Checkpoints,
+    tally: Tally,
+    /// The tokens that the engine's state covers.
+    live: Vec<TokenId>,
+    /// Whole pages of those that are in RAM already, if a checkpoint still holds them.
+    live_pages: Vec<Weak<Saved>>,
+    requests: u64,
+    next_id: u64,
+}
+
+/// How full a [`PromptCache`] is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct CacheUse {
+    /// The RAM that it holds.
+    pub used: Bytes,
+    /// The most that it may.
+    pub limit: Bytes,
+    /// The places that it can return to.
+    pub checkpoints: usize,
+}
+
+impl PromptCache {
+    /// An empty cache that will hold no more than `limit`.
+    pub fn new(limit: Bytes) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    /// Changes the limit, and forgets what no longer fits.
+    pub fn set_limit(&mut self, limit: Bytes) {
+        self.limit = limit;
+        while self.used() > limit && self.evict(None) {}
+    }
+
+    /// How full it is.
+    pub fn usage(&self) -> CacheUse {
+        CacheUse { used: self.used(), limit: self.limit, checkpoints: self.checkpoints.0.len() }
+    }
+
+    /// Starts afresh with `engine`. Whatever only an earlier one held is lost.
+    pub(super) fn attach(&mut self, engine: &Engine) {
+        self.forget_live();
+        if self.kv.replace(engine.workload().kv) != Some(engine.workload().kv) {
+            self.checkpoints.0.clear();
+        }
+        self.live.reserve(engine.workload().context.get());
+    }
+
+    /// Gives up on the engine's state, which a failure may have left half changed.
+    pub(super) fn forget_live(&mut self) {
+        self.checkpoints.remove_where(|it| it.pages_at_risk(0).next().is_some());
+        self.live.clear();
+        self.live_pages.clear();
+    }
+
+    /// Notes that the engine has read these `tokens` too.
+    pub(super) fn extend(&mut self, tokens: &[TokenId]) {
+        self.live.extend_from_slice(tokens);
+    }
+
+    /// How many checkpoints there is room for; none if the engine can rewind without them.
+    pub(super) fn capacity(&self, size: StateSize) -> usize {
+        self.limit.0.checked_div(size.recurrent.0).unwrap_or(0) as usize
+    }
+
+    /// The most tokens that `prompt` shares with any text that is known.
+    pub(super) fn longest_shared(&self, prompt: &[TokenId]) -> usize {
+        let texts = self.checkpoints.0.iter().map(|it| &it.tokens).chain([&self.live]);
+        texts.map(|text| shared_length(text, prompt)).max().unwrap_or(0)
+    }
+
+    /// Brings `engine` as far into `prompt` as it can come without reading, and says how far.
+    pub(super) fn resume(
+        &mut self,
+        engine: &mut Engine,
+        prompt: &[TokenId],
+    ) -> Result<usize, Error> {
+        self.requests += 1;
+        let is_recurrent = engine.state_size().is_recurrent();
+        let reach = |text: &[TokenId]| match shared_length(text, prompt) {
+            shared if is_recurrent && shared < text.len() => 0,
+            shared => shared,
+        };
+        let best = self.checkpoints.0.iter().map(|it| (reach(&it.tokens), it.id)).max();
+        let (reached, source) = match (reach(&self.live), best) {
+            (live, Some((further, id))) if further > live => (further, Some(id)),
+            (live, _) => (live, None),
+        };
+        let on_the_way = || Some(self.checkpoints.last_within(&prompt[..reached])?.id);
+        if let Some(id) = source.or_else(on_the_way) {
+            self.checkpoints.touch(id, self.requests);
+        }
+        let kept = shared_length(&self.live, &prompt[..reached]);
+        self.park(engine, kept, source)?;
+        self.live_pages.resize(kept / PAGE, Weak::new());
+        match source.and_then(|id| self.checkpoints.get(id)) {
+            Some(Checkpoint { recurrent, pages, .. }) => {
+                let pages = &pages[..reached.div_ceil(PAGE)];
+                let missing = pages.iter().enumerate().skip(kept / PAGE).filter(|_| kept < reached);
+                let kv =
+                    missing.filter_map(|(number, page)| Some((number * PAGE, &page.as_ref()?[..])));
+                engine.restore(Tokens(reached as u32), recurrent, kv)?;
+                let weak = |page: &Option<_>| page.as_ref().map_or_else(Weak::new, Arc::downgrade);
+                self.live_pages.extend(pages[kept / PAGE..reached / PAGE].iter().map(weak));
+                self.live.extend_from_slice(&prompt[kept..reached]);
+            }
+            None => _ = engine.rewind(Tokens(reached as u32))?,
+        }
+        Ok(reached)
+    }
+
+    /// Makes a checkpoint where the engine stands, if there is room for one.
+    pub(super) fn mark(&mut self, engine: &mut Engine, spared: Option<u64>) -> Result<(), Error> {
+        let (size, length) = (engine.state_size(), self.live.len());
+        let before = self.checkpoints.last_within(&self.live).map(|it| (it.id, it.tokens.len()));
+        if let Some((id, _)) = before.filter(|&(_, tokens)| tokens == length) {
+            self.checkpoints.touch(id, self.requests);
+            return Ok(());
+        }
+        let needed = size.recurrent + token_bytes(length);
+        let is_full = |cache: &Self| {
+            cache.used() + needed > cache.limit || cache.checkpoints.0.len() >= MOST_CHECKPOINTS
+        };
+        while needed <= self.limit && is_full(self) && self.evict(spared) {}
+        if is_full(self) {
+            return Ok(());
+        }
+        self.next_id += 1;
+        let new = Checkpoint {
+            id: self.next_id,
+            parent: self.checkpoints.last_within(&self.live).map(|it| it.id),
+            tokens: self.live.clone(),
+            recurrent: self.tally.save(size.recurrent, |bytes| engine.save_recurrent(bytes))?,
+            pages: (0..length.div_ceil(PAGE)).map(|page| self.page_in_ram(page)).collect(),
+            used: self.requests,
+        };
+        self.checkpoints.insert(new);
+        // Without a recurrent state, a text stands for all of its beginnings.
+        if !size.is_recurrent() {
+            let is_within =
+                |it: &Checkpoint| it.tokens.len() < length && self.live.starts_with(&it.tokens);
+            self.checkpoints.remove_where(|it| is_within(it) && Some(it.id) != spared);
+        }
+        Ok(())
+    }
+
+    /// Saves what would be lost when the engine keeps only its first `kept` positions.
+    pub(super) fn park(
+        &mut self,
+        engine: &mut Engine,
+        kept: usize,
+        spared: Option<u64>,
+    ) -> Result<(), Error> {
+        let (size, length) = (engine.state_size(), self.live.len());
+        if kept >= length {
+            return Ok(());
+        }
+        let page_bytes = |page: usize| size.kv(Tokens((length - page * PAGE).min(PAGE) as u32));
+        // What could not be kept even alone must not push anything else out.
+        let limit = self.limit;
+        let fits_alone = |tokens: usize| {
+            let kv: Bytes = (kept / PAGE..tokens.div_ceil(PAGE)).map(page_bytes).sum();
+            size.recurrent + token_bytes(tokens) + kv <= limit
+        };
+        if fits_alone(length) {
+            self.mark(engine, spared)?;
+        }
+        let is_at_risk = |it: &Checkpoint| it.pages_at_risk(kept).next().is_some();
+        self.checkpoints
+            .remove_where(|it| is_at_risk(it) && !fits_alone(it.tokens.len().min(length)));
+
+        let at_risk = loop {
+            let at_risk = self.checkpoints.0.iter().flat_map(|it| it.pages_at_risk(kept));
+            let at_risk: BTreeSet<_> = at_risk.collect();
+            let unsaved = at_risk.iter().copied().filter(|&page| self.page_in_ram(page).is_none());
+            if self.used() + unsaved.map(page_bytes).sum() <= limit || !self.evict(spared) {
+                break at_risk;
+            }
+        };
+        for number in at_risk {
+            let page = match self.page_in_ram(number) {
+                Some(page) => page,
+                None => {
+                    let fill = |bytes: &mut [u8]| engine.save_kv(number * PAGE, bytes);
+                    Arc::new(self.tally.save(page_bytes(number), fill)?)
+                }
+            };
+            let owners = self.checkpoints.0.iter_mut().filter(|it| it.tokens.len() > kept);
+            for slot in owners.filter_map(|it| it.pages.get_mut(number)) {
+                slot.get_or_insert_with(|| page.clone());
+            }
+        }
+        self.live.truncate(kept);
+        Ok(())
+    }
+
+    fn page_in_ram(&self, number: usize) -> Option<Arc<Saved>> {
+        self.live_pages.get(number)?.upgrade()
+    }
+
+    fn used(&self) -> Bytes {
+        self.tally.total() + token_bytes(self.checkpoints.0.iter().map(|it| it.tokens.len()).sum())
+    }
+
+    /// Says whether there was a checkpoint to forget.
+    fn evict(&mut self, spared: Option<u64>) -> bool {
+        let victim = self.checkpoints.least_useful(self.requests, spared);
+        self.checkpoints.remove_where(|it| Some(it.id) == victim);
+        victim.is_some()
+    }
+}
+
+fn token_bytes(count: usize) -> Bytes {
+    Bytes((count * size_of::<TokenId>()) as u64)
+}

@@ -1,0 +1,124 @@
+//! One request for a reply, in any protocol: whole, or as a stream of events.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, timeout_at};
+
+use super::body;
+use crate::Shared;
+use crate::job::Update;
+use crate::protocols::{self, Events, Field, Protocol};
+use crate::refusal::Refusal;
+
+pub async fn answer<P: Protocol>(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+) -> Result<Response, Refusal> {
+    let (order, protocol, streamed) = prepare(&shared, request, |shared, body| {
+        let (job, protocol) = P::read(body, &shared.model, &shared.responses)?;
+        let streamed = job.streamed;
+        Ok((shared.model.order(job, shared.context)?, protocol, streamed))
+    })
+    .await?;
+    let updates = shared.queue.push(order)?;
+    let exchange = Exchange { protocol, updates, is_over: false, shared };
+    if streamed { exchange.stream().await } else { exchange.whole().await }
+}
+
+pub async fn count_tokens(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+) -> Result<Json<Value>, Refusal> {
+    prepare(&shared, request, |Shared { model, .. }, body| {
+        let prompt = model.prompt(&mut protocols::read_messages(body, model)?)?;
+        Ok(Json(json!({"input_tokens": prompt.tokens.len()})))
+    })
+    .await
+}
+
+/// Does `work` on the request's JSON, away from the thread that feeds the streams.
+async fn prepare<T: Send + 'static>(
+    shared: &Arc<Shared>,
+    request: Request,
+    work: fn(&Shared, &Field) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let (shared, bytes) = (shared.clone(), body::read(request).await?);
+    let task =
+        tokio::task::spawn_blocking(move || work(&shared, &Field::root(&body::parse(&bytes)?)));
+    task.await.map_err(|_| {
+        Refusal::failed("lodger has met a fault of its own while reading the request")
+    })?
+}
+
+/// Dropping it tells the engine that the client has left.
+struct Exchange<P> {
+    protocol: P,
+    updates: UnboundedReceiver<Update>,
+    is_over: bool,
+    shared: Arc<Shared>,
+}
+
+impl<P: Protocol> Exchange<P> {
+    async fn whole(mut self) -> Result<Response, Refusal> {
+        while !self.is_over {
+            self.next(&mut Events::discarded()).await?;
+        }
+        Ok(Json(self.protocol.whole()).into_response())
+    }
+
+    /// The headers wait for the first event, so that an early failure still has its own status.
+    async fn stream(mut self) -> Result<Response, Refusal> {
+        let first = self.next_events().await?;
+        let rest = stream::unfold((self, Some(first)), async |(mut this, first)| {
+            let text = match first {
+                Some(text) => text,
+                None if this.is_over => return None,
+                None => this.next_events().await.unwrap_or_else(|refusal| {
+                    let mut events = Events::new();
+                    this.protocol.fail(&refusal, &mut events);
+                    events.into_text()
+                }),
+            };
+            Some((Ok::<_, Infallible>(text), (this, None)))
+        });
+        let headers = [(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache")];
+        Ok((headers, [("x-accel-buffering", "no")], Body::from_stream(rest)).into_response())
+    }
+
+    /// Waits for something to send, which after a silence is a keep-alive.
+    async fn next_events(&mut self) -> Result<String, Refusal> {
+        const LONGEST: Duration = Duration::from_secs(24 * 3600);
+        let deadline = Instant::now() + self.shared.settings.keep_alive.min(LONGEST);
+        let mut events = Events::new();
+        while events.is_empty() && !self.is_over {
+            match timeout_at(deadline, self.next(&mut events)).await {
+                Ok(outcome) => outcome?,
+                Err(_) => self.protocol.keep_alive(&mut events),
+            }
+        }
+        Ok(events.into_text())
+    }
+
+    async fn next(&mut self, events: &mut Events) -> Result<(), Refusal> {
+        let update =
+            self.updates.recv().await.unwrap_or_else(|| Update::Failed(Refusal::stopping()));
+        self.is_over = matches!(update, Update::Ended(..) | Update::Failed(_));
+        match update {
+            Update::Started(usage) => self.protocol.start(usage, events),
+            Update::Part(part) => self.protocol.add(part, events),
+            Update::Ended(ending, usage) => self.protocol.end(ending, usage, events),
+            Update::Failed(refusal) => return Err(refusal),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! The HTTP side: connections, routes and signals, on a thread of its own.
+
+mod body;
+mod exchange;
+mod guard;
+mod routes;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use crate::Shared;
+
+/// Further clients wait in the system's backlog.
+const MOST_CONNECTIONS: usize = 256;
+/// How long a connection may take over its next request's headers.
+const HEADERS_TIME: Duration = Duration::from_secs(120);
+/// How long clients get to take their last words when the server stops.
+const FAREWELL_TIME: Duration = Duration::from_secs(5);
+/// The threads that parse and tokenise. More would take cores from the engine.
+const PREPARING_THREADS: usize = 2;
+/// Room for templates and grammars to walk the deepest JSON that is let in.
+const STACK_BYTES: usize = 16 << 20;
+
+pub struct Front {
+    runtime: Runtime,
+    listener: TcpListener,
+    signal: BoxFuture<'static, ()>,
+    shared: Arc<Shared>,
+}
+
+impl Front {
+    /// Signals are heeded from here on.
+    pub fn new(listener: std::net::TcpListener, shared: Arc<Shared>) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            .max_blocking_threads(PREPARING_THREADS)
+            .thread_stack_size(STACK_BYTES)
+            .build()?;
+        let _inside = runtime.enter();
+        listener.set_nonblocking(true)?;
+        Ok(Self {
+            listener: TcpListener::from_std(listener)?,
+            signal: stop_signal()?,
+            runtime,
+            shared,
+        })
+    }
+
+    pub fn serve(self) {
+        let Self { runtime, listener, signal, shared } = self;
+        let connections = GracefulShutdown::new();
+        runtime.block_on(async {
+            tokio::select! {
+                () = accept(listener, &connections, shared.clone()) => {}
+                () = signal => {}
+            }
+            shared.queue.stop();
+            let _ = timeout(FAREWELL_TIME, connections.shutdown()).await;
+        });
+        runtime.shutdown_background();
+    }
+}
+
+async fn accept(listener: TcpListener, connections: &GracefulShutdown, shared: Arc<Shared>) {
+    let (service, places) = (
+        TowerToHyperService::new(routes::router(shared)),
+        Arc::new(Semaphore::new(MOST_CONNECTIONS)),
+    );
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADERS_TIME);
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            // The process is out of descriptors, or the client has gone already.
+            sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        // Each token is a small write of its own.
+        let _ = stream.set_nodelay(true);
+        let connection =
+            connections.watch(http.serve_connection(TokioIo::new(stream), service.clone()));
+        tokio::spawn(async move {
+            let _ = connection.await;
+            drop(place);
+        });
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> io::Result<BoxFuture<'static, ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(Box::pin(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }))
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<BoxFuture<'static, ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(Box::pin(async move { _ = interrupt.recv().await }))
+}

@@ -1,0 +1,76 @@
+//! What every protocol's request comes down to, and what comes back.
+
+use lodger_chat::{Conversation, Part, ToolChoice};
+use lodger_gguf::TokenId;
+use lodger_planner::Tokens;
+use lodger_runtime::Sampling;
+use serde_json::Value;
+
+use crate::refusal::Refusal;
+
+pub struct Job {
+    pub input: Input,
+    /// The most tokens to generate.
+    pub limit: Tokens,
+    pub sampling: Sampling,
+    /// Texts that end the answer.
+    pub stops: Vec<String>,
+    pub streamed: bool,
+}
+
+pub enum Input {
+    Chat(Box<Chat>),
+    /// Continued as it is. What spells a control token here is that token.
+    Text(String),
+    Tokens(Vec<TokenId>),
+}
+
+#[derive(Default)]
+pub struct Chat {
+    pub conversation: Conversation,
+    /// Further tools that may be called, which the messages themselves describe.
+    pub unlisted_tools: Vec<Value>,
+    pub tool_choice: ToolChoice,
+    pub parallel_calls: bool,
+    /// What the answer must be, as a JSON schema.
+    pub schema: Option<Value>,
+    /// The start of the answer, if the client has written that itself.
+    pub opening: String,
+}
+
+/// A step of a reply. The first is `Started` and the last `Ended`, unless it fails.
+#[derive(Debug)]
+pub enum Update {
+    Started(Usage),
+    Part(Part),
+    Ended(Ending, Usage),
+    Failed(Refusal),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    Answered,
+    /// The model waits for the results of its calls.
+    Called,
+    /// The answer came to this stop sequence.
+    Stopped(String),
+    /// The job's limit was reached.
+    Limit,
+    ContextFull,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub prompt: Tokens,
+    /// The part of the prompt that was not read again.
+    pub cached: Tokens,
+    pub generated: Tokens,
+    /// The part of what was generated that came before the answer.
+    pub reasoning: Tokens,
+}
+
+impl Usage {
+    pub fn total(self) -> Tokens {
+        Tokens(self.prompt.0 + self.generated.0)
+    }
+}

@@ -1,0 +1,84 @@
+//! Counters, in Prometheus's text format.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use lodger_runtime::{ExpertUse, Reply};
+
+use crate::status::{Activity, Status};
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+#[derive(Default)]
+pub struct Metrics {
+    /// By route and status.
+    pub responses: BTreeMap<(&'static str, u16), u64>,
+    pub abandoned: u64,
+    pub failed: u64,
+    pub loads: u64,
+    cached: u64,
+    read: u64,
+    generated: u64,
+    prefill_time: Duration,
+    decode_time: Duration,
+    experts: ExpertUse,
+}
+
+impl Metrics {
+    pub fn count(&mut self, reply: &Reply) {
+        self.cached += u64::from(reply.cached.0);
+        self.read += u64::from(reply.read.0);
+        self.generated += reply.tokens.len() as u64;
+        self.prefill_time += reply.prefill_time;
+        self.decode_time += reply.decode_time;
+        self.experts += reply.experts;
+    }
+
+    pub fn text(&self, status: &Status) -> String {
+        let is = |states: &[Activity]| f64::from(states.contains(&status.state));
+        let kept = status.conversations;
+        let counters = [
+            ("prompt_tokens_cached", "Prompt tokens that were not read again", self.cached as f64),
+            ("prompt_tokens_read", "Prompt tokens that were read", self.read as f64),
+            ("generated_tokens", "Tokens generated", self.generated as f64),
+            ("prefill_seconds", "Time up to first tokens", self.prefill_time.as_secs_f64()),
+            ("decode_seconds", "Time after first tokens", self.decode_time.as_secs_f64()),
+            ("expert_uses", "Uses of routed experts", self.experts.total as f64),
+            ("expert_hits", "Uses of experts that the card held", self.experts.on_card as f64),
+            ("replies_abandoned", "Replies whose client left", self.abandoned as f64),
+            ("replies_failed", "Replies that the engine could not give", self.failed as f64),
+            ("loads", "Times that the model was loaded", self.loads as f64),
+        ];
+        let gauges = [
+            (
+                "loaded",
+                "Whether the model is loaded",
+                1.0 - is(&[Activity::Unloaded, Activity::Loading]),
+            ),
+            ("requests_running", "Replies under way", is(&[Activity::Reading, Activity::Writing])),
+            ("requests_waiting", "Requests in the queue", status.queued as f64),
+            ("context_tokens", "The longest conversation", status.plan.context.0.into()),
+            ("prompt_cache_bytes", "RAM that holds conversations", kept.used.0 as f64),
+            ("prompt_cache_limit_bytes", "The most that may", kept.limit.0 as f64),
+            ("checkpoints", "Places that a prompt can resume from", kept.checkpoints as f64),
+        ];
+
+        let mut text = heading("http_responses_total", "counter", "Responses by route and status");
+        for ((route, status), count) in &self.responses {
+            text += &format!(
+                "lodger_http_responses_total{{route=\"{route}\",status=\"{status}\"}} {count}\n"
+            );
+        }
+        let counters =
+            counters.map(|(name, help, value)| (format!("{name}_total"), "counter", help, value));
+        let gauges = gauges.map(|(name, help, value)| (name.to_owned(), "gauge", help, value));
+        for (name, kind, help, value) in counters.into_iter().chain(gauges) {
+            text += &format!("{}lodger_{name} {value}\n", heading(&name, kind, help));
+        }
+        text
+    }
+}
+
+fn heading(name: &str, kind: &str, help: &str) -> String {
+    format!("# HELP lodger_{name} {help}.\n# TYPE lodger_{name} {kind}\n")
+}

@@ -1,0 +1,125 @@
+//! The model's side of the text: from a job to the tokens that the engine gets.
+
+use std::sync::Arc;
+
+use lodger_chat::{ChatTemplate, Constraint, Demands, Grammars, Prompt, Tokenizer, ToolChoice};
+use lodger_gguf::TokenId;
+use lodger_planner::Tokens;
+use lodger_runtime::Sampling;
+use serde_json::Value;
+
+use crate::job::{Chat, Input, Job};
+use crate::refusal::Refusal;
+
+/// All that is needed of a model while it is not loaded, with the defaults for its requests.
+pub struct Model {
+    /// What clients are told to call it. It answers to any other name too.
+    pub name: String,
+    /// How tokens are picked, where a request does not say.
+    pub sampling: Sampling,
+    /// The most tokens in a reply, where a request does not say.
+    pub limit: Tokens,
+    /// Whether it reasons first, where a request does not say.
+    pub thinking: bool,
+    pub(crate) tokenizer: Arc<Tokenizer>,
+    template: ChatTemplate,
+    grammars: Grammars,
+}
+
+/// A job that is ready for the engine.
+pub(crate) struct Order {
+    pub prompt: Vec<TokenId>,
+    pub turns: Vec<Tokens>,
+    /// Whether the reply starts as reasoning; `None` if it is plain text throughout.
+    pub opens_in_reasoning: Option<bool>,
+    /// The tools whose calls are recognised.
+    pub tools: Vec<Value>,
+    pub constraint: Option<Constraint>,
+    pub limit: Tokens,
+    pub sampling: Sampling,
+    pub stops: Vec<String>,
+}
+
+impl Model {
+    /// A model that reasons, and answers greedily for as long as there is room.
+    pub fn new(name: String, tokenizer: Tokenizer, template: ChatTemplate) -> Self {
+        let tokenizer = Arc::new(tokenizer);
+        let (grammars, limit) = (Grammars::new(tokenizer.clone()), Tokens(u32::MAX));
+        Self {
+            name,
+            sampling: Sampling::GREEDY,
+            limit,
+            thinking: true,
+            tokenizer,
+            template,
+            grammars,
+        }
+    }
+
+    pub(crate) fn prompt(&self, chat: &mut Chat) -> Result<Prompt, Refusal> {
+        chat.conversation.tidy();
+        let mut prompt = self.template.prompt(&chat.conversation, &self.tokenizer)?;
+        prompt.tokens.extend(self.tokenizer.encode_text(&chat.opening));
+        Ok(prompt)
+    }
+
+    /// Refuses whatever can be refused without the engine.
+    pub(crate) fn order(&self, job: Job, context: Tokens) -> Result<Order, Refusal> {
+        let Job { input, limit, sampling, stops, .. } = job;
+        let raw = |prompt: Vec<TokenId>| Order {
+            turns: self.turns(&prompt),
+            opens_in_reasoning: None,
+            tools: Vec::new(),
+            constraint: None,
+            prompt,
+            limit,
+            sampling,
+            stops,
+        };
+        match input {
+            Input::Text(text) => Ok(raw(self.check(self.tokenizer.encode_prompt(&text), context)?)),
+            Input::Tokens(tokens) => Ok(raw(self.check(tokens, context)?)),
+            Input::Chat(mut chat) => {
+                let Prompt { tokens, opens_in_reasoning } = self.prompt(&mut chat)?;
+                let order = raw(self.check(tokens, context)?);
+                let tools = [chat.conversation.tools, chat.unlisted_tools].concat();
+                let constraint = self.grammars.constraint(&Demands {
+                    tools: &tools,
+                    choice: &chat.tool_choice,
+                    parallel_calls: chat.parallel_calls,
+                    schema: chat.schema.as_ref(),
+                    opens_in_reasoning,
+                })?;
+                let tools = if chat.tool_choice != ToolChoice::None { tools } else { Vec::new() };
+                Ok(Order {
+                    opens_in_reasoning: Some(opens_in_reasoning),
+                    tools,
+                    constraint,
+                    ..order
+                })
+            }
+        }
+    }
+
+    fn check(&self, prompt: Vec<TokenId>, context: Tokens) -> Result<Vec<TokenId>, Refusal> {
+        let vocabulary = self.tokenizer.len();
+        if prompt.is_empty() {
+            Err(Refusal::invalid(lodger_runtime::Error::EmptyPrompt.to_string()))
+        } else if prompt.len() > context.get() {
+            Err(Refusal::too_long(prompt.len(), context))
+        } else if let Some(&token) = prompt.iter().find(|token| token.index() >= vocabulary) {
+            Err(Refusal::invalid(
+                lodger_runtime::Error::UnknownToken { token, vocabulary }.to_string(),
+            ))
+        } else {
+            Ok(prompt)
+        }
+    }
+
+    /// A text without turns is most likely to come again whole, with another continuation.
+    fn turns(&self, prompt: &[TokenId]) -> Vec<Tokens> {
+        let mut turns = self.tokenizer.turn_starts(prompt);
+        turns.extend(turns.is_empty().then_some(prompt.len() - 1));
+        turns.into_iter().map(|start| Tokens(start as u32)).collect()
+    }
+}

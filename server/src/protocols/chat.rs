@@ -1,0 +1,142 @@
+//! OpenAI's `/v1/chat/completions`.
+
+use lodger_chat::{Message, Part, ToolCall};
+use serde_json::{Value, json};
+
+use super::envelope::Envelope;
+use super::history::{self, History};
+use super::stamp::new_id;
+use super::{Events, Field, Protocol, ResponseStore, options, tools};
+use crate::Model;
+use crate::job::{Chat, Ending, Input, Job, Usage};
+use crate::refusal::Refusal;
+
+pub struct ChatCompletion {
+    envelope: Envelope,
+    has_begun: bool,
+    reasoning: String,
+    answer: String,
+    calls: Vec<Value>,
+}
+
+impl Protocol for ChatCompletion {
+    fn read(body: &Field, model: &Model, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+        let reply = Self {
+            envelope: Envelope::new(
+                "chatcmpl-",
+                ["chat.completion", "chat.completion.chunk"],
+                body,
+                model,
+            )?,
+            has_begun: false,
+            reasoning: String::new(),
+            answer: String::new(),
+            calls: Vec::new(),
+        };
+        Ok((options::job(body, model, Input::Chat(read_chat(body, model)?.into()))?, reply))
+    }
+
+    fn start(&mut self, _: Usage, events: &mut Events) {
+        self.keep_alive(events);
+    }
+
+    fn add(&mut self, part: Part, events: &mut Events) {
+        let delta = match part {
+            Part::Reasoning(text) => {
+                self.reasoning += &text;
+                json!({"reasoning_content": text})
+            }
+            Part::Answer(text) => {
+                self.answer += &text;
+                json!({"content": text})
+            }
+            Part::Call(ToolCall { name, arguments, .. }) => {
+                let function =
+                    json!({"name": name, "arguments": Value::from(arguments).to_string()});
+                let mut call =
+                    json!({"id": new_id("call_"), "type": "function", "function": function});
+                self.calls.push(call.clone());
+                call["index"] = (self.calls.len() - 1).into();
+                json!({"tool_calls": [call]})
+            }
+        };
+        self.envelope.chunk(json!({"delta": delta}), events);
+    }
+
+    fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events) {
+        self.envelope.end(json!({"delta": {}}), ending, usage, events);
+    }
+
+    fn fail(&mut self, refusal: &Refusal, events: &mut Events) {
+        Envelope::fail(refusal, events);
+    }
+
+    fn keep_alive(&mut self, events: &mut Events) {
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        let delta = if is_first { json!({"role": "assistant", "content": ""}) } else { json!({}) };
+        self.envelope.chunk(json!({"delta": delta}), events);
+    }
+
+    fn whole(self) -> Value {
+        let content =
+            Some(self.answer).filter(|answer| !answer.is_empty() || self.calls.is_empty());
+        let mut message = json!({"role": "assistant", "content": content, "refusal": null});
+        if !self.reasoning.is_empty() {
+            message["reasoning_content"] = self.reasoning.into();
+        }
+        if !self.calls.is_empty() {
+            message["tool_calls"] = self.calls.into();
+        }
+        self.envelope.whole(json!({"message": message}))
+    }
+}
+
+fn read_chat(body: &Field, model: &Model) -> Result<Chat, Refusal> {
+    if !body.get("functions").is_absent() {
+        return Err(body.get("functions").refuse("is not supported; send them as `tools`"));
+    }
+    let mut history = History::default();
+    for message in body.get("messages").some_objects()? {
+        let (role, content) = (message.get("role"), message.get("content"));
+        match role.clone().required_text()? {
+            "system" | "developer" => history.system(&content)?,
+            "user" => history.user(history::text(&content.required()?)?),
+            "assistant" => history.0.push(read_assistant(&message)?),
+            "tool" | "function" => {
+                history.result(&message.get("tool_call_id"), history::text(&content)?)?
+            }
+            _ => return Err(role.refuse("must be system, developer, user, assistant or tool")),
+        }
+    }
+    let define = |tool: &Field| {
+        let function = tool.get("function").required()?;
+        tools::definition(
+            tools::name(function.get("name"))?,
+            &function,
+            &function.get("parameters"),
+        )
+    };
+    let mut tools = body.get("tools").objects()?.iter().map(define).collect::<Result<_, _>>()?;
+    Ok(Chat {
+        tool_choice: tools::choice(&body.get("tool_choice"), &mut tools)?,
+        parallel_calls: body.get("parallel_tool_calls").flag()?.unwrap_or(true),
+        schema: options::schema(&body.get("response_format"))?,
+        conversation: options::conversation(body, model, history.finish(), tools)?,
+        ..Chat::default()
+    })
+}
+
+fn read_assistant(message: &Field) -> Result<Message, Refusal> {
+    let read_call = |call: &Field| {
+        history::call(
+            &call.get("id"),
+            tools::full_name(call)?,
+            &call.get("function").get("arguments"),
+        )
+    };
+    let calls =
+        message.get("tool_calls").objects()?.iter().map(read_call).collect::<Result<_, _>>()?;
+    let reasoning = message.get("reasoning_content").or(message.get("reasoning")).text()?;
+    let content = history::text(&message.get("content"))?;
+    Ok(Message::assistant_calling(content, reasoning.unwrap_or_default(), calls))
+}

@@ -1,0 +1,89 @@
+//! OpenAI's `/v1/completions`: a text is continued, with no template.
+
+use lodger_chat::Part;
+use lodger_gguf::TokenId;
+use lodger_planner::Tokens;
+use serde_json::{Value, json};
+
+use super::envelope::Envelope;
+use super::{Events, Field, Protocol, ResponseStore, options};
+use crate::Model;
+use crate::job::{Ending, Input, Job, Usage};
+use crate::refusal::Refusal;
+
+/// The protocol's own default.
+const USUAL_LIMIT: Tokens = Tokens(16);
+
+pub struct Completion {
+    envelope: Envelope,
+    /// It starts as the prompt, if that is to be echoed.
+    text: String,
+}
+
+impl Protocol for Completion {
+    fn read(body: &Field, model: &Model, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+        let input = read_prompt(&body.get("prompt").required()?)?;
+        let text = match (&input, body.get("echo").flag()?) {
+            (Input::Text(text), Some(true)) => text.clone(),
+            (Input::Tokens(tokens), Some(true)) => {
+                let bytes = tokens.iter().flat_map(|&token| model.tokenizer.bytes(token));
+                String::from_utf8_lossy(&Vec::from_iter(bytes.copied())).into_owned()
+            }
+            _ => String::new(),
+        };
+        let mut job = options::job(body, model, input)?;
+        if body.get("max_tokens").is_absent() {
+            job.limit = job.limit.min(USUAL_LIMIT);
+        }
+        Ok((
+            job,
+            Self { envelope: Envelope::new("cmpl-", ["text_completion"; 2], body, model)?, text },
+        ))
+    }
+
+    fn start(&mut self, _: Usage, events: &mut Events) {
+        self.envelope.chunk(json!({"text": self.text}), events);
+    }
+
+    fn add(&mut self, part: Part, events: &mut Events) {
+        if let Part::Answer(text) = part {
+            self.text += &text;
+            self.envelope.chunk(json!({"text": text}), events);
+        }
+    }
+
+    fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events) {
+        self.envelope.end(json!({"text": ""}), ending, usage, events);
+    }
+
+    fn fail(&mut self, refusal: &Refusal, events: &mut Events) {
+        Envelope::fail(refusal, events);
+    }
+
+    fn keep_alive(&mut self, events: &mut Events) {
+        self.envelope.chunk(json!({"text": ""}), events);
+    }
+
+    fn whole(self) -> Value {
+        self.envelope.whole(json!({"text": self.text}))
+    }
+}
+
+fn read_prompt(prompt: &Field) -> Result<Input, Refusal> {
+    if let Some(text) = prompt.value.as_str() {
+        return Ok(Input::Text(text.to_owned()));
+    }
+    let items =
+        prompt.items().map_err(|_| prompt.refuse("must be a string or a list of token ids"))?;
+    let is_prompt = |item: &Field| item.value.is_string() || item.value.is_array();
+    match items.as_slice() {
+        [only] if is_prompt(only) => read_prompt(only),
+        [first, ..] if is_prompt(first) => {
+            Err(prompt.refuse("holds several prompts; send one at a time"))
+        }
+        _ => {
+            let token = |item: Field| Ok(TokenId(item.required()?.count()?.unwrap_or_default()));
+            items.into_iter().map(token).collect::<Result<_, _>>().map(Input::Tokens)
+        }
+    }
+}

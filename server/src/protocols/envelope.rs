@@ -1,0 +1,91 @@
+//! What OpenAI's two kinds of completion wrap their one choice in.
+
+use serde_json::{Value, json};
+
+use super::stamp::Stamp;
+use super::{Events, Family, Field};
+use crate::Model;
+use crate::job::{Ending, Usage};
+use crate::refusal::Refusal;
+
+pub struct Envelope {
+    stamp: Stamp,
+    /// What a whole reply is called, and what a chunk is.
+    objects: [&'static str; 2],
+    streams_usage: bool,
+    finish_reason: Option<&'static str>,
+    usage: Usage,
+}
+
+impl Envelope {
+    pub fn new(
+        prefix: &str,
+        objects: [&'static str; 2],
+        body: &Field,
+        model: &Model,
+    ) -> Result<Self, Refusal> {
+        Ok(Self {
+            stamp: Stamp::new(prefix, body, model)?,
+            objects,
+            streams_usage: body.get("stream_options").get("include_usage").flag()?.unwrap_or(false),
+            finish_reason: None,
+            usage: Usage::default(),
+        })
+    }
+
+    pub fn chunk(&self, choice: Value, events: &mut Events) {
+        events.data(self.wrap(
+            self.objects[1],
+            Some(choice),
+            self.streams_usage.then_some(Value::Null),
+        ));
+    }
+
+    /// Ends a stream, with an `empty` choice to carry the reason.
+    pub fn end(&mut self, empty: Value, ending: Ending, usage: Usage, events: &mut Events) {
+        self.usage = usage;
+        self.finish_reason = Some(match ending {
+            Ending::Answered | Ending::Stopped(_) => "stop",
+            Ending::Called => "tool_calls",
+            Ending::Limit | Ending::ContextFull => "length",
+        });
+        self.chunk(empty, events);
+        if self.streams_usage {
+            events.data(self.wrap(self.objects[1], None, Some(self.usage())));
+        }
+        events.data("[DONE]");
+    }
+
+    pub fn fail(refusal: &Refusal, events: &mut Events) {
+        events.data(Family::OpenAi.error(refusal));
+    }
+
+    pub fn whole(&self, choice: Value) -> Value {
+        self.wrap(self.objects[0], Some(choice), Some(self.usage()))
+    }
+
+    fn wrap(&self, object: &str, mut choice: Option<Value>, usage: Option<Value>) -> Value {
+        if let Some(choice) = &mut choice {
+            choice["index"] = 0.into();
+            choice["logprobs"] = Value::Null;
+            choice["finish_reason"] = self.finish_reason.into();
+        }
+        let Stamp { id, created, model } = &self.stamp;
+        let mut wrapped = json!({"id": id, "object": object, "created": created, "model": model, "choices": choice.as_slice()});
+        if let Some(usage) = usage {
+            wrapped["usage"] = usage;
+        }
+        wrapped
+    }
+
+    fn usage(&self) -> Value {
+        let Usage { prompt, cached, generated, reasoning } = self.usage;
+        json!({
+            "prompt_tokens": prompt,
+            "completion_tokens": generated,
+            "total_tokens": self.usage.total(),
+            "prompt_tokens_details": {"cached_tokens": cached},
+            "completion_tokens_details": {"reasoning_tokens": reasoning},
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! What each maker's routes have in common: the shape of an error, and the list of models.
+
+use axum::http::StatusCode;
+use lodger_planner::Tokens;
+use serde_json::{Value, json};
+
+use crate::refusal::Refusal;
+
+#[derive(Clone, Copy)]
+pub enum Family {
+    OpenAi,
+    Anthropic,
+}
+
+impl Family {
+    pub fn error(self, Refusal { status, message, field, code }: &Refusal) -> Value {
+        let kind = match (self, *status) {
+            (_, StatusCode::UNAUTHORIZED) => "authentication_error",
+            (_, StatusCode::FORBIDDEN) => "permission_error",
+            (_, StatusCode::TOO_MANY_REQUESTS) => "rate_limit_error",
+            (Self::Anthropic, StatusCode::NOT_FOUND) => "not_found_error",
+            (Self::Anthropic, StatusCode::PAYLOAD_TOO_LARGE) => "request_too_large",
+            (_, status) if status.is_client_error() => "invalid_request_error",
+            (Self::Anthropic, _) => "api_error",
+            (Self::OpenAi, _) => "server_error",
+        };
+        match self {
+            Self::OpenAi => {
+                json!({"error": {"message": message, "type": kind, "param": field, "code": code}})
+            }
+            Self::Anthropic => {
+                json!({"type": "error", "error": {"type": kind, "message": message}})
+            }
+        }
+    }
+}
+
+/// Both makers ask at the same path, so this has the fields of both.
+pub fn model_list(name: &str, context: Tokens) -> Value {
+    json!({
+        "object": "list",
+        "data": [model_entry(name, context)],
+        "has_more": false,
+        "first_id": name,
+        "last_id": name,
+    })
+}
+
+pub fn model_entry(name: &str, context: Tokens) -> Value {
+    json!({
+        "id": name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "lodger",
+        // Agents look for the context under one of these.
+        "context_length": context,
+        "max_model_len": context,
+        "max_input_tokens": context,
+        "type": "model",
+        "display_name": name,
+        "created_at": "1970-01-01T00:00:00Z",
+        "lifecycle": "active",
+    })
+}

@@ -1,0 +1,149 @@
+//! Reading a request for a message.
+
+use std::collections::HashMap;
+
+use lodger_chat::{Message, ToolChoice};
+use serde_json::Value;
+
+use crate::Model;
+use crate::job::Chat;
+use crate::protocols::history::{self, History};
+use crate::protocols::{Field, options, tools};
+use crate::refusal::Refusal;
+
+/// The deferred tools that no result has named yet. Each is spelt out where it is first named.
+type Unnamed<'a> = HashMap<&'a str, &'a Value>;
+
+pub fn read_messages(body: &Field, model: &Model) -> Result<Chat, Refusal> {
+    let (mut listed, unlisted_tools) = read_tools(&body.get("tools"))?;
+    let mut unnamed = unlisted_tools.iter().map(|tool| (tools::name_of(tool), tool)).collect();
+    let mut history = History::default();
+    history.system(&body.get("system"))?;
+    for message in body.get("messages").some_objects()? {
+        let (role, content) = (message.get("role"), message.get("content").required()?);
+        match role.clone().required_text()? {
+            "system" => history.system(&content)?,
+            "user" => read_user(&content, &mut unnamed, &mut history)?,
+            "assistant" => read_assistant(&content, &mut history)?,
+            _ => return Err(role.refuse("must be user or assistant")),
+        }
+    }
+    let mut messages = history.finish();
+    let is_open = |last: &mut Message| matches!(last, Message::Assistant { tool_calls, .. } if tool_calls.is_empty());
+    let opening = match messages.pop_if(is_open) {
+        Some(Message::Assistant { content, .. }) => content,
+        _ => String::new(),
+    };
+
+    let choice = body.get("tool_choice");
+    let mut chat = Chat {
+        tool_choice: tools::choice(&choice, &mut listed)?,
+        parallel_calls: choice.get("disable_parallel_tool_use").flag()? != Some(true),
+        schema: options::schema(
+            &body.get("output_config").get("format").or(body.get("output_format")),
+        )?,
+        conversation: options::conversation(body, model, messages, listed)?,
+        unlisted_tools,
+        opening,
+    };
+    if !chat.opening.is_empty() {
+        if chat.schema.is_some()
+            || matches!(chat.tool_choice, ToolChoice::Required | ToolChoice::Named(_))
+        {
+            let complaint =
+                "cannot end with the assistant's words when a format or a call is demanded";
+            return Err(body.get("messages").refuse(complaint));
+        }
+        chat.conversation.thinking = false;
+    }
+    Ok(chat)
+}
+
+/// The tools for the system prompt, and those that wait for a search to name them. Were these added
+/// to the list when they are found, the whole conversation would be read again.
+fn read_tools(field: &Field) -> Result<(Vec<Value>, Vec<Value>), Refusal> {
+    let (mut listed, mut deferred, mut client_searches) = (Vec::new(), Vec::new(), true);
+    for tool in field.objects()? {
+        match tool.kind()? {
+            None | Some("custom") => {
+                let definition = tools::definition(
+                    tools::name(tool.get("name"))?,
+                    &tool,
+                    &tool.get("input_schema"),
+                )?;
+                let is_deferred = tool.get("defer_loading").flag()? == Some(true);
+                if is_deferred { &mut deferred } else { &mut listed }.push(definition);
+            }
+            // The others are Anthropic's own, which it runs or has trained its models on.
+            Some(kind) => client_searches &= !kind.starts_with("tool_search"),
+        }
+    }
+    if !client_searches {
+        listed.append(&mut deferred);
+    }
+    Ok((listed, deferred))
+}
+
+/// The results in a turn come first, since they answer the turn before.
+fn read_user(content: &Field, unnamed: &mut Unnamed, history: &mut History) -> Result<(), Refusal> {
+    if !content.value.is_array() {
+        history.user(history::text(content)?);
+        return Ok(());
+    }
+    let (results, words): (Vec<_>, Vec<_>) =
+        content.objects()?.into_iter().partition(|block| block.value["type"] == "tool_result");
+    for result in &results {
+        history
+            .result(&result.get("tool_use_id"), result_text(&result.get("content"), unnamed)?)?;
+    }
+    if !words.is_empty() || results.is_empty() {
+        history
+            .user(words.iter().map(history::part_text).collect::<Result<Vec<_>, _>>()?.join("\n"));
+    }
+    Ok(())
+}
+
+fn result_text(content: &Field, unnamed: &mut Unnamed) -> Result<String, Refusal> {
+    if !content.value.is_array() {
+        return history::text(content);
+    }
+    let mut text = |block: &Field| {
+        if block.value["type"] != "tool_reference" {
+            return history::part_text(block);
+        }
+        let name = block.get("tool_name").required_text()?;
+        Ok(unnamed.remove(name).map_or_else(|| name.to_owned(), Value::to_string))
+    };
+    Ok(content.items()?.iter().map(&mut text).collect::<Result<Vec<_>, _>>()?.join("\n"))
+}
+
+fn read_assistant(content: &Field, history: &mut History) -> Result<(), Refusal> {
+    if !content.value.is_array() {
+        history.assistant("", &history::text(content)?, None);
+        return Ok(());
+    }
+    for block in content.objects()? {
+        match block.get("type").required_text()? {
+            "text" => history.assistant("", block.get("text").required_text()?, None),
+            "thinking" => {
+                let shown = block.get("thinking").text()?.unwrap_or_default();
+                history.assistant(
+                    history::unseal(&block.get("signature")).as_deref().unwrap_or(shown),
+                    "",
+                    None,
+                );
+            }
+            "tool_use" => {
+                let call = history::call(
+                    &block.get("id"),
+                    tools::full_name(&block)?,
+                    &block.get("input"),
+                )?;
+                history.assistant("", "", Some(call));
+            }
+            // Redacted thinking, and the work of tools that another server ran.
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! The wire formats. Each reads a request into a [`Job`], and writes its reply.
+
+mod chat;
+mod completions;
+mod envelope;
+mod events;
+mod family;
+mod field;
+mod history;
+mod messages;
+mod options;
+mod responses;
+mod stamp;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use lodger_chat::Part;
+use serde_json::Value;
+
+pub use chat::ChatCompletion;
+pub use completions::Completion;
+pub use events::Events;
+pub use family::{Family, model_entry, model_list};
+pub use field::Field;
+pub use messages::{MessageReply, read_messages};
+pub use responses::{ResponseReply, ResponseStore};
+
+use crate::Model;
+use crate::job::{Ending, Job, Usage};
+use crate::refusal::Refusal;
+
+/// One reply in some protocol. It is told the same steps whether or not it is streamed, so the
+/// stream and the whole cannot differ.
+pub trait Protocol: Sized + Send + 'static {
+    fn read(body: &Field, model: &Model, store: &ResponseStore) -> Result<(Job, Self), Refusal>;
+
+    fn start(&mut self, usage: Usage, events: &mut Events);
+    fn add(&mut self, part: Part, events: &mut Events);
+    fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events);
+    /// Ends a stream that has begun.
+    fn fail(&mut self, refusal: &Refusal, events: &mut Events);
+    /// Sends an event that says nothing. A comment would not do: some clients time only events.
+    fn keep_alive(&mut self, events: &mut Events);
+
+    /// The reply as one object, once it has ended.
+    fn whole(self) -> Value;
+}

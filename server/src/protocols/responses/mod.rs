@@ -1,0 +1,180 @@
+//! OpenAI's `/v1/responses`.
+
+mod item;
+mod request;
+mod store;
+
+use std::collections::HashMap;
+
+use lodger_chat::Part;
+use serde_json::{Value, json};
+
+use item::{Event, Item, Kind};
+use request::{Alias, Asked};
+pub use store::ResponseStore;
+
+use super::history::History;
+use super::stamp::Stamp;
+use super::{Events, Field, Protocol, options};
+use crate::Model;
+use crate::job::{Ending, Input, Job, Usage};
+use crate::refusal::Refusal;
+
+pub struct ResponseReply {
+    /// The response so far, but for the item that is open.
+    response: Value,
+    open: Option<Item>,
+    aliases: HashMap<String, Alias>,
+    reasoning: Kind,
+    seals_reasoning: bool,
+    /// Where to keep it once it has ended, with what came before it.
+    keeping: Option<(ResponseStore, History)>,
+    sent: usize,
+}
+
+impl Protocol for ResponseReply {
+    fn read(body: &Field, model: &Model, store: &ResponseStore) -> Result<(Job, Self), Refusal> {
+        let Asked { chat, history, aliases } = request::read(body, model, store)?;
+        let summary = body.get("reasoning").get("summary").text()?.filter(|&kind| kind != "none");
+        let included = body.get("include").items()?;
+        let reply = Self {
+            response: blank_response(Stamp::new("resp_", body, model)?, body),
+            open: None,
+            aliases,
+            reasoning: if summary.is_some() { Kind::Summary } else { Kind::Reasoning },
+            seals_reasoning: included.iter().any(|it| it.value == "reasoning.encrypted_content"),
+            keeping: body.get("store").flag()?.unwrap_or(true).then(|| (store.clone(), history)),
+            sent: 0,
+        };
+        Ok((options::job(body, model, Input::Chat(chat.into()))?, reply))
+    }
+
+    fn start(&mut self, _: Usage, events: &mut Events) {
+        self.keep_alive(events);
+    }
+
+    fn add(&mut self, part: Part, events: &mut Events) {
+        let (new, text, is_call) = match part {
+            Part::Reasoning(text) => {
+                (Item::words(self.reasoning, self.seals_reasoning), text, false)
+            }
+            Part::Answer(text) => (Item::words(Kind::Answer, false), text, false),
+            Part::Call(call) => {
+                let alias = self.aliases.get(&call.name);
+                let (item, text) = Item::call(call, alias);
+                (item, text, true)
+            }
+        };
+        if self.open.as_ref().is_none_or(|open| open.kind != new.kind) {
+            self.close("completed", events);
+            self.send_for_item(new.opening(), events);
+        }
+        let delta = self.open.get_or_insert(new).add(text);
+        self.send_for_item([delta], events);
+        if is_call {
+            self.close("completed", events);
+        }
+    }
+
+    fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events) {
+        let is_cut = matches!(ending, Ending::Limit | Ending::ContextFull);
+        let status = if is_cut { "incomplete" } else { "completed" };
+        self.close(status, events);
+        self.response["status"] = status.into();
+        self.response["incomplete_details"] =
+            is_cut.then(|| json!({"reason": "max_output_tokens"})).into();
+        self.response["usage"] = json!({
+            "input_tokens": usage.prompt,
+            "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": 0},
+            "output_tokens": usage.generated,
+            "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+            "total_tokens": usage.total(),
+        });
+        self.keep();
+        self.send_response(status, events);
+    }
+
+    fn fail(&mut self, refusal: &Refusal, events: &mut Events) {
+        self.response["status"] = "failed".into();
+        let code = refusal.code.unwrap_or("server_error");
+        self.response["error"] = json!({"code": code, "message": refusal.message});
+        self.send_response("failed", events);
+    }
+
+    fn keep_alive(&mut self, events: &mut Events) {
+        if self.sent == 0 {
+            self.send_response("created", events);
+        }
+        self.send_response("in_progress", events);
+    }
+
+    fn whole(self) -> Value {
+        self.response
+    }
+}
+
+impl ResponseReply {
+    fn close(&mut self, status: &str, events: &mut Events) {
+        let Some(item) = self.open.take() else { return };
+        self.send_for_item(item.closing(status), events);
+        if let Some(output) = self.response["output"].as_array_mut() {
+            output.push(item.value(status));
+        }
+    }
+
+    fn keep(&mut self) {
+        let Some((store, mut history)) = self.keeping.take() else { return };
+        let items = Field::root(&self.response["output"]).items().unwrap_or_default();
+        if items.iter().try_for_each(|item| request::read_item(item, &mut history)).is_ok() {
+            let id = self.response["id"].as_str().unwrap_or_default().to_owned();
+            store.keep(id, history, items.iter().map(|item| item.value.clone()).collect());
+        }
+    }
+
+    fn send_response(&mut self, step: &str, events: &mut Events) {
+        self.send((step.into(), json!({"response": self.response})), events);
+    }
+
+    fn send_for_item(&mut self, steps: impl IntoIterator<Item = Event>, events: &mut Events) {
+        for (step, mut fields) in steps {
+            fields["output_index"] = self.response["output"].as_array().map_or(0, Vec::len).into();
+            self.send((step, fields), events);
+        }
+    }
+
+    fn send(&mut self, (step, mut fields): Event, events: &mut Events) {
+        fields["sequence_number"] = self.sent.into();
+        self.sent += 1;
+        events.typed(&format!("response.{step}"), fields);
+    }
+}
+
+/// A response repeats the settings of its request.
+fn blank_response(Stamp { id, created, model }: Stamp, body: &Field) -> Value {
+    let given = |name: &str, usual: Value| {
+        Some(body.value[name].clone()).filter(|it| !it.is_null()).unwrap_or(usual)
+    };
+    json!({
+        "id": id,
+        "object": "response",
+        "created_at": created,
+        "model": model,
+        "status": "in_progress",
+        "error": null,
+        "incomplete_details": null,
+        "output": [],
+        "usage": null,
+        "instructions": body.value["instructions"],
+        "max_output_tokens": body.value["max_output_tokens"],
+        "metadata": given("metadata", json!({})),
+        "parallel_tool_calls": given("parallel_tool_calls", json!(true)),
+        "previous_response_id": body.value["previous_response_id"],
+        "reasoning": body.value["reasoning"],
+        "store": given("store", json!(true)),
+        "temperature": body.value["temperature"],
+        "text": given("text", json!({"format": {"type": "text"}})),
+        "tool_choice": given("tool_choice", json!("auto")),
+        "tools": given("tools", json!([])),
+        "top_p": body.value["top_p"],
+    })
+}

@@ -1,0 +1,80 @@
+//! Tools and the choice among them, which the protocols spell in much the same ways.
+
+use std::collections::HashSet;
+
+use lodger_chat::ToolChoice;
+use serde_json::{Value, json};
+
+use super::Field;
+use crate::refusal::Refusal;
+
+/// A tool as templates take it, from the object that has its `description`.
+pub fn definition(name: &str, about: &Field, parameters: &Field) -> Result<Value, Refusal> {
+    parameters.object()?;
+    let given = Some(parameters.value.clone()).filter(|schema| !schema.is_null());
+    Ok(function(
+        name,
+        about.get("description").text()?,
+        given.unwrap_or(json!({"type": "object", "properties": {}})),
+    ))
+}
+
+pub fn function(name: &str, description: Option<&str>, parameters: Value) -> Value {
+    let mut function = json!({"name": name});
+    if let Some(description) = description {
+        function["description"] = description.into();
+    }
+    function["parameters"] = parameters;
+    json!({"type": "function", "function": function})
+}
+
+pub fn name_of(definition: &Value) -> &str {
+    definition["function"]["name"].as_str().unwrap_or_default()
+}
+
+/// A name that the model can write in a call.
+pub fn name(field: Field<'_>) -> Result<&str, Refusal> {
+    let name = field.clone().required()?.name()?.unwrap_or_default();
+    if name.is_empty()
+        || name.contains(|c: char| c.is_whitespace() || c.is_control() || "<>".contains(c))
+    {
+        return Err(field.refuse("must be a name without spaces or angle brackets"));
+    }
+    Ok(name)
+}
+
+/// The name that the model knows a tool by, from an object with a `name` and perhaps a `namespace`.
+pub fn full_name(tool: &Field) -> Result<String, Refusal> {
+    let own = tool.get("name").or(tool.get("function").get("name")).required_text()?;
+    Ok(tool.get("namespace").text()?.map_or_else(|| own.to_owned(), |space| qualified(space, own)))
+}
+
+pub fn qualified(namespace: &str, name: &str) -> String {
+    format!("{namespace}.{name}")
+}
+
+/// Reads `tool_choice`. One that allows only some of the `tools` takes the others away.
+pub fn choice(field: &Field, tools: &mut Vec<Value>) -> Result<ToolChoice, Refusal> {
+    let kind = match field.value.as_str() {
+        Some(word) => Some(word),
+        None => field.kind()?,
+    };
+    match kind {
+        None if field.get("name").is_absent() => Ok(ToolChoice::Auto),
+        Some("auto") => Ok(ToolChoice::Auto),
+        Some("none") => Ok(ToolChoice::None),
+        Some("required" | "any") => Ok(ToolChoice::Required),
+        None | Some("function" | "tool" | "custom") => Ok(ToolChoice::Named(full_name(field)?)),
+        Some("allowed_tools") => {
+            let allowed = field.get("allowed_tools").or(field.clone());
+            let names = allowed.get("tools").objects()?;
+            let names: HashSet<_> = names.iter().filter_map(|tool| full_name(tool).ok()).collect();
+            tools.retain(|tool| names.contains(name_of(tool)));
+            let is_required = allowed.get("mode").text()? == Some("required");
+            Ok(if is_required { ToolChoice::Required } else { ToolChoice::Auto })
+        }
+        Some(_) => {
+            Err(field.refuse("must be auto, none, required or one of the request's own tools"))
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! One reply: tokens from the session, passed on to a client as updates.
+
+use std::time::{Duration, Instant};
+
+use lodger_chat::{Constraint, Part, ReplyReader, ReplyStream, Tokenizer};
+use lodger_gguf::TokenId;
+use lodger_planner::Tokens;
+use lodger_runtime::{Error, Event, Finish, Listener, Reply, Request, Session, TokenMask};
+
+use super::queue::Client;
+use crate::job::{Ending, Update, Usage};
+use crate::model::Order;
+use crate::refusal::Refusal;
+use crate::status::{Activity, Progress};
+use crate::{Shared, lock};
+
+/// How often the status is brought up to date while tokens are generated.
+const REFRESH: Duration = Duration::from_millis(200);
+
+/// Sends all the updates of the reply to `order` but the last, which it returns.
+pub(super) fn reply(
+    session: &mut Session,
+    order: Order,
+    client: &Client,
+    shared: &Shared,
+) -> Result<(Reply, Update), Error> {
+    let Order { prompt, turns, opens_in_reasoning, tools, constraint, limit, sampling, stops } =
+        order;
+    let tokenizer = &*shared.model.tokenizer;
+    let stream = opens_in_reasoning
+        .map_or_else(|| ReplyStream::raw(tokenizer), |opens| ReplyStream::new(tokenizer, opens));
+    let mut relay = Relay {
+        shared,
+        client,
+        tokenizer,
+        reader: ReplyReader::new(stream, &tools, &stops),
+        constraint,
+        allowed: TokenMask::barring([]),
+        broken: None,
+        usage: Usage { prompt: Tokens(prompt.len() as u32), ..Usage::default() },
+        has_called: false,
+        phase_began: None,
+        refreshed: Instant::now(),
+    };
+    relay.update_mask();
+    let request =
+        Request { prompt: &prompt, turns: &turns, limit, stop: tokenizer.stop_tokens(), sampling };
+    let reply = session.reply(request, &mut relay)?;
+    let last = relay.finish(&reply, session);
+    Ok((reply, last))
+}
+
+struct Relay<'a> {
+    shared: &'a Shared,
+    client: &'a Client,
+    tokenizer: &'a Tokenizer,
+    reader: ReplyReader<'a>,
+    constraint: Option<Constraint>,
+    allowed: TokenMask,
+    /// Why the constraint cannot go on.
+    broken: Option<lodger_chat::Error>,
+    usage: Usage,
+    has_called: bool,
+    /// When the reading of the prompt began, and later the writing.
+    phase_began: Option<Instant>,
+    refreshed: Instant,
+}
+
+impl Relay<'_> {
+    fn update_mask(&mut self) {
+        self.allowed = match self.constraint.as_mut().map_or(Ok(None), Constraint::allowed) {
+            Ok(Some(bits)) => TokenMask::allowing(bits, self.tokenizer.len()),
+            Ok(None) => TokenMask::barring([]),
+            Err(error) => return self.broken = Some(error),
+        };
+        // It stands for a blank, and is never text.
+        self.allowed.bar(self.tokenizer.mask_token());
+    }
+
+    fn take(&mut self, token: TokenId) {
+        self.usage.generated.0 += 1;
+        let parts = self.reader.push(token);
+        self.send(parts);
+        let is_last = self.tokenizer.stop_tokens().contains(&token);
+        if let Some(constraint) = self.constraint.as_mut().filter(|_| !is_last) {
+            match constraint.accept(token) {
+                Ok(()) => self.update_mask(),
+                Err(error) => self.broken = Some(error),
+            }
+        }
+    }
+
+    fn send(&mut self, parts: Vec<Part>) {
+        for part in parts {
+            match part {
+                Part::Reasoning(_) => self.usage.reasoning = self.usage.generated,
+                Part::Call(_) => self.has_called = true,
+                Part::Answer(_) => {}
+            }
+            // A client that has left is noticed before the next pass.
+            let _ = self.client.send(Update::Part(part));
+        }
+    }
+
+    fn finish(mut self, reply: &Reply, session: &Session) -> Update {
+        let mut status = lock(&self.shared.status);
+        status.prefill_tps = Some(reply.prefill_tps());
+        status.decode_tps =
+            (reply.tokens.len() > 1).then(|| reply.decode_tps()).or(status.decode_tps);
+        status.cache_hit_rate = session.engine().is_on_card().then(|| reply.experts.hit_rate());
+        drop(status);
+
+        let rest = self.reader.finish();
+        self.send(rest);
+        let ending = match (self.reader.stopped_at(), reply.finish, self.broken) {
+            (Some(stop), ..) => Ending::Stopped(stop.to_owned()),
+            (None, Finish::Stop, _) if self.has_called => Ending::Called,
+            (None, Finish::Stop, _) => Ending::Answered,
+            (None, Finish::Limit, _) => Ending::Limit,
+            (None, Finish::ContextFull, _) => Ending::ContextFull,
+            (None, Finish::Interrupted, Some(error)) => return Update::Failed(error.into()),
+            (None, Finish::Interrupted, None) => return Update::Failed(Refusal::stopping()),
+        };
+        Update::Ended(ending, self.usage)
+    }
+}
+
+impl Listener for Relay<'_> {
+    fn hear(&mut self, event: Event, session: &Session) {
+        let (shared, now) = (self.shared, Instant::now());
+        let rate = |tokens: u32, since: Instant| {
+            (tokens > 0).then(|| f64::from(tokens) / (now - since).as_secs_f64())
+        };
+        match event {
+            Event::Reading { done, total } => {
+                if self.phase_began.is_none() {
+                    self.usage.cached = Tokens(self.usage.prompt.0 - total.0);
+                    let _ = self.client.send(Update::Started(self.usage));
+                }
+                let mut status = lock(&shared.status);
+                status.look_at(session, Activity::Reading);
+                status.reading = Some(Progress { done, total });
+                status.prefill_tps =
+                    rate(done.0, *self.phase_began.get_or_insert(now)).or(status.prefill_tps);
+            }
+            Event::Token { token, experts } => {
+                let earlier = self.usage.generated.0;
+                self.take(token);
+                if earlier == 0 {
+                    self.phase_began = Some(now);
+                } else if now - self.refreshed < REFRESH {
+                    return;
+                }
+                self.refreshed = now;
+                let mut status = lock(&shared.status);
+                status.look_at(session, Activity::Writing);
+                status.decode_tps =
+                    rate(earlier, self.phase_began.unwrap_or(now)).or(status.decode_tps);
+                status.cache_hit_rate = session.engine().is_on_card().then(|| experts.hit_rate());
+            }
+        }
+    }
+
+    fn allowed(&mut self) -> Option<&TokenMask> {
+        Some(&self.allowed)
+    }
+
+    fn has_left(&self) -> bool {
+        let is_over = self.reader.stopped_at().is_some() || self.broken.is_some();
+        is_over || self.client.is_closed() || self.shared.queue.is_stopping()
+    }
+}

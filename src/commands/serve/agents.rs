@@ -1,0 +1,119 @@
+//! The commands that point coding agents at the server.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use lodger_hardware_db::Os;
+use lodger_planner::{Plan, Tokens};
+use serde_json::{Map, Value, json};
+
+use crate::output;
+use crate::report::{screen, view};
+use crate::shell::{Command, Shell};
+
+/// The real key is never printed, as this output may go to a log.
+const YOUR_KEY: &str = "YOUR_KEY";
+/// A CPU can take this long over a full context.
+const PATIENCE_MS: u32 = 3_600_000;
+
+/// What clients need to know.
+pub struct Directions {
+    pub address: SocketAddr,
+    pub model: String,
+    pub needs_key: bool,
+    pub as_json: bool,
+}
+
+impl Directions {
+    pub fn print(&self, plan: &Plan) -> io::Result<()> {
+        let (url, context, shell) =
+            (self.url(), plan.workload.context, Shell::usual_on(Os::current()));
+        let agents = [
+            ("Claude Code", vec![self.claude_code(context)]),
+            ("Codex", vec![self.codex(context)]),
+            ("Hermes Agent", self.hermes()),
+        ];
+        if self.as_json {
+            let lines =
+                |commands: Vec<Command>| Value::from_iter(commands.iter().map(|it| shell.line(it)));
+            let agents =
+                Map::from_iter(agents.map(|(name, commands)| (name.to_owned(), lines(commands))));
+            return output::print(
+                json!({"url": url, "model": self.model, "plan": view::of(plan), "agents": agents}),
+            );
+        }
+        let mut text =
+            format!("Listening on {url}; open that in a browser for a chat and live figures.");
+        for (name, commands) in agents {
+            let lines =
+                commands.iter().flat_map(|it| shell.lines(it, usize::from(screen::width()) - 2));
+            let lines: String =
+                lines.map(|line| format!("\n  {}", output::printable(&line))).collect();
+            text += &format!("\n\n{}{lines}", screen::title(name));
+        }
+        output::print(text + "\n")
+    }
+
+    fn url(&self) -> String {
+        let mut address = self.address;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        format!("http://{address}")
+    }
+
+    /// Agents want some key even where the server does not.
+    fn key(&self) -> String {
+        if self.needs_key { YOUR_KEY } else { "none" }.to_owned()
+    }
+
+    /// Unless it is told the context, it compacts too late.
+    fn claude_code(&self, Tokens(context): Tokens) -> Command {
+        let variables = vec![
+            ("ANTHROPIC_BASE_URL", self.url()),
+            ("ANTHROPIC_AUTH_TOKEN", self.key()),
+            ("ANTHROPIC_MODEL", self.model.clone()),
+            ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", context.to_string()),
+            ("API_TIMEOUT_MS", PATIENCE_MS.to_string()),
+        ];
+        Command { variables, words: vec!["claude".into()] }
+    }
+
+    fn codex(&self, Tokens(context): Tokens) -> Command {
+        let provider = "model_providers.lodger";
+        let settings = [
+            format!("model_context_window={context}"),
+            "model_provider=lodger".into(),
+            format!("{provider}.name=lodger"),
+            format!("{provider}.base_url={}/v1", self.url()),
+        ];
+        let key_setting = self.needs_key.then(|| format!("{provider}.env_key=LODGER_API_KEY"));
+        let settings =
+            settings.into_iter().chain(key_setting).flat_map(|setting| ["-c".into(), setting]);
+        Command {
+            variables: Vec::from_iter(self.needs_key.then(|| ("LODGER_API_KEY", self.key()))),
+            words: ["codex".into(), "-m".into(), self.model.clone()]
+                .into_iter()
+                .chain(settings)
+                .collect(),
+        }
+    }
+
+    /// It reads the context from `/v1/models`.
+    fn hermes(&self) -> Vec<Command> {
+        let settings = [
+            ("provider", "custom".into()),
+            ("base_url", self.url() + "/v1"),
+            ("default", self.model.clone()),
+        ];
+        let set = |(name, value): (&str, String)| {
+            let words = ["hermes", "config", "set", &format!("model.{name}"), &value];
+            Command { variables: Vec::new(), words: words.map(str::to_owned).into() }
+        };
+        settings
+            .into_iter()
+            .chain(self.needs_key.then(|| ("api_key", self.key())))
+            .map(set)
+            .collect()
+    }
+}
