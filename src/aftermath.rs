@@ -1,7 +1,7 @@
 //! What follows each reply, in a chat or from a server.
 
 use lodger_planner::Tokens;
-use lodger_runtime::{Reply, Session};
+use lodger_runtime::{Drafting, Reply, Session};
 
 use crate::output;
 use crate::profile::ProfileFile;
@@ -17,6 +17,7 @@ pub fn settle(session: &mut Session, profile_file: Option<&ProfileFile>) {
 
 /// What a reply cost, in a few words.
 pub fn figures(reply: &Reply, session: &Session) -> String {
+    let Drafting { previews, drafted, accepted, .. } = reply.drafting;
     let parts = [
         (reply.cached > Tokens(0)).then(|| format!("reused {}", reply.cached.0)),
         Some(format!("read {} tokens at {:.1}/s", reply.read.0, reply.prefill_tps())),
@@ -24,6 +25,9 @@ pub fn figures(reply: &Reply, session: &Session) -> String {
             count @ 0..=1 => format!("wrote {count}"),
             count => format!("wrote {count} at {:.1}/s", reply.decode_tps()),
         }),
+        (drafted > Tokens(0))
+            .then(|| format!("{} of {} drafted tokens passed", accepted.0, drafted.0)),
+        (previews > 0).then(|| format!("{previews} previews")),
         (session.engine().is_on_card())
             .then(|| format!("{:.0}% of experts on the card", 100.0 * reply.experts.hit_rate())),
     ];

@@ -177,9 +177,7 @@ fn follow_saved_plan(
             card.memory.reserve_for_saved_plan(wanted.reserve);
         }
     }
-    let (model, Wishes { cache_ram, serving, .. }) = (args.model.as_deref(), args.wishes());
-    let wishes = saved.wishes();
-    let wishes = Wishes { cache_ram: cache_ram.or(wishes.cache_ram), serving, ..wishes };
+    let (model, wishes) = (args.model.as_deref(), saved.wishes(args.wishes()));
     let explain = |error: anyhow::Error| match model {
         Some(_) => error,
         None => error

@@ -22,8 +22,9 @@ pub use activation::{BLOCK_VALUES, Block, Rows, RowsMut};
 pub use isa::Isa;
 pub use matrix::Matrix;
 pub use ops::{
-    AttentionHeads, AttentionInputs, Choice, DeltaHeads, DeltaWeights, ExpertJob, Group,
-    MAX_ATTENTION_WIDTH, MAX_DELTA_WIDTH, Mixture, Output, Rotation, SPLIT, sort_choices,
+    AttentionHeads, AttentionInputs, BlendWeights, Choice, DeltaHeads, DeltaWeights, ExpertJob,
+    Group, MAX_ATTENTION_WIDTH, MAX_BLOCK, MAX_DELTA_WIDTH, Mixture, Output, Rotation, SPLIT,
+    narrow_to_coreset, sort_choices,
 };
 
 use std::io;

@@ -1,7 +1,7 @@
 //! Why no amount of memory would make a plan.
 
 use crate::llama_cpp::MOST_SLOTS;
-use crate::{Engine, KvType, ShapeError, Tokens};
+use crate::{Decode, Engine, KvType, ShapeError, Tokens};
 
 /// A request that the model or the engine cannot meet.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +18,19 @@ pub enum PlanError {
         asked: Tokens,
         /// The model's limit.
         limit: Tokens,
+    },
+    /// A way of decoding was asked of a model that has no such pass.
+    #[error("--decode {0} needs Clover's preview pass, which this model lacks; use auto or lookup")]
+    NoPreview(Decode),
+    /// A pass cannot have this many rows.
+    #[error("--decode {decode} cannot have a block of {}; give --block {allowed}", .block.0)]
+    Block {
+        /// What was asked for.
+        block: Tokens,
+        /// The way of decoding.
+        decode: Decode,
+        /// What it can have, in words.
+        allowed: String,
     },
     /// A speed was asked for at a place that the context does not reach.
     #[error(

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use crate::llama_cpp::{self, MOST_SLOTS, Projector, Search};
 use crate::{
-    Assumption, Bytes, Engine, KvType, Machine, Plan, PlanError, Shape, ShapeError, Tokens,
+    Assumption, Bytes, Decode, Engine, KvType, Machine, Plan, PlanError, Shape, ShapeError, Tokens,
     Verdict, Workload, own_engine,
 };
 
@@ -26,6 +26,10 @@ pub struct Wishes {
     pub batch: Option<Tokens>,
     /// For lodger, the most routed experts to hold on the card.
     pub cached_experts: Option<usize>,
+    /// For lodger, how the tokens of a reply are found.
+    pub decode: Option<Decode>,
+    /// For lodger, the rows of a block or of a draft's pass.
+    pub block: Option<Tokens>,
     /// For lodger, the most RAM to keep conversations in.
     pub cache_ram: Option<Bytes>,
     /// For lodger, whether the defaults are a server's: a longer context, and more conversations.
@@ -129,9 +133,13 @@ impl Wishes {
 
     /// The workload when memory is no object, checked against what the model can do.
     pub fn usual_workload(&self, shape: &Shape, machine: &Machine) -> Result<Workload, PlanError> {
-        let usual_batch = match self.engine(shape, machine)?.0 {
-            Engine::Lodger => own_engine::usual_batch(machine),
-            Engine::LlamaCpp => llama_cpp::usual_batch(shape, machine),
+        let preview = shape.blueprint.as_ref().ok().and_then(|it| it.geometry.preview);
+        let (usual_batch, tentative) = match self.engine(shape, machine)?.0 {
+            Engine::Lodger => (
+                own_engine::usual_batch(machine),
+                self.decode.unwrap_or_default().width(self.block, preview)?,
+            ),
+            Engine::LlamaCpp => (llama_cpp::usual_batch(shape, machine), Tokens(0)),
         };
         let limit = shape.context_limit;
         let context = self.context.unwrap_or(DEFAULT_CONTEXT.min(limit));
@@ -148,7 +156,7 @@ impl Wishes {
         } else if self.slots().get() > MOST_SLOTS {
             Err(PlanError::TooManySlots)
         } else {
-            Ok(Workload { context, kv, batch, tentative: Tokens(0) })
+            Ok(Workload { context, kv, batch, tentative: tentative.min(context) })
         }
     }
 
@@ -165,6 +173,8 @@ impl Wishes {
         first_given([
             ("--cached-experts", self.cached_experts.is_some()),
             ("--cache-ram", self.cache_ram.is_some()),
+            ("--decode", self.decode.is_some()),
+            ("--block", self.block.is_some()),
             ("--serve", self.serving),
         ])
     }

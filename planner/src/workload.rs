@@ -5,6 +5,8 @@ use std::fmt;
 use lodger_gguf::GgmlType;
 use serde::{Deserialize, Serialize};
 
+use crate::buffers::LOGIT_ROWS;
+
 /// A number of tokens.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -76,8 +78,20 @@ pub struct Workload {
     pub context: Tokens,
     /// How the KV cache is stored.
     pub kv: KvType,
-    /// The most tokens in one pass.
+    /// The most tokens in one pass over a prompt.
     pub batch: Tokens,
-    /// The most tokens in a pass that can be taken back; zero if no pass needs to be.
+    /// The most tokens in a pass that verifies a draft or previews a block; zero if none does.
     pub tentative: Tokens,
+}
+
+impl Workload {
+    /// The most tokens in a pass of any kind.
+    pub fn widest_pass(&self) -> Tokens {
+        self.batch.max(self.tentative)
+    }
+
+    /// The most rows of logits that are computed at once.
+    pub fn logit_rows(&self) -> usize {
+        self.batch.get().min(LOGIT_ROWS).max(self.tentative.get())
+    }
 }

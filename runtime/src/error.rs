@@ -16,8 +16,23 @@ pub enum Error {
     #[error("{0}, which lodger does not support; run this file with llama.cpp")]
     Unsupported(String),
     /// Clover's diffusion tensors are neither all there nor all absent.
-    #[error("the file has some diffusion tensors but lacks {0}; download or convert it again")]
+    #[error("the file has some diffusion tensors but no usable {0}; download or convert it again")]
     PartialDiffusionTensors(String),
+    /// A preview was asked for, and its weights are nowhere.
+    #[error(
+        "this file lacks the tensors that previews need; put {} and {} beside it, or fetch them with `lodger pull`",
+        crate::SIDE_FILES[0],
+        crate::SIDE_FILES[1]
+    )]
+    NoPreview,
+    /// A side file does not have this model's preview weights.
+    #[error("cannot use {} ({reason}); delete it, and fetch it again with `lodger pull`", .path.display())]
+    SideFile {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// The plan is not one that this model can run under.
     #[error("the plan does not suit this model: {0}; plan it again")]
     WrongPlan(String),

@@ -12,6 +12,7 @@ mod experts;
 mod fingerprint;
 mod loading;
 mod model;
+mod pass_costs;
 mod ram;
 pub mod self_check;
 mod session;
@@ -20,14 +21,17 @@ mod timing;
 mod trial;
 
 pub use cuda::{CardId, CardInfo, CardRates, NoCard, OpenCard, cards, cuda_version, kernels_hash};
-pub use decode::{Sampler, Sampling, TokenMask};
+pub use decode::{Decoding, Endings, Leniency, Ramp, Sampler, Sampling, Slot, TokenMask};
 pub use engine::{Engine, Features, Hardware, check_prompt};
 pub use error::Error;
 pub use evaluate::{Score, evaluate};
 pub use experts::{Expert, ExpertUse, PROMOTIONS_PER_TOKEN, Policy, Profile, Promotion, Routing};
 pub use loading::Progress;
 pub use lodger_kernels::Isa;
-pub use model::{Commit, Dialect, MainlineCopy, blank_norm};
-pub use session::{CacheUse, Event, Finish, Listener, PromptCache, Reply, Request, Session};
+pub use model::{Commit, Dialect, MainlineCopy, PreviewWeights, SIDE_FILES, blank_norm};
+pub use pass_costs::{PassCost, PassCosts};
+pub use session::{
+    CacheUse, Drafting, Event, Filled, Finish, Listener, PromptCache, Reply, Request, Session,
+};
 pub use timing::{Stage, Timing};
 pub use trial::{Measurement, Speeds, Trial};

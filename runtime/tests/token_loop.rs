@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lodger_gguf::{Bytes, GgmlType, TokenId};
-use lodger_planner::{Bandwidth, Blueprint, Budget, Host, KvType, Plan, Tokens, Workload};
+use lodger_planner::{Bandwidth, Blueprint, Budget, Decode, Host, KvType, Plan, Tokens, Workload};
 use lodger_runtime::synthetic::Design;
 use lodger_runtime::{
-    Engine, Event, Features, Hardware, Isa, Listener, PromptCache, Request, Sampling, Session,
-    TokenMask,
+    Decoding, Engine, Event, Features, Hardware, Isa, Listener, PromptCache, Request, Sampling,
+    Session, TokenMask,
 };
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
@@ -44,7 +44,7 @@ fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session
     let file = Arc::new(model.open().unwrap());
     let blueprint = Blueprint::read(file.metadata(), file.tensors()).unwrap();
     let host = Host { memory: Budget::default(), bandwidth: Bandwidth(1.0), threads: THREADS };
-    let workload = Workload { context: Tokens(1024), kv, batch: Tokens(4), tentative: Tokens(0) };
+    let workload = Workload { context: Tokens(1024), kv, batch: Tokens(4), tentative: Tokens(8) };
     let plan = Plan::on_cpu(&blueprint, &host, workload);
     let hardware =
         Hardware { card: None, threads: THREADS, isa: Isa::best(), features: Features::ALL };
@@ -85,7 +85,9 @@ fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
             limit: REPLY,
             stop: &[],
             turns: &[Tokens(2)],
+            think_end: None,
             sampling,
+            decoding: Decoding::by(Decode::Auto),
         };
         let mut counter =
             Counter(Vec::with_capacity(REPLY.get()), TokenMask::barring([TokenId(7)]));

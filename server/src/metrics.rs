@@ -19,6 +19,9 @@ pub struct Metrics {
     cached: u64,
     read: u64,
     generated: u64,
+    drafted: u64,
+    accepted: u64,
+    previews: u64,
     prefill_time: Duration,
     decode_time: Duration,
     experts: ExpertUse,
@@ -29,6 +32,9 @@ impl Metrics {
         self.cached += u64::from(reply.cached.0);
         self.read += u64::from(reply.read.0);
         self.generated += reply.tokens.len() as u64;
+        self.drafted += u64::from(reply.drafting.drafted.0);
+        self.accepted += u64::from(reply.drafting.accepted.0);
+        self.previews += reply.drafting.previews as u64;
         self.prefill_time += reply.prefill_time;
         self.decode_time += reply.decode_time;
         self.experts += reply.experts;
@@ -41,6 +47,9 @@ impl Metrics {
             ("prompt_tokens_cached", "Prompt tokens that were not read again", self.cached as f64),
             ("prompt_tokens_read", "Prompt tokens that were read", self.read as f64),
             ("generated_tokens", "Tokens generated", self.generated as f64),
+            ("drafted_tokens", "Tokens in drafts", self.drafted as f64),
+            ("accepted_tokens", "Tokens of drafts that passed", self.accepted as f64),
+            ("previews", "Passes over a block of masked positions", self.previews as f64),
             ("prefill_seconds", "Time up to first tokens", self.prefill_time.as_secs_f64()),
             ("decode_seconds", "Time after first tokens", self.decode_time.as_secs_f64()),
             ("expert_uses", "Uses of routed experts", self.experts.total as f64),

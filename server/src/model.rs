@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use lodger_chat::{ChatTemplate, Constraint, Demands, Grammars, Prompt, Tokenizer, ToolChoice};
 use lodger_gguf::TokenId;
-use lodger_planner::Tokens;
-use lodger_runtime::Sampling;
+use lodger_planner::{Decode, Tokens};
+use lodger_runtime::{Decoding, Sampling};
 use serde_json::Value;
 
 use crate::job::{Chat, Input, Job};
@@ -17,6 +17,8 @@ pub struct Model {
     pub name: String,
     /// How tokens are picked, where a request does not say.
     pub sampling: Sampling,
+    /// How they are found.
+    pub decoding: Decoding,
     /// The most tokens in a reply, where a request does not say.
     pub limit: Tokens,
     /// Whether it reasons first, where a request does not say.
@@ -48,6 +50,7 @@ impl Model {
         Self {
             name,
             sampling: Sampling::GREEDY,
+            decoding: Decoding::by(Decode::Auto),
             limit,
             thinking: true,
             tokenizer,

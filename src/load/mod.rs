@@ -3,6 +3,7 @@
 mod checked;
 mod fallback;
 pub mod passed;
+mod previews;
 pub mod switches;
 
 use anyhow::Result;
@@ -13,6 +14,7 @@ use crate::request::{self, LoadArgs, Prepared, Ready};
 use crate::{output, progress};
 pub use fallback::NoLongerFits;
 use fallback::{Fallback, Setback};
+pub use previews::Previews;
 use switches::Switches;
 
 /// The model and its plan, or `None` after telling the user that it does not fit.

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use lodger_gguf::TokenId;
-use lodger_runtime::Sampling;
+use lodger_planner::Tokens;
+use lodger_runtime::{Ramp, Sampling};
 
 /// What is not given is what the model's authors recommend.
 #[derive(Debug, clap::Args)]
@@ -41,6 +42,30 @@ pub struct SamplingArgs {
     #[arg(long, value_name = "X", value_parser = within(0.01..=100.0))]
     repeat_penalty: Option<f32>,
 
+    /// Raise the stop tokens' logits by up to this in a long reply; 0 for no ramp [default: 10]
+    #[arg(long, value_name = "X", value_parser = within(-100.0..=100.0))]
+    length_bias: Option<f32>,
+
+    /// The length of reply at which that begins [default: 8k]
+    #[arg(long, value_name = "TOKENS")]
+    length_start: Option<Tokens>,
+
+    /// The tokens over which it grows [default: 8k]
+    #[arg(long, value_name = "TOKENS")]
+    length_window: Option<Tokens>,
+
+    /// Raise the logit of </think> by up to this in long reasoning; 0 for no ramp [default: 10]
+    #[arg(long, value_name = "X", value_parser = within(-100.0..=100.0))]
+    think_bias: Option<f32>,
+
+    /// The length of reasoning at which that begins [default: 4k]
+    #[arg(long, value_name = "TOKENS")]
+    think_start: Option<Tokens>,
+
+    /// The tokens over which it grows [default: 4k]
+    #[arg(long, value_name = "TOKENS")]
+    think_window: Option<Tokens>,
+
     /// Make the draws repeatable
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -49,7 +74,25 @@ pub struct SamplingArgs {
 impl SamplingArgs {
     /// `defaults`, with whatever was given in their place.
     pub fn over(&self, defaults: Sampling) -> Sampling {
+        let ramp =
+            |bias: Option<f32>, start: Option<Tokens>, window: Option<Tokens>, usual: Ramp| Ramp {
+                bias: bias.unwrap_or(usual.bias),
+                start: start.unwrap_or(usual.start),
+                window: window.unwrap_or(usual.window),
+            };
         Sampling {
+            length_ramp: ramp(
+                self.length_bias,
+                self.length_start,
+                self.length_window,
+                defaults.length_ramp,
+            ),
+            think_ramp: ramp(
+                self.think_bias,
+                self.think_start,
+                self.think_window,
+                defaults.think_ramp,
+            ),
             temperature: self.temp.unwrap_or(defaults.temperature),
             top_k: self.top_k.unwrap_or(defaults.top_k),
             top_p: self.top_p.unwrap_or(defaults.top_p),
@@ -62,7 +105,7 @@ impl SamplingArgs {
     }
 }
 
-fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String> + Clone {
+pub(super) fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String> + Clone {
     move |text| {
         let number = text.trim().parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| format!("give a number from {} to {}", range.start(), range.end()))

@@ -1,5 +1,6 @@
 //! The option groups that several commands share.
 
+mod decoding;
 mod engine;
 mod generation;
 mod machine;
@@ -7,6 +8,7 @@ mod question;
 mod reply;
 mod workload;
 
+pub use decoding::DecodingArgs;
 pub use engine::EngineArgs;
 pub use generation::{SamplingArgs, TokenList};
 pub use machine::{MachineArgs, parse_threads};

@@ -1,7 +1,7 @@
 //! The options that size a plan's buffers.
 
 use lodger_planner::units::parse_size;
-use lodger_planner::{Bytes, DEFAULT_CONTEXT, KvType, Tokens, Wishes};
+use lodger_planner::{Bytes, DEFAULT_CONTEXT, Decode, KvType, Tokens, Wishes};
 
 /// What is not given, the planner chooses.
 #[derive(Debug, clap::Args)]
@@ -26,10 +26,18 @@ pub struct WorkloadArgs {
     /// The most RAM to keep conversations in, so that they are not read again [default: 4 checkpoints; for a server, 32 and two full contexts]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
     cache_ram: Option<Bytes>,
+
+    /// causal; lookup or draft, which verify drafts from earlier text or from Clover's preview; auto, which is whichever of those is winning; or diffusion [default: auto]
+    #[arg(long, value_name = "METHOD")]
+    decode: Option<Decode>,
+
+    /// The tokens in a block of diffusion, or the most in a draft's pass [default: 32; 16 for draft]
+    #[arg(long, value_name = "TOKENS", allow_negative_numbers = true)]
+    block: Option<Tokens>,
 }
 
 impl WorkloadArgs {
-    /// The ids of the options that size buffers, for others to conflict with.
+    /// The ids of the options that a saved plan settles.
     pub const IDS: [&str; 4] = ["ctx", "kv", "batch", "cached_experts"];
 
     /// Lengthens the default context, if that is shorter than `needed`.
@@ -39,7 +47,16 @@ impl WorkloadArgs {
 
     /// What these options ask for.
     pub fn wishes(&self) -> Wishes {
-        let Self { ctx, kv, batch, cached_experts, cache_ram } = *self;
-        Wishes { context: ctx, kv, batch, cached_experts, cache_ram, ..Wishes::default() }
+        let Self { ctx, kv, batch, cached_experts, cache_ram, decode, block } = *self;
+        Wishes {
+            context: ctx,
+            kv,
+            batch,
+            cached_experts,
+            cache_ram,
+            decode,
+            block,
+            ..Wishes::default()
+        }
     }
 }

@@ -38,14 +38,17 @@ impl Report<'_> {
     }
 
     fn steps_for_lodger(&self) -> Vec<Step> {
-        let Wishes { context, kv, batch, cached_experts, cache_ram, serving, .. } =
-            self.answer.wishes;
+        let Wishes {
+            context, kv, batch, cached_experts, cache_ram, decode, block, serving, ..
+        } = self.answer.wishes;
         let has_no_card = self.answer.plan.cards.is_empty() && self.answer.cards_here > 0;
         let options = [
             ("--ctx", context.map(|it| it.to_string())),
             ("--kv", kv.map(|it| it.to_string())),
             ("--batch", batch.map(|it| it.to_string())),
             ("--cached-experts", cached_experts.map(|it| it.to_string())),
+            ("--decode", decode.map(|it| it.to_string())),
+            ("--block", block.map(|it| it.to_string())),
             ("--cache-ram", cache_ram.map(exact_size)),
             ("--reserve", self.answer.description.reserve.map(exact_size)),
             ("--gpu", has_no_card.then(|| "none".to_owned())),

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lodger_planner::{Bytes, Engine, Identity, KvType, Tokens, Wishes};
+use lodger_planner::{Bytes, Decode, Identity, KvType, Tokens, Wishes};
 use lodger_presets::Library;
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +66,10 @@ struct SavedWorkload {
     /// The RAM for conversations, if it was chosen. Otherwise `run` and `serve` each take their own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cache_ram: Option<typed::Size>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decode: Option<typed::Parsed<Decode>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    block: Option<typed::Parsed<Tokens>>,
 }
 
 /// What a plan puts on a card.
@@ -107,6 +111,8 @@ impl SavedPlan {
                 kv: workload.kv,
                 batch: workload.batch,
                 cache_ram: wishes.cache_ram.map(typed::Size),
+                decode: wishes.decode.map(typed::Parsed),
+                block: wishes.block.map(typed::Parsed),
             },
             card: plan.cards.first().map(|card| SavedCard {
                 name: card.name.clone(),
@@ -140,16 +146,18 @@ impl SavedPlan {
         Identity { tensors: self.model.tensors.clone(), bytes: self.model.bytes }
     }
 
-    /// The workload, with nothing left to choose but the number of experts on the card.
-    pub fn wishes(&self) -> Wishes {
-        let SavedWorkload { context, kv, batch, cache_ram } = self.workload;
+    /// The workload, with nothing left to choose but the number of experts on the card. What was
+    /// `said` may change the RAM for conversations and the way of decoding.
+    pub fn wishes(&self, said: Wishes) -> Wishes {
+        let SavedWorkload { context, kv, batch, cache_ram, decode, block } = self.workload;
         Wishes {
-            engine: Some(Engine::Lodger),
             context: Some(context),
             kv: Some(kv),
             batch: Some(batch),
-            cache_ram: cache_ram.map(|size| size.0),
-            ..Wishes::default()
+            cache_ram: said.cache_ram.or(cache_ram.map(|size| size.0)),
+            decode: said.decode.or(decode.map(|method| method.0)),
+            block: said.block.or(block.map(|rows| rows.0).filter(|_| said.decode.is_none())),
+            ..said
         }
     }
 

@@ -27,6 +27,11 @@ pub fn threads<'de, D: Deserializer<'de>>(from: D) -> Result<Option<NonZeroUsize
     Ok(Option::deserialize(from)?.map(|Threads(count)| count))
 }
 
+/// A value that is [`parsed`], for a key that may be left out.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(transparent, bound(deserialize = "T: FromStr<Err: Display>"))]
+pub struct Parsed<T>(#[serde(deserialize_with = "parsed")] pub T);
+
 /// A memory size, for a key that may be left out.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -1,9 +1,9 @@
 //! A session reads only what it must, and answers as if it had read everything afresh.
 
 use lodger_gguf::{Bytes, TokenId};
-use lodger_planner::{Blueprint, KvType, Placement, StateSize, Tokens, Workload};
+use lodger_planner::{Blueprint, Decode, KvType, Placement, StateSize, Tokens, Workload};
 use lodger_runtime::{
-    Event, Finish, Listener, PromptCache, Reply, Request, Sampling, Session, TokenMask,
+    Decoding, Event, Finish, Listener, PromptCache, Reply, Request, Sampling, Session, TokenMask,
 };
 
 use crate::support::{Loadable, Recipe, assert_same_bits, token_ids};
@@ -55,8 +55,9 @@ impl Listener for Patience {
 
 fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, steps: usize) -> Reply {
     let sampling = Sampling { presence_penalty: 5.0, ..Sampling::GREEDY };
-    let request =
-        Request { prompt, turns: &turn_starts(prompt), limit: Tokens(limit), stop: &[], sampling };
+    let (turns, limit, decoding) =
+        (&turn_starts(prompt), Tokens(limit), Decoding::by(Decode::Causal));
+    let request = Request { prompt, turns, limit, stop: &[], think_end: None, sampling, decoding };
     session.reply(request, &mut Patience(steps, TokenMask::barring([TURN]))).unwrap()
 }
 

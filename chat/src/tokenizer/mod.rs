@@ -126,6 +126,13 @@ impl Tokenizer {
         self.mask
     }
 
+    /// The token that ends reasoning, unless that is the last of the two tags in `prompt`.
+    pub fn pending_think_end(&self, prompt: &[TokenId]) -> Option<TokenId> {
+        let (start, end) = (self.find(crate::THINK_START), self.find(crate::THINK_END)?);
+        let last_tag = prompt.iter().rfind(|&&token| token == end || Some(token) == start);
+        (last_tag != Some(&end)).then_some(end)
+    }
+
     /// The number of tokens, padding included.
     #[expect(clippy::len_without_is_empty, reason = "an empty vocabulary is refused")]
     pub fn len(&self) -> usize {

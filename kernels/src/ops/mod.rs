@@ -2,6 +2,7 @@
 
 mod attention;
 mod cache;
+mod coreset;
 mod delta_net;
 mod experts;
 mod norm;
@@ -11,7 +12,8 @@ mod strips;
 
 pub use attention::{AttentionHeads, AttentionInputs, MAX_ATTENTION_WIDTH, SPLIT};
 pub use cache::Rotation;
-pub use delta_net::{DeltaHeads, DeltaWeights, MAX_DELTA_WIDTH};
+pub use coreset::narrow_to_coreset;
+pub use delta_net::{BlendWeights, DeltaHeads, DeltaWeights, MAX_BLOCK, MAX_DELTA_WIDTH};
 pub use experts::ExpertJob;
 pub use product::Output;
 pub use routing::{Choice, Group, Mixture, sort_choices};

@@ -123,7 +123,7 @@ fn choose_row(scores: &[f32], choices: &mut [Choice]) {
 
 /// Orders experts by score, then by lower number. Even NaN scores give distinct, real experts.
 #[inline(always)]
-fn rank(score: f32, expert: u32) -> i64 {
+pub(super) fn rank(score: f32, expert: u32) -> i64 {
     let bits = (score + 0.0).to_bits() as i32;
     let ordered = if bits < 0 { bits ^ i32::MAX } else { bits };
     i64::from(ordered) << 32 | i64::from(!expert & u32::MAX >> 1)

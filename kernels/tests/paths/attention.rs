@@ -71,6 +71,7 @@ impl Case {
         let width = self.heads.queries * self.heads.width;
         let inputs = AttentionInputs {
             position: self.position + rows.start,
+            looks_ahead: false,
             queries: &self.queries[rows.start * width..],
             projected: &[],
             cache: &self.cache(kernels),
@@ -144,7 +145,8 @@ fn norms_rotations_and_gates_give_the_plain_bits() {
             let cache = &mut vec![0xff; rows * heads.entry_bytes()];
             kernels.rotate_queries(heads, rotation, projected, queries);
             kernels.cache(heads, rotation, projected, 0, cache);
-            let inputs = AttentionInputs { position: 0, queries, projected, cache };
+            let inputs =
+                AttentionInputs { position: 0, looks_ahead: false, queries, projected, cache };
             let mut out = Activations::new(heads.queries * heads.width, rows);
             kernels.attend(
                 heads,

@@ -25,6 +25,7 @@ impl Case {
             ((2 * heads.keys + heads.values) * heads.width, heads.values * heads.width);
         let weights = DeltaWeights {
             convolution: &floats(rng, channels * heads.taps),
+            lookahead: None,
             rates: &floats(rng, heads.values),
             rates_are_logarithms: true,
             step_biases: &floats(rng, heads.values),

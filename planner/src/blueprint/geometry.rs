@@ -2,6 +2,7 @@
 
 use super::binding::Table;
 use crate::ShapeError;
+use crate::buffers::MOST_BLOCK_ROWS;
 use crate::keys::Keys;
 
 /// The one fact that no key gives: how each architecture pairs a head's values for RoPE.
@@ -28,6 +29,24 @@ pub struct Geometry {
     pub experts: ExpertSizes,
     /// Constant factors, which are 1 in most models.
     pub scales: Scales,
+    /// The preview pass, if the architecture has one. The file may still lack its weights.
+    pub preview: Option<PreviewSizes>,
+}
+
+/// The constants of a pass that scores a block of masked positions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PreviewSizes {
+    /// The widest block.
+    pub block: usize,
+    /// The share of the routers' chances that a layer's coreset covers; `None` if there is none.
+    pub coreset: Option<f32>,
+}
+
+impl PreviewSizes {
+    /// The widths that a block may have, from the least.
+    pub fn widths(self) -> impl Iterator<Item = usize> {
+        (1..=self.block.min(MOST_BLOCK_ROWS)).filter(move |&width| self.block.is_multiple_of(width))
+    }
 }
 
 /// The sizes of an attention layer.
@@ -135,6 +154,12 @@ impl DeltaNetSizes {
         self.channels() + self.output_width() + 2 * self.value_heads
     }
 
+    /// The floats of each of a layer's [`DIFFUSION_TENSORS`](crate::shape::DIFFUSION_TENSORS).
+    pub const fn preview_values(&self) -> [usize; 4] {
+        let heads = self.value_heads;
+        [self.channels() * self.taps.saturating_sub(1), heads, heads, heads]
+    }
+
     /// The floats of the state matrices, one for each value head.
     pub const fn matrix_values(&self) -> usize {
         self.output_width() * self.head_width
@@ -157,8 +182,19 @@ impl Geometry {
                 residual: keys.float("residual_scale")?.unwrap_or(1.0),
                 logits: keys.float("logit_scale")?.map_or(1.0, f32::recip),
             },
+            preview: (keys.architecture == "clover_moe").then(|| preview(keys)).transpose()?,
         })
     }
+}
+
+/// Mainline files leave these keys out.
+fn preview(keys: &Keys) -> Result<PreviewSizes, ShapeError> {
+    let has_coreset = keys.metadata.bool(&keys.full("moe_block_coreset_enabled"))?.unwrap_or(true);
+    let top_p = keys.float("moe_block_coreset_top_p")?.unwrap_or(0.9);
+    Ok(PreviewSizes {
+        block: keys.optional_size("block_size")?.unwrap_or(32),
+        coreset: has_coreset.then_some(top_p),
+    })
 }
 
 fn attention(

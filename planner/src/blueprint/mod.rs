@@ -6,7 +6,9 @@ mod network;
 
 use lodger_gguf::{Bytes, GgmlType, Metadata, TensorInfo};
 
-pub use geometry::{AttentionSizes, DeltaNetSizes, ExpertSizes, Geometry, RopePairs, Scales};
+pub use geometry::{
+    AttentionSizes, DeltaNetSizes, ExpertSizes, Geometry, PreviewSizes, RopePairs, Scales,
+};
 pub use network::{
     Attention, DeltaNet, Experts, FeedForward, HeadNorms, Layer, Mixer, Network, Stack, Weight,
 };

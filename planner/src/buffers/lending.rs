@@ -7,7 +7,8 @@ use crate::blueprint::Blueprint;
 use crate::workload::{Tokens, Workload};
 
 /// How much of the start of `buffer`, on the card, a pass of `rows` tokens that ends at position
-/// `end` can touch. The rest may be lent out as expert slots until the next pass.
+/// `end` can touch. The rest may be lent out as expert slots until the next pass. What a draft
+/// needs is never lent, lest experts come and go with every round.
 pub fn in_use(
     buffer: Buffer,
     blueprint: &Blueprint,
@@ -17,7 +18,8 @@ pub fn in_use(
 ) -> Bytes {
     match buffer.role {
         Role::Kv(_) => kv_entry_bytes(&blueprint.geometry, workload) * end.0.into(),
-        Role::Weights | Role::Slots(_) | Role::Recurrent(_) | Role::Record(_) => buffer.bytes,
+        Role::Weights | Role::PreviewWeights(_) | Role::Slots(_) => buffer.bytes,
+        Role::Recurrent(_) | Role::Record(_) => buffer.bytes,
         role => scratch::on_card(role, blueprint, &Workload { batch: rows, ..*workload }),
     }
 }

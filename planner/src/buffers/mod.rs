@@ -11,7 +11,7 @@ pub use lending::{in_use, lendable_slots, lending_end, lent_slot_bytes};
 pub use role::{Buffer, Memory, Role};
 pub use scratch::{
     ATTENTION_SPLIT, BLOCK_BYTES, BLOCK_VALUES, BUSY_ROWS, EXACT_ROWS, GROUPS_HEADER, LOGIT_ROWS,
-    PARTIAL_ROWS, SHORTLIST, SHORTLIST_SPAN, TILE_TOKENS, most_tiles, padded,
+    MOST_BLOCK_ROWS, PARTIAL_ROWS, SHORTLIST, SHORTLIST_SPAN, TILE_TOKENS, most_tiles, padded,
 };
 pub(crate) use streaming::CROWDED_TOKENS;
 pub use streaming::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS};
@@ -157,6 +157,8 @@ fn state(blueprint: &Blueprint, workload: &Workload) -> Vec<(Role, Bytes)> {
     let kv = kv_entry_bytes(&blueprint.geometry, workload) * workload.context.0.into();
     let recurrent = recurrent_bytes(&blueprint.geometry);
     let record = words(workload.tentative.get(), delta_net.projected_width());
+    let may_preview = blueprint.geometry.preview.is_some() && workload.tentative.0 > 0;
+    let preview = words(may_preview.into(), delta_net.preview_values().into_iter().sum());
 
     let mut all = Vec::new();
     for (index, layer) in blueprint.network.layers.iter().enumerate() {
@@ -164,6 +166,7 @@ fn state(blueprint: &Blueprint, workload: &Workload) -> Vec<(Role, Bytes)> {
             Mixer::Attention(_) => all.push((Role::Kv(index), kv)),
             Mixer::DeltaNet(_) => {
                 all.extend([(Role::Recurrent(index), recurrent), (Role::Record(index), record)]);
+                all.push((Role::PreviewWeights(index), preview));
             }
         }
     }

@@ -36,6 +36,8 @@ pub enum Role {
     Recurrent(usize),
     /// This layer's projections in a tentative pass, kept for a partial commit.
     Record(usize),
+    /// The weights that only this layer's previews read. They may come from a side file.
+    PreviewWeights(usize),
     /// The position of the pass's first row.
     Position,
     /// The cosine and sine of each row's RoPE angles.
@@ -72,7 +74,7 @@ pub enum Role {
     HiddenBlocks,
     /// Each sorted choice's result, then each row's from the shared expert.
     ExpertOutputs,
-    /// Up to [`LOGIT_ROWS`](super::LOGIT_ROWS) rows of logits.
+    /// Up to [`Workload::logit_rows`](crate::Workload::logit_rows) rows of logits.
     Logits,
     /// The penalties and the mask of a pick.
     PickRules,

@@ -13,7 +13,7 @@ pub const BLOCK_VALUES: usize = 32;
 pub const BLOCK_BYTES: usize = 48;
 /// Attention sums runs of this many positions apart, then merges them.
 pub const ATTENTION_SPLIT: usize = 256;
-/// The most rows of logits computed at once.
+/// The most rows of a prompt whose logits are computed at once.
 pub const LOGIT_ROWS: usize = 8;
 /// The most tokens that share one read of a matrix on the card.
 pub const TILE_TOKENS: usize = 64;
@@ -23,6 +23,8 @@ pub const PARTIAL_ROWS: usize = 8;
 pub const EXACT_ROWS: usize = 32;
 /// Longer ones split attention's positions until their rows times their splits reach this.
 pub const BUSY_ROWS: usize = 2048;
+/// The most rows in a preview.
+pub const MOST_BLOCK_ROWS: usize = 256;
 /// The entries that the card's counts take, ahead of its groups.
 pub const GROUPS_HEADER: usize = 3;
 /// The most tokens that the card can shortlist for a pick.
@@ -33,7 +35,7 @@ pub const SHORTLIST_SPAN: usize = 2048;
 /// The size of a buffer when the CPU runs alone; zero for one that is not its scratch.
 pub(super) fn on_cpu(role: Role, blueprint: &Blueprint, workload: &Workload) -> Bytes {
     let Geometry { width, vocabulary, attention, delta_net, experts, .. } = blueprint.geometry;
-    let rows = workload.batch.get();
+    let rows = workload.widest_pass().get();
     let choices = rows * experts.used;
     let mixed = padded(attention.output_width().max(delta_net.output_width()));
     let hidden = padded(experts.width.max(experts.shared_width));
@@ -63,7 +65,7 @@ pub(super) fn on_cpu(role: Role, blueprint: &Blueprint, workload: &Workload) -> 
         Role::Hidden => words(choices + rows, hidden),
         Role::HiddenBlocks => blocks(choices + rows, hidden),
         Role::ExpertOutputs => words(choices + rows, width),
-        Role::Logits => words(rows.min(LOGIT_ROWS), vocabulary),
+        Role::Logits => words(workload.logit_rows(), vocabulary),
         _ => Bytes::ZERO,
     }
 }
@@ -71,7 +73,7 @@ pub(super) fn on_cpu(role: Role, blueprint: &Blueprint, workload: &Workload) -> 
 /// The same on a card, which has some of its own.
 pub(super) fn on_card(role: Role, blueprint: &Blueprint, workload: &Workload) -> Bytes {
     let Geometry { vocabulary, attention, experts, .. } = blueprint.geometry;
-    let rows = workload.batch.get();
+    let rows = workload.widest_pass().get();
     match role {
         Role::SlotTable => words(blueprint.total_experts(), 2),
         Role::Staging(turn) => {
@@ -95,7 +97,7 @@ pub(super) fn on_card(role: Role, blueprint: &Blueprint, workload: &Workload) ->
 /// The same in the RAM beside a card.
 pub(super) fn beside_card(role: Role, blueprint: &Blueprint, workload: &Workload) -> Bytes {
     let Geometry { width, experts, .. } = blueprint.geometry;
-    let rows = workload.batch.get().min(rows_streamed_ahead(experts) - 1);
+    let rows = workload.widest_pass().get().min(rows_streamed_ahead(experts) - 1);
     let missed = (rows * experts.used).min(THIN_TOKENS * experts.count);
     let hidden = padded(experts.width.max(experts.shared_width));
     match role {
@@ -107,6 +109,7 @@ pub(super) fn beside_card(role: Role, blueprint: &Blueprint, workload: &Workload
         Role::Hidden => words(missed, hidden),
         Role::HiddenBlocks => blocks(missed, hidden),
         Role::ExpertOutputs => words(missed, width),
+        Role::Logits => words(workload.logit_rows().min(LOGIT_ROWS), blueprint.geometry.vocabulary),
         Role::Shortlist => words(SHORTLIST, 2),
         _ => on_card(role, blueprint, workload),
     }

@@ -64,7 +64,7 @@ fn judge(
             Role::Weights => device.weights += bytes,
             Role::Experts | Role::Slots(_) => device.charge_experts(bytes),
             Role::Kv(_) => device.kv += bytes,
-            Role::Recurrent(_) | Role::Record(_) => device.recurrent += bytes,
+            Role::Recurrent(_) => device.recurrent += bytes,
             _ => device.compute += bytes,
         }
     }

@@ -33,6 +33,7 @@ pub(super) struct LayerState {
     pub kv: Ram<u8>,
     pub recurrent: Ram<f32>,
     pub record: Ram<f32>,
+    pub preview_weights: Ram<f32>,
 }
 
 impl LayerState {
@@ -87,6 +88,7 @@ impl Buffers {
                 kv: list.host(Role::Kv(layer))?,
                 recurrent: list.host(Role::Recurrent(layer))?,
                 record: list.host(Role::Record(layer))?,
+                preview_weights: list.host(Role::PreviewWeights(layer))?,
             })
         });
         Ok(Self {

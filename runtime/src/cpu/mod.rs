@@ -9,18 +9,18 @@ use std::time::Instant;
 
 use lodger_gguf::TokenId;
 use lodger_kernels::{
-    AttentionHeads, AttentionInputs, DeltaWeights, ExpertJob, Kernels, Output, Rotation,
-    sort_choices,
+    AttentionHeads, AttentionInputs, BlendWeights, DeltaWeights, ExpertJob, Kernels, Output,
+    Rotation, narrow_to_coreset, sort_choices,
 };
 use lodger_planner::blueprint::{DeltaNet, HeadNorms, Layer, Mixer, Weight};
 
 use crate::allocation::Unallocated;
 use crate::experts::ExpertsInRam;
 use crate::loading::{Meter, touch_weights};
-use crate::model::{Commit, Device, Model, StatePart};
+use crate::model::{Commit, Device, Model, Pass, StatePart, part_starts};
 use crate::timing::Stopwatch;
 use crate::{Error, Expert, ExpertUse, Routing, Stage, Timing};
-use buffers::Buffers;
+use buffers::{Buffers, LayerState};
 
 pub(crate) struct Cpu {
     model: Arc<Model>,
@@ -139,10 +139,11 @@ impl Device for Cpu {
         Ok(count)
     }
 
-    fn attend(&mut self, layer: usize) -> Result<(), Error> {
+    fn attend(&mut self, layer: usize, pass: Pass) -> Result<(), Error> {
         let Buffers { layers, projected, prepared, partials, mixed, .. } = &mut self.buffers;
         let inputs = AttentionInputs {
             position: self.position,
+            looks_ahead: pass.is_preview(),
             queries: prepared,
             projected,
             cache: &layers[layer].kv,
@@ -152,20 +153,21 @@ impl Device for Cpu {
         Ok(())
     }
 
-    fn convolve(&mut self, layer: usize, weights: &DeltaNet, commit: Commit) -> Result<(), Error> {
+    fn convolve(&mut self, layer: usize, weights: &DeltaNet, pass: Pass) -> Result<(), Error> {
         let (model, heads) = (&self.model, self.model.delta_net);
+        let projected = &self.buffers.projected[..self.delta_projections()];
+        let LayerState { recurrent, preview_weights, .. } = &mut self.buffers.layers[layer];
         let weights = DeltaWeights {
             convolution: model.floats(weights.convolution),
+            lookahead: pass.is_preview().then_some(preview_weights),
             rates: model.floats(weights.rate),
             rates_are_logarithms: model.rates_are_logarithms,
             step_biases: model.floats(weights.step_bias),
         };
-        let projected = &self.buffers.projected[..self.delta_projections()];
-        let history =
-            &mut self.buffers.layers[layer].recurrent[model.sizes().delta_net.matrix_values()..];
+        let history = &mut recurrent[model.sizes().delta_net.matrix_values()..];
         let prepared = &mut self.buffers.prepared[..self.rows * heads.prepared_width()];
         self.kernels.convolve(heads, weights, history, projected, prepared);
-        if commit == Commit::Now {
+        if pass.commits() {
             self.kernels.remember(heads, projected, history);
         }
         Ok(())
@@ -178,6 +180,28 @@ impl Device for Cpu {
         let state = &mut layers[layer].recurrent[..sizes.matrix_values()];
         let out = mixed.rows_mut(sizes.output_width(), self.rows);
         self.kernels.scan(heads, prepared, state, commit == Commit::Now, out);
+        Ok(())
+    }
+
+    fn blend(&mut self, layer: usize, decays: bool) -> Result<(), Error> {
+        let Buffers { layers, prepared, mixed, .. } = &mut self.buffers;
+        let (sizes, heads, state) =
+            (self.model.sizes().delta_net, self.model.delta_net, &layers[layer]);
+        let [_, scales, past_biases, past_slopes] =
+            part_starts(sizes).map(|start| &state.preview_weights[start..]);
+        self.kernels.blend(
+            heads,
+            BlendWeights {
+                scales,
+                past_biases,
+                past_slopes,
+                log_width: Model::log_width(self.rows),
+                decays,
+            },
+            &prepared[..self.rows * heads.prepared_width()],
+            &state.recurrent[..sizes.matrix_values()],
+            mixed.rows_mut(sizes.output_width(), self.rows),
+        );
         Ok(())
     }
 
@@ -207,6 +231,15 @@ impl Device for Cpu {
         let length = self.delta_projections();
         self.buffers.projected[..length]
             .copy_from_slice(&self.buffers.layers[layer].record[..length]);
+        Ok(())
+    }
+
+    fn narrow_to_coreset(&mut self, layer: usize, top_p: f32) -> Result<(), Error> {
+        let (Buffers { projected, choices, .. }, mixture) =
+            (&mut self.buffers, self.model.mixture(layer));
+        let choices = &mut choices[..self.rows * mixture.used];
+        self.kernels.choose(mixture, projected, choices);
+        narrow_to_coreset(mixture, top_p, choices, projected);
         Ok(())
     }
 
@@ -261,7 +294,7 @@ impl Device for Cpu {
         Ok(())
     }
 
-    fn score(&mut self, output: Weight) -> Result<&mut [f32], Error> {
+    fn score(&mut self, output: Weight) -> Result<(), Error> {
         let Buffers { normed, logits, .. } = &mut self.buffers;
         let (input, logits) =
             (normed.rows(output.width, self.rows), &mut logits[..self.rows * output.rows]);
@@ -270,8 +303,17 @@ impl Device for Cpu {
         if scale != 1.0 {
             logits.iter_mut().for_each(|logit| *logit *= scale);
         }
-        self.stopwatch.enter(Stage::Picking, || Ok(Instant::now()))?;
-        Ok(logits)
+        Ok(())
+    }
+
+    fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32], Error> {
+        let vocabulary = self.model.sizes().vocabulary;
+        Ok(&mut self.buffers.logits[rows.start * vocabulary..rows.end * vocabulary])
+    }
+
+    fn install(&mut self, layer: usize, weights: &[f32]) -> Result<(), Error> {
+        self.buffers.layers[layer].preview_weights.copy_from_slice(weights);
+        Ok(())
     }
 
     fn forget(&mut self) -> Result<(), Error> {

@@ -13,6 +13,7 @@ use super::launchers::{
 };
 use super::memory::Address;
 use crate::Error;
+use crate::model::Pass;
 
 /// A token's grid has at least this many splits and grows by doubling, so that its graphs last.
 const FEWEST_SPLITS: usize = 16;
@@ -44,12 +45,13 @@ pub(super) fn rotate_and_cache(
     cuda.queue.launch(rotate, [cuda.rows, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
 }
 
-pub(super) fn attend(cuda: &Cuda, layer: usize) -> Result<(), Error> {
+pub(super) fn attend(cuda: &Cuda, layer: usize, pass: Pass) -> Result<(), Error> {
     match tensor_kernel(cuda.model.attention) {
+        _ if pass.is_preview() => attend_exactly(cuda, layer, cuda.rows as u32),
         Some(kernel) if cuda.tensor_cores && cuda.rows > EXACT_ROWS => {
             attend_prompt(cuda, layer, kernel)
         }
-        _ => attend_exactly(cuda, layer),
+        _ => attend_exactly(cuda, layer, 0),
     }
 }
 
@@ -63,7 +65,7 @@ fn tensor_kernel(heads: AttentionHeads) -> Option<&'static str> {
 }
 
 /// Takes as many rows at a time as there is room for their partial sums.
-fn attend_exactly(cuda: &Cuda, layer: usize) -> Result<(), Error> {
+fn attend_exactly(cuda: &Cuda, layer: usize, common_rows: u32) -> Result<(), Error> {
     let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
     let most_splits = cuda.context.get().div_ceil(SPLIT);
     let mut splits = (cuda.position + cuda.rows).div_ceil(SPLIT);
@@ -81,13 +83,14 @@ fn attend_exactly(cuda: &Cuda, layer: usize) -> Result<(), Error> {
             score_scale: heads.score_scale,
             position: buffers.position,
             first_row: first_row as u32,
+            common_rows,
             cache: buffers.layers[layer].kv,
             format: heads.cache.id(),
             partials: buffers.partials,
         };
         let runs = heads.keys * (heads.queries / heads.keys).div_ceil(WARPS);
         cuda.queue.launch(attend, [rows.len(), splits, runs])?;
-        merge(cuda, rows, splits, SPLIT)?;
+        merge(cuda, rows, common_rows, splits, SPLIT)?;
     }
     Ok(())
 }
@@ -112,10 +115,16 @@ fn attend_prompt(cuda: &Cuda, layer: usize, kernel: &str) -> Result<(), Error> {
     let slices = heads.keys * heads.width.div_ceil(VALUE_SLICE);
     let grid = [(cuda.rows * served).div_ceil(QUERY_ROWS), splits, slices];
     cuda.queue.launch_as(kernel, attend, grid)?;
-    merge(cuda, 0..cuda.rows, splits, span)
+    merge(cuda, 0..cuda.rows, 0, splits, span)
 }
 
-fn merge(cuda: &Cuda, rows: Range<usize>, splits: usize, span: usize) -> Result<(), Error> {
+fn merge(
+    cuda: &Cuda,
+    rows: Range<usize>,
+    common_rows: u32,
+    splits: usize,
+    span: usize,
+) -> Result<(), Error> {
     let (buffers, sizes, heads) =
         (&cuda.buffers, cuda.model.sizes().attention, cuda.model.attention);
     let merge = MergeSplits {
@@ -127,6 +136,7 @@ fn merge(cuda: &Cuda, rows: Range<usize>, splits: usize, span: usize) -> Result<
         width: heads.width as u32,
         position: buffers.position,
         first_row: rows.start as u32,
+        common_rows,
         gates: if heads.gated {
             buffers.projected.after::<f32>(heads.width)
         } else {

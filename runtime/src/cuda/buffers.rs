@@ -91,6 +91,7 @@ pub(super) struct LayerState {
     pub kv: Address,
     pub recurrent: Span,
     pub record: Address,
+    pub preview_weights: Address,
 }
 
 /// Each field is described by the [`Role`] of its name.
@@ -122,6 +123,7 @@ impl Buffers {
                 kv: from.card(Role::Kv(layer))?,
                 recurrent: from.span(Role::Recurrent(layer))?,
                 record: from.card(Role::Record(layer))?,
+                preview_weights: from.card(Role::PreviewWeights(layer))?,
             })
         });
         Ok(Self {

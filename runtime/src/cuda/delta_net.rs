@@ -6,13 +6,15 @@ use lodger_planner::buffers::padded;
 
 use super::Cuda;
 use super::launchers::{Convolve, GatedNorm, Remember, SCAN_ROWS, Scan, THREADS, WARPS};
+use super::memory::Address;
+use crate::model::Pass;
 use crate::{Commit, Error};
 
 pub(super) fn convolve(
     cuda: &Cuda,
     layer: usize,
     weights: &DeltaNet,
-    commit: Commit,
+    pass: Pass,
 ) -> Result<(), Error> {
     let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
     let history = buffers.layers[layer].recurrent.address.after::<f32>(sizes.matrix_values());
@@ -24,18 +26,23 @@ pub(super) fn convolve(
         width: sizes.head_width as u32,
         taps: sizes.taps as u32,
         convolution: cuda.weights.address(weights.convolution),
+        lookahead: if pass.is_preview() {
+            buffers.layers[layer].preview_weights
+        } else {
+            Address::NULL
+        },
         rates: cuda.weights.address(weights.rate),
         rates_are_logarithms: cuda.model.rates_are_logarithms.into(),
         step_biases: cuda.weights.address(weights.step_bias),
         epsilon: cuda.model.delta_net.epsilon,
-        remembered: (commit == Commit::Now && cuda.rows == 1).into(),
+        remembered: (pass.commits() && cuda.rows == 1).into(),
         prepared: buffers.prepared,
     };
     cuda.queue.launch(
         convolve,
         [cuda.rows, (2 * sizes.key_heads + sizes.value_heads).div_ceil(WARPS), 1],
     )?;
-    if commit == Commit::Later || cuda.rows == 1 {
+    if !pass.commits() || cuda.rows == 1 {
         return Ok(());
     }
     let remember = Remember {

@@ -11,13 +11,18 @@ use super::memory::Address;
 use super::{Cuda, feed_forward};
 use crate::{Error, ExpertUse, Stage};
 
-pub(super) fn route(cuda: &Cuda, layer: usize) -> Result<(), Error> {
+/// The launch that makes each row's choices.
+pub(super) fn choose(cuda: &Cuda, layer: usize) -> Choose {
     let (buffers, mixture) = (&cuda.buffers, cuda.model.mixture(layer));
-    let (scores, choices) = (buffers.projected, buffers.choices);
     let [score_width, rows, experts, used] =
         [mixture.score_width(), cuda.rows, mixture.experts, mixture.used].map(|size| size as u32);
+    Choose { scores: buffers.projected, score_width, rows, experts, used, choices: buffers.choices }
+}
+
+pub(super) fn route(cuda: &Cuda, layer: usize) -> Result<(), Error> {
+    let (buffers, choose) = (&cuda.buffers, choose(cuda, layer));
+    let Choose { scores, score_width, rows, experts, used, choices } = choose;
     if cuda.rows > WARPS {
-        let choose = Choose { scores, score_width, rows, experts, used, choices };
         cuda.queue.launch(choose, [cuda.rows.div_ceil(WARPS), 1, 1])?;
     }
     let route = Route {

@@ -14,6 +14,7 @@ mod launchers;
 mod memory;
 mod pick;
 mod pinned;
+mod preview;
 mod products;
 mod queue;
 mod rates;
@@ -35,7 +36,7 @@ pub use rates::CardRates;
 
 use crate::allocation::Unallocated;
 use crate::loading::{Meter, touch_weights};
-use crate::model::{Commit, Device, Model, StatePart};
+use crate::model::{Commit, Device, Model, Pass, StatePart};
 use crate::{Error, Expert, ExpertUse, Features, Profile, Sampler, Stage, Timing, TokenMask};
 use buffers::{Allocator, Buffers, Ends};
 use cache::Cache;
@@ -124,11 +125,8 @@ impl Cuda {
         }
     }
 
-    /// Normed -> logits, on the card.
-    fn run_head(&self, output: Weight) -> Result<(), Error> {
-        let scale = self.model.sizes().scales.logits;
-        let target = Target { scale, ..Target::floats(self.buffers.logits, output.rows) };
-        project(self, &[output], self.buffers.normed, target)
+    fn logits_address(&self, row: usize) -> Address {
+        self.buffers.logits.after::<f32>(row * self.model.sizes().vocabulary)
     }
 }
 
@@ -176,16 +174,20 @@ impl Device for Cuda {
         attention::rotate_and_cache(self, layer, norms)
     }
 
-    fn attend(&mut self, layer: usize) -> Result<(), Error> {
-        attention::attend(self, layer)
+    fn attend(&mut self, layer: usize, pass: Pass) -> Result<(), Error> {
+        attention::attend(self, layer, pass)
     }
 
-    fn convolve(&mut self, layer: usize, weights: &DeltaNet, commit: Commit) -> Result<(), Error> {
-        delta_net::convolve(self, layer, weights, commit)
+    fn convolve(&mut self, layer: usize, weights: &DeltaNet, pass: Pass) -> Result<(), Error> {
+        delta_net::convolve(self, layer, weights, pass)
     }
 
     fn scan(&mut self, layer: usize, commit: Commit) -> Result<(), Error> {
         delta_net::scan(self, layer, commit)
+    }
+
+    fn blend(&mut self, layer: usize, history_decay: bool) -> Result<(), Error> {
+        preview::blend(self, layer, history_decay)
     }
 
     fn gated_norm(&mut self, weight: Weight) -> Result<(), Error> {
@@ -203,6 +205,10 @@ impl Device for Cuda {
         self.queue.copy::<f32>(self.buffers.projected, record, self.delta_projections())
     }
 
+    fn narrow_to_coreset(&mut self, layer: usize, top_p: f32) -> Result<(), Error> {
+        preview::narrow_to_coreset(self, layer, top_p)
+    }
+
     fn route(&mut self, layer: usize) -> Result<(), Error> {
         experts::route(self, layer)
     }
@@ -215,26 +221,35 @@ impl Device for Cuda {
         experts::add(self, layer)
     }
 
-    fn score(&mut self, output: Weight) -> Result<&mut [f32], Error> {
-        let count = self.rows * output.rows;
-        self.run_head(output)?;
-        self.queue.enter(Stage::Picking)?;
-        self.ends.logits.fetch(self.buffers.logits, count)?;
+    fn score(&mut self, output: Weight) -> Result<(), Error> {
+        let scale = self.model.sizes().scales.logits;
+        let target = Target { scale, ..Target::floats(self.buffers.logits, output.rows) };
+        project(self, &[output], self.buffers.normed, target)
+    }
+
+    fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32], Error> {
+        let (source, count) =
+            (self.logits_address(rows.start), rows.len() * self.model.sizes().vocabulary);
+        self.ends.logits.fetch(source, count)?;
         Ok(&mut self.ends.logits.items()?[..count])
     }
 
     fn shortlist(
         &mut self,
-        output: Weight,
+        row: usize,
         sampler: &Sampler,
         allowed: Option<&TokenMask>,
     ) -> Result<Option<Vec<(TokenId, f32)>>, Error> {
-        let Some(length) = sampler.contenders().filter(|&length| length <= SHORTLIST) else {
-            return Ok(None);
-        };
-        self.run_head(output)?;
-        self.queue.enter(Stage::Picking)?;
-        self.picker.shortlist(self.buffers.logits, length, sampler, allowed).map(Some)
+        let length = sampler
+            .contenders()
+            .filter(|&length| length <= SHORTLIST && !sampler.boosts_a_used_token());
+        length
+            .map(|length| self.picker.shortlist(self.logits_address(row), length, sampler, allowed))
+            .transpose()
+    }
+
+    fn install(&mut self, layer: usize, weights: &[f32]) -> Result<(), Error> {
+        self.queue.write(self.buffers.layers[layer].preview_weights, bytemuck::cast_slice(weights))
     }
 
     fn forget(&mut self) -> Result<(), Error> {

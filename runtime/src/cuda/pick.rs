@@ -15,6 +15,8 @@ use crate::{Error, Sampler, TokenMask};
 
 /// The words ahead of the mask: how many tokens were used, and the three penalties.
 const HEADER: usize = 4;
+/// Marks an entry that has a float to add in place of a count.
+const BOOSTED: u32 = 1 << 31;
 /// These share out the used tokens, however many there are.
 const PENALTY_BLOCKS: usize = 8;
 
@@ -72,8 +74,10 @@ impl Picker {
         let (settings, fixed) = (sampler.settings(), HEADER + self.mask_words());
         let (rules, uses) = self.rules.items()?.split_at_mut(fixed);
         let mut used = 0;
-        for (entry, (token, count)) in uses.as_chunks_mut().0.iter_mut().zip(sampler.uses()) {
-            (*entry, used) = ([token.0, count], used + 1);
+        let boosts = sampler.boosts().map(|(token, boost)| [token.0 | BOOSTED, boost.to_bits()]);
+        let entries = sampler.uses().map(|(token, count)| [token.0, count]).chain(boosts);
+        for (place, entry) in uses.as_chunks_mut().0.iter_mut().zip(entries) {
+            (*place, used) = (entry, used + 1);
         }
         let (header, mask) = rules.split_at_mut(HEADER);
         let penalties =

@@ -4,18 +4,18 @@ use fastrand::Rng;
 use lodger_gguf::TokenId;
 
 use super::histogram::Histogram;
+use super::penalties::{Endings, Penalties, Slot};
 use super::ranking::{Candidate, Weigher, keep_best, reaching};
 use super::{Sampling, TokenMask};
 use crate::Error;
+
+const NONE_LEFT: Error = Error::Misuse("no token is left to pick");
 
 /// Picks the tokens of one reply, and remembers them for the penalties. The prompt never counts.
 /// All of its memory is reserved when it is made.
 pub struct Sampler {
     settings: Sampling,
-    /// How often each token of the vocabulary has been picked.
-    uses: Vec<u32>,
-    /// The tokens that have been.
-    used: Vec<TokenId>,
+    penalties: Penalties,
     rng: Rng,
     candidates: Vec<Candidate>,
     histogram: Histogram,
@@ -26,35 +26,79 @@ impl Sampler {
     pub fn new(settings: Sampling, vocabulary: usize) -> Self {
         Self {
             settings,
-            uses: vec![0; vocabulary],
-            used: Vec::with_capacity(vocabulary),
+            penalties: Penalties::new(vocabulary),
             rng: settings.seed.map_or_else(Rng::new, Rng::with_seed),
             candidates: Vec::with_capacity(vocabulary),
             histogram: Histogram::default(),
         }
     }
 
-    /// Picks from the `allowed` tokens. `logits` are left penalised and masked.
+    /// Says which tokens the ramps are for.
+    pub fn ending_with(mut self, endings: Endings) -> Self {
+        self.penalties.endings = endings;
+        self
+    }
+
+    /// Picks from the `allowed` tokens, and counts that one. `logits` are left penalised and masked.
     pub fn pick(
         &mut self,
         logits: &mut [f32],
         allowed: Option<&TokenMask>,
     ) -> Result<TokenId, Error> {
-        self.penalize(logits);
+        self.choose(logits, allowed).and_then(|token| self.count(token))
+    }
+
+    /// Makes `token` part of the reply, as far as penalties go.
+    pub fn count(&mut self, token: TokenId) -> Result<TokenId, Error> {
+        self.penalties.count(token).map(|()| token)
+    }
+
+    /// Applies the penalties, the ramps and the mask to the `logits` of a `slot`.
+    pub fn adjust(&self, logits: &mut [f32], allowed: Option<&TokenMask>, slot: Slot) {
+        self.penalties.apply(&self.settings, slot, logits);
         if let Some(mask) = allowed {
             mask.apply(logits);
         }
+    }
+
+    pub(crate) fn choose(
+        &mut self,
+        logits: &mut [f32],
+        allowed: Option<&TokenMask>,
+    ) -> Result<TokenId, Error> {
+        self.adjust(logits, allowed, Slot::default());
+        self.draw(logits)
+    }
+
+    /// Draws from `logits` that have been adjusted.
+    pub(crate) fn draw(&mut self, logits: &[f32]) -> Result<TokenId, Error> {
         let contenders = self.contenders();
         keep_best(logits, contenders.unwrap_or(1), &mut self.candidates);
-        let token = if contenders.is_some() { self.draw_listed() } else { self.draw_any(logits) };
-        self.remember(token)
+        if contenders.is_some() { self.draw_listed() } else { self.draw_any(logits) }
+            .ok_or(NONE_LEFT)
+    }
+
+    /// Chooses from the [`Self::contenders`], which come best first, with their adjusted logits.
+    pub(crate) fn choose_from(&mut self, shortlist: Vec<(TokenId, f32)>) -> Result<TokenId, Error> {
+        self.candidates.clear();
+        self.candidates
+            .extend(shortlist.into_iter().map(|(token, logit)| Candidate { token, logit }));
+        self.draw_listed().ok_or(NONE_LEFT)
+    }
+
+    /// Has `work` choose the best token, which uses up no draw.
+    pub(crate) fn greedily<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let temperature = std::mem::take(&mut self.settings.temperature);
+        let outcome = work(self);
+        self.settings.temperature = temperature;
+        outcome
     }
 
     /// How many of the best tokens can be picked, if the settings limit that.
     pub(crate) fn contenders(&self) -> Option<usize> {
         let Sampling { temperature, top_k, .. } = self.settings;
         if temperature > 0.0 {
-            (1..self.uses.len()).contains(&top_k).then_some(top_k)
+            (1..self.penalties.vocabulary()).contains(&top_k).then_some(top_k)
         } else {
             Some(1)
         }
@@ -64,41 +108,19 @@ impl Sampler {
         &self.settings
     }
 
-    /// How often each token has been picked.
+    /// How often each token has been counted.
     pub(crate) fn uses(&self) -> impl Iterator<Item = (TokenId, u32)> {
-        self.used.iter().map(|&token| (token, self.uses[token.index()]))
+        self.penalties.uses()
     }
 
-    /// Picks from the [`Self::contenders`], which come best first, with their penalised logits.
-    pub(crate) fn pick_from(
-        &mut self,
-        shortlist: impl IntoIterator<Item = (TokenId, f32)>,
-    ) -> Result<TokenId, Error> {
-        self.candidates.clear();
-        self.candidates
-            .extend(shortlist.into_iter().map(|(token, logit)| Candidate { token, logit }));
-        let token = self.draw_listed();
-        self.remember(token)
+    /// What the ramps add to the next token's logits.
+    pub(crate) fn boosts(&self) -> impl Iterator<Item = (TokenId, f32)> {
+        self.penalties.boosts(&self.settings, Slot::default())
     }
 
-    fn remember(&mut self, token: Option<TokenId>) -> Result<TokenId, Error> {
-        let token = token.ok_or(Error::Misuse("no token is left to pick"))?;
-        let uses = self
-            .uses
-            .get_mut(token.index())
-            .ok_or(Error::Misuse("the sampler is for a smaller vocabulary"))?;
-        self.used.extend((*uses == 0).then_some(token));
-        *uses += 1;
-        Ok(token)
-    }
-
-    fn penalize(&self, logits: &mut [f32]) {
-        let Sampling { frequency_penalty, presence_penalty, repeat_penalty, .. } = self.settings;
-        for (token, uses) in self.uses() {
-            let logit = logits[token.index()] - frequency_penalty * uses as f32 - presence_penalty;
-            logits[token.index()] =
-                if logit < 0.0 { logit * repeat_penalty } else { logit / repeat_penalty };
-        }
+    /// If so, the order of the two changes to its logit matters.
+    pub(crate) fn boosts_a_used_token(&self) -> bool {
+        self.boosts().any(|(token, _)| self.penalties.is_used(token))
     }
 
     /// Draws from the candidates. Top-p and min-p each keep the best up to some point, so the draw

@@ -1,11 +1,52 @@
 //! How tokens are picked, and each model's own preference.
 
 use lodger_gguf::Metadata;
+use lodger_planner::{Decode, Tokens};
 
+use super::Leniency;
 use crate::Error;
 
-/// Penalties apply first, to tokens that the reply has used. Then come the temperature, top-k,
-/// top-p and min-p, in that order.
+/// How the tokens of a reply are found. The width of a pass is the plan's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Decoding {
+    /// The way.
+    pub method: Decode,
+    /// Diffusion fills every slot whose token has a greater chance than this.
+    pub threshold: f32,
+    /// The lossy rule for drafts, in place of the exact one.
+    pub leniency: Option<Leniency>,
+    /// Whether previews decay the recurrent state, as the model's first code did and its training did not.
+    pub history_decay: bool,
+}
+
+impl Decoding {
+    /// `method` with its usual settings.
+    pub const fn by(method: Decode) -> Self {
+        Self { method, threshold: 0.95, leniency: None, history_decay: false }
+    }
+}
+
+/// A bias that grows with the length of a reply.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ramp {
+    /// What it grows to.
+    pub bias: f32,
+    /// The length up to which it is zero.
+    pub start: Tokens,
+    /// The tokens that it takes to grow.
+    pub window: Tokens,
+}
+
+impl Ramp {
+    /// For the token at `position` in the reply, which counts from 1.
+    pub(super) fn at(self, position: usize) -> f32 {
+        let beyond = position.saturating_sub(self.start.get());
+        self.bias * (beyond as f32 / self.window.0.max(1) as f32).min(1.0)
+    }
+}
+
+/// Penalties apply first, to tokens that the reply has used. Then come the ramps, the
+/// temperature, top-k, top-p and min-p, in that order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sampling {
     /// Divides the logits. Zero always picks the best token.
@@ -22,6 +63,10 @@ pub struct Sampling {
     pub presence_penalty: f32,
     /// Divides a used token's logit, or multiplies it if it is negative.
     pub repeat_penalty: f32,
+    /// Added to the logit of each stop token.
+    pub length_ramp: Ramp,
+    /// Added to that of the token that ends the reasoning, until it has come.
+    pub think_ramp: Ramp,
     /// Makes the draws repeatable; `None` takes a fresh seed.
     pub seed: Option<u64>,
 }
@@ -36,14 +81,24 @@ impl Sampling {
         frequency_penalty: 0.0,
         presence_penalty: 0.0,
         repeat_penalty: 1.0,
+        length_ramp: Ramp { bias: 0.0, start: Tokens(8192), window: Tokens(8192) },
+        think_ramp: Ramp { bias: 0.0, start: Tokens(4096), window: Tokens(4096) },
         seed: None,
     };
 
     /// What the model's authors recommend. Where its file does not say, that is [`Self::GREEDY`].
     pub fn recommended(metadata: &Metadata) -> Result<Self, Error> {
-        // Clover's files leave out its presence penalty, and name a temperature that it does not use.
+        // Clover's files leave out its presence penalty and ramps, and name a temperature that it does not use.
         if metadata.string("general.architecture")? == Some("clover_moe") {
-            return Ok(Self { presence_penalty: 0.9, repeat_penalty: 1.05, ..Self::GREEDY });
+            let [length_ramp, think_ramp] = [Self::GREEDY.length_ramp, Self::GREEDY.think_ramp]
+                .map(|ramp| Ramp { bias: 10.0, ..ramp });
+            return Ok(Self {
+                presence_penalty: 0.9,
+                repeat_penalty: 1.05,
+                length_ramp,
+                think_ramp,
+                ..Self::GREEDY
+            });
         }
         let float = |key: &str, default: f32| -> Result<f32, Error> {
             let value = metadata.float(&format!("general.sampling.{key}"))?;

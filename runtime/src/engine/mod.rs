@@ -1,5 +1,6 @@
 //! A loaded model and the state of one sequence.
 
+mod scoring;
 #[cfg(all(test, target_os = "linux"))]
 mod shape_tests;
 mod state;
@@ -11,16 +12,15 @@ use std::sync::mpsc::Sender;
 
 use lodger_gguf::{Gguf, TokenId};
 use lodger_kernels::{Isa, Kernels};
+use lodger_planner::blueprint::Mixer;
 use lodger_planner::{Blueprint, Layout, Placement, Plan, Tokens, Workload, buffers};
 
 use crate::allocation::Unallocated;
 use crate::cpu::Cpu;
 use crate::cuda::{Assignment, CardId, Cuda};
 use crate::loading::{Meter, Progress};
-use crate::model::{self, Commit, Device, Model, Passed, Scored};
-use crate::{
-    Error, Expert, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask, timing,
-};
+use crate::model::{self, Commit, Device, Model, Pass, Passed, Scored};
+use crate::{Error, Expert, ExpertUse, PreviewWeights, Profile, Routing, Timing, timing};
 
 /// What a plan runs on.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,7 @@ struct LastPass {
     /// The first row that may be scored.
     first_scored: usize,
     retired: usize,
-    commit: Commit,
+    kind: Pass,
 }
 
 /// Turns tokens into logits. All of its memory is allocated at load, from the plan's list.
@@ -66,6 +66,12 @@ pub struct Engine {
     workload: Workload,
     position: usize,
     last_pass: Option<LastPass>,
+    /// The rows of that pass whose logits the device holds, as yet untouched.
+    unused: Range<usize>,
+    /// The row that those logits start with.
+    first_logit_row: usize,
+    /// The mask token, once the weights of previews are in place.
+    mask: Option<TokenId>,
     on_card: bool,
     /// What each stage has read, while it is being timed.
     read: Option<Vec<Timing>>,
@@ -123,7 +129,18 @@ impl Engine {
         };
         list.finish()?;
         let (workload, on_card) = (plan.workload, placement != Placement::Cpu);
-        Ok(Self { model, device, workload, position: 0, last_pass: None, on_card, read: None })
+        Ok(Self {
+            model,
+            device,
+            workload,
+            position: 0,
+            last_pass: None,
+            unused: 0..0,
+            first_logit_row: 0,
+            mask: None,
+            on_card,
+            read: None,
+        })
     }
 
     /// What the engine was planned for.
@@ -153,31 +170,69 @@ impl Engine {
 
     /// Runs up to a batch of `tokens`, after those that the state covers.
     pub fn pass(&mut self, tokens: &[TokenId], commit: Commit) -> Result<ExpertUse, Error> {
-        self.run(tokens, commit, Scored::All)
+        self.run(tokens, Pass::Causal(commit), Scored::All)
     }
 
     /// A pass that commits now, and has logits for its last row alone. That saves the CPU most of a layer.
     pub fn read(&mut self, tokens: &[TokenId]) -> Result<ExpertUse, Error> {
-        self.run(tokens, Commit::Now, Scored::Last)
+        self.run(tokens, Pass::Causal(Commit::Now), Scored::Last)
     }
 
-    fn run(
+    /// Makes previews possible, if the plan has room for them.
+    pub fn enable_previews(
         &mut self,
-        tokens: &[TokenId],
-        commit: Commit,
-        scored: Scored,
-    ) -> Result<ExpertUse, Error> {
-        let Workload { batch, tentative, .. } = self.workload;
-        let most = if commit == Commit::Now { batch } else { batch.min(tentative) };
+        weights: &PreviewWeights,
+        mask: TokenId,
+    ) -> Result<(), Error> {
+        let floats: usize = self.model.sizes().delta_net.preview_values().into_iter().sum();
+        let suits = |(layer, values): &(usize, Vec<f32>)| {
+            let mixer = self.model.layers().get(*layer).map(|layer| layer.mixer);
+            matches!(mixer, Some(Mixer::DeltaNet(_))) && values.len() == floats
+        };
+        let is_planned =
+            self.model.sizes().preview.is_some() && self.workload.tentative > Tokens(0);
+        if !is_planned || !weights.0.iter().all(suits) {
+            return Err(Error::WrongPlan("it has no room for these previews".into()));
+        }
+        check_tokens(0, &[mask], self.blueprint(), &self.workload)?;
+        weights.0.iter().try_for_each(|(layer, values)| self.device.install(*layer, values))?;
+        self.mask = Some(mask);
+        Ok(())
+    }
+
+    /// The token that stands for a blank in a preview.
+    pub fn mask_token(&self) -> Result<TokenId, Error> {
+        self.mask.ok_or(Error::NoPreview)
+    }
+
+    /// Whether a block of this many `rows` can be previewed.
+    pub fn can_preview(&self, rows: usize) -> bool {
+        let sizes = self.model.sizes().preview.filter(|_| self.mask.is_some());
+        sizes.is_some_and(|it| it.block.is_multiple_of(rows))
+            && rows <= self.workload.tentative.get()
+    }
+
+    /// Scores each slot of `block`, given all the others and the state, which it leaves as it is.
+    pub fn preview(&mut self, block: &[TokenId], history_decay: bool) -> Result<ExpertUse, Error> {
+        self.mask_token()?;
+        if !self.can_preview(block.len()) {
+            return Err(Error::Misuse("a preview's width divides the model's, and is planned for"));
+        }
+        self.run(block, Pass::Preview { history_decay }, Scored::All)
+    }
+
+    fn run(&mut self, tokens: &[TokenId], kind: Pass, scored: Scored) -> Result<ExpertUse, Error> {
+        let most =
+            if kind.commits() { self.workload.widest_pass() } else { self.workload.tentative };
         if !(1..=most.get()).contains(&tokens.len()) {
             return Err(Error::Misuse(
                 "a pass takes at least one token, and no more than were planned for",
             ));
         }
         check_tokens(self.position, tokens, self.blueprint(), &self.workload)?;
-        self.last_pass = None;
+        (self.last_pass, self.unused) = (None, 0..0);
         let Passed { experts: used, retired } =
-            model::forward(&self.model, &mut *self.device, tokens, self.position, commit, scored)?;
+            model::forward(&self.model, &mut *self.device, tokens, self.position, kind, scored)?;
         if let Some(read) = &mut self.read {
             let (end, own) = (
                 self.position + tokens.len(),
@@ -185,48 +240,12 @@ impl Engine {
             );
             read.extend(timing::read_by_pass(&self.model, end, own, used.total - own));
         }
-        if commit == Commit::Now {
+        if kind.commits() {
             self.position += tokens.len();
         }
         let first_scored = if scored == Scored::Last { tokens.len() - 1 } else { 0 };
-        self.last_pass = Some(LastPass { rows: tokens.len(), first_scored, retired, commit });
+        self.last_pass = Some(LastPass { rows: tokens.len(), first_scored, retired, kind });
         Ok(used)
-    }
-
-    /// The logits of up to [`Self::LOGIT_ROWS`] rows of the last pass. Each scores the token after its own.
-    pub fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32], Error> {
-        let rows = self.start_scoring(rows)?;
-        model::logits(&self.model, &mut *self.device, rows)
-    }
-
-    /// The logits of the last row of the last pass.
-    pub fn last_logits(&mut self) -> Result<&mut [f32], Error> {
-        let row = self.last_pass.map_or(0, |pass| pass.rows - 1);
-        self.logits(row..row + 1)
-    }
-
-    /// The token that `sampler` picks from the `allowed` ones, to follow the last pass.
-    pub fn pick(
-        &mut self,
-        sampler: &mut Sampler,
-        allowed: Option<&TokenMask>,
-    ) -> Result<TokenId, Error> {
-        let row = self.last_pass.map_or(0, |pass| pass.rows - 1);
-        let row = self.start_scoring(row..row + 1)?.start;
-        model::pick(&self.model, &mut *self.device, row, sampler, allowed)
-    }
-
-    /// Where the device has these `rows` of the last pass.
-    fn start_scoring(&mut self, rows: Range<usize>) -> Result<Range<usize>, Error> {
-        let few = (1..=Self::LOGIT_ROWS).contains(&rows.len());
-        let has_them = |pass: &LastPass| pass.first_scored <= rows.start && rows.end <= pass.rows;
-        let Some(pass) = self.last_pass.filter(|pass| few && has_them(pass)) else {
-            return Err(Error::Misuse("logits come a few rows at a time, from the last pass"));
-        };
-        if let Some(read) = &mut self.read {
-            read.push(Timing::reading(Stage::Head, self.model.blueprint.network.output.bytes()));
-        }
-        Ok(rows.start - pass.retired..rows.end - pass.retired)
     }
 
     /// Runs `work`, and says where its time went. A card then launches its kernels one by one.
@@ -264,7 +283,7 @@ impl Engine {
     pub fn commit(&mut self, kept: Tokens) -> Result<(), Error> {
         if self
             .last_pass
-            .take_if(|pass| pass.commit == Commit::Later && kept.get() <= pass.rows)
+            .take_if(|pass| pass.kind == Pass::Causal(Commit::Later) && kept.get() <= pass.rows)
             .is_none()
         {
             return Err(Error::Misuse(

@@ -20,6 +20,25 @@ pub enum Commit {
     Later,
 }
 
+/// What a pass is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pass {
+    /// Each row sees those before it, and scores the next token.
+    Causal(Commit),
+    /// Each row sees the whole block, and scores its own token. Nothing joins the state.
+    Preview { history_decay: bool },
+}
+
+impl Pass {
+    pub fn is_preview(self) -> bool {
+        matches!(self, Self::Preview { .. })
+    }
+
+    pub fn commits(self) -> bool {
+        self == Self::Causal(Commit::Now)
+    }
+}
+
 /// The rows of a pass whose logits may be asked for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scored {
@@ -63,12 +82,14 @@ pub(crate) trait Device {
         Ok(0)
     }
     /// Prepared -> mixed.
-    fn attend(&mut self, layer: usize) -> Step;
+    fn attend(&mut self, layer: usize, pass: Pass) -> Step;
 
     /// Projected -> prepared, and the layer's convolution history.
-    fn convolve(&mut self, layer: usize, weights: &DeltaNet, commit: Commit) -> Step;
+    fn convolve(&mut self, layer: usize, weights: &DeltaNet, pass: Pass) -> Step;
     /// Prepared -> mixed, and the layer's state matrices.
     fn scan(&mut self, layer: usize, commit: Commit) -> Step;
+    /// Prepared -> mixed, for a preview.
+    fn blend(&mut self, layer: usize, history_decay: bool) -> Step;
     /// Norms and gates mixed, in place.
     fn gated_norm(&mut self, weight: Weight) -> Step;
     /// Projected -> the layer's record.
@@ -76,6 +97,8 @@ pub(crate) trait Device {
     /// The first `rows` rows of the layer's record -> projected.
     fn recall(&mut self, layer: usize, rows: usize) -> Step;
 
+    /// Bars the experts outside a preview's coreset, in the projected router scores.
+    fn narrow_to_coreset(&mut self, layer: usize, top_p: f32) -> Step;
     /// Projected router scores -> each row's choices, sorted by expert.
     fn route(&mut self, layer: usize) -> Step;
     /// Runs the chosen experts on normed, wherever each lies.
@@ -83,17 +106,21 @@ pub(crate) trait Device {
     /// Their results -> added to the residual.
     fn add_experts(&mut self, layer: usize) -> Step;
 
-    /// Normed -> logits, once they have reached the host.
-    fn score(&mut self, output: Weight) -> Result<&mut [f32], Error>;
-    /// Normed -> the only tokens that `sampler` could pick, if the device can spare it the logits.
+    /// Normed -> logits.
+    fn score(&mut self, output: Weight) -> Step;
+    /// Some `rows` of those, once they have reached the host.
+    fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32], Error>;
+    /// The only tokens that `sampler` could pick from a row, if the device can spare it the logits.
     fn shortlist(
         &mut self,
-        _output: Weight,
+        _row: usize,
         _sampler: &Sampler,
         _allowed: Option<&TokenMask>,
     ) -> Result<Option<Vec<(TokenId, f32)>>, Error> {
         Ok(None)
     }
+    /// Takes the weights of `layer`'s previews.
+    fn install(&mut self, layer: usize, weights: &[f32]) -> Step;
     /// Zeroes the recurrent state.
     fn forget(&mut self) -> Step;
     /// Copies part of `layer`'s state out.
@@ -135,11 +162,12 @@ pub(crate) fn forward(
     device: &mut dyn Device,
     tokens: &[TokenId],
     position: usize,
-    commit: Commit,
+    pass: Pass,
     scored: Scored,
 ) -> Result<Passed, Error> {
     let mut rows = 0..tokens.len();
     let mut used = ExpertUse::default();
+    let coreset = model.sizes().preview.filter(|_| pass.is_preview()).and_then(|it| it.coreset);
     device.enter(Stage::Input)?;
     device.begin(tokens, position)?;
     for (index, layer) in model.layers().iter().enumerate() {
@@ -150,44 +178,24 @@ pub(crate) fn forward(
         }
         norm(device, layer.mixer_norm, rows.clone())?;
         match &layer.mixer {
-            Mixer::Attention(weights) => attention(device, index, weights)?,
-            Mixer::DeltaNet(weights) => delta_net(device, index, weights, commit)?,
+            Mixer::Attention(weights) => attention(device, index, weights, pass)?,
+            Mixer::DeltaNet(weights) => delta_net(device, index, weights, pass)?,
         }
         norm(device, layer.experts_norm, rows.clone())?;
-        used += experts(device, index, &layer.experts)?;
+        used += experts(device, index, &layer.experts, coreset)?;
     }
     Ok(Passed { experts: used, retired: tokens.len() - rows.len() })
 }
 
-/// The logits of some rows of the last pass. The row of position `t` scores token `t + 1`.
-pub(crate) fn logits<'d>(
-    model: &Model,
-    device: &'d mut dyn Device,
-    rows: Range<usize>,
-) -> Result<&'d mut [f32], Error> {
+/// Computes the logits of some `rows` of the last pass, which the device then numbers from 0.
+pub(crate) fn score(model: &Model, device: &mut dyn Device, rows: Range<usize>) -> Step {
     norm(device, model.blueprint.network.output_norm, rows)?;
     device.enter(Stage::Head)?;
-    finite(device.score(model.blueprint.network.output)?)
+    device.score(model.blueprint.network.output)?;
+    device.enter(Stage::Picking)
 }
 
-/// The token that `sampler` picks to follow a `row` of the last pass.
-pub(crate) fn pick(
-    model: &Model,
-    device: &mut dyn Device,
-    row: usize,
-    sampler: &mut Sampler,
-    allowed: Option<&TokenMask>,
-) -> Result<TokenId, Error> {
-    let network = &model.blueprint.network;
-    norm(device, network.output_norm, row..row + 1)?;
-    device.enter(Stage::Head)?;
-    match device.shortlist(network.output, sampler, allowed)? {
-        Some(shortlist) => sampler.pick_from(shortlist),
-        None => sampler.pick(finite(device.score(network.output)?)?, allowed),
-    }
-}
-
-fn finite(logits: &mut [f32]) -> Result<&mut [f32], Error> {
+pub(crate) fn finite(logits: &mut [f32]) -> Result<&mut [f32], Error> {
     let finite = logits.iter().fold(true, |finite, logit| finite & logit.is_finite());
     if finite { Ok(logits) } else { Err(Error::NotANumber) }
 }
@@ -198,7 +206,7 @@ pub(crate) fn commit_recorded(model: &Model, device: &mut dyn Device, rows: usiz
     for (index, layer) in model.layers().iter().enumerate() {
         if let Mixer::DeltaNet(weights) = &layer.mixer {
             device.recall(index, rows)?;
-            device.convolve(index, weights, Commit::Now)?;
+            device.convolve(index, weights, Pass::Causal(Commit::Now))?;
             device.scan(index, Commit::Now)?;
         }
     }
@@ -210,39 +218,50 @@ fn norm(device: &mut dyn Device, weight: Weight, rows: Range<usize>) -> Step {
     device.norm(weight, rows)
 }
 
-fn attention(device: &mut dyn Device, layer: usize, weights: &Attention) -> Step {
+fn attention(device: &mut dyn Device, layer: usize, weights: &Attention, pass: Pass) -> Step {
     device.enter(Stage::Projections)?;
     device.project(&[weights.query, weights.key, weights.value])?;
 
     device.enter(Stage::Attention)?;
     device.rotate_and_cache(layer, weights.head_norms)?;
-    device.attend(layer)?;
+    device.attend(layer, pass)?;
 
     device.enter(Stage::MixerOutput)?;
     device.add_mixed(weights.output)
 }
 
-fn delta_net(device: &mut dyn Device, layer: usize, weights: &DeltaNet, commit: Commit) -> Step {
+fn delta_net(device: &mut dyn Device, layer: usize, weights: &DeltaNet, pass: Pass) -> Step {
     device.enter(Stage::Projections)?;
     device.project(&[weights.channels, weights.gate, weights.alpha, weights.beta])?;
 
     device.enter(Stage::DeltaNet)?;
-    if commit == Commit::Later {
+    if pass == Pass::Causal(Commit::Later) {
         device.record(layer)?;
     }
-    device.convolve(layer, weights, commit)?;
-    device.scan(layer, commit)?;
+    device.convolve(layer, weights, pass)?;
+    match pass {
+        Pass::Causal(commit) => device.scan(layer, commit)?,
+        Pass::Preview { history_decay } => device.blend(layer, history_decay)?,
+    }
     device.gated_norm(weights.norm)?;
 
     device.enter(Stage::MixerOutput)?;
     device.add_mixed(weights.output)
 }
 
-fn experts(device: &mut dyn Device, layer: usize, weights: &Experts) -> Result<ExpertUse, Error> {
+fn experts(
+    device: &mut dyn Device,
+    layer: usize,
+    weights: &Experts,
+    coreset: Option<f32>,
+) -> Result<ExpertUse, Error> {
     device.enter(Stage::Routing)?;
     match weights.shared_gate {
         Some(gate) => device.project(&[weights.router, gate])?,
         None => device.project(&[weights.router])?,
+    }
+    if let Some(top_p) = coreset {
+        device.narrow_to_coreset(layer, top_p)?;
     }
     device.route(layer)?;
 

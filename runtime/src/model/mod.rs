@@ -3,6 +3,7 @@
 mod dialect;
 mod forward;
 mod mainline;
+mod preview;
 mod support;
 
 use std::sync::Arc;
@@ -15,15 +16,19 @@ use lodger_planner::{Blueprint, KvType};
 pub use dialect::Dialect;
 pub use forward::Commit;
 pub(crate) use forward::{
-    Device, Passed, Scored, StatePart, commit_recorded, forward, logits, pick,
+    Device, Pass, Passed, Scored, StatePart, commit_recorded, finite, forward, score,
 };
 pub use mainline::MainlineCopy;
+pub(crate) use preview::part_starts;
+pub use preview::{PreviewWeights, SIDE_FILES};
 pub use support::blank_norm;
 
 use crate::{Error, Expert};
 
 /// Clover fixes this, where its parent architecture takes the RMS norms'.
 const CLOVER_L2_EPSILON: f32 = 1e-6;
+/// It is fixed too, whatever the file gives as its widest block.
+const TRAINED_BLOCK: f64 = 32.0;
 
 /// A file that has been checked to be runnable.
 pub(crate) struct Model {
@@ -88,6 +93,11 @@ impl Model {
             shared_gate: experts.shared_gate.is_some(),
             scale: sizes.scales.residual,
         }
+    }
+
+    /// What the past's score in a preview of this many `rows` goes by.
+    pub fn log_width(rows: usize) -> f32 {
+        (rows as f64 / TRAINED_BLOCK).ln() as f32
     }
 
     /// The whole tensor that holds `weight`.

@@ -12,6 +12,7 @@ use crate::cuda::MAX_EXPERTS;
 const _: () = {
     assert!(buffers::BLOCK_VALUES == lodger_kernels::BLOCK_VALUES);
     assert!(buffers::BLOCK_BYTES == size_of::<lodger_kernels::Block>());
+    assert!(buffers::MOST_BLOCK_ROWS == lodger_kernels::MAX_BLOCK);
     assert!(buffers::ATTENTION_SPLIT == lodger_kernels::SPLIT);
 };
 

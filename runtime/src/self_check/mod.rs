@@ -60,6 +60,9 @@ pub fn run(miniature: &Miniature, card: CardId, features: Features) -> Result<Pa
         let mut pair = Pair::load(&routed, experts)?;
         passes.iter().try_for_each(|&rows| pair.pass_equally(rows))?;
         pair.pick_equally()?;
+        if matches!(experts, Experts::Resident) {
+            pair.draft_equally()?;
+        }
         warnings.extend(pair.warnings());
     }
 

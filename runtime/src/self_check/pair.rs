@@ -10,10 +10,15 @@ use lodger_planner::{
 
 use super::Failure;
 use crate::synthetic::Synthetic;
-use crate::{CardId, Commit, Engine, Error, Features, Hardware, Isa, Sampler, Sampling, TokenMask};
+use crate::{
+    CardId, Commit, Engine, Error, Features, Hardware, Isa, PreviewWeights, Sampler, Sampling,
+    TokenMask,
+};
 
 /// The context has room for the longest pass, and for this many other tokens.
 const OTHER_TOKENS: u32 = 32;
+/// The rows of a preview, and of a draft.
+const BLOCK: usize = 4;
 /// Picks from one row. Each is penalised, which decides the next.
 const PICKS: usize = 4;
 const PENALISED: Sampling = Sampling {
@@ -44,7 +49,7 @@ impl Subject {
         let blueprint = Blueprint::read(file.metadata(), file.tensors())?;
         let batch = Tokens(longest_pass as u32);
         let context = Tokens(batch.0 + OTHER_TOKENS);
-        let workload = Workload { context, kv, batch, tentative: Tokens(0) };
+        let workload = Workload { context, kv, batch, tentative: Tokens(BLOCK as u32) };
         let hardware =
             Hardware { card: Some(card), threads: NonZeroUsize::MIN, isa: Isa::best(), features };
         Ok(Self { file, blueprint, workload, hardware })
@@ -102,6 +107,28 @@ impl Pair {
         let [expected, found] = self.both(|engine| logits(engine, rows))?;
         let equal = expected.iter().zip(&found).all(|(a, b)| a.to_bits() == b.to_bits());
         if equal { Ok(()) } else { Err(self.differs(rows, "differs from the CPU's")) }
+    }
+
+    /// Takes back part of a draft, and then previews a block if the model can.
+    pub fn draft_equally(&mut self) -> Result<(), Failure> {
+        let block: [_; BLOCK] = [3, 0, 5, 0].map(TokenId);
+        let [expected, found] = self.both(|engine| {
+            engine.pass(&block, Commit::Later)?;
+            engine.commit(Tokens(2))?;
+            if engine.blueprint().geometry.preview.is_some() {
+                engine
+                    .enable_previews(&PreviewWeights::placeholder(engine.blueprint()), block[1])?;
+                engine.preview(&block, true)?;
+            } else {
+                engine.pass(&block, Commit::Later)?;
+            }
+            Ok(Vec::from_iter(engine.logits(0..BLOCK)?.iter().map(|logit| logit.to_bits())))
+        })?;
+        if expected == found {
+            Ok(())
+        } else {
+            Err(self.differs(BLOCK, "after a draft differs from the CPU's"))
+        }
     }
 
     /// Runs a pass whose logits must be close, and says how far the worst row was.

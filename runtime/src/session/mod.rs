@@ -2,32 +2,39 @@
 
 mod cache;
 mod checkpoint;
+mod diffusion;
 mod pauses;
 mod reply;
+mod rounds;
 mod saved;
+mod writer;
 
 use std::time::Instant;
 
 use lodger_gguf::TokenId;
-use lodger_planner::Tokens;
+use lodger_planner::{Decode, Tokens};
 
 pub use cache::{CacheUse, PromptCache};
 use pauses::{INTERVAL, Reading};
-pub use reply::{Event, Finish, Listener, Reply, Request};
+pub use reply::{Drafting, Event, Filled, Finish, Listener, Reply, Request};
+use rounds::Rounds;
+use writer::Writer;
 
-use crate::{Engine, Error, ExpertUse, Sampler, check_prompt};
+use crate::decode::Tactician;
+use crate::{Engine, Error, ExpertUse, check_prompt};
 
 /// An engine, and all that it has read.
 pub struct Session {
     engine: Engine,
     cache: PromptCache,
+    tactician: Tactician,
 }
 
 impl Session {
     /// Takes over `engine`. Whatever it has read is forgotten at the first reply.
     pub fn new(engine: Engine, mut cache: PromptCache) -> Self {
         cache.attach(&engine);
-        Self { engine, cache }
+        Self { tactician: Tactician::new(engine.is_on_card()), engine, cache }
     }
 
     /// The engine behind it.
@@ -40,7 +47,7 @@ impl Session {
         &self.cache
     }
 
-    /// The logits that the last token was picked from, or the prompt's if none was asked for.
+    /// The logits that follow the last prompt, if no token was asked of it.
     pub fn last_logits(&mut self) -> Result<&[f32], Error> {
         self.engine.last_logits().map(|logits| &*logits)
     }
@@ -72,45 +79,29 @@ impl Session {
         listener: &mut impl Listener,
     ) -> Result<Reply, Error> {
         check_prompt(request.prompt, self.engine.blueprint(), self.engine.workload())?;
+        if request.decoding.method.needs_previews() {
+            self.engine.mask_token()?;
+        }
         self.generate(request, listener).inspect_err(|_| self.cache.forget_live())
     }
 
     fn generate(&mut self, request: Request, listener: &mut impl Listener) -> Result<Reply, Error> {
         let started = Instant::now();
-        let (cached, mut experts) = self.read_prompt(request, listener)?;
+        let (cached, experts) = self.read_prompt(request, listener)?;
         let read = Tokens(self.engine.position().0 - cached.0);
         let is_whole = self.engine.position().get() == request.prompt.len();
 
-        let mut sampler = Sampler::new(request.sampling, self.engine.vocabulary());
-        let most = request.limit.min(self.engine.workload().context);
-        let (mut tokens, mut first_token) = (Vec::with_capacity(most.get()), None);
-        let finish = loop {
-            if !is_whole || listener.has_left() {
-                break Finish::Interrupted;
-            }
-            if tokens.len() == request.limit.get() {
-                break Finish::Limit;
-            }
-            if let Some(&last) = tokens.last() {
-                if self.engine.position() == self.engine.workload().context {
-                    break Finish::ContextFull;
-                }
-                if tokens.len() == 1 {
-                    experts = ExpertUse::default();
-                }
-                experts += self.feed(&[last])?;
-            }
-            let token = self.engine.pick(&mut sampler, listener.allowed())?;
-            first_token.get_or_insert_with(Instant::now);
-            tokens.push(token);
-            listener.hear(Event::Token { token, experts }, self);
-            if request.stop.contains(&token) {
-                break Finish::Stop;
-            }
+        let mut writer = Writer::new(self, request, listener, experts);
+        let finish = match request.decoding.method {
+            _ if !is_whole => Finish::Interrupted,
+            Decode::Diffusion if !writer.listener.is_constrained() => diffusion::run(&mut writer)?,
+            Decode::Diffusion => Rounds::new(&mut writer, Decode::Draft).run()?,
+            method => Rounds::new(&mut writer, method).run()?,
         };
-        let first_token = first_token.unwrap_or_else(Instant::now);
-        let (prefill_time, decode_time) = (first_token - started, first_token.elapsed());
-        Ok(Reply { tokens, finish, cached, read, prefill_time, decode_time, experts })
+        let (tokens, Writer { experts, drafting, began, .. }) = (writer.reply().to_vec(), writer);
+        let began = began.unwrap_or_else(Instant::now);
+        let (prefill_time, decode_time) = (began - started, began.elapsed());
+        Ok(Reply { tokens, finish, cached, read, prefill_time, decode_time, experts, drafting })
     }
 
     /// Reads what no earlier request has, until `listener` leaves. Says how much it was spared.

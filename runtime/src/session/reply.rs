@@ -6,7 +6,7 @@ use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
 use serde::Serialize;
 
-use crate::{ExpertUse, Sampling, Session, TokenMask};
+use crate::{Decoding, ExpertUse, Sampling, Session, TokenMask};
 
 /// What to generate.
 #[derive(Clone, Copy)]
@@ -20,8 +20,12 @@ pub struct Request<'a> {
     pub limit: Tokens,
     /// The tokens that end the reply.
     pub stop: &'a [TokenId],
-    /// How to pick them.
+    /// The token that ends its reasoning; `None` if the prompt has ended that already.
+    pub think_end: Option<TokenId>,
+    /// How to pick tokens.
     pub sampling: Sampling,
+    /// How to find them.
+    pub decoding: Decoding,
 }
 
 /// Whoever a reply is for.
@@ -33,6 +37,18 @@ pub trait Listener {
     fn allowed(&mut self) -> Option<&TokenMask> {
         None
     }
+
+    /// Whether what is allowed depends on the tokens so far. Diffusion cannot heed that, so drafts
+    /// take its place.
+    fn is_constrained(&self) -> bool {
+        false
+    }
+
+    /// A preview has filled these slots of a block.
+    fn filled(&mut self, _slots: &[Filled]) {}
+
+    /// A pass has verified `draft`, and its first tokens were `accepted`.
+    fn verified(&mut self, _draft: &[TokenId], _accepted: Tokens) {}
 
     /// Asked before each pass; yes ends the reply. What has been read stays usable.
     fn has_left(&self) -> bool {
@@ -63,6 +79,30 @@ pub enum Event {
         /// As [`Reply::experts`], so far.
         experts: ExpertUse,
     },
+}
+
+/// A slot of a block, and the token that it has been given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Filled {
+    /// Its number.
+    pub slot: usize,
+    /// The token.
+    pub token: TokenId,
+    /// The token's chance.
+    pub confidence: f32,
+}
+
+/// What a reply did beside one pass for each token.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Drafting {
+    /// Passes over a block of masked positions.
+    pub previews: usize,
+    /// The tokens of all drafts.
+    pub drafted: Tokens,
+    /// Those that passed.
+    pub accepted: Tokens,
+    /// How much longer than plain tokens the rounds took that did not pay. Only `auto` times that.
+    pub lost: Duration,
 }
 
 /// Why a reply ended.
@@ -96,6 +136,8 @@ pub struct Reply {
     pub decode_time: Duration,
     /// The experts that later tokens used, or the prompt's if there were no later tokens.
     pub experts: ExpertUse,
+    /// Its drafts and previews.
+    pub drafting: Drafting,
 }
 
 impl Reply {

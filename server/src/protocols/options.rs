@@ -2,7 +2,7 @@
 
 use lodger_chat::{Conversation, Message};
 use lodger_planner::Tokens;
-use lodger_runtime::Sampling;
+use lodger_runtime::{Ramp, Sampling};
 use serde_json::{Value, json};
 
 use super::Field;
@@ -64,7 +64,19 @@ fn sampling(body: &Field, usual: Sampling) -> Result<Sampling, Refusal> {
         frequency_penalty: number("frequency_penalty", -2.0..=2.0, usual.frequency_penalty)?,
         presence_penalty: number("presence_penalty", -2.0..=2.0, usual.presence_penalty)?,
         repeat_penalty: repeat.number(0.01..=100.0)?.unwrap_or(usual.repeat_penalty),
+        length_ramp: ramp(body, "dllm_length_penalty", "dllm_length_penalty", usual.length_ramp)?,
+        think_ramp: ramp(body, "dllm_think_end_bias", "dllm_think_end", usual.think_ramp)?,
         seed: body.get("seed").seed()?.or(usual.seed),
+    })
+}
+
+/// Under the names that Clover's authors give them.
+fn ramp(body: &Field, bias: &str, prefix: &str, usual: Ramp) -> Result<Ramp, Refusal> {
+    let tokens = |name: &str| body.get(&format!("{prefix}_{name}")).count();
+    Ok(Ramp {
+        bias: body.get(bias).number(-100.0..=100.0)?.unwrap_or(usual.bias),
+        start: tokens("start")?.map_or(usual.start, Tokens),
+        window: tokens("window")?.map_or(usual.window, Tokens),
     })
 }
 

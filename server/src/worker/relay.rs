@@ -43,8 +43,15 @@ pub(super) fn reply(
         refreshed: Instant::now(),
     };
     relay.update_mask();
-    let request =
-        Request { prompt: &prompt, turns: &turns, limit, stop: tokenizer.stop_tokens(), sampling };
+    let request = Request {
+        prompt: &prompt,
+        turns: &turns,
+        limit,
+        stop: tokenizer.stop_tokens(),
+        think_end: tokenizer.pending_think_end(&prompt),
+        sampling,
+        decoding: shared.model.decoding,
+    };
     let reply = session.reply(request, &mut relay)?;
     let last = relay.finish(&reply, session);
     Ok((reply, last))
@@ -163,6 +170,10 @@ impl Listener for Relay<'_> {
 
     fn allowed(&mut self) -> Option<&TokenMask> {
         Some(&self.allowed)
+    }
+
+    fn is_constrained(&self) -> bool {
+        self.constraint.is_some()
     }
 
     fn has_left(&self) -> bool {

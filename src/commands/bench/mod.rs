@@ -4,6 +4,7 @@ mod findings;
 mod json;
 mod keep;
 mod meters;
+mod passes;
 mod show;
 mod stages;
 mod twin;
@@ -56,6 +57,10 @@ pub struct Args {
     #[arg(short, long, value_name = "N", default_value = "3", allow_negative_numbers = true)]
     repetitions: NonZeroU32,
 
+    /// Time the passes of drafts and diffusion instead, and say when each would pay
+    #[arg(long, conflicts_with_all = ["prompt_tokens", "answer_tokens"])]
+    passes: bool,
+
     /// Time the first tokens too, before the expert cache has settled
     #[arg(long)]
     no_warmup: bool,
@@ -89,6 +94,9 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         return Ok(Outcome::DoesNotFit);
     };
     check_context(&trial, ready.plan.workload.context)?;
+    if args.passes {
+        return passes::run(&mut ready, &trial, args.json).map(|()| Outcome::Yes);
+    }
     let sampling = Sampling::recommended(ready.file.metadata())?;
 
     let mut meters = Meters::before_loading(&ready)?;

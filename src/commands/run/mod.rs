@@ -11,7 +11,7 @@ use lodger_runtime::Finish;
 
 use super::Outcome;
 use crate::load;
-use crate::options::{ReplyArgs, SamplingArgs, TokenList};
+use crate::options::{DecodingArgs, ReplyArgs, SamplingArgs, TokenList};
 use crate::request::LoadArgs;
 use speaker::{Input, Speaker};
 
@@ -47,6 +47,9 @@ pub struct Args {
 
     #[command(flatten)]
     sampling: SamplingArgs,
+
+    #[command(flatten)]
+    decoding: DecodingArgs,
 }
 
 /// Whatever can be refused is refused before the weights are loaded.

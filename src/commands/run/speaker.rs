@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
@@ -9,16 +10,17 @@ use lodger_chat::{Prompt, ReplyStream, Tokenizer};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
 use lodger_runtime::{
-    Event, Finish, Listener, PromptCache, Reply, Request, Sampling, Session, TokenMask,
+    Decoding, Event, Finish, Listener, PromptCache, Reply, Request, Sampling, Session, TokenMask,
 };
 use serde::Serialize;
 
 use super::Args;
 use super::transcript::Transcript;
 use crate::commands::INTERRUPTED;
+use crate::load::Previews;
 use crate::profile::ProfileFile;
 use crate::request::Ready;
-use crate::{aftermath, load, output, progress};
+use crate::{aftermath, output, progress};
 
 /// A progress bar for a prompt no longer than this would only flicker.
 const QUICK_PROMPT: Tokens = Tokens(64);
@@ -54,6 +56,10 @@ pub struct Said {
     read_tokens: Tokens,
     /// Passes that score a block of masked positions; causal decoding makes none.
     previews: usize,
+    drafted: Tokens,
+    accepted: Tokens,
+    /// The share of the decoding time that rounds lost which did not pay.
+    lost_to_drafts: f64,
     prefill_tps: f64,
     decode_tps: f64,
     cache_hit_rate: f64,
@@ -64,6 +70,7 @@ pub struct Speaker<'a> {
     args: &'a Args,
     session: Session,
     sampling: Sampling,
+    decoding: Decoding,
     /// The mask token stands for a blank, and is never text.
     allowed: TokenMask,
     profile_file: Option<ProfileFile>,
@@ -72,7 +79,8 @@ pub struct Speaker<'a> {
 impl<'a> Speaker<'a> {
     pub fn load(ready: &mut Ready, tokenizer: &'a Tokenizer, args: &'a Args) -> Result<Self> {
         let sampling = args.sampling.over(Sampling::recommended(ready.file.metadata())?);
-        let engine = load::engine(ready)?;
+        let decoding = args.decoding.under(&ready.basis.wishes)?;
+        let engine = Previews::find(ready, tokenizer.mask_token())?.engine(ready)?;
         // One answer has no later turn to keep anything for.
         let is_chat = args.prompt.is_none() && args.tokens.is_none();
         let cache = if is_chat {
@@ -89,7 +97,7 @@ impl<'a> Speaker<'a> {
         .context("cannot listen for Ctrl-C")?;
         let allowed = TokenMask::barring(tokenizer.mask_token());
         let profile_file = ProfileFile::of(&ready.file);
-        Ok(Self { tokenizer, args, session, sampling, allowed, profile_file })
+        Ok(Self { tokenizer, args, session, sampling, decoding, allowed, profile_file })
     }
 
     /// Streams the reply to `input`, or prints it as JSON.
@@ -104,7 +112,12 @@ impl<'a> Speaker<'a> {
             turns: &Vec::from_iter(turns.map(|start| Tokens(start as u32))),
             limit: self.args.reply.limit(),
             stop: self.tokenizer.stop_tokens(),
+            think_end: self
+                .tokenizer
+                .pending_think_end(input.tokens())
+                .filter(|_| self.args.reply.thinking()),
             sampling: self.sampling,
+            decoding: self.decoding,
         };
         let mut terminal = Terminal {
             stream,
@@ -127,7 +140,13 @@ impl<'a> Speaker<'a> {
             finish: reply.finish,
             prompt_tokens: input.tokens().len(),
             read_tokens: reply.read,
-            previews: 0,
+            previews: reply.drafting.previews,
+            drafted: reply.drafting.drafted,
+            accepted: reply.drafting.accepted,
+            lost_to_drafts: reply
+                .drafting
+                .lost
+                .div_duration_f64(reply.decode_time.max(Duration::from_nanos(1))),
             prefill_tps: reply.prefill_tps(),
             decode_tps: reply.decode_tps(),
             cache_hit_rate: reply.experts.hit_rate(),

@@ -6,15 +6,17 @@ use lodger_runtime::{Reply, Session};
 use lodger_server::{Loaded, Owner};
 
 use super::agents::Directions;
+use crate::load::Previews;
 use crate::profile::ProfileFile;
 use crate::report::view;
 use crate::request::{self, LoadArgs, Prepared, Ready};
-use crate::{aftermath, load, output};
+use crate::{aftermath, output};
 
 pub struct Keeper<'a> {
     args: &'a LoadArgs,
     /// The model and the plan that clients were first told of.
     first: Ready,
+    previews: Previews,
     profile_file: Option<ProfileFile>,
     directions: Directions,
 }
@@ -23,15 +25,19 @@ impl<'a> Keeper<'a> {
     pub fn load(
         args: &'a LoadArgs,
         mut first: Ready,
+        previews: Previews,
         directions: Directions,
     ) -> Result<(Self, Loaded)> {
-        let loaded = load(&mut first)?;
-        Ok((Self { args, profile_file: ProfileFile::of(&first.file), first, directions }, loaded))
+        let loaded = load(&mut first, &previews)?;
+        Ok((
+            Self { args, profile_file: ProfileFile::of(&first.file), first, previews, directions },
+            loaded,
+        ))
     }
 
     fn load_again(&self, kept: Bytes) -> Result<Loaded> {
         let loaded = match request::prepare_again(self.args, &self.first)? {
-            Prepared::Ready(mut ready) => load(&mut ready)?,
+            Prepared::Ready(mut ready) => load(&mut ready, &self.previews)?,
             Prepared::DoesNotFit(explanation) => bail!(explanation),
         };
         // The new plan took what is kept for another program's.
@@ -61,8 +67,8 @@ impl Owner for Keeper<'_> {
     }
 }
 
-fn load(ready: &mut Ready) -> Result<Loaded> {
-    let engine = load::engine(ready)?;
+fn load(ready: &mut Ready, previews: &Previews) -> Result<Loaded> {
+    let engine = previews.engine(ready)?;
     let Ready { plan, basis, .. } = ready;
     let (Workload { context, kv, .. }, prompt_cache) = (plan.workload, plan.prompt_cache());
     output::note(format!(

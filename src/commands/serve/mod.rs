@@ -11,8 +11,8 @@ use lodger_runtime::Sampling;
 use lodger_server::Model;
 
 use super::Outcome;
-use crate::load;
-use crate::options::{ReplyArgs, SamplingArgs};
+use crate::load::{self, Previews};
+use crate::options::{DecodingArgs, ReplyArgs, SamplingArgs};
 use crate::request::LoadArgs;
 use agents::Directions;
 use keeper::Keeper;
@@ -40,6 +40,9 @@ pub struct Args {
 
     #[command(flatten)]
     sampling: SamplingArgs,
+
+    #[command(flatten)]
+    decoding: DecodingArgs,
 }
 
 /// Whatever can be refused is refused before the weights are loaded.
@@ -51,11 +54,10 @@ pub fn run(mut args: Args) -> Result<Outcome> {
     };
     let (metadata, name) =
         (ready.file.metadata(), args.alias.unwrap_or_else(|| name_of(&ready.file)));
-    let mut model = Model::new(
-        name.clone(),
-        Tokenizer::from_metadata(metadata)?,
-        args.reply.template(metadata)?,
-    );
+    let tokenizer = Tokenizer::from_metadata(metadata)?;
+    let previews = Previews::find(&ready, tokenizer.mask_token())?;
+    let mut model = Model::new(name.clone(), tokenizer, args.reply.template(metadata)?);
+    model.decoding = args.decoding.under(&ready.basis.wishes)?;
     model.sampling = args.sampling.over(Sampling::recommended(metadata)?);
     (model.limit, model.thinking) = (args.reply.limit(), args.reply.thinking());
 
@@ -65,7 +67,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         needs_key: args.listening.has_key(),
         as_json: args.json,
     };
-    let (mut keeper, loaded) = Keeper::load(&args.load, ready, directions)?;
+    let (mut keeper, loaded) = Keeper::load(&args.load, ready, previews, directions)?;
     server.run(model, loaded, &mut keeper).context("cannot start the server")?;
     Ok(Outcome::Yes)
 }

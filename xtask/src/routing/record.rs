@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use lodger_chat::{ChatTemplate, Conversation, Message, Tokenizer};
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Catalog, Description, Probe};
-use lodger_planner::{Blueprint, KvType, Plan, Tokens, Workload};
+use lodger_planner::{Blueprint, Decode, KvType, Plan, Tokens, Workload};
 use lodger_runtime::{
-    Engine, Features, Hardware, Isa, PromptCache, Request, Routing, Sampling, Session,
+    Decoding, Engine, Features, Hardware, Isa, PromptCache, Request, Routing, Sampling, Session,
 };
 use serde::Deserialize;
 
@@ -57,7 +57,9 @@ pub fn record(script: &Script, threads: NonZeroUsize) -> Result<Trace> {
             limit: script.reply_tokens,
             stop: tokenizer.stop_tokens(),
             turns: &[],
+            think_end: None,
             sampling: SAMPLING,
+            decoding: Decoding::by(Decode::Causal),
         };
         let mut reply = session.reply(request, &mut |_| {})?.tokens;
         reply.pop_if(|last| tokenizer.stop_tokens().contains(last));

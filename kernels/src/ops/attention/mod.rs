@@ -1,4 +1,4 @@
-//! Causal attention over a KV cache.
+//! Attention over a KV cache.
 //!
 //! Positions are summed in splits at fixed places, so a row's result does not depend on the pass it
 //! is in. The cache lies in the order in which it is read: split after split, within one head after
@@ -49,12 +49,22 @@ pub struct AttentionHeads {
 pub struct AttentionInputs<'a> {
     /// The position of the first row.
     pub position: usize,
+    /// Whether each row sees the later ones too, as in a preview.
+    pub looks_ahead: bool,
     /// The rows' rotated queries.
     pub queries: &'a [f32],
     /// The rows' projections, for their gates.
     pub projected: &'a [f32],
     /// The layer's cache, these rows included.
     pub cache: &'a [u8],
+}
+
+impl AttentionInputs<'_> {
+    /// How many positions one of `rows` rows sees.
+    #[inline(always)]
+    fn visible(&self, row: usize, rows: usize) -> usize {
+        self.position + if self.looks_ahead { rows } else { row + 1 }
+    }
 }
 
 impl AttentionHeads {
@@ -92,7 +102,7 @@ impl AttentionHeads {
 }
 
 impl Kernels {
-    /// Each row attends to every position up to its own. `partials` is scratch for at least one row.
+    /// Each row attends to every position that it sees. `partials` is scratch for at least one row.
     pub fn attend(
         &self,
         heads: AttentionHeads,
@@ -135,7 +145,7 @@ impl Kernels {
                         let (row, head) = order.place(group.start + member);
                         let own =
                             partials[member * partial_width..].chunks(group.len() * partial_width);
-                        merge(own.take((inputs.position + row) / SPLIT + 1), result);
+                        merge(own.take(inputs.visible(row, rows).div_ceil(SPLIT)), result);
                         if heads.gated {
                             let query = row * heads.projected_width() + head * heads.query_stride();
                             for (value, &gate) in
@@ -179,7 +189,7 @@ fn attend_split(
             queries.push(Query {
                 values: &inputs.queries[(row * heads.queries + head) * heads.width..]
                     [..heads.width],
-                visible: (inputs.position + row + 1).saturating_sub(split * SPLIT).min(SPLIT),
+                visible: inputs.visible(row, order.rows).saturating_sub(split * SPLIT).min(SPLIT),
             });
         }
         let (keys, values) = cached[key * head_bytes..][..head_bytes].split_at(head_bytes / 2);

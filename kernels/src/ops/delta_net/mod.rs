@@ -3,6 +3,7 @@
 //! A projected row holds the channels, the output gate, alpha and beta. A prepared row holds the
 //! convolved channels, then each value head's decay, then its write strength.
 
+mod blend;
 mod scan;
 
 use super::norm::rms_norm;
@@ -10,6 +11,7 @@ use crate::aligned::Aligned;
 use crate::scattered::Scattered;
 use crate::simd::{Ahead, prefetch};
 use crate::{Kernels, RowsMut, math};
+pub use blend::{BlendWeights, MAX_BLOCK};
 use scan::{STRIP_ROWS, Scan};
 
 /// The widest DeltaNet head that the kernels have room for.
@@ -35,6 +37,8 @@ pub struct DeltaHeads {
 pub struct DeltaWeights<'a> {
     /// Each channel's taps, oldest first.
     pub convolution: &'a [f32],
+    /// In a preview, each channel's taps on the rows that follow, nearest first.
+    pub lookahead: Option<&'a [f32]>,
     /// Each value head's decay rate, which is negative.
     pub rates: &'a [f32],
     /// Whether `rates` holds `ln(-rate)` instead.
@@ -88,6 +92,18 @@ impl Kernels {
                     None => &history[(row + tap) * channels + first..],
                 };
                 filter(heads.taps, &weights.convolution[first * heads.taps..], input, convolved);
+                if let Some(lookahead) = weights.lookahead {
+                    let taps = heads.taps - 1;
+                    for tap in 0..taps.min(rows - 1 - row) {
+                        add_tap(
+                            &lookahead[first * taps + tap..],
+                            taps,
+                            input(heads.taps + tap),
+                            convolved,
+                        );
+                    }
+                }
+                convolved.iter_mut().for_each(|value| *value = math::silu(*value));
                 let normed = (2 * heads.keys).saturating_sub(first / heads.width);
                 for head in convolved.chunks_mut(heads.width).take(normed) {
                     let scale = 1.0 / (isa.dot(head, head) + heads.epsilon).sqrt();
@@ -143,11 +159,13 @@ impl Kernels {
                         })
                     },
                 );
+                let mut copy = None;
                 for (head, first, mut strip) in strips {
                     let ahead = Ahead::after(strip);
-                    let mut copy;
                     if !commit {
-                        copy = Aligned::<{ STRIP_ROWS * MAX_DELTA_WIDTH }>::ZERO;
+                        let copy = copy.get_or_insert_with(|| {
+                            Aligned::<{ STRIP_ROWS * MAX_DELTA_WIDTH }>::ZERO
+                        });
                         copy[..strip.len()].copy_from_slice(strip);
                         strip = &mut copy[..strip.len()];
                     }
@@ -198,7 +216,7 @@ fn prepare_gates(weights: &DeltaWeights, raw: &[f32], gates: &mut [f32]) {
     }
 }
 
-/// Each channel's weighted sum of the `input` for each tap, activated.
+/// Each channel's weighted sum of the `input` for each tap.
 #[inline(always)]
 fn filter<'a>(taps: usize, weights: &[f32], input: impl Fn(usize) -> &'a [f32], out: &mut [f32]) {
     // With the usual number known, the compiler turns the strided weights into shuffles.
@@ -213,13 +231,15 @@ fn filter<'a>(taps: usize, weights: &[f32], input: impl Fn(usize) -> &'a [f32], 
     } else {
         out.fill(0.0);
         for tap in 0..taps {
-            for ((sum, input), weights) in out.iter_mut().zip(input(tap)).zip(weights.chunks(taps))
-            {
-                *sum = weights[tap].mul_add(*input, *sum);
-            }
+            add_tap(&weights[tap..], taps, input(tap), out);
         }
     }
-    for value in out {
-        *value = math::silu(*value);
+}
+
+/// Adds each channel of `input` times its weight, of which there is one every `stride`.
+#[inline(always)]
+fn add_tap(weights: &[f32], stride: usize, input: &[f32], sums: &mut [f32]) {
+    for ((sum, input), weights) in sums.iter_mut().zip(input).zip(weights.chunks(stride)) {
+        *sum = weights[0].mul_add(*input, *sum);
     }
 }

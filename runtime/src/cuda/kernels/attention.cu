@@ -1,4 +1,4 @@
-// Causal attention. The layouts of the cache and of the partial sums are the `kernels` crate's.
+// Attention. The layouts of the cache and of the partial sums are the `kernels` crate's.
 #include "cache.cuh"
 #include "math.cuh"
 
@@ -111,12 +111,13 @@ struct Split {
     }
 };
 
-// The grid is rows from `first_row`, by splits, by runs of query heads.
+// The grid is rows from `first_row`, by splits, by runs of query heads. Every row sees the pass's
+// first `common_rows`, which in a preview are all of them.
 KERNEL attend(const float *queries, u32 query_heads, u32 kv_heads, u32 width, float score_scale, const u32 *position,
-              u32 first_row, const u8 *cache, u32 format, float *partials) {
+              u32 first_row, u32 common_rows, const u8 *cache, u32 format, float *partials) {
     __shared__ float own_queries[WARPS][MAX_WIDTH];
     __shared__ alignas(16) float weights[SPLIT][WARPS];
-    const u32 row = first_row + blockIdx.x, start = blockIdx.y * SPLIT, end = *position + row + 1;
+    const u32 row = first_row + blockIdx.x, start = blockIdx.y * SPLIT, end = *position + max(row + 1, common_rows);
     if (start >= end) return;
     const u32 served = query_heads / kv_heads, runs = gridDim.z / kv_heads;
     const u32 kv_head = blockIdx.z / runs, first_head = blockIdx.z % runs * WARPS;
@@ -142,15 +143,15 @@ KERNEL attend(const float *queries, u32 query_heads, u32 kv_heads, u32 width, fl
 // A thread joins the splits, of `span` positions each, of one value of row `first_row + blockIdx.x`.
 // `gates` may be null.
 KERNEL merge_splits(const float *partials, u32 splits, u32 span, u32 query_heads, u32 kv_heads, u32 width,
-                    const u32 *position, u32 first_row, const float *gates, u32 projected_width, float *values,
-                    Block *blocks) {
+                    const u32 *position, u32 first_row, u32 common_rows, const float *gates, u32 projected_width,
+                    float *values, Block *blocks) {
     const u32 row = first_row + blockIdx.x, index = blockIdx.y * THREADS + threadIdx.x;
     const u32 stride = padded(query_heads * width);
     if (index >= stride) return;
     const u32 head = index / width, i = index % width, served = query_heads / kv_heads;
     float value = 0;
     if (head < query_heads) {
-        const u32 filled = (*position + row) / span + 1, step = served * (width + 2);
+        const u32 filled = (*position + max(row + 1, common_rows) - 1) / span + 1, step = served * (width + 2);
         const u64 task = (u64(blockIdx.x) * kv_heads + head / served) * splits;
         const float *first = partials + (task * served + head % served) * (width + 2);
         float highest = minus_infinity(), total = 0;

@@ -21,10 +21,10 @@ INLINE void remember_channel(const float *projected, u32 projected_width, u32 ro
 }
 
 // A warp takes one query, key or value head of row `blockIdx.x`. Only a lone row can also be
-// `remembered` here: no other reads the history.
+// `remembered` here: no other reads the history. `lookahead` is null but in a preview.
 KERNEL convolve(const float *projected, float *history, u32 key_heads, u32 value_heads, u32 width, u32 taps,
-                const float *convolution, const float *rates, u32 rates_are_logarithms, const float *step_biases,
-                float epsilon, u32 remembered, float *prepared) {
+                const float *convolution, const float *lookahead, const float *rates, u32 rates_are_logarithms,
+                const float *step_biases, float epsilon, u32 remembered, float *prepared) {
     const Heads heads = {key_heads, value_heads, width};
     const u32 row = blockIdx.x, head = blockIdx.y * WARPS + warp(), past = taps - 1;
     if (head >= 2 * key_heads + value_heads) return;
@@ -39,6 +39,10 @@ KERNEL convolve(const float *projected, float *history, u32 key_heads, u32 value
             const float *inputs = row + tap >= past ? projected + u64(row + tap - past) * heads.projected_width()
                                                     : history + (row + tap) * heads.channels();
             sum = fmaf(convolution[channel * taps + tap], inputs[channel], sum);
+        }
+#pragma unroll 1
+        for (u32 tap = 0; lookahead && tap < min(past, gridDim.x - 1 - row); tap++) {
+            sum = fmaf(lookahead[channel * past + tap], projected[u64(row + 1 + tap) * heads.projected_width() + channel], sum);
         }
         const float value = prepared[channel] = silu(sum);
         squares = fmaf(value, value, squares);

@@ -9,6 +9,9 @@ struct Rules {
     float frequency_penalty, presence_penalty, repeat_penalty;
 };
 
+// With this bit set in its token, an entry has the bits of a float to add in place of a count.
+constexpr u32 BOOSTED = 0x80000000;
+
 struct Use {
     u32 token, count;
 };
@@ -17,6 +20,10 @@ KERNEL penalize(const Rules *rules, const Use *uses, float *logits) {
 #pragma unroll 1
     for (u32 i = blockIdx.x * THREADS + threadIdx.x; i < rules->used_tokens; i += gridDim.x * THREADS) {
         const Use use = uses[i];
+        if (use.token & BOOSTED) {
+            logits[use.token & ~BOOSTED] += __uint_as_float(use.count);
+            continue;
+        }
         const float logit = logits[use.token] - rules->frequency_penalty * float(use.count) - rules->presence_penalty;
         logits[use.token] = logit < 0.0f ? logit * rules->repeat_penalty : logit / rules->repeat_penalty;
     }

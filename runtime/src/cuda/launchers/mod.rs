@@ -28,12 +28,13 @@ pub(super) const SCAN_ROWS: usize = 4;
 pub(crate) const MAX_EXPERTS: usize = 4096;
 
 /// Generated from `kernels/` by `cargo xtask ptx`.
-pub(super) const MODULES: [&str; 7] = [
+pub(super) const MODULES: [&str; 8] = [
     include_str!("../ptx/attention.ptx"),
     include_str!("../ptx/delta_net.ptx"),
     include_str!("../ptx/experts.ptx"),
     include_str!("../ptx/norm.ptx"),
     include_str!("../ptx/pick.ptx"),
+    include_str!("../ptx/preview.ptx"),
     include_str!("../ptx/tiles.ptx"),
     include_str!("../ptx/vectors.ptx"),
 ];
@@ -138,7 +139,8 @@ launchers! {
     }
     Attend = "attend" {
         queries: Address, query_heads: u32, kv_heads: u32, width: u32, score_scale: f32,
-        position: Address, first_row: u32, cache: Address, format: u32, partials: Address,
+        position: Address, first_row: u32, common_rows: u32, cache: Address, format: u32,
+        partials: Address,
     }
     AttendPrompt = "attend_mma_" {
         queries: Address, tokens: u32, served: u32, score_scale: f32, position: Address, span: u32,
@@ -146,13 +148,13 @@ launchers! {
     }
     MergeSplits = "merge_splits" {
         partials: Address, splits: u32, span: u32, query_heads: u32, kv_heads: u32, width: u32,
-        position: Address, first_row: u32, gates: Address, projected_width: u32, values: Address,
-        blocks: Address,
+        position: Address, first_row: u32, common_rows: u32, gates: Address, projected_width: u32,
+        values: Address, blocks: Address,
     }
     Convolve = "convolve" {
         projected: Address, history: Address, key_heads: u32, value_heads: u32, width: u32,
-        taps: u32, convolution: Address, rates: Address, rates_are_logarithms: u32,
-        step_biases: Address, epsilon: f32, remembered: u32, prepared: Address,
+        taps: u32, convolution: Address, lookahead: Address, rates: Address,
+        rates_are_logarithms: u32, step_biases: Address, epsilon: f32, remembered: u32, prepared: Address,
     }
     Remember = "remember" {
         projected: Address, projected_width: u32, rows: u32, channels: u32, past: u32,
@@ -177,6 +179,15 @@ launchers! {
     Combine = "combine" {
         choices: Address, places: Address, used: u32, results: Address, shared_results: Address,
         shared_gates: Address, score_width: u32, width: u32, scale: f32, residual: Address,
+    }
+    Blend = "blend" {
+        prepared: Address, key_heads: u32, value_heads: u32, width: u32, state: Address,
+        scales: Address, past_biases: Address, past_slopes: Address, log_width: f32, decays: u32,
+        out: Address,
+    }
+    Coreset = "coreset" {
+        scores: Address, score_width: u32, rows: u32, experts: u32, used: u32, choices: Address,
+        top_p: f32,
     }
     Penalize = "penalize" { rules: Address, uses: Address, logits: Address }
     ShortlistSpans = "shortlist_spans" {

@@ -61,6 +61,7 @@ fn the_kernels_share_the_hosts_constants() {
         ("TILE_TOKENS", TILE_TOKENS),
         ("SHORTLIST_SPAN", SHORTLIST_SPAN),
         ("SPLIT", lodger_kernels::SPLIT),
+        ("MAX_BLOCK", lodger_kernels::MAX_BLOCK),
         ("MAX_WIDTH", lodger_kernels::MAX_ATTENTION_WIDTH),
     ];
     let sources = sources();

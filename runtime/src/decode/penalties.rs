@@ -1,0 +1,88 @@
+//! What a reply's earlier tokens, and its length, do to the next one's logits.
+
+use lodger_gguf::TokenId;
+
+use super::Sampling;
+use crate::Error;
+
+/// The tokens that the ramps favour.
+#[derive(Clone, Debug, Default)]
+pub struct Endings {
+    /// Those that end the reply.
+    pub stop: Vec<TokenId>,
+    /// The one that ends its reasoning; `None` if the prompt has ended that already.
+    pub think_end: Option<TokenId>,
+}
+
+/// A row's place in a block whose tokens have not been counted yet.
+#[derive(Clone, Copy, Default)]
+pub struct Slot<'a> {
+    /// Its number.
+    pub index: usize,
+    /// The whole block.
+    pub block: &'a [TokenId],
+}
+
+pub(super) struct Penalties {
+    /// How often each token of the vocabulary has been counted.
+    uses: Vec<u32>,
+    /// The tokens that have been.
+    used: Vec<TokenId>,
+    length: usize,
+    pub endings: Endings,
+}
+
+impl Penalties {
+    pub fn new(vocabulary: usize) -> Self {
+        Self {
+            uses: vec![0; vocabulary],
+            used: Vec::with_capacity(vocabulary),
+            length: 0,
+            endings: Endings::default(),
+        }
+    }
+
+    pub fn vocabulary(&self) -> usize {
+        self.uses.len()
+    }
+
+    pub fn count(&mut self, token: TokenId) -> Result<(), Error> {
+        let uses = self
+            .uses
+            .get_mut(token.index())
+            .ok_or(Error::Misuse("the sampler is for a smaller vocabulary"))?;
+        self.used.extend((*uses == 0).then_some(token));
+        (*uses, self.length) = (*uses + 1, self.length + 1);
+        Ok(())
+    }
+
+    pub fn is_used(&self, token: TokenId) -> bool {
+        self.uses.get(token.index()).is_some_and(|&uses| uses > 0)
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = (TokenId, u32)> {
+        self.used.iter().map(|&token| (token, self.uses[token.index()]))
+    }
+
+    /// What the ramps add to which logits.
+    pub fn boosts(&self, settings: &Sampling, slot: Slot) -> impl Iterator<Item = (TokenId, f32)> {
+        let position = self.length + slot.index + 1;
+        let [stopping, concluding] =
+            [settings.length_ramp, settings.think_ramp].map(|ramp| ramp.at(position));
+        let think_end =
+            self.endings.think_end.filter(|end| !self.is_used(*end) && !slot.block.contains(end));
+        let stops = self.endings.stop.iter().map(move |&token| (token, stopping));
+        let all = stops.chain(think_end.map(|token| (token, concluding)));
+        all.filter(|(token, boost)| *boost != 0.0 && token.index() < self.uses.len())
+    }
+
+    pub fn apply(&self, settings: &Sampling, slot: Slot, logits: &mut [f32]) {
+        let Sampling { frequency_penalty, presence_penalty, repeat_penalty, .. } = *settings;
+        for (token, uses) in self.uses() {
+            let logit = logits[token.index()] - frequency_penalty * uses as f32 - presence_penalty;
+            logits[token.index()] =
+                if logit < 0.0 { logit * repeat_penalty } else { logit / repeat_penalty };
+        }
+        self.boosts(settings, slot).for_each(|(token, boost)| logits[token.index()] += boost);
+    }
+}

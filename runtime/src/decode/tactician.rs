@@ -1,0 +1,268 @@
+//! Which draft, if any, is worth a round: judged by how recent rounds went and what they took.
+//!
+//! Costs are in plain tokens: the time of a round over that of a round without a draft.
+
+use std::time::Duration;
+
+/// The rows of the passes that are tried. They are few, so that a card keeps a graph of each.
+const WIDTHS: [usize; 9] = [2, 3, 4, 6, 8, 12, 16, 24, 32];
+/// A draft must promise this many times the speed of plain tokens, since the figures are rough.
+const MARGIN: f64 = 1.2;
+/// The share of the time that may go to previews which are not expected to pay.
+const CURIOSITY: f64 = 0.01;
+/// The rate at which a preview's tokens pass where it is at its best.
+const HOPE: f64 = 0.95;
+/// Matches of 1, 2, 3-4, 5-8, 9-16, and more tokens.
+const MATCH_CLASSES: usize = 6;
+
+/// What the next round is to be, with the rows of its passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tactic {
+    Plain,
+    Lookup(usize),
+    Preview(usize),
+}
+
+/// A share of successes, in which the latest tries count most.
+#[derive(Clone, Copy)]
+struct Rate {
+    hits: f64,
+    tries: f64,
+}
+
+impl Rate {
+    fn guess(share: f64) -> Self {
+        Self { hits: 3.0 * share, tries: 3.0 }
+    }
+
+    fn share(self) -> f64 {
+        self.hits / self.tries
+    }
+
+    fn note(&mut self, hits: usize, tries: usize, memory: f64) {
+        *self = Self {
+            hits: self.hits * memory + hits as f64,
+            tries: self.tries * memory + tries as f64,
+        };
+    }
+}
+
+/// What each row after the first adds to a pass, by the pass's width.
+#[derive(Clone, Copy)]
+struct Costs {
+    guess: f64,
+    slopes: [Option<f64>; WIDTHS.len()],
+}
+
+impl Costs {
+    /// A width that has not been timed is taken to be like the nearest that has.
+    fn slope(&self, rows: usize) -> f64 {
+        let timed =
+            self.slopes.iter().zip(WIDTHS).filter_map(|(slope, width)| Some((width, (*slope)?)));
+        timed.min_by_key(|(width, _)| width.abs_diff(rows)).map_or(self.guess, |(_, slope)| slope)
+    }
+
+    fn of(&self, rows: usize) -> f64 {
+        1.0 + self.slope(rows) * (rows - 1) as f64
+    }
+
+    /// One round that was disturbed must not rule a width out.
+    fn note(&mut self, rows: usize, cost: f64) {
+        let before = self.slope(rows);
+        let seen = ((cost - 1.0) / (rows - 1) as f64).clamp(0.01, 2.0 * before + 0.1);
+        self.slopes[WIDTHS.partition_point(|&width| width < rows)] =
+            Some(0.7 * before + 0.3 * seen);
+    }
+
+    /// What is not tried again is slowly forgotten, since the machine may have been busy.
+    fn fade(&mut self) {
+        for slope in self.slopes.iter_mut().flatten().filter(|slope| **slope > self.guess) {
+            *slope += (self.guess - *slope) / 500.0;
+        }
+    }
+}
+
+pub(crate) struct Tactician {
+    /// The seconds of a plain round.
+    plain: Option<f64>,
+    verifying: Costs,
+    previewing: Costs,
+    /// How often a match of each class has foretold the next token.
+    matches: [Rate; MATCH_CLASSES],
+    /// How often a preview's next token has passed.
+    previews: Rate,
+    /// What may be spent on finding out whether previews have begun to pay.
+    credit: f64,
+}
+
+impl Tactician {
+    /// A card has arithmetic to spare, so previews are worth an early try there.
+    pub fn new(on_card: bool) -> Self {
+        let costs = Costs { guess: if on_card { 0.15 } else { 0.4 }, slopes: Default::default() };
+        Self {
+            plain: None,
+            verifying: costs,
+            previewing: costs,
+            matches: [0.15, 0.3, 0.5, 0.7, 0.85, 0.95].map(Rate::guess),
+            previews: Rate::guess(0.5),
+            credit: if on_card { 6.0 } else { 0.0 },
+        }
+    }
+
+    /// The seconds that a plain round takes, if one has been timed.
+    pub fn plain_seconds(&self) -> Option<f64> {
+        self.plain
+    }
+
+    /// A pass takes longer deeper in the context, so each reply times a plain round first.
+    pub fn begin_reply(&mut self) {
+        self.plain = None;
+    }
+
+    /// The tactic for up to `most` rows, with a match of this length, and a preview of the widths
+    /// that it `can_preview`.
+    pub fn choose(
+        &self,
+        most: usize,
+        matched: usize,
+        can_preview: impl Fn(usize) -> bool,
+    ) -> Tactic {
+        if self.plain.is_none() {
+            return Tactic::Plain;
+        }
+        let widths = || WIDTHS.into_iter().filter(|&rows| rows <= most);
+        let lookups = widths().filter(|_| matched > 0).map(|rows| {
+            let chances = (matched..).map(|length| self.matches[class(length)].share());
+            (tokens(rows, chances) / self.verifying.of(rows), Tactic::Lookup(rows))
+        });
+        let previews = |share: f64| {
+            let speed =
+                move |rows| tokens(rows, std::iter::repeat(share)) / self.preview_round(rows);
+            widths()
+                .filter(|&rows| can_preview(rows))
+                .map(move |rows| (speed(rows), Tactic::Preview(rows)))
+        };
+        let affordable = |tactic: &Tactic| matches!(tactic, Tactic::Preview(rows) if self.preview_round(*rows) <= self.credit + 1.0);
+        let experiment = || best(previews(HOPE)).filter(affordable);
+        best(lookups.chain(previews(self.previews.share())))
+            .or_else(experiment)
+            .unwrap_or(Tactic::Plain)
+    }
+
+    /// Whether a match foretold a token is known without a draft, so this is learnt for nothing.
+    pub fn note_match(&mut self, length: usize, was_right: bool) {
+        self.matches[class(length)].note(was_right.into(), 1, 0.97);
+    }
+
+    /// Notes a round that gave this many `tokens`, and what its preview and the rest of it took.
+    pub fn note_round(
+        &mut self,
+        tactic: Tactic,
+        tokens: usize,
+        previewing: Duration,
+        verifying: Duration,
+    ) {
+        let [previewing, verifying] = [previewing, verifying].map(|time| time.as_secs_f64());
+        let plain = *self.plain.get_or_insert(verifying);
+        let cost = (previewing + verifying) / plain;
+        self.credit = (self.credit + CURIOSITY * cost).min(32.0);
+        match tactic {
+            Tactic::Plain => {
+                // Noise only ever adds time.
+                self.plain = Some(
+                    plain
+                        + (verifying.min(2.0 * plain) - plain)
+                            * if verifying < plain { 0.4 } else { 0.1 },
+                );
+                self.verifying.fade();
+                self.previewing.fade();
+            }
+            Tactic::Lookup(rows) => self.verifying.note(rows, cost),
+            Tactic::Preview(rows) => {
+                self.previewing.note(rows, previewing / plain);
+                self.verifying.note(rows, verifying / plain);
+                self.previews.note(tokens - 1, tokens.min(rows - 1), 0.8);
+                self.credit += tokens as f64 - cost;
+            }
+        }
+    }
+
+    fn preview_round(&self, rows: usize) -> f64 {
+        self.previewing.of(rows) + self.verifying.of(rows)
+    }
+}
+
+fn class(length: usize) -> usize {
+    (length.next_power_of_two().ilog2() as usize).min(MATCH_CLASSES - 1)
+}
+
+/// The tokens to expect of a pass whose drafts each pass with these `chances`, if those before did.
+fn tokens(rows: usize, chances: impl Iterator<Item = f64>) -> f64 {
+    let reached = chances.take(rows - 1).scan(1.0, |so_far, chance| {
+        *so_far *= chance;
+        Some(*so_far)
+    });
+    1.0 + reached.sum::<f64>()
+}
+
+fn best(candidates: impl Iterator<Item = (f64, Tactic)>) -> Option<Tactic> {
+    candidates
+        .filter(|(speed, _)| *speed > MARGIN)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, tactic)| tactic)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The speed of 3,000 tokens against plain ones, where each row after the first costs `slope`,
+    /// and a match's and a preview's tokens pass at these rates.
+    fn speed(tactician: &mut Tactician, slope: f64, [by_match, by_preview]: [f64; 2]) -> f64 {
+        let (mut rng, mut made, mut time, mut matched) = (fastrand::Rng::with_seed(1), 0, 0.0, 1);
+        while made < 3000 {
+            let tactic = tactician.choose(32, matched, |rows| 32 % rows == 0);
+            let (Tactic::Lookup(rows) | Tactic::Preview(rows)) = tactic else {
+                let was_right = rng.f64() < by_match;
+                tactician.note_match(matched, was_right);
+                matched = if was_right { matched + 1 } else { 1 };
+                tactician.note_round(tactic, 1, Duration::ZERO, Duration::from_secs(1));
+                (made, time) = (made + 1, time + 1.0);
+                continue;
+            };
+            let mut given = 0;
+            while given < rows {
+                let was_right = rng.f64() < by_match;
+                tactician.note_match(matched, was_right);
+                (matched, given) = (if was_right { matched + 1 } else { 1 }, given + 1);
+                if !if tactic == Tactic::Lookup(rows) { was_right } else { rng.f64() < by_preview }
+                {
+                    break;
+                }
+            }
+            let pass = Duration::from_secs_f64(1.0 + slope * (rows - 1) as f64);
+            let preview = if tactic == Tactic::Lookup(rows) { Duration::ZERO } else { pass };
+            tactician.note_round(tactic, given, preview, pass);
+            (made, time) = (made + given, time + (preview + pass).as_secs_f64());
+        }
+        made as f64 / time
+    }
+
+    #[test]
+    fn misses_cost_little_on_any_machine() {
+        for (on_card, slope) in [(true, 0.05), (true, 0.8), (false, 0.2), (false, 1.0)] {
+            for rates in [[0.0, 0.0], [0.3, 0.3], [0.6, 0.6]] {
+                let found = speed(&mut Tactician::new(on_card), slope, rates);
+                assert!(found > 0.98, "{found} with a slope of {slope} and {rates:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn it_follows_whichever_source_is_winning() {
+        let mut tactician = Tactician::new(true);
+        let speeds = [[0.0, 0.0], [0.1, 0.9], [0.98, 0.0], [0.0, 0.0]]
+            .map(|rates| speed(&mut tactician, 0.05, rates));
+        assert!(speeds[1] > 1.8 && speeds[2] > 6.0 && speeds[3] > 0.98, "{speeds:?}");
+    }
+}

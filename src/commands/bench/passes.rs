@@ -1,0 +1,67 @@
+//! `lodger bench --passes`: what drafts and diffusion cost here, and when each would pay.
+
+use anyhow::{Result, ensure};
+use lodger_gguf::TokenId;
+use lodger_planner::Tokens;
+use lodger_runtime::{PassCost, PassCosts, PreviewWeights, Trial};
+use serde_json::{Value, json};
+
+use super::show::heads;
+use crate::report::screen::{self, right, titled};
+use crate::request::Ready;
+use crate::{load, output, progress};
+
+pub fn run(ready: &mut Ready, trial: &Trial, as_json: bool) -> Result<()> {
+    ensure!(
+        ready.plan.workload.tentative > Tokens(1),
+        "this plan has no such passes; leave out --decode and --block"
+    );
+    let mut engine = load::engine(ready)?;
+    if ready.blueprint.geometry.preview.is_some() {
+        // A file without the real weights takes as long with any others.
+        let own = PreviewWeights::find(&ready.file, &ready.blueprint, |_| None);
+        let weights = own.unwrap_or_else(|_| PreviewWeights::placeholder(&ready.blueprint));
+        let mask = ready.file.metadata().uint("tokenizer.ggml.mask_token_id")?;
+        engine.enable_previews(&weights, TokenId(mask.unwrap_or(0) as u32))?;
+    }
+    let notice = progress::notice("Timing the passes".into())?;
+    let costs = PassCosts::measure(&mut engine, trial.depth, trial.repetitions)?;
+    drop(notice);
+    Ok(if as_json { output::print_json(&json(&costs)) } else { output::print(text(&costs)) }?)
+}
+
+fn json(costs: &PassCosts) -> Value {
+    let pass = |cost: &PassCost| {
+        let breaks_even = json!({
+            "lookup": cost.lookup_breaks_even(),
+            "draft": cost.draft_breaks_even(),
+            "diffusion": cost.diffusion_breaks_even(),
+        });
+        json!({"rows": cost.rows, "verify": cost.verify, "preview": cost.preview, "breaks_even": breaks_even})
+    };
+    json!({"plain_seconds": costs.plain_seconds, "passes": Value::from_iter(costs.passes.iter().map(pass))})
+}
+
+fn text(costs: &PassCosts) -> String {
+    let mut list = screen::list();
+    list.add_row(heads(["Rows", "Verify", "Preview", "Lookup", "Draft", "Diffusion"]));
+    for cost in &costs.passes {
+        let percent =
+            |rate: Option<f64>| rate.map_or("never".into(), |rate| format!("{:.0}%", 100.0 * rate));
+        let if_previews = |text: String| cost.preview.map_or("-".into(), |_| text);
+        let cells = [
+            cost.rows.to_string(),
+            format!("{:.2}", cost.verify),
+            if_previews(format!("{:.2}", cost.preview.unwrap_or_default())),
+            percent(cost.lookup_breaks_even()),
+            if_previews(percent(cost.draft_breaks_even())),
+            if_previews(
+                cost.diffusion_breaks_even().map_or("never".into(), |slots| format!("{slots:.1}")),
+            ),
+        ];
+        list.add_row(cells.map(right));
+    }
+    let title = format!("Passes, in plain tokens of {:.1} ms", 1e3 * costs.plain_seconds);
+    let key = "Lookup and Draft pay from that rate of acceptance, and Diffusion from that many slots a preview.";
+    format!("{}\n{}", titled(&title, &list), screen::paragraph(key))
+}

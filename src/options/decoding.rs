@@ -1,0 +1,50 @@
+//! The options of drafts and diffusion that cost no memory.
+
+use anyhow::{Result, ensure};
+use lodger_planner::{Decode, Wishes};
+use lodger_runtime::{Decoding, Leniency};
+
+use super::generation::within;
+use crate::output;
+
+/// The way itself is `--decode`, which is planned for.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Decoding")]
+pub struct DecodingArgs {
+    /// Diffusion fills every slot whose token has a greater chance than this [default: 0.95]
+    #[arg(long, value_name = "P", value_parser = within(0.0..=1.0))]
+    threshold: Option<f32>,
+
+    /// Lossy: a drafted token passes at this chance, even if it would not have been picked [with --accept-delta: 0.9]
+    #[arg(long, value_name = "P", value_parser = within(0.0..=1.0))]
+    accept_ratio: Option<f32>,
+
+    /// Lossy: it also passes at this times e^-entropy [with --accept-ratio: 0.6]
+    #[arg(long, value_name = "X", value_parser = within(0.0..=100.0))]
+    accept_delta: Option<f32>,
+
+    /// Decay the recurrent state in previews, as Clover's first code and most ports do
+    #[arg(long)]
+    history_decay: bool,
+}
+
+impl DecodingArgs {
+    /// These, for the way of decoding in `wishes`.
+    pub fn under(&self, wishes: &Wishes) -> Result<Decoding> {
+        let usual = Decoding::by(wishes.decode.unwrap_or_default());
+        let leniency = self.accept_ratio.or(self.accept_delta).map(|_| Leniency {
+            ratio: self.accept_ratio.unwrap_or(Leniency::USUAL.ratio),
+            delta: self.accept_delta.unwrap_or(Leniency::USUAL.delta),
+        });
+        ensure!(
+            leniency.is_none() || matches!(usual.method, Decode::Draft | Decode::Lookup),
+            "--accept-ratio and --accept-delta make drafts lossy, which --decode {} never is; give --decode draft",
+            usual.method
+        );
+        if self.threshold.is_some() && usual.method != Decode::Diffusion {
+            output::warn(&["--threshold does nothing without --decode diffusion".into()]);
+        }
+        let threshold = self.threshold.unwrap_or(usual.threshold);
+        Ok(Decoding { threshold, leniency, history_decay: self.history_decay, ..usual })
+    }
+}
