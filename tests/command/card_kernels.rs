@@ -2,6 +2,7 @@
 
 use lodger_gguf::GgmlType::*;
 use lodger_gguf::TokenId;
+use lodger_planner::blueprint::RUNNABLE_TYPES;
 use lodger_planner::{KvType, Tokens, Workload};
 use lodger_runtime::{Commit, Engine, Error, Sampler, Sampling, TokenMask};
 
@@ -23,33 +24,64 @@ fn card_and_cpu(model: &ModelFile, cached: usize, kv: KvType) -> [Engine; 2] {
         .map(|place| Loadable::new(model, workload, place.placement()).engine())
 }
 
+/// Between them they have every type.
+const AWKWARD: [Recipe; 8] = [
+    // Steps that start between two cells, and more tokens to an expert than a tile takes.
+    Recipe { width: 1056, experts: [2, 2, 96, 0], types: &[Q4_0, Q8_0, F16], ..SMALL },
+    // The same in the loops that types share, with rows that start at every alignment.
+    Recipe {
+        width: 1056,
+        experts: [2, 2, 96, 0],
+        types: &[MXFP4, Q5_1, IQ4_NL, Q5_0, MXFP4, Q4_1],
+        ..SMALL
+    },
+    // Rows of several long blocks, since those of a self-check have one.
+    Recipe { types: &[Q6_K, Q4_K, Q5_K], ..LONG_BLOCKS },
+    Recipe { types: &[IQ4_XS, Q2_K, Q3_K, IQ3_S], ..LONG_BLOCKS },
+    Recipe { types: &[IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS], ..LONG_BLOCKS },
+    // Floats of more columns than a small batch takes at once.
+    Recipe { width: 32, experts: [2, 2, 2080, 32], types: &[BF16, F32], ..SMALL },
+    // Too wide for the matrix-vector kernels.
+    Recipe { width: 32, experts: [2, 2, 8224, 0], types: &[Q4_0], ..SMALL },
+    // More experts than a block has threads.
+    Recipe { width: 32, experts: [300, 9, 32, 0], types: &[Q8_0], ..SMALL },
+];
+
 #[test]
 fn products_of_awkward_sizes_have_the_cpus_bits() {
-    let recipes = [
-        // Steps that start between two cells, and more tokens to an expert than a tile takes.
-        Recipe { width: 1056, experts: [2, 2, 96, 0], types: &[Q4_0, Q8_0, F16], ..SMALL },
-        // The same in the loops that types share, with rows that start at every alignment.
-        Recipe {
-            width: 1056,
-            experts: [2, 2, 96, 0],
-            types: &[MXFP4, Q5_1, IQ4_NL, Q5_0, MXFP4, Q4_1],
-            ..SMALL
-        },
-        // Rows of several long blocks, since those of a self-check have one.
-        Recipe { types: &[Q6_K, Q4_K], ..LONG_BLOCKS },
-        Recipe { types: &[IQ4_XS, Q2_K, Q3_K, IQ3_S], ..LONG_BLOCKS },
-        Recipe { types: &[IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS], ..LONG_BLOCKS },
-        // Too wide for the matrix-vector kernels.
-        Recipe { width: 32, experts: [2, 2, 8224, 0], types: &[Q4_0], ..SMALL },
-        // More experts than a block has threads.
-        Recipe { width: 32, experts: [300, 9, 32, 0], types: &[Q8_0], ..SMALL },
-    ];
-    for recipe in recipes {
+    for recipe in AWKWARD {
         let mut engines = card_and_cpu(&recipe.build(), recipe.total_experts() / 2, KvType::F32);
         for rows in [1, 3, 70, 1] {
             let [found, expected] =
                 engines.each_mut().map(|engine| last_logits(engine, &token_ids(rows), Commit::Now));
             assert_same_bits(&found, &expected, &format!("{rows} rows of {:?}", recipe.types));
+        }
+    }
+}
+
+#[test]
+fn every_row_of_a_small_batch_has_the_cpus_bits_with_and_without_tensor_cores() {
+    let is_tried = |ty| AWKWARD.iter().any(|recipe| recipe.types.contains(ty));
+    assert!(RUNNABLE_TYPES.iter().all(is_tried));
+    let all_logits = |mut engine: Engine| {
+        let passes = [2, 4, 16, 32].map(|rows| {
+            engine.pass(&token_ids(rows as u32), Commit::Now).unwrap();
+            let parts = (0..rows).step_by(Engine::LOGIT_ROWS).map(|first| {
+                engine.logits(first..rows.min(first + Engine::LOGIT_ROWS)).unwrap().to_vec()
+            });
+            parts.collect::<Vec<_>>().concat()
+        });
+        passes.concat()
+    };
+    for recipe in AWKWARD {
+        let model = recipe.build();
+        let expected = all_logits(Loadable::new(&model, WORKLOAD, Place::Cpu.placement()).engine());
+        let mut card =
+            Loadable::new(&model, WORKLOAD, Place::Card(recipe.total_experts()).placement());
+        for tensor_cores in [true, false] {
+            card.hardware.features.tensor_cores = tensor_cores;
+            let case = format!("{:?}, tensor cores: {tensor_cores}", recipe.types);
+            assert_same_bits(&all_logits(card.engine()), &expected, &case);
         }
     }
 }

@@ -49,9 +49,13 @@ fn under_each_schedule(test: impl FnOnce()) {
     }
 }
 
+fn report() -> Value {
+    serde_json::from_str(&cuda_sim::testing::report()).unwrap()
+}
+
 /// How many whole experts have crossed the link since the load, which sends them in parts.
 fn experts_sent(engine: &Engine) -> u64 {
-    let report: Value = serde_json::from_str(&cuda_sim::testing::report()).unwrap();
+    let report = report();
     let layers = engine.blueprint().network.layers.iter();
     let sizes: HashSet<_> = layers.map(|layer| buffers::slot_bytes(&layer.experts).0).collect();
     sizes.iter().filter_map(|size| report["uploads"][size.to_string()].as_u64()).sum()
@@ -172,6 +176,51 @@ fn a_small_cache_follows_use_and_a_prompt_does_not_flush_it() {
         pair.engines.iter_mut().for_each(|engine| _ = engine.rewind(Tokens(0)).unwrap());
         let rates = pair.decode(6);
         assert!(rates[5] > 0.7, "{rates:?}");
+    });
+}
+
+#[test]
+fn small_batches_alone_keep_the_cache_following_use_while_their_busy_experts_are_streamed() {
+    under_each_schedule(|| {
+        let mut pair = Pair::new(36, 36);
+        pair.text.fill(TokenId(7));
+        let rates = [12, 12, 9, 16, 12, 32, 12].map(|rows| pair.pass(rows, Commit::Now).hit_rate());
+        // At eight promotions a pass, the third could not find more than a third of its experts new.
+        assert!(rates[0] < 0.4 && rates[2] > 0.7 && rates[6] > 0.85, "{rates:?}");
+    });
+}
+
+/// No expert is busy here, so nothing hurries the promotions, which outlast the pass that starts them.
+#[test]
+fn promotions_race_small_batches_that_take_slots_back_and_the_bits_stay() {
+    under_each_schedule(|| {
+        let recipe = Recipe { experts: [48, 2, 32, 32], ..RECIPE };
+        let placement = Placement::Card { cached_experts: 12, most_experts: 60 };
+        let workload = Workload { context: Tokens(130), batch: Tokens(32), ..WORKLOAD };
+        let mut pair = Pair::of(recipe, workload, placement);
+        for rows in [9, 9, 9, 9, 9, 16, 2, 24, 9, 1, 32] {
+            pair.pass(rows, Commit::Now);
+        }
+        assert!(pair.sent() > 8, "{}", pair.sent());
+    });
+}
+
+#[test]
+fn small_batches_reuse_their_graphs_as_the_context_grows() {
+    under_each_schedule(|| {
+        let recipe = Recipe { attention: [2, 1, 32, 32], experts: [4, 2, 32, 32], ..RECIPE };
+        let (all, workload) =
+            (recipe.total_experts(), Workload { context: Tokens(600), ..WORKLOAD });
+        let mut pair =
+            Pair::of(recipe, workload, Placement::Card { cached_experts: all, most_experts: all });
+        pair.pass(190, Commit::Now);
+        // The second round passes position 256, where attention needs another split.
+        let [first, second] = [(); 2].map(|()| {
+            [2, 12, 32].into_iter().for_each(|rows| _ = pair.pass(rows, Commit::Now));
+            report()
+        });
+        let added = |field| bytes(&second[field]) - bytes(&first[field]);
+        assert_eq!([added("graphs"), added("launch_calls")], [0, 3], "{second}");
     });
 }
 

@@ -33,6 +33,11 @@ impl Streaming {
             Self::Ahead
         }
     }
+
+    /// The most experts of a layer that such a pass copies.
+    pub fn most_staged(experts: ExpertSizes, rows: usize) -> usize {
+        staging_slots(experts, rows, 0)
+    }
 }
 
 pub(super) fn rows_streamed_ahead(experts: ExpertSizes) -> usize {

@@ -12,10 +12,11 @@ use super::launchers::{
     Attend, AttendPrompt, MergeSplits, QUERY_ROWS, RotateAndCache, THREADS, VALUE_SLICE, WARPS,
 };
 use super::memory::Address;
+use super::products::is_small_batch;
 use crate::Error;
 use crate::model::Pass;
 
-/// A token's grid has at least this many splits and grows by doubling, so that its graphs last.
+/// A short pass's grid has at least this many splits and grows by doubling, so that its graphs last.
 const FEWEST_SPLITS: usize = 16;
 
 pub(super) fn rotate_and_cache(
@@ -69,7 +70,7 @@ fn attend_exactly(cuda: &Cuda, layer: usize, common_rows: u32) -> Result<(), Err
     let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
     let most_splits = cuda.context.get().div_ceil(SPLIT);
     let mut splits = (cuda.position + cuda.rows).div_ceil(SPLIT);
-    if cuda.rows == 1 {
+    if is_small_batch(cuda) {
         splits = splits.next_power_of_two().max(FEWEST_SPLITS).min(most_splits);
     }
     let room = cuda.rows.min(PARTIAL_ROWS) * most_splits / splits;

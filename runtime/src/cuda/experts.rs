@@ -73,7 +73,7 @@ pub(super) fn run(cuda: &mut Cuda, layer: usize) -> Result<ExpertUse, Error> {
     let staged_tiles = sorted.count(Kind::Staged).tiles as usize;
     if staged_tiles > 0 {
         cuda.queue.enter(Stage::Experts)?;
-        feed_forward::run_sorted(cuda, layer, Kind::Staged, staged_tiles)?;
+        feed_forward::run_staged(cuda, layer, staged_tiles)?;
         cuda.queue.enter(Stage::Misses)?;
     }
     cuda.handoff.compute_misses(layer, cuda.rows, cuda.buffers.expert_outputs)?;

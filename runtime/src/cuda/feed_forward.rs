@@ -4,14 +4,16 @@
 
 use lodger_kernels::BLOCK_VALUES;
 use lodger_planner::blueprint::Weight;
-use lodger_planner::buffers::{most_tiles, padded};
+use lodger_planner::buffers::{Streaming, most_tiles, padded};
 
 use super::Cuda;
 use super::cache::slot_parts;
 use super::handoff::Kind;
-use super::launchers::{CloseExperts, Matrix, OpenExperts};
+use super::launchers::{BATCH_ROWS, CloseExperts, ExpertsBatch, Matrix, OpenExperts};
 use super::memory::Address;
-use super::products::{Ending, Source, Target, Tokens, multiply_tiles, suits_vectors, vector_rows};
+use super::products::{
+    Ending, Source, Target, Tokens, is_small_batch, multiply_tiles, suits_vectors, vector_rows,
+};
 use crate::Error;
 
 /// An expert's gate, up and down matrices.
@@ -28,14 +30,28 @@ pub(super) fn run_held(cuda: &Cuda, layer: usize) -> Result<(), Error> {
         return run_vectors(cuda, routed(cuda, layer), shared);
     }
     let choices = cuda.rows * sizes.experts.used;
+    let tiles = most_tiles(choices, sizes.experts.count);
+    if is_small_batch(cuda) {
+        return run_batch(cuda, routed(cuda, layer), shared, Kind::Cached, tiles);
+    }
     if let Some(shared) = shared {
         run_tiles(cuda, shared, Tokens::All, choices)?;
     }
-    run_sorted(cuda, layer, Kind::Cached, most_tiles(choices, sizes.experts.count))
+    run_sorted(cuda, layer, Kind::Cached, tiles)
+}
+
+/// The experts that were copied for this pass, which make `tiles` tiles.
+pub(super) fn run_staged(cuda: &Cuda, layer: usize, tiles: usize) -> Result<(), Error> {
+    if !is_small_batch(cuda) {
+        return run_sorted(cuda, layer, Kind::Staged, tiles);
+    }
+    // A grid for the most that there can be is the same in every pass, so its graph lasts.
+    let most = Streaming::most_staged(cuda.model.sizes().experts, cuda.rows);
+    run_batch(cuda, routed(cuda, layer), None, Kind::Staged, most)
 }
 
 /// The routed experts of one `kind`, which make at most `tiles` tiles.
-pub(super) fn run_sorted(cuda: &Cuda, layer: usize, kind: Kind, tiles: usize) -> Result<(), Error> {
+fn run_sorted(cuda: &Cuda, layer: usize, kind: Kind, tiles: usize) -> Result<(), Error> {
     let tokens = Tokens::Sorted { bounds: kind.start(cuda.buffers.groups), tiles };
     run_tiles(cuda, routed(cuda, layer), tokens, 0)
 }
@@ -43,6 +59,10 @@ pub(super) fn run_sorted(cuda: &Cuda, layer: usize, kind: Kind, tiles: usize) ->
 fn routed(cuda: &Cuda, layer: usize) -> Parts {
     slot_parts(&cuda.model, layer)
         .map(|(stack, offset)| (stack.matrix, Matrix::new(stack.matrix, Address(offset as u64), 0)))
+}
+
+fn matrices(parts: Parts) -> [Matrix; 3] {
+    parts.map(|(_, matrix)| matrix)
 }
 
 fn hidden_stride(cuda: &Cuda) -> usize {
@@ -67,10 +87,52 @@ fn run_tiles(cuda: &Cuda, parts: Parts, tokens: Tokens, first_row: usize) -> Res
     })
 }
 
+/// No expert has more than one tile, since a token chooses it once at most.
+fn run_batch(
+    cuda: &Cuda,
+    routed: Parts,
+    shared: Option<Parts>,
+    kind: Kind,
+    tiles: usize,
+) -> Result<(), Error> {
+    let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
+    let experts = tiles + usize::from(shared.is_some());
+    let [gate, up, down] = matrices(routed);
+    let [shared_gate, shared_up, shared_down] = shared.map(matrices).unwrap_or_default();
+    let open = ExpertsBatch {
+        matrix: gate,
+        up,
+        shared_matrix: shared_gate,
+        shared_up,
+        tiles: buffers.tiles,
+        bounds: kind.start(buffers.groups),
+        members: buffers.members,
+        tokens: cuda.rows as u32,
+        choices: (cuda.rows * sizes.experts.used) as u32,
+        values: buffers.normed.values,
+        blocks: buffers.normed.blocks,
+        hidden_stride: stride as u32,
+        out: buffers.hidden.values,
+        out_blocks: buffers.hidden.blocks,
+    };
+    let close = ExpertsBatch {
+        matrix: down,
+        shared_matrix: shared_down,
+        members: Address::NULL,
+        values: buffers.hidden.values,
+        blocks: buffers.hidden.blocks,
+        out: buffers.expert_outputs,
+        out_blocks: Address::NULL,
+        ..open
+    };
+    let kernel = if cuda.tensor_cores { "experts_batch_mma" } else { "experts_batch_dp4a" };
+    cuda.queue.launch_as(kernel, open, [stride / BLOCK_VALUES, experts, 1])?;
+    cuda.queue.launch_as(kernel, close, [sizes.width.div_ceil(BATCH_ROWS), experts, 1])
+}
+
 fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Result<(), Error> {
     let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
     let experts = sizes.experts.used + usize::from(shared.is_some());
-    let matrices = |parts: Parts| parts.map(|(_, matrix)| matrix);
     let [gate, up, down] = matrices(routed);
     let [shared_gate, shared_up, shared_down] = shared.map(matrices).unwrap_or_default();
     let (bounds, used) = (Kind::Cached.start(buffers.groups), sizes.experts.used as u32);

@@ -3,7 +3,6 @@
 //! Whatever changes from token to token lies in the card's memory, so the same runs recur. Each is
 //! captured when it is first seen.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUgraphInstantiate_flags;
@@ -12,9 +11,13 @@ use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCA
 use cudarc::driver::{CudaGraph, CudaStream, DriverError};
 
 use super::driver::Launch;
+use super::recent::Recent;
+
+/// Each length of pass has its own, two to four a layer. This is room for a dozen lengths of Clover's.
+const MOST_GRAPHS: usize = 2048;
 
 #[derive(Default)]
-pub(super) struct Graphs(HashMap<Vec<Launch>, CudaGraph>);
+pub(super) struct Graphs(Recent<Vec<Launch>, CudaGraph, MOST_GRAPHS>);
 
 impl Graphs {
     /// Queues `launches` in one call. After an error, none of them has been queued.
@@ -27,7 +30,8 @@ impl Graphs {
             return graph.launch();
         }
         let graph = capture(launches, stream)?;
-        self.0.entry(launches.to_vec()).or_insert(graph).launch()
+        // The driver lets a graph that is dropped for this one finish first.
+        self.0.insert(launches.to_vec(), graph).launch()
     }
 }
 

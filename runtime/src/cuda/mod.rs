@@ -18,6 +18,7 @@ mod preview;
 mod products;
 mod queue;
 mod rates;
+mod recent;
 mod weights;
 
 use std::ops::Range;
@@ -134,7 +135,7 @@ impl Device for Cuda {
     fn begin(&mut self, tokens: &[TokenId], position: usize) -> Result<(), Error> {
         let (model, ends, rows) = (&self.model, &mut self.ends, tokens.len());
         self.position = position;
-        self.queue.expect_repeats(rows == 1);
+        self.queue.expect_repeats(rows <= launchers::BATCH_TOKENS);
         ends.position.items()?[0] = position as u32;
         model.angles(position, rows, ends.angles.items()?);
         model.embed(tokens, ends.embeddings.items()?)?;

@@ -1,4 +1,4 @@
-//! The launches of matrix products: one row as a vector, more rows in tiles.
+//! The launches of matrix products: one row as a vector, a few as a batch, and more in tiles.
 
 use lodger_planner::blueprint::Weight;
 use lodger_planner::buffers::{TILE_TOKENS, padded};
@@ -6,7 +6,8 @@ use lodger_planner::buffers::{TILE_TOKENS, padded};
 use super::Cuda;
 use super::buffers::Activations;
 use super::launchers::{
-    FLOAT_ROWS, Matrix, ProjectVector, TILE_ROWS, Tiles, VECTOR_ROWS, VECTOR_WIDTH,
+    BATCH_ROWS, BATCH_TOKENS, FLOAT_ROWS, FLOAT_STRIP, Matrix, ProjectBatch, ProjectVector,
+    TILE_ROWS, Tiles, VECTOR_ROWS, VECTOR_WIDTH,
 };
 use super::memory::Address;
 use crate::Error;
@@ -66,19 +67,33 @@ pub(super) fn project(
     input: Activations,
     target: Target,
 ) -> Result<(), Error> {
-    let mut matrices = weights.iter().scan(0, |column, &weight| {
+    let placed = weights.iter().scan(0, |column, &weight| {
         *column += weight.rows;
         Some(Matrix::new(weight, cuda.weights.address(weight), *column - weight.rows))
     });
-    if weights.len() > 4 || !suits_vectors(cuda, weights[0].width) {
+    let matrices: Vec<_> = placed.collect();
+    if !is_small_batch(cuda) {
         let source =
             Source { rows: input, stride: padded(weights[0].width), members: Address::NULL };
         return (weights.iter().zip(matrices)).try_for_each(|(&weight, matrix)| {
             multiply_tiles(cuda, weight, matrix, Tokens::All, source, target)
         });
     }
+    let launch = if suits_vectors(cuda, weights[0].width) { project_vector } else { project_batch };
+    weights.chunks(4).zip(matrices.chunks(4)).try_for_each(|(weights, matrices)| {
+        let four = std::array::from_fn(|index| matrices.get(index).copied().unwrap_or_default());
+        launch(cuda, weights, four, input, target)
+    })
+}
+
+fn project_vector(
+    cuda: &Cuda,
+    weights: &[Weight],
+    [first, second, third, fourth]: [Matrix; 4],
+    input: Activations,
+    target: Target,
+) -> Result<(), Error> {
     let block_rows = vector_rows(weights.iter().map(|weight| weight.rows).sum());
-    let [first, second, third, fourth] = [(); 4].map(|()| matrices.next().unwrap_or_default());
     let project = ProjectVector {
         first,
         second,
@@ -93,6 +108,39 @@ pub(super) fn project(
     };
     let blocks = weights.iter().map(|weight| weight.rows.div_ceil(block_rows)).sum();
     cuda.queue.launch(project, [blocks, 1, 1])
+}
+
+fn project_batch(
+    cuda: &Cuda,
+    weights: &[Weight],
+    [first, second, third, fourth]: [Matrix; 4],
+    input: Activations,
+    target: Target,
+) -> Result<(), Error> {
+    let block_rows = vector_rows(weights.iter().map(|weight| weight.rows).sum()).min(BATCH_ROWS);
+    let project = ProjectBatch {
+        first,
+        second,
+        third,
+        fourth,
+        block_rows: block_rows as u32,
+        tokens: cuda.rows as u32,
+        values: input.values,
+        blocks: input.blocks,
+        out: target.rows.values,
+        out_stride: target.stride as u32,
+        accumulate: (target.ending == Ending::Add).into(),
+        scale: target.scale,
+    };
+    let share = |weight: &Weight| if weight.ty.is_quantised() { block_rows } else { FLOAT_STRIP };
+    let blocks = weights.iter().map(|weight| weight.rows.div_ceil(share(weight))).sum();
+    let kernel = if cuda.tensor_cores { "project_batch_mma" } else { "project_batch_dp4a" };
+    cuda.queue.launch_as(kernel, project, [blocks, 1, 1])
+}
+
+/// Whether the current rows are too few for the tile kernels to keep a card busy.
+pub(super) fn is_small_batch(cuda: &Cuda) -> bool {
+    cuda.rows <= BATCH_TOKENS
 }
 
 /// Whether the current rows and a matrix of this `width` are for the matrix-vector kernels.

@@ -150,6 +150,63 @@ fn a_token_requests_little_more_than_its_weights_from_many_blocks() {
     }
 }
 
+/// What the blocks that take `share` rows of `weight` each request of one token's activations.
+fn activation_bytes(weight: &Weight, share: usize) -> usize {
+    let block_bytes = if weight.ty.is_quantised() { buffers::BLOCK_BYTES } else { 32 * 4 };
+    let share = if weight.ty.is_quantised() { share } else { 4 };
+    weight.rows.div_ceil(share) * weight.width / 32 * block_bytes
+}
+
+#[test]
+fn a_small_batch_reads_each_weight_once_from_many_blocks_in_few_launches() {
+    let _alone = CARD.lock();
+    for (preset, batches) in [("clover:q4_0", [2, 16]), ("clover:q4_k_m", [4, 32])] {
+        let mut engine = resident(preset, 1, 16, KvType::F16);
+        let (products, used) =
+            (products(engine.blueprint()), engine.blueprint().geometry.experts.used);
+        for rows in batches {
+            let mut shapes = shapes_of_pass(&mut engine, rows, rows);
+            assert!(!shapes.iter().any(|shape| shape.kernel.starts_with("tiles")), "{shapes:?}");
+            shapes.retain(|shape| shape.kernel.ends_with("_batch_mma"));
+            shapes.sort_by_key(|shape| (shape.kernel.clone(), shape.busy_blocks as u64));
+            let names = [
+                ("gate and up", 32),
+                ("down", 64),
+                ("router", 4),
+                ("output", 16),
+                ("delta net", 32),
+            ];
+            assert_eq!(shapes.iter().map(|shape| shape.launches).collect::<Vec<_>>(), [1.0; 5]);
+            // Each takes 16 blocks to open. The shared one is as large as the others.
+            let experts = shapes[0].busy_blocks / 16.0;
+            assert!(experts > (used + 1) as f64 && experts <= 17.0, "{shapes:?}");
+
+            for (shape, (name, share)) in shapes.iter().zip(names) {
+                let weights = &products[name];
+                let mut bytes = weights.iter().map(Weight::bytes).sum::<Bytes>().0 as f64;
+                if shape.kernel.starts_with("experts") {
+                    let shared = &weights[weights.len() / (used + 1) * used..];
+                    let shared = shared.iter().map(Weight::bytes).sum::<Bytes>().0 as f64;
+                    bytes = shared + (bytes - shared) / used as f64 * (experts - 1.0);
+                }
+                let inputs: usize = weights.iter().map(|it| activation_bytes(it, share)).sum();
+                let (all, blocks) = (shape.sectors * SECTOR / bytes, shape.busy_blocks);
+                let ratio = all - (rows * inputs) as f64 / bytes;
+                println!(
+                    "{preset}, {rows} rows, {name}: {ratio:.2}, {all:.2} in all, {blocks} blocks"
+                );
+                assert!((1.0..=1.25).contains(&ratio), "{preset}, {rows} rows, {name}: {ratio}");
+                if name == "router" {
+                    // Four rows to a block, which makes 65 of Clover's.
+                    assert_eq!(blocks, 5.0);
+                } else {
+                    shape.assert_fills_a_card();
+                }
+            }
+        }
+    }
+}
+
 /// A DeltaNet layer is the worst case: attention's share on tensor cores grows with the prompt.
 #[test]
 fn nine_tenths_of_a_long_prompt_run_on_tensor_cores() {

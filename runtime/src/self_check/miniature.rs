@@ -111,14 +111,9 @@ impl Miniature {
         self.with_experts(ROUTED)
     }
 
-    /// The model with busy experts, and attention whose result is multiplied by zero. A pass of any
-    /// length then has the same bits everywhere.
-    pub(super) fn without_attention(&self) -> Synthetic {
-        let mut model = self.with_experts(CROWDED);
-        let outputs =
-            model.tensors.iter_mut().filter(|(info, _)| info.name.contains("attn_output"));
-        outputs.for_each(|(_, bytes)| bytes.fill(0));
-        model
+    /// The model, with busy experts.
+    pub(super) fn crowded(&self) -> Synthetic {
+        self.with_experts(CROWDED)
     }
 
     /// One layer of attention, with nothing after it that would magnify a small difference: its

@@ -6,6 +6,7 @@
 mod miniature;
 mod pair;
 
+use lodger_planner::KvType;
 use lodger_planner::buffers::{ATTENTION_SPLIT, EXACT_ROWS};
 
 use crate::synthetic::Synthetic;
@@ -15,7 +16,7 @@ use pair::{Experts, Pair, Subject};
 
 /// So many tokens that some uncached expert gets more than the CPU takes, and is sent to the card.
 const STREAMED_ROWS: usize = 21;
-/// So many that busy experts are all sent ahead of their layer.
+/// So many that products run in tiles, and busy experts are all sent ahead of their layer.
 const CROWDED_ROWS: usize = EXACT_ROWS + 3;
 /// So many that attention runs on tensor cores, and that the next token's is summed in two parts.
 const LONG_ROWS: usize = ATTENTION_SPLIT + 3;
@@ -48,12 +49,12 @@ pub enum Failure {
 /// Checks that `card`, with these `features`, runs `miniature` as the CPU does.
 pub fn run(miniature: &Miniature, card: CardId, features: Features) -> Result<Passed, Failure> {
     let _context = card.open().map_err(Failure::Card)?;
-    let subject = |model: Synthetic, batch| {
-        Subject::new(&model, miniature.kv, batch, card, features).map_err(Failure::Reference)
+    let subject = |model: Synthetic, kv, batch| {
+        Subject::new(&model, kv, batch, card, features).map_err(Failure::Reference)
     };
     let mut warnings = Vec::new();
 
-    let routed = subject(miniature.routed(), STREAMED_ROWS)?;
+    let routed = subject(miniature.routed(), miniature.kv, STREAMED_ROWS)?;
     let trials: [(_, &[_]); 2] =
         [(Experts::Resident, &[1, 1, 1, 9]), (Experts::Missing, &[1, 1, STREAMED_ROWS, 3, 1])];
     for (experts, passes) in trials {
@@ -66,13 +67,14 @@ pub fn run(miniature: &Miniature, card: CardId, features: Features) -> Result<Pa
         warnings.extend(pair.warnings());
     }
 
-    let crowded = subject(miniature.without_attention(), CROWDED_ROWS)?;
+    // Tensor cores do not attend over F32, so every matrix is held to the CPU's bits in tiles too.
+    let crowded = subject(miniature.crowded(), KvType::F32, CROWDED_ROWS)?;
     let mut pair = Pair::load(&crowded, Experts::Missing)?;
     pair.pass_equally(CROWDED_ROWS)?;
     warnings.extend(pair.warnings());
 
     // The keys and values of a first layer are exact, and so the token after them is.
-    let attention = subject(miniature.attention_alone(), LONG_ROWS)?;
+    let attention = subject(miniature.attention_alone(), miniature.kv, LONG_ROWS)?;
     let mut pair = Pair::load(&attention, Experts::Resident)?;
     pair.pass_equally(2)?;
     let deviation = pair.pass_closely(LONG_ROWS, TOLERANCE)?;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use lodger_kernels::Group;
 use lodger_planner::blueprint::Stack;
-use lodger_planner::buffers::{SEGMENT_EXPERTS, Streaming, card_bytes};
+use lodger_planner::buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, card_bytes};
 use lodger_planner::{Tokens, Workload};
 
 use super::buffers::Allocator;
@@ -102,14 +102,14 @@ impl Cache {
         if let (tokens, true) = std::mem::replace(&mut self.last_pass, (rows, false)) {
             self.policy.end_pass(tokens);
         }
-        // A pass that may stream has the ring and the link to itself.
-        let may_stream = Streaming::of(self.model.sizes().experts, rows.get()) != Streaming::Never;
-        self.make_room(rows, end, may_stream)?;
-        if may_stream {
+        let streaming = Streaming::of(self.model.sizes().experts, rows.get());
+        // A prompt has the ring and the link to itself.
+        let is_prompt = streaming == Streaming::Ahead || rows > Policy::LONGEST_REPLY_PASS;
+        self.make_room(rows, end, is_prompt)?;
+        if streaming != Streaming::Never {
             self.ring.follow_queue()?;
-        } else if self.ring.has_room() {
-            self.promote()?;
         }
+        while !is_prompt && self.ring.has_room() && self.promote()? {}
         self.slots.publish()
     }
 
@@ -146,7 +146,8 @@ impl Cache {
         evicted.into_iter().for_each(|expert| self.evict(expert));
     }
 
-    fn promote(&mut self) -> Result<(), Error> {
+    /// Dispatches up to a segment of promotions, and says whether there were any.
+    fn promote(&mut self) -> Result<bool, Error> {
         let mut deliveries = Vec::new();
         while deliveries.len() < SEGMENT_EXPERTS
             && let Some(promotion) = self.policy.promote()
@@ -156,13 +157,18 @@ impl Cache {
             }
             deliveries.push((promotion.expert, self.slots.claim(promotion.expert)));
         }
-        if deliveries.is_empty() { Ok(()) } else { self.ring.dispatch(deliveries) }
+        if deliveries.is_empty() {
+            Ok(false)
+        } else {
+            self.ring.dispatch(deliveries).map(|()| true)
+        }
     }
 
-    /// Starts one layer's share of a token's promotions. All at once, they would hold up the small
-    /// copies that the token waits for.
+    /// Starts one layer's share of a pass's promotions. All at once, they would hold up the small
+    /// copies that the pass waits for.
     pub fn send_promotions(&mut self) -> Result<(), Error> {
-        self.ring.send(SEGMENT_EXPERTS.div_ceil(self.model.layers().len()))
+        let most = self.last_pass.0.get().min(RING_SEGMENTS) * SEGMENT_EXPERTS;
+        self.ring.send(most.div_ceil(self.model.layers().len()))
     }
 
     fn evict(&mut self, expert: Expert) {

@@ -47,6 +47,8 @@ pub(super) struct Ring {
     idle: Vec<Segment>,
     filling: VecDeque<Receiver<Segment>>,
     copying: VecDeque<Segment>,
+    /// Dispatched deliveries that a rush drove ahead of itself, and that have yet to be collected.
+    hurried: Vec<Delivery>,
 }
 
 impl Ring {
@@ -64,6 +66,7 @@ impl Ring {
             cell_bytes: lent_slot_bytes(&model.blueprint).0 as usize,
             filling: VecDeque::new(),
             copying: VecDeque::new(),
+            hurried: Vec::new(),
             model,
             queue,
         })
@@ -88,7 +91,7 @@ impl Ring {
     /// The dispatched deliveries that have arrived. With `all`, the queue's later work is held back
     /// for the rest, so that they count as arrived too.
     pub fn collect(&mut self, all: bool) -> Result<Vec<Delivery>, Error> {
-        let mut arrived = Vec::new();
+        let mut arrived = std::mem::take(&mut self.hurried);
         let is_done = |oldest: &mut Segment| oldest.unsent == 0 && oldest.copied.is_complete();
         while let Some(mut segment) = self.copying.pop_front_if(is_done) {
             arrived.append(&mut segment.deliveries);
@@ -109,8 +112,15 @@ impl Ring {
     }
 
     /// Sends `deliveries` as fast as it can, and holds the queue's later work back until they arrive.
-    /// Nothing dispatched may be left to collect.
+    /// Whatever was dispatched goes first, which frees its segments.
     pub fn rush(&mut self, deliveries: &[Delivery]) -> Result<(), Error> {
+        if deliveries.is_empty() {
+            return Ok(());
+        }
+        if self.has_dispatched() {
+            let hurried = self.lead_queue()?;
+            self.hurried.extend(hurried);
+        }
         for part in deliveries.chunks(SEGMENT_EXPERTS) {
             while self.filling.len() == RING_SEGMENTS / 2 || self.is_sending() {
                 self.send_next(true)?;
@@ -153,6 +163,11 @@ impl Ring {
             // The ring waits for its segments even when it is dropped.
             let _ = sender.send(Segment { unsent: deliveries.len(), deliveries, ..segment });
         });
+    }
+
+    fn has_dispatched(&self) -> bool {
+        !self.filling.is_empty()
+            || self.copying.iter().any(|segment| !segment.deliveries.is_empty())
     }
 
     fn is_sending(&self) -> bool {

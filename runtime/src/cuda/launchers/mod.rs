@@ -14,6 +14,12 @@ pub(super) const WARPS: usize = THREADS / 32;
 pub(super) const VECTOR_ROWS: usize = 64;
 /// The widest matrix that such a block can take.
 pub(super) const VECTOR_WIDTH: usize = 8192;
+/// The most tokens that the kernels for small batches take.
+pub(super) const BATCH_TOKENS: usize = 32;
+/// The most rows of a matrix that a block multiplies with those.
+pub(super) const BATCH_ROWS: usize = 64;
+/// The rows of a projection in floats that such a block takes.
+pub(super) const FLOAT_STRIP: usize = 4;
 /// The rows of a quantised matrix that a block multiplies with a tile of tokens.
 pub(super) const TILE_ROWS: usize = 128;
 /// The same for a matrix of floats.
@@ -30,6 +36,7 @@ pub(crate) const MAX_EXPERTS: usize = 4096;
 /// Generated from `kernels/` by `cargo xtask ptx`.
 pub(super) const MODULES: [&str; 8] = [
     include_str!("../ptx/attention.ptx"),
+    include_str!("../ptx/batches.ptx"),
     include_str!("../ptx/delta_net.ptx"),
     include_str!("../ptx/experts.ptx"),
     include_str!("../ptx/norm.ptx"),
@@ -39,8 +46,11 @@ pub(super) const MODULES: [&str; 8] = [
     include_str!("../ptx/vectors.ptx"),
 ];
 /// Those that need tensor cores, and are loaded only if these are used.
-pub(super) const TENSOR_MODULES: [&str; 2] =
-    [include_str!("../ptx/attention_mma.ptx"), include_str!("../ptx/tiles_mma.ptx")];
+pub(super) const TENSOR_MODULES: [&str; 3] = [
+    include_str!("../ptx/attention_mma.ptx"),
+    include_str!("../ptx/batches_mma.ptx"),
+    include_str!("../ptx/tiles_mma.ptx"),
+];
 
 /// The name and the parameter list of each kernel in a module.
 pub(super) fn entries(ptx: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -125,6 +135,15 @@ launchers! {
         down: Matrix, shared_down: Matrix, tiles: Address, bounds: Address, used: u32,
         block_rows: u32, hidden_values: Address, hidden_blocks: Address, hidden_stride: u32,
         out: Address,
+    }
+    ProjectBatch = "project_batch_" {
+        first: Matrix, second: Matrix, third: Matrix, fourth: Matrix, block_rows: u32, tokens: u32,
+        values: Address, blocks: Address, out: Address, out_stride: u32, accumulate: u32, scale: f32,
+    }
+    ExpertsBatch = "experts_batch_" {
+        matrix: Matrix, up: Matrix, shared_matrix: Matrix, shared_up: Matrix, tiles: Address,
+        bounds: Address, members: Address, tokens: u32, choices: u32, values: Address,
+        blocks: Address, hidden_stride: u32, out: Address, out_blocks: Address,
     }
     Tiles = "tiles_" {
         matrix: Matrix, tiles: Address, bounds: Address, tokens: u32, members: Address,

@@ -36,6 +36,8 @@ fn fields_are_in_the_order_of_the_source() {
     for (name, fields) in SIGNATURES {
         let (start, end) = match *name {
             Tiles::NAME => ("#define TILE_PARAMETERS".into(), "\n\n"),
+            ProjectBatch::NAME => ("#define PROJECT_BATCH_PARAMETERS".into(), "\n\n"),
+            ExpertsBatch::NAME => ("#define EXPERTS_BATCH_PARAMETERS".into(), "\n\n"),
             AttendPrompt::NAME => ("#define PROMPT_PARAMETERS".into(), "\n\n"),
             _ => (format!("KERNEL {name}("), ")"),
         };
@@ -52,6 +54,9 @@ fn the_kernels_share_the_hosts_constants() {
         ("THREADS", THREADS),
         ("VECTOR_ROWS", VECTOR_ROWS),
         ("VECTOR_WIDTH", VECTOR_WIDTH),
+        ("BATCH_TOKENS", BATCH_TOKENS),
+        ("BATCH_ROWS", BATCH_ROWS),
+        ("FLOAT_STRIP", FLOAT_STRIP),
         ("TILE_ROWS", TILE_ROWS),
         ("FLOAT_ROWS", FLOAT_ROWS),
         ("QUERY_ROWS", QUERY_ROWS),

@@ -13,15 +13,13 @@ use lodger_planner::Tokens;
 use super::Profile;
 use pool::{Offer, Pool};
 
-/// The most promotions that start after a pass, whether of one token or of thousands.
+/// The most promotions that start for each token of a pass. A pass of a prompt counts as one token.
 pub const PROMOTIONS_PER_TOKEN: usize = 8;
 
 /// After this many tokens a use counts half.
 const HALF_LIFE: f32 = 48.0;
 /// The most tokens that a pass counts as, since a prompt's routing says little about the reply's.
 const HEAVIEST_PASS: f32 = 4.0;
-/// A pass of more tokens can only be part of a prompt.
-const LONGEST_REPLY_PASS: Tokens = Tokens(32);
 /// Heat is scaled back when a use is worth this much, long before a float overflows.
 const LARGEST_UNIT: f32 = 1e18;
 
@@ -59,6 +57,9 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// A pass of more tokens can only be part of a prompt.
+    pub const LONGEST_REPLY_PASS: Tokens = Tokens(32);
+
     /// One whose pools have no slots yet. A `profile` of other dimensions is ignored.
     pub fn new(
         pool_of_layer: &[usize],
@@ -109,7 +110,8 @@ impl Policy {
         if tokens == Tokens(0) {
             return self.observed.clear();
         }
-        self.prompt_passes = if tokens > LONGEST_REPLY_PASS { self.prompt_passes + 1 } else { 0 };
+        let is_prompt = tokens > Self::LONGEST_REPLY_PASS;
+        self.prompt_passes = if is_prompt { self.prompt_passes + 1 } else { 0 };
         // Each further pass of a prompt weighs less, or one of many passes would flush the cache.
         let weight = (tokens.0 as f32).min(HEAVIEST_PASS) / self.prompt_passes.max(1) as f32;
         self.fade(weight);
@@ -119,7 +121,7 @@ impl Policy {
             self.pools[self.pool_of_layer[expert.layer]].warm(expert, uses * self.unit);
             self.profile.add_uses(expert, uses);
         }
-        self.promotions_left = PROMOTIONS_PER_TOKEN;
+        self.promotions_left = PROMOTIONS_PER_TOKEN * if is_prompt { 1 } else { tokens.get() };
     }
 
     /// The most useful copy to start, while the rate allows one and one is worth it.

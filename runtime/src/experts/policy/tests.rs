@@ -86,6 +86,15 @@ fn free_slots_fill_at_the_bounded_rate_hottest_first() {
 }
 
 #[test]
+fn a_pass_of_a_reply_earns_promotions_for_each_of_its_tokens() {
+    for (tokens, earned) in [(2, 2 * PROMOTIONS_PER_TOKEN), (33, PROMOTIONS_PER_TOKEN)] {
+        let mut policy = filled(0);
+        policy.resize(0, 20);
+        assert_eq!(pass(&mut policy, tokens, 0..1).len(), earned);
+    }
+}
+
+#[test]
 fn experts_that_take_turns_do_not_swap() {
     let mut policy = filled(1);
     for token in 0..1000 {
@@ -160,7 +169,8 @@ fn slots_are_never_overfilled_shared_or_taken_while_written() {
         policy.end_pass(Tokens(tokens));
 
         let promotions: Vec<_> = iter::from_fn(|| policy.promote()).collect();
-        assert!(promotions.len() <= PROMOTIONS_PER_TOKEN);
+        let counted = if Tokens(tokens) > Policy::LONGEST_REPLY_PASS { 1 } else { tokens as usize };
+        assert!(promotions.len() <= PROMOTIONS_PER_TOKEN * counted);
         for Promotion { expert, victim } in promotions {
             assert!(!held.contains(&expert) && arriving.insert(expert));
             if let Some(victim) = victim {

@@ -1,0 +1,237 @@
+// Products of a matrix with a few rows of activations. As for one row, their speed should be that of
+// reading the weights: blocks are many, and loads are in flight while they compute.
+#pragma once
+
+#include "formats.cuh"
+
+constexpr u32 BATCH_TOKENS = 32;
+// The most rows of a matrix that a block takes.
+constexpr u32 BATCH_ROWS = 64;
+// It takes those of a quantised matrix in strips of this many, and those of floats in thinner ones.
+constexpr u32 STRIP = 16;
+constexpr u32 FLOAT_STRIP = 4;
+// The runs of 32 weights in a step: one of a strip for each thread.
+constexpr u32 STEP = THREADS / STRIP;
+// The columns in a step of floats.
+constexpr u32 FLOAT_STEP = 2048;
+// Tokens are multiplied in groups of this many.
+constexpr u32 GROUP = 8;
+constexpr u32 GROUPS = BATCH_TOKENS / GROUP;
+static_assert(GROUP == WARPS && STRIP / GROUP * GROUPS == WARPS);
+
+// The tokens that a block multiplies: rows from `first` on, or with `members` the rows listed there.
+struct Batch {
+    const float *values;
+    const Block *blocks;
+    const u32 *members;
+    u32 first, count, stride;
+
+    // Where a token's input starts, in values.
+    INLINE u64 start(u32 token) const { return u64(members ? members[first + token] : first + token) * stride; }
+};
+
+// A step of a strip, as it is in the matrix and as signed bytes, and of the activations. Spare cells
+// keep eight rows in different banks.
+struct Step {
+    // Q8_0 needs most, and a row may start anywhere in a cell.
+    static constexpr u32 PACKED_CELLS = EightBits::bytes(STEP * 32) / sizeof(uint4) + 1, INPUT_CELLS = 3 * STEP;
+    uint4 packed[STRIP][PACKED_CELLS];
+    uint4 weights[STRIP][2 * STEP + 1];
+    uint4 inputs[BATCH_TOKENS][INPUT_CELLS + 1];
+    float scales[STRIP][STEP + 1], minima[STRIP][STEP + 1];
+    short2 factors[STRIP][STEP + 1];
+
+    INLINE const uint4 &half(u32 row, u32 run, u32 which) const { return weights[row][which * STEP + run]; }
+    INLINE const Block &input(u32 token, u32 run) const { return ((const Block *)inputs[token])[run]; }
+
+    template <typename Format> INLINE void unpack(u32 row, u32 run, u32 skew) {
+        const Format own((const u8 *)packed[row] + skew, run);
+        weights[row][run] = own.centred_half(0);
+        weights[row][STEP + run] = own.centred_half(1);
+        scales[row][run] = own.scale;
+        if (Format::HAS_MINIMUM) minima[row][run] = own.minimum;
+        if (Format::EXTRA == Extra::FACTORS || Format::EXTRA == Extra::HALF_MINIMA) {
+            factors[row][run] = {short(own.factors[0]), short(own.factors[1])};
+        }
+    }
+};
+
+// A block's results by token and row. The padding keeps a warp's in different banks.
+using Totals = float[BATCH_TOKENS][BATCH_ROWS + 4];
+
+union Arena {
+    Step step;
+    struct {
+        Totals totals;
+        float4 columns[FLOAT_STEP];
+    } floats;
+};
+
+// A warp has eight rows of a strip and a group of tokens. A thread has one row and two tokens of
+// those, as tensor cores lay them out.
+INLINE u32 own_row() { return warp() % 2 * GROUP + lane() / 4; }
+INLINE u32 own_group() { return warp() / 2 * GROUP; }
+INLINE u32 own_token(u32 which) { return own_group() + lane() % 4 * 2 + which; }
+
+// `Dots` gives the exact integer dot products of half a run. They join the sums in the CPU's order.
+// The `last` token fills its group.
+template <typename Dots, Extra EXTRA> INLINE void accumulate(const Step &step, u32 runs, u32 last, float (&sums)[2]) {
+    constexpr u32 UNROLLED = EXTRA == Extra::HALF_MINIMA ? 1 : 4;
+    const u32 row = own_row();
+#pragma unroll UNROLLED
+    for (u32 run = 0; run < runs; run++) {
+        int halves[2][2] = {};
+        Dots::add(step, run, 0, last, halves[0]);
+        Dots::add(step, run, 1, last, halves[EXTRA == Extra::FACTORS]);
+#pragma unroll
+        for (u32 t = 0; t < 2; t++) {
+            const Block &input = step.input(min(own_token(t), last), run);
+            const short2 &factors = step.factors[row][run];
+            const int dot = EXTRA == Extra::FACTORS ? halves[0][t] * factors.x + halves[1][t] * factors.y : halves[0][t];
+            sums[t] = fmaf(step.scales[row][run] * input.scale, float(dot), sums[t]);
+            if (EXTRA == Extra::MINIMUM) sums[t] = fmaf(-step.minima[row][run], input.scaled_sum, sums[t]);
+            if (EXTRA == Extra::HALF_MINIMA) {
+                const float2 term = half_minima_term(step.minima[row][run], factors.x, factors.y, input);
+                sums[t] = fmaf(term.x, term.y, sums[t]);
+            }
+        }
+    }
+}
+
+// Every load is 16 aligned bytes, and is made a turn ahead. All strips take a step before any takes
+// the next, so the block reads its activations once too. Eight runs take `octet_bytes`.
+template <typename Dots>
+INLINE void multiply_quantized(const Matrix &matrix, u32 octet_bytes, Extra extra, u32 first_row, u32 rows, const Batch &batch,
+                               Arena &arena) {
+    constexpr u32 STRIPS = BATCH_ROWS / STRIP, READERS = THREADS / BATCH_TOKENS;
+    constexpr u32 WEIGHT_LOADS = (Step::PACKED_CELLS + STEP - 1) / STEP, INPUT_LOADS = Step::INPUT_CELLS / READERS;
+    Step &step = arena.step;
+    const u32 all_runs = matrix.width / 32, strips = (rows + STRIP - 1) / STRIP;
+    const u32 row = threadIdx.x / STEP, run = threadIdx.x % STEP, token = threadIdx.x / READERS, reader = threadIdx.x % READERS;
+
+    uint4 weights_ahead[WEIGHT_LOADS], inputs_ahead[INPUT_LOADS];
+    u32 skew_ahead, weight_cells, input_cells;
+    const auto fetch_weights = [&](u32 strip, u32 first_run) {
+        const u8 *start = matrix.row(first_row + min(strip * STRIP + row, rows - 1), all_runs * octet_bytes / 8);
+        start += first_run / 8 * octet_bytes;
+        skew_ahead = u32(u64(start)) % sizeof(uint4);
+        weight_cells = (skew_ahead + min(STEP, all_runs - first_run) * octet_bytes / 8 + 15) / sizeof(uint4);
+#pragma unroll
+        for (u32 load = 0; load < WEIGHT_LOADS; load++) {
+            const u32 cell = load * STEP + run;
+            weights_ahead[load] = cell < weight_cells ? ((const uint4 *)(start - skew_ahead))[cell] : uint4{};
+        }
+    };
+    fetch_weights(0, 0);
+    const Block *source = batch.blocks + batch.start(min(token, batch.count - 1)) / 32;
+    const auto fetch_inputs = [&](u32 first_run) {
+        input_cells = token < batch.count ? 3 * min(STEP, all_runs - first_run) : 0;
+#pragma unroll
+        for (u32 load = 0; load < INPUT_LOADS; load++) {
+            const u32 cell = load * READERS + reader;
+            inputs_ahead[load] = cell < input_cells ? ((const uint4 *)(source + first_run))[cell] : uint4{};
+        }
+    };
+    fetch_inputs(0);
+
+    float sums[STRIPS][2] = {};
+#pragma unroll 1
+    for (u32 strip = 0, first_run = 0; first_run < all_runs;) {
+        const u32 runs = min(STEP, all_runs - first_run), skew = skew_ahead;
+        const u32 next_strip = strip + 1 < strips ? strip + 1 : 0, next_run = next_strip ? first_run : first_run + STEP;
+#pragma unroll
+        for (u32 load = 0; load < WEIGHT_LOADS; load++) {
+            if (load * STEP + run < weight_cells) step.packed[row][load * STEP + run] = weights_ahead[load];
+        }
+        if (next_run < all_runs) fetch_weights(next_strip, next_run);
+        __syncthreads();
+
+        if (strip == 0) {
+#pragma unroll
+            for (u32 load = 0; load < INPUT_LOADS; load++) {
+                if (load * READERS + reader < input_cells) step.inputs[token][load * READERS + reader] = inputs_ahead[load];
+            }
+            if (first_run + STEP < all_runs) fetch_inputs(first_run + STEP);
+        }
+        if (run < runs) {
+            with_format(matrix.format, [&](auto tag) {
+                using Format = typename decltype(tag)::Format;
+                if constexpr (Format::IS_QUANTIZED) step.template unpack<Format>(row, run, skew);
+            });
+        }
+        __syncthreads();
+
+        if (own_group() < batch.count) {
+            // Registers cannot be indexed, so the strip's sums are picked out and put back.
+            float own[2] = {};
+#pragma unroll
+            for (u32 i = 0; i < STRIPS * 2; i++) own[i % 2] = i / 2 == strip ? sums[i / 2][i % 2] : own[i % 2];
+            if (extra == Extra::NONE) accumulate<Dots, Extra::NONE>(step, runs, batch.count - 1, own);
+            else if (extra == Extra::MINIMUM) accumulate<Dots, Extra::MINIMUM>(step, runs, batch.count - 1, own);
+            else if (extra == Extra::FACTORS) accumulate<Dots, Extra::FACTORS>(step, runs, batch.count - 1, own);
+            else accumulate<Dots, Extra::HALF_MINIMA>(step, runs, batch.count - 1, own);
+#pragma unroll
+            for (u32 i = 0; i < STRIPS * 2; i++) sums[i / 2][i % 2] = i / 2 == strip ? own[i % 2] : sums[i / 2][i % 2];
+        }
+        strip = next_strip, first_run = next_run;
+    }
+    __syncthreads();
+#pragma unroll
+    for (u32 i = 0; i < STRIPS * 2; i++) arena.floats.totals[own_token(i % 2)][i / 2 * STRIP + own_row()] = sums[i / 2][i % 2];
+}
+
+// All threads bring `count` columns of a strip to shared memory. The `last` row fills the strip.
+template <typename Format> INLINE void stage_floats(const Matrix &matrix, u32 row, u32 last, u32 first, u32 count, float4 *columns) {
+    const auto at = [&](u32 next, u32 i) { return Format::at(matrix.row(min(row + next, last), Format::bytes(matrix.width)), first + i); };
+#pragma unroll 4
+    for (u32 i = threadIdx.x; i < count; i += THREADS) columns[i] = {at(0, i), at(1, i), at(2, i), at(3, i)};
+}
+
+// A warp takes one token of each group, and its lanes are the 32 strided sums.
+INLINE void multiply_floats(const Matrix &matrix, u32 first_row, u32 rows, const Batch &batch, Arena &arena) {
+    float4 *columns = arena.floats.columns;
+#pragma unroll 1
+    for (u32 row = 0; row < rows; row += FLOAT_STRIP) {
+        float sums[GROUPS * FLOAT_STRIP] = {};
+#pragma unroll 1
+        for (u32 first = 0; first < matrix.width; first += FLOAT_STEP) {
+            const u32 count = min(FLOAT_STEP, matrix.width - first);
+            with_format(matrix.format, [&](auto tag) {
+                using Format = typename decltype(tag)::Format;
+                if constexpr (!Format::IS_QUANTIZED) stage_floats<Format>(matrix, first_row + row, first_row + rows - 1, first, count, columns);
+            });
+            __syncthreads();
+#pragma unroll
+            for (u32 group = 0; group < GROUPS; group++) {
+                if (group * GROUP + warp() >= batch.count) break;
+                const float *input = batch.values + batch.start(group * GROUP + warp()) + first;
+                float *own = sums + group * FLOAT_STRIP;
+#pragma unroll 16
+                for (u32 i = lane(); i < count; i += WARP) {
+                    const float4 weights = columns[i];
+                    own[0] = fmaf(weights.x, input[i], own[0]), own[1] = fmaf(weights.y, input[i], own[1]);
+                    own[2] = fmaf(weights.z, input[i], own[2]), own[3] = fmaf(weights.w, input[i], own[3]);
+                }
+            }
+            __syncthreads();
+        }
+        const u32 cell = lane() / (WARP / (GROUPS * FLOAT_STRIP));
+        arena.floats.totals[cell / FLOAT_STRIP * GROUP + warp()][row + cell % FLOAT_STRIP] = warp_sums(sums);
+    }
+}
+
+// The block multiplies `rows` rows. The totals last until it multiplies again.
+template <typename Dots> INLINE const Totals &multiply(const Matrix &matrix, u32 first_row, u32 rows, const Batch &batch) {
+    __shared__ Arena arena;
+    u32 octet_bytes = 0;
+    Extra extra = Extra::NONE;
+    with_format(matrix.format, [&](auto tag) {
+        using Format = typename decltype(tag)::Format;
+        if constexpr (Format::IS_QUANTIZED) octet_bytes = Format::bytes(8 * 32), extra = Format::EXTRA;
+    });
+    __syncthreads();
+    if (octet_bytes) multiply_quantized<Dots>(matrix, octet_bytes, extra, first_row, rows, batch, arena);
+    else multiply_floats(matrix, first_row, rows, batch, arena);
+    __syncthreads();
+    return arena.floats.totals;
+}
