@@ -8,9 +8,6 @@ use lodger_runtime::Sampling;
 use crate::answer::Answer;
 use crate::shell::Command;
 
-/// What a template is called in a model's repository, and so once it is downloaded.
-pub const TEMPLATE_FILE: &str = "chat_template.jinja";
-
 impl Answer<'_> {
     /// llama-server's arguments but for the model, if the plan is for llama.cpp.
     pub fn flags(&self) -> Option<Vec<String>> {

@@ -13,6 +13,7 @@ mod options;
 mod output;
 mod profile;
 mod progress;
+mod pull;
 mod report;
 mod request;
 mod saved;
@@ -41,6 +42,8 @@ enum Command {
     Flags(flags::Args),
     /// Copy an official Clover file into one that mainline llama.cpp loads
     Convert(convert::Args),
+    /// Download a model, if it fits
+    Pull(commands::pull::Args),
     /// Chat with a model, or get one answer with -p
     Run(run::Args),
     /// Serve a model to coding agents, over the OpenAI and Anthropic APIs
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
         Command::Fit(args) => fit::run(&args),
         Command::Flags(args) => flags::run(&args),
         Command::Convert(args) => convert::run(&args),
+        Command::Pull(args) => commands::pull::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Serve(args) => serve::run(args),
         Command::Bench(args) => bench::run(args),

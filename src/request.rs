@@ -23,7 +23,7 @@ use crate::{home, output};
 /// Which model to load, and how.
 #[derive(Debug, clap::Args)]
 pub struct LoadArgs {
-    /// A GGUF file, any one of its shards, or the name of one that is on disk [default: the file that the plan was made from]
+    /// A GGUF file, any one of its shards, a preset or an hf: name [default: the file that the plan was made from]
     #[arg(required_unless_present = "plan")]
     pub model: Option<PathBuf>,
 
@@ -127,8 +127,10 @@ pub fn prepare_again(args: &LoadArgs, first: &Ready) -> Result<Prepared> {
 fn plan_afresh(shelf: &Shelf, description: &Description, wishes: Wishes) -> Result<Prepared> {
     let here = Here::probe(description)?;
     let model = shelf.model(shelf.choose(&here.machine, &wishes)?.0)?;
-    let (blueprint, file, shape) = (runnable(model)?, model.file_here()?, &model.shape);
+    let (blueprint, shape) = (runnable(model)?, &model.shape);
     let plan = wishes.plan(shape, &here.machine)?;
+    // Only a model that fits is worth a download.
+    let file = plan.fits().then(|| model.file_here()).transpose()?;
     let no_card = here.no_card.as_ref().filter(|_| description.gpu != GpuChoice::None);
     let route = "`lodger flags` sets up llama.cpp, which may be faster here";
     match (no_card, reason_for_llama_cpp(shape, description)) {
@@ -137,7 +139,7 @@ fn plan_afresh(shelf: &Shelf, description: &Description, wishes: Wishes) -> Resu
         (None, Some(reason)) => output::note(format!("{reason}; {route}")),
         (None, None) => {}
     }
-    if plan.fits() {
+    if let Some(file) = file {
         let Workload { context, kv, batch, .. } = plan.workload;
         let at_ease = Wishes { context: Some(context), ..wishes };
         if plan.workload != at_ease.usual_workload(shape, &here.machine)? {
@@ -185,7 +187,7 @@ fn follow_saved_plan(
     };
     let shelf = Shelf::of(model.unwrap_or(&saved.model.path), library).map_err(explain)?;
     let model = shelf.model(shelf.choose(&here.machine, &wishes)?.0).map_err(explain)?;
-    let (file, shape) = (model.file_here().map_err(explain)?, &model.shape);
+    let shape = &model.shape;
     if let Some(difference) = saved.identity().difference(&model.identity()) {
         bail!(
             "{plan_name} was made for another file ({}) than {}: {difference}; \
@@ -214,6 +216,7 @@ fn follow_saved_plan(
         }
     };
     if plan.fits() {
+        let file = model.file_here().map_err(explain)?;
         let (plan, basis) =
             (plan.with_prompt_cache(&blueprint, &wishes), here.basis(shape, wishes, Some(path)));
         return Ok(here.ready(file, blueprint, plan, basis));

@@ -122,7 +122,7 @@ impl Client {
     }
 
     fn address_of(&self, file: &RemoteFile) -> String {
-        self.base() + &file.url_path(None)
+        self.base() + &file.url_path()
     }
 
     /// Follows redirects to the content or, for `HEAD`, to the first answer that describes it.

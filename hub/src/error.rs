@@ -129,6 +129,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the same request may well succeed a little later.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::BadAnswer { .. } | Self::Interrupted { .. })
+    }
+
     /// Whether the cause lies with the network or the hub, rather than with this machine.
     pub fn is_remote(&self) -> bool {
         matches!(

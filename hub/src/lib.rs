@@ -11,6 +11,7 @@
 //! ```
 
 mod client;
+mod copies;
 mod download;
 mod error;
 mod header;
@@ -21,7 +22,7 @@ mod name;
 mod partial;
 mod settings;
 
-pub use download::Progress;
+pub use download::{Event, Progress, Transfer};
 pub use error::Error;
 pub use header::RemoteHeader;
 pub use listing::{Entry, Listing};

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use lodger_gguf::ShardName;
+
 use crate::Error;
 
 /// What a name on the hub starts with. The last ones are what people paste.
@@ -12,11 +14,12 @@ const PREFIXES: [&str; 5] = ["hf://", "hf:", "hf.co/", "https://hf.co/", "https:
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repo(String);
 
-/// A file on the main branch of a repository.
+/// A file of a repository, on its main branch unless a revision is given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RemoteFile {
     repo: Repo,
     path: String,
+    revision: Option<String>,
 }
 
 /// What `hf:OWNER/REPO[:QUANT or /FILE]` names.
@@ -74,7 +77,7 @@ impl Repo {
 
     /// Its file at `path`, which may lie in folders.
     pub fn file(&self, path: &str) -> Result<RemoteFile, Error> {
-        let file = RemoteFile { repo: self.clone(), path: path.to_owned() };
+        let file = RemoteFile { repo: self.clone(), path: path.to_owned(), revision: None };
         if path.split('/').all(is_plain_name) {
             Ok(file)
         } else {
@@ -99,6 +102,19 @@ impl RemoteFile {
         Repo::new(repo)?.file(path)
     }
 
+    /// The same file as it was at `revision`, or else as it is.
+    #[must_use]
+    pub fn at(self, revision: Option<&str>) -> Self {
+        Self { revision: revision.map(str::to_owned), ..self }
+    }
+
+    /// All the files of the model that this is a shard of, or else this alone.
+    pub fn shards(&self) -> Vec<Self> {
+        let Some(shard) = ShardName::parse(&self.path) else { return vec![self.clone()] };
+        let paths = (1..=shard.count).map(|number| ShardName { number, ..shard }.to_string());
+        paths.map(|path| Self { path, ..self.clone() }).collect()
+    }
+
     /// Its repository.
     pub fn repo(&self) -> &Repo {
         &self.repo
@@ -114,9 +130,13 @@ impl RemoteFile {
         self.path.rsplit('/').next().unwrap_or(&self.path)
     }
 
-    /// Where the hub serves it as it was at `revision`, or else as it is, from the endpoint on.
-    pub(crate) fn url_path(&self, revision: Option<&str>) -> String {
-        let revision = escape(revision.unwrap_or("main"));
+    pub(crate) fn revision(&self) -> Option<&str> {
+        self.revision.as_deref()
+    }
+
+    /// Where the hub serves it, from the endpoint on.
+    pub(crate) fn url_path(&self) -> String {
+        let revision = escape(self.revision().unwrap_or("main"));
         format!("/{}/resolve/{revision}/{}", escape(&self.repo.0), escape(&self.path))
     }
 
@@ -162,7 +182,7 @@ mod tests {
     #[test]
     fn a_name_is_escaped_in_its_address() {
         let file = RemoteFile::new("me/model", "Q4/é #1.gguf").unwrap();
-        assert_eq!(file.url_path(None), "/me/model/resolve/main/Q4/%C3%A9%20%231.gguf");
+        assert_eq!(file.url_path(), "/me/model/resolve/main/Q4/%C3%A9%20%231.gguf");
     }
 
     #[test]

@@ -3,11 +3,14 @@
 //! `NAME.part` holds the bytes so far. `NAME.lock` keeps two downloads of one file apart, and
 //! holds the ETag of those bytes, so that two versions of a file are never joined.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use ring::digest::{Context, SHA256};
+
+use crate::Event;
+use crate::client::Description;
 
 pub(crate) struct Partial {
     target: PathBuf,
@@ -18,9 +21,16 @@ pub(crate) struct Partial {
 }
 
 impl Partial {
-    /// Takes up the download of version `etag` of `target`, after waiting for any other that is
-    /// under way. Gives `None` if that one finished the job.
-    pub fn resume(target: &Path, etag: &str) -> io::Result<Option<Self>> {
+    /// Takes up the download of the `announced` version of `target`, after waiting for any other
+    /// that is under way. Gives `None` if the job is done.
+    pub fn resume(
+        target: &Path,
+        Description { size, etag, .. }: &Description,
+        report: &mut impl FnMut(Event),
+    ) -> io::Result<Option<Self>> {
+        if has_size(target, *size) {
+            return Ok(None);
+        }
         if let Some(folder) = target.parent() {
             fs::create_dir_all(folder)?;
         }
@@ -29,8 +39,14 @@ impl Partial {
             File::options().read(true).write(true).create(true).truncate(false).open(path)
         };
         let lock = open("lock")?;
-        lock.lock()?;
-        if target.is_file() {
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                report(Event::Waiting);
+                lock.lock()?;
+            }
+            outcome => outcome?,
+        }
+        if has_size(target, *size) {
             return Ok(None);
         }
         let (data, hash) = (open("part")?, Context::new(&SHA256));
@@ -39,7 +55,8 @@ impl Partial {
         let mut stored_etag = Vec::new();
         partial.lock.read_to_end(&mut stored_etag)?;
         if stored_etag == etag.as_bytes() {
-            partial.hash_stored_bytes()?;
+            report(Event::Checking);
+            partial.length = hash_all(&partial.data, &mut partial.hash)?;
         } else {
             partial.restart()?;
             empty(&mut partial.lock)?;
@@ -54,7 +71,7 @@ impl Partial {
 
     /// The SHA-256 of the bytes so far, in hexadecimal.
     pub fn sha256(&self) -> String {
-        self.hash.clone().finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+        hexadecimal(self.hash.clone())
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -78,16 +95,55 @@ impl Partial {
         Ok(())
     }
 
-    fn hash_stored_bytes(&mut self) -> io::Result<()> {
-        let mut stored = BufReader::with_capacity(1 << 20, &self.data);
-        while let bytes @ [_, ..] = stored.fill_buf()? {
-            let count = bytes.len();
-            self.hash.update(bytes);
-            self.length += count as u64;
-            stored.consume(count);
+    /// Publishes the file at `copy` in place of the bytes so far, as a link if that can be.
+    pub fn publish_copy(mut self, copy: &Path) -> io::Result<()> {
+        self.restart()?;
+        // Hugging Face's cache has relative links, which would lead nowhere from here.
+        if fs::hard_link(copy.canonicalize()?, &self.target).is_err() {
+            io::copy(&mut File::open(copy)?, &mut self.data)?;
+            return self.publish();
+        }
+        for litter in ["part", "lock"] {
+            let _ = fs::remove_file(self.target.with_added_extension(litter));
         }
         Ok(())
     }
+}
+
+/// How many bytes of version `etag` of `target` earlier downloads have left.
+pub(crate) fn length_so_far(target: &Path, etag: &str) -> u64 {
+    let stored_etag = fs::read(target.with_added_extension("lock")).unwrap_or_default();
+    match fs::metadata(target.with_added_extension("part")) {
+        Ok(part) if stored_etag == etag.as_bytes() => part.len(),
+        _ => 0,
+    }
+}
+
+pub(crate) fn has_size(path: &Path, size: u64) -> bool {
+    fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() == size)
+}
+
+/// In hexadecimal.
+pub(crate) fn sha256_of(path: &Path) -> io::Result<String> {
+    let mut hash = Context::new(&SHA256);
+    hash_all(&File::open(path)?, &mut hash)?;
+    Ok(hexadecimal(hash))
+}
+
+/// Reads `file` to its end, and gives the count of bytes.
+fn hash_all(file: &File, hash: &mut Context) -> io::Result<u64> {
+    let (mut stored, mut length) = (BufReader::with_capacity(1 << 20, file), 0);
+    while let bytes @ [_, ..] = stored.fill_buf()? {
+        let count = bytes.len();
+        hash.update(bytes);
+        length += count as u64;
+        stored.consume(count);
+    }
+    Ok(length)
+}
+
+fn hexadecimal(hash: Context) -> String {
+    hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn empty(file: &mut File) -> io::Result<()> {

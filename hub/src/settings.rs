@@ -1,13 +1,14 @@
 //! What the environment says about where files come from and where they go.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::Duration;
 use std::{env, fs};
-
-use lodger_gguf::Bytes;
 
 use crate::{Error, Proxy, RemoteFile};
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
+/// A minute in all, which is enough for a router to restart.
+const RETRY_SECONDS: [u64; 6] = [1, 2, 4, 8, 16, 32];
 
 /// Which hub to ask, as whom, and where to keep its files.
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub struct Settings {
     pub shared_cache: Option<PathBuf>,
     /// Whether to make do with what is cached.
     pub is_offline: bool,
+    /// How long a download waits after each failure in a row. After the last it gives up.
+    pub retry_pauses: Vec<Duration>,
 }
 
 impl Settings {
@@ -43,28 +46,13 @@ impl Settings {
             home: home()?,
             shared_cache: folder("HF_HUB_CACHE").or(within("hub")),
             is_offline: variable("HF_HUB_OFFLINE").is_some_and(is_yes),
+            retry_pauses: RETRY_SECONDS.map(Duration::from_secs).into(),
         })
     }
 
-    /// Where a person can download `file` as it was at `revision`, or else as it is.
-    pub fn url(&self, file: &RemoteFile, revision: Option<&str>) -> String {
-        format!("{}{}", self.endpoint.trim_end_matches('/'), file.url_path(revision))
-    }
-
-    /// A copy of `file` in the current folder or in a cache. Publishers share names, so it must
-    /// have this `size`.
-    pub fn find_on_disk(&self, file: &RemoteFile, size: Bytes) -> Option<PathBuf> {
-        let repo = format!("models--{}", file.repo().to_string().replace('/', "--"));
-        let snapshots = self.shared_cache.iter().map(|cache| cache.join(&repo).join("snapshots"));
-        let snapshots = snapshots.flat_map(fs::read_dir).flatten().flatten();
-        let theirs = snapshots.map(|snapshot| snapshot.path().join(file.path()));
-        let ours = [Path::new(file.name()).to_owned(), self.downloads().join(file.local_path())];
-        let has_size = |path: &PathBuf| fs::metadata(path).is_ok_and(|it| it.len() == size.0);
-        ours.into_iter().chain(theirs).find(has_size)
-    }
-
-    pub(crate) fn downloads(&self) -> PathBuf {
-        self.home.join("hub")
+    /// Where a person can download `file`.
+    pub fn url(&self, file: &RemoteFile) -> String {
+        format!("{}{}", self.endpoint.trim_end_matches('/'), file.url_path())
     }
 }
 

@@ -1,10 +1,12 @@
 //! Downloads from local servers that behave, and misbehave, as the hub and its mirrors do.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 use std::{fs, thread};
 
 use hub_sim::{Reply, Request, Server};
-use lodger_hub::{Error, Hub, Progress, Proxy, RemoteFile, Settings};
+use lodger_hub::{Error, Event, Hub, Progress, Proxy, RemoteFile, Settings};
 use tempfile::TempDir;
 
 const CONTENT: &[u8] = b"The quick brown fox jumps over the lazy dog";
@@ -19,6 +21,7 @@ fn settings(server: &Server, home: &TempDir) -> Settings {
         home: home.path().into(),
         shared_cache: None,
         is_offline: false,
+        retry_pauses: Vec::new(),
     }
 }
 
@@ -110,6 +113,35 @@ fn dropped_connections_are_taken_up_where_they_ended() {
     let server = Server::start(|request| mirrored(CONTENT, SHA256, request).cut_after(16));
     assert_eq!(download(&server, &TempDir::new().unwrap()).unwrap(), CONTENT);
     assert_eq!(server.starts(), [0, 16, 32]);
+}
+
+#[test]
+fn pauses_lengthen_until_bytes_arrive_and_a_refusal_gets_none() {
+    // What each request for content meets: a status, where 206 brings five bytes.
+    for (statuses, expected, cause) in [
+        (&[503, 429, 206, 503, 503, 503, 503][..], &[1, 2, 1, 2, 4][..], "503"),
+        (&[206, 403], &[], "403"),
+    ] {
+        let asked = AtomicUsize::new(0);
+        let server = Server::start(move |request| {
+            let reply = mirrored(CONTENT, SHA256, request).cut_after(5);
+            match (request.method == "GET").then(|| statuses[asked.fetch_add(1, Relaxed)]) {
+                None | Some(206) => reply,
+                Some(status) => Reply::new(status, b""),
+            }
+        });
+        let (home, mut pauses) = (TempDir::new().unwrap(), Vec::new());
+        let retry_pauses = [1, 2, 4].map(Duration::from_millis).into();
+        let hub = Hub::new(Settings { retry_pauses, ..settings(&server, &home) }).unwrap();
+        let outcome = hub.complete(&hub.size_up(&file()).unwrap(), |event| {
+            if let Event::Pausing(pause, _) = event {
+                pauses.push(pause.as_millis());
+            }
+        });
+        assert!(outcome.unwrap_err().to_string().contains(cause));
+        assert_eq!(pauses, expected);
+        assert_eq!(hub.size_up(&file()).unwrap().remaining.0, CONTENT.len() as u64 - 5);
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use lodger_planner::choice::SOUND_BITS;
 use lodger_planner::{Backend, Bytes, Engine, Ledger, ShapeError, Site, Verdict};
 
 use super::Answer;
-use crate::llama_server::TEMPLATE_FILE;
+use crate::model::companions::TEMPLATE_FILE;
 
 /// The architecture that is too new for most programs, and the llama.cpp commit that brought it.
 const NEWEST: (&str, &str) = ("clover_moe", "e4b6c8ca6");
@@ -17,6 +17,11 @@ impl Answer<'_> {
         let programs = if is_for_llama_cpp { self.about_loading() } else { Vec::new() };
         let all = [self.about_the_file(), programs, self.about_memory(), self.about_options()];
         all.into_iter().flatten().flatten().chain(self.model.shape.guesses.clone()).collect()
+    }
+
+    /// Those that matter before a download.
+    pub fn warnings_about_the_file(&self) -> Vec<String> {
+        self.about_the_file().into_iter().flatten().collect()
     }
 
     fn about_the_file(&self) -> Vec<Option<String>> {

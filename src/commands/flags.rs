@@ -7,8 +7,8 @@ use lodger_planner::{Engine, Workload};
 
 use super::Outcome;
 use crate::answer::Answer;
-use crate::llama_server::TEMPLATE_FILE;
 use crate::model::Shelf;
+use crate::model::companions::{self, TEMPLATE_FILE};
 use crate::options::Question;
 use crate::report::{Report, misfit, speed};
 use crate::shell::Shell;
@@ -63,10 +63,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome::fitting(answer.plan.fits()))
 }
 
-/// The template for a file that has none, if it lies beside that file or in the current folder.
+/// The template for a file that has none, if it is a companion or in the current folder.
 fn template_at_hand(answer: &Answer) -> Option<PathBuf> {
-    let beside = answer.model.file.iter().map(|file| file.path().with_file_name(TEMPLATE_FILE));
-    let mut places = beside.chain([Path::new(TEMPLATE_FILE).to_owned()]);
+    let found = answer.model.file.iter().filter_map(|file| companions::find(file, TEMPLATE_FILE));
+    let mut places = found.chain([Path::new(TEMPLATE_FILE).to_owned()]);
     places.find(|path| !answer.model.has_template && path.is_file())
 }
 

@@ -10,6 +10,7 @@ pub mod gpus;
 pub mod inspect;
 pub mod models;
 pub mod plan;
+pub mod pull;
 pub mod run;
 pub mod serve;
 

@@ -11,14 +11,19 @@ use lodger_runtime::{CardId, Engine, Hardware, Progress};
 
 use crate::profile::ProfileFile;
 use crate::request::{self, LoadArgs, Prepared, Ready};
-use crate::{output, progress};
+use crate::{output, progress, pull};
 pub use fallback::NoLongerFits;
 use fallback::{Fallback, Setback};
 pub use previews::Previews;
 use switches::Switches;
 
-/// The model and its plan, or `None` after telling the user that it does not fit.
+/// As [`plan_from_disk`], but offers to download a model that fits and is not here.
 pub fn plan(args: &LoadArgs) -> Result<Option<Ready>> {
+    pull::on_demand(|| plan_from_disk(args))
+}
+
+/// The model and its plan, or `None` after telling the user that it does not fit.
+pub fn plan_from_disk(args: &LoadArgs) -> Result<Option<Ready>> {
     // A slip in these is refused before any work is done.
     Switches::read()?;
     Ok(match request::prepare(args)? {

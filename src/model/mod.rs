@@ -1,11 +1,13 @@
 //! What a MODEL argument stands for.
 
+pub mod companions;
 mod local;
 mod shelf;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use lodger_chat::ChatTemplate;
 use lodger_gguf::{Bytes, Gguf, Metadata, TensorInfo};
 use lodger_hub::RemoteFile;
@@ -41,14 +43,28 @@ pub struct Model {
 }
 
 /// A file on the hub.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Download {
     /// Its name.
     pub file: RemoteFile,
     /// Its address.
     pub url: String,
+    /// Where `lodger pull` puts it.
+    pub destination: PathBuf,
     /// Whether the name is only inferred.
     pub is_unconfirmed: bool,
+}
+
+/// A model that is not on this machine, and can be had.
+#[derive(Debug, thiserror::Error)]
+#[error("{label} has to be downloaded first ({bytes}): `lodger pull {label}` does that")]
+pub struct Absent {
+    /// Its name, as it would be typed.
+    pub label: String,
+    /// The size that it was planned with.
+    pub bytes: Bytes,
+    /// Its file, or one of its shards.
+    pub download: Download,
 }
 
 impl Model {
@@ -84,16 +100,22 @@ impl Model {
         }
     }
 
-    /// The file, or else an error that says where to get it.
+    /// What there is to download, if anything.
+    pub fn absent(&self) -> Option<Absent> {
+        let download = self.download.clone().filter(|_| self.file.is_none())?;
+        Some(Absent { label: self.label.clone(), bytes: self.bytes, download })
+    }
+
+    /// The file, or else an error that says how to get it, and is [`Absent`] if lodger can.
     pub fn file_here(&self) -> Result<Arc<Gguf>> {
-        self.file.clone().with_context(|| {
-            let Self { label, bytes, .. } = self;
-            let source =
-                self.download.as_ref().map(|it| format!(":\n{}", it.url)).unwrap_or_default();
-            format!(
-                "{label} names a file that has to be downloaded first ({bytes}); \
-                 fetch it, and give its path{source}"
-            )
-        })
+        match (&self.file, self.absent()) {
+            (Some(file), _) => Ok(file.clone()),
+            (None, Some(absent)) => Err(absent.into()),
+            (None, None) => bail!(
+                "the preset {} does not say where its file is; give the file's path, \
+                 or add `repository` and `file` to the preset",
+                self.label
+            ),
+        }
     }
 }

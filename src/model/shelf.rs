@@ -139,7 +139,9 @@ impl<'a> Shelf<'a> {
                 .as_ref()
                 .and_then(|settings| Some((settings, Download::of_preset(preset, settings)?)))
             {
-                item.place(settings.find_on_disk(&download.file, item.offer.bytes), download);
+                // A preset's size may be inexact, and what was pulled for it is its file.
+                let on_disk = settings.find_on_disk(&download.file, item.offer.bytes);
+                item.place(on_disk.or_else(|| settings.find_downloaded(&download.file)), download);
             }
             item
         };
@@ -154,10 +156,8 @@ impl<'a> Shelf<'a> {
         let hub = Hub::new(settings.clone())?;
         let listing = hub.list(repo)?;
         let item = |remote: RemoteModel| {
-            let copies = remote.shards.iter().map(|it| settings.find_on_disk(&it.file, it.bytes));
-            let on_disk = copies.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next());
-            let file = remote.shards[0].file.clone();
-            let download = Download { url: settings.url(&file, None), file, is_unconfirmed: false };
+            let download = Download::of(remote.shards[0].file.clone(), &settings);
+            let on_disk = settings.find_on_disk(&download.file, remote.bytes());
             let label = format!("hf:{repo}{}", remote.suffix);
             let mut item = Item::new(label, remote.bytes(), remote.bits, Origin::Remote(remote));
             item.place(on_disk, download);
@@ -191,10 +191,15 @@ impl<'a> Item<'a> {
 }
 
 impl Download {
+    fn of(file: RemoteFile, settings: &Settings) -> Self {
+        let (url, destination) = (settings.url(&file), settings.destination(&file));
+        Self { file, url, destination, is_unconfirmed: false }
+    }
+
     /// Where the file of `preset` is, if the preset says.
     pub fn of_preset(Preset { file, .. }: Preset, settings: &Settings) -> Option<Self> {
         let remote = RemoteFile::new(file.repository.as_ref()?, file.name.as_ref()?).ok()?;
-        let url = settings.url(&remote, file.revision.as_deref());
-        Some(Self { file: remote, url, is_unconfirmed: file.unconfirmed_name })
+        let download = Self::of(remote.at(file.revision.as_deref()), settings);
+        Some(Self { is_unconfirmed: file.unconfirmed_name, ..download })
     }
 }

@@ -1,12 +1,13 @@
 //! The options that shape a reply to a conversation.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use lodger_chat::ChatTemplate;
-use lodger_gguf::Metadata;
+use lodger_gguf::Gguf;
 use lodger_planner::Tokens;
 
+use crate::model::companions::{self, TEMPLATE_FILE};
 use crate::{output, text_file};
 
 /// For a server, these hold where a request does not say otherwise.
@@ -36,12 +37,22 @@ impl ReplyArgs {
         !self.no_think
     }
 
-    /// The template that was given, or else that of the file with this `metadata`.
-    pub fn template(&self, metadata: &Metadata) -> Result<ChatTemplate> {
-        if let Some(path) = &self.chat_template_file {
+    /// The template that was given, or else that of `file`, or else its companion.
+    pub fn template(&self, file: &Gguf) -> Result<ChatTemplate> {
+        let metadata = file.metadata();
+        let read = |path: &Path| {
             let source = text_file::read_template(path)?;
-            return ChatTemplate::for_model(metadata, Some(&source))
-                .with_context(|| format!("cannot use {}", path.display()));
+            ChatTemplate::for_model(metadata, Some(&source))
+                .with_context(|| format!("cannot use {}", path.display()))
+        };
+        if let Some(path) = &self.chat_template_file {
+            return read(path);
+        }
+        if ChatTemplate::embedded(metadata)?.is_none()
+            && let Some(path) = companions::find(file, TEMPLATE_FILE)
+        {
+            output::note(format!("the file has no chat template; using {}", path.display()));
+            return read(&path).context("correct or remove that template");
         }
         let template = ChatTemplate::for_model(metadata, None)?;
         if template.is_built_in() {

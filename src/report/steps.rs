@@ -6,7 +6,7 @@ use lodger_planner::units::exact_size;
 use lodger_planner::{Engine, Wishes};
 
 use super::{Report, screen};
-use crate::llama_server::TEMPLATE_FILE;
+use crate::model::companions::TEMPLATE_FILE;
 use crate::output::printable;
 use crate::shell::{Command, Shell};
 
@@ -54,10 +54,15 @@ impl Report<'_> {
             ("--gpu", has_no_card.then(|| "none".to_owned())),
         ];
         let given = options.into_iter().filter_map(|(option, value)| Some([option.into(), value?]));
-        let command = if serving { "serve" } else { "run" };
-        let mut run = typed(&["lodger", command, &self.answer.file_name()]);
-        run.words.extend(given.flatten());
-        self.download().into_iter().chain([Step::Type(run)]).collect()
+        let given: Vec<String> = given.flatten().collect();
+        let with_options = |mut command: Command| {
+            command.words.extend(given.clone());
+            Step::Type(command)
+        };
+        let name =
+            self.answer.model.absent().map_or_else(|| self.answer.file_name(), |it| it.label);
+        let run = typed(&["lodger", if serving { "serve" } else { "run" }, &name]);
+        self.pull().into_iter().chain([run]).map(with_options).collect()
     }
 
     fn steps_for_llama_cpp(&self) -> Option<Vec<Step>> {
@@ -76,7 +81,9 @@ impl Report<'_> {
         if answer.model.shape.needs_conversion {
             let original = answer.file_name();
             let copy = format!("{}-mainline.gguf", original.trim_end_matches(".gguf"));
-            steps.extend(self.download());
+            let pulled = answer.model.absent().map(|it| it.download.destination);
+            let original = pulled.map_or(original, |path| path.display().to_string());
+            steps.extend(self.pull().map(Step::Type));
             steps.push(Step::Type(typed(&["lodger", "convert", &original, "-o", &copy])));
             steps.push(Step::Type(answer.command(Some(Path::new(&copy)), None)?));
             return Some(steps);
@@ -89,14 +96,8 @@ impl Report<'_> {
         Some(steps)
     }
 
-    fn download(&self) -> Option<Step> {
-        let model = self.answer.model;
-        let file = &model.download.as_ref().filter(|_| model.file.is_none())?.file;
-        Some(Step::Do(format!(
-            "Download {} from huggingface.co/{}, then:",
-            file.path(),
-            file.repo()
-        )))
+    fn pull(&self) -> Option<Command> {
+        Some(typed(&["lodger", "pull", &self.answer.model.absent()?.label]))
     }
 }
 

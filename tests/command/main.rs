@@ -23,6 +23,7 @@ mod own_entries;
 mod placement;
 mod plan;
 mod published;
+mod pull;
 mod refusals;
 mod run;
 #[cfg(unix)]

@@ -90,7 +90,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         Outcome::Yes => {}
         other => return Ok(other),
     }
-    let Some(mut ready) = load::plan(&args.load).map_err(explain)? else {
+    let Some(mut ready) = load::plan_from_disk(&args.load).map_err(explain)? else {
         return Ok(Outcome::DoesNotFit);
     };
     check_context(&trial, ready.plan.workload.context)?;

@@ -69,10 +69,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
         (Some(text), _) if args.raw => Input::Raw(tokenizer.encode_prompt(text)),
         (Some(text), _) => {
             conversation.messages.push(Message::user(text));
-            Input::Chat(args.reply.template(metadata)?.prompt(&conversation, &tokenizer)?)
+            Input::Chat(args.reply.template(&ready.file)?.prompt(&conversation, &tokenizer)?)
         }
         (None, None) => {
-            let template = args.reply.template(metadata)?;
+            let template = args.reply.template(&ready.file)?;
             return chat::hold(
                 conversation,
                 &template,

@@ -56,7 +56,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         (ready.file.metadata(), args.alias.unwrap_or_else(|| name_of(&ready.file)));
     let tokenizer = Tokenizer::from_metadata(metadata)?;
     let previews = Previews::find(&ready, tokenizer.mask_token())?;
-    let mut model = Model::new(name.clone(), tokenizer, args.reply.template(metadata)?);
+    let mut model = Model::new(name.clone(), tokenizer, args.reply.template(&ready.file)?);
     model.decoding = args.decoding.under(&ready.basis.wishes)?;
     model.sampling = args.sampling.over(Sampling::recommended(metadata)?);
     (model.limit, model.thinking) = (args.reply.limit(), args.reply.thinking());

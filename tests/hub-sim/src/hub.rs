@@ -1,10 +1,12 @@
 //! A hub that behaves as Hugging Face's own client expects: paged listings, redirects to a
 //! storage host, and refusals that say why in `X-Error-Code`.
 
+use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::{Reply, Request, Server};
 
@@ -26,6 +28,17 @@ pub struct Repo {
     pub files: Vec<(String, Vec<u8>, u64)>,
 }
 
+/// What can befall a request for the whole rest of a file.
+#[derive(Clone, Copy)]
+pub enum Mishap {
+    /// The connection drops after this many bytes.
+    Drop(usize),
+    /// The answer is HTTP 503.
+    Busy,
+    /// The last byte arrives changed.
+    Damage,
+}
+
 /// A running hub.
 pub struct Hub {
     /// The endpoint.
@@ -34,6 +47,8 @@ pub struct Hub {
     pub storage: Server,
     /// What it serves, which may be changed.
     pub repos: Arc<Mutex<Vec<Repo>>>,
+    /// What befalls the next downloads, one each.
+    pub mishaps: Arc<Mutex<VecDeque<Mishap>>>,
 }
 
 impl Hub {
@@ -41,11 +56,22 @@ impl Hub {
     pub fn start(repos: Vec<Repo>) -> Self {
         let repos = Arc::new(Mutex::new(repos));
         let (stored, listed) = (Arc::clone(&repos), Arc::clone(&repos));
-        let storage = Server::start(move |request| content(&stored.lock().unwrap(), request));
+        let mishaps = Arc::new(Mutex::new(VecDeque::new()));
+        let due = Arc::clone(&mishaps);
+        let storage = Server::start(move |request| {
+            let mishap = request.end().is_none().then(|| due.lock().unwrap().pop_front());
+            content(&stored.lock().unwrap(), request, mishap.flatten())
+        });
         let elsewhere = storage.url.clone();
         let front =
             Server::start(move |request| answer(&listed.lock().unwrap(), &elsewhere, request));
-        Self { front, storage, repos }
+        Self { front, storage, repos, mishaps }
+    }
+
+    /// Where each request for the whole rest of a file has started.
+    pub fn download_starts(&self) -> Vec<usize> {
+        let downloads = self.storage.requests().into_iter().filter(|it| it.end().is_none());
+        downloads.map(|request| request.start().unwrap_or(0)).collect()
     }
 
     /// How many bytes of files have been asked for. Every request must be for a closed range.
@@ -66,15 +92,24 @@ fn answer(repos: &[Repo], storage: &str, request: &Request) -> Reply {
         return refusal(401, "RepoNotFound");
     };
     let repo = &repos[index];
-    let Some((_, path)) = rest.split_once("/resolve/main/") else { return page(repo, request) };
+    let Some((_, versioned)) = rest.split_once("/resolve/") else { return page(repo, request) };
+    let (_revision, path) = versioned.split_once('/').unwrap();
     match (request.header("authorization"), repo.files.iter().position(|file| file.0 == path)) {
         (None, _) if repo.is_gated => refusal(401, "GatedRepo"),
         (Some(token), _) if repo.is_gated && !token.ends_with(TOKEN) => refusal(403, "GatedRepo"),
         (_, None) => refusal(404, "EntryNotFound"),
         (_, Some(file)) => {
-            Reply::new(302, b"").header("location", format!("{storage}/{index}/{file}"))
+            let reply =
+                Reply::new(302, b"").header("location", format!("{storage}/{index}/{file}"));
+            if request.method == "HEAD" { described(reply, &repo.files[file]) } else { reply }
         }
     }
+}
+
+/// The sum leaves out the zeros at a file's end, so only a file that has none can be downloaded.
+fn described(reply: Reply, (_, known, size): &(String, Vec<u8>, u64)) -> Reply {
+    let sum: String = Sha256::digest(known).iter().map(|byte| format!("{byte:02x}")).collect();
+    reply.header("x-linked-size", size).header("x-linked-etag", format!("\"{sum}\""))
 }
 
 fn page(repo: &Repo, request: &Request) -> Reply {
@@ -101,12 +136,26 @@ fn page(repo: &Repo, request: &Request) -> Reply {
     }
 }
 
-fn content(repos: &[Repo], request: &Request) -> Reply {
+fn content(repos: &[Repo], request: &Request, mishap: Option<Mishap>) -> Reply {
     let (repo, file) = request.path[1..].split_once('/').unwrap();
     let (_, known, size) =
         &repos[repo.parse::<usize>().unwrap()].files[file.parse::<usize>().unwrap()];
-    let (start, end) = (request.start().unwrap(), request.end().unwrap().min(*size as usize));
+    let start = request.start().unwrap_or(0);
+    let end = request.end().unwrap_or(known.len()).min(*size as usize);
     let mut body = known[start.min(known.len())..end.min(known.len())].to_vec();
     body.resize(end - start, 0);
-    Reply::new(206, &body).header("content-range", format!("bytes {start}-{}/{size}", end - 1))
+    let range = format!("bytes {start}-{}/{size}", end - 1);
+    let reply = |body: &[u8]| match request.start() {
+        Some(_) => Reply::new(206, body).header("content-range", range),
+        None => Reply::new(200, body),
+    };
+    match mishap {
+        None => reply(&body),
+        Some(Mishap::Drop(bytes)) => reply(&body).cut_after(bytes),
+        Some(Mishap::Busy) => Reply::new(503, b""),
+        Some(Mishap::Damage) => {
+            *body.last_mut().unwrap() ^= 1;
+            reply(&body)
+        }
+    }
 }

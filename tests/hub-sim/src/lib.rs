@@ -3,5 +3,5 @@
 mod hub;
 mod server;
 
-pub use hub::{Hub, Repo, TOKEN};
+pub use hub::{Hub, Mishap, Repo, TOKEN};
 pub use server::{Reply, Request, Server};

@@ -1,0 +1,50 @@
+//! The small files that go with a Clover whose GGUF lacks what they hold.
+
+use std::path::PathBuf;
+
+use lodger_chat::ChatTemplate;
+use lodger_gguf::Gguf;
+use lodger_hub::{RemoteFile, Settings};
+use lodger_planner::shape::DIFFUSION_TENSORS;
+
+/// What a template is called in a model's repository, and so once it is downloaded.
+pub const TEMPLATE_FILE: &str = "chat_template.jinja";
+/// These hold the diffusion tensors.
+pub const SIDE_FILES: [&str; 2] =
+    ["bd_gdn_conv_right_weight.safetensors", "bd_gdn_softmax_scalars.safetensors"];
+
+const REPOSITORY: &str = "Diffuspace/Clover-35B-A3B-Preview";
+/// The side files are weights, and later ones might not suit the GGUF files that are published.
+const SIDE_FILES_REVISION: &str = "4b0402b65e523d0183a14c431955438714cb16ff";
+
+/// The names of the companions that `model` needs, whether they are here or not.
+pub fn needed_by(model: &Gguf) -> Vec<&'static str> {
+    if !is_clover(model) {
+        return Vec::new();
+    }
+    let is_diffusion = |name: &str| DIFFUSION_TENSORS.iter().any(|end| name.ends_with(end));
+    let can_preview = model.tensors().iter().any(|tensor| is_diffusion(&tensor.name));
+    let lacks_template = matches!(ChatTemplate::embedded(model.metadata()), Ok(None));
+    let side_files = SIDE_FILES.into_iter().filter(|_| !can_preview);
+    lacks_template.then_some(TEMPLATE_FILE).into_iter().chain(side_files).collect()
+}
+
+/// The companion called `name`: beside `model`, else where `lodger pull` put it, else in Hugging
+/// Face's cache. It uses no network.
+pub fn find(model: &Gguf, name: &str) -> Option<PathBuf> {
+    let beside = Some(model.path().with_file_name(name)).filter(|path| path.is_file());
+    beside.or_else(|| {
+        let file = on_the_hub(name).ok().filter(|_| is_clover(model))?;
+        Settings::from_env().ok()?.find_cached(&file)
+    })
+}
+
+/// Where the companion called `name` is published.
+pub fn on_the_hub(name: &str) -> Result<RemoteFile, lodger_hub::Error> {
+    let revision = SIDE_FILES.contains(&name).then_some(SIDE_FILES_REVISION);
+    Ok(RemoteFile::new(REPOSITORY, name)?.at(revision))
+}
+
+fn is_clover(model: &Gguf) -> bool {
+    matches!(model.metadata().string("general.architecture"), Ok(Some("clover_moe")))
+}
