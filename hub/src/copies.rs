@@ -49,7 +49,7 @@ impl Settings {
 fn size_with_shards(file: &RemoteFile, path: &Path) -> Option<Bytes> {
     let size = |shard: &RemoteFile| {
         let found = fs::metadata(path.with_file_name(shard.name())).ok()?;
-        found.is_file().then(|| Bytes(found.len()))
+        found.is_file().then_some(Bytes(found.len()))
     };
     file.shards().iter().map(size).sum()
 }

@@ -5,6 +5,7 @@ use lodger_gguf::TokenId;
 use lodger_planner::Decode;
 use lodger_runtime::{Engine, Error, PreviewWeights};
 
+use crate::model::companions;
 use crate::output;
 use crate::request::Ready;
 
@@ -20,8 +21,7 @@ impl Previews {
         {
             return Ok(Self(None));
         }
-        let locate =
-            |name: &str| Some(ready.file.path().with_file_name(name)).filter(|path| path.exists());
+        let locate = |name: &str| companions::find(&ready.file, name);
         match PreviewWeights::find(&ready.file, &ready.blueprint, locate) {
             Ok(weights) if method == Decode::Auto => Ok(Self(mask.map(|mask| (weights, mask)))),
             Ok(weights) => {

@@ -6,12 +6,10 @@ use lodger_chat::ChatTemplate;
 use lodger_gguf::Gguf;
 use lodger_hub::{RemoteFile, Settings};
 use lodger_planner::shape::DIFFUSION_TENSORS;
+use lodger_runtime::SIDE_FILES;
 
 /// What a template is called in a model's repository, and so once it is downloaded.
 pub const TEMPLATE_FILE: &str = "chat_template.jinja";
-/// These hold the diffusion tensors.
-pub const SIDE_FILES: [&str; 2] =
-    ["bd_gdn_conv_right_weight.safetensors", "bd_gdn_softmax_scalars.safetensors"];
 
 const REPOSITORY: &str = "Diffuspace/Clover-35B-A3B-Preview";
 /// The side files are weights, and later ones might not suit the GGUF files that are published.

@@ -1,20 +1,14 @@
 //! The tiny Clover against the vectors of its authors' code, in every dialect and place.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use crate::support::{
-    Lodger, ModelFile, Place, assert_close, fixture, listed, read_floats, read_json,
+    Lodger, ModelFile, Place, assert_close, fixture, ids, listed, original_golden_files,
+    read_floats, read_json,
 };
 
 const DIALECTS: [&str; 3] = ["preview", "patched", "mainline"];
 const EXPERTS: usize = 128;
-
-fn ids(list: &Value) -> Vec<u32> {
-    serde_json::from_value(list.clone()).unwrap()
-}
 
 /// A file in one dialect, in one place, with the vectors that it must give.
 struct Trial {
@@ -95,12 +89,9 @@ fn the_mainline_dialect() {
     check_everywhere("mainline");
 }
 
-/// The files that llama.cpp's converter wrote, which are too large to keep here.
 #[test]
 fn the_original_files() {
-    let Some(folder) = env::var_os("LODGER_TEST_GOLDEN").map(PathBuf::from) else {
-        return eprintln!("SKIPPED: LODGER_TEST_GOLDEN does not name a folder of golden files");
-    };
+    let Some(folder) = original_golden_files() else { return };
     for dialect in DIALECTS {
         let original = folder.join(format!("{dialect}.gguf"));
         let trial = Trial::new(Place::Cpu, dialect, &folder, |path| {

@@ -5,6 +5,7 @@ mod bench;
 #[cfg(target_os = "linux")]
 mod card_kernels;
 mod convert;
+mod decoders;
 #[cfg(target_os = "linux")]
 mod doctor;
 mod engine;

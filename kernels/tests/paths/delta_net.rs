@@ -1,7 +1,7 @@
 //! The convolution, scan and norm of Gated DeltaNet.
 
 use fastrand::Rng;
-use lodger_kernels::{DeltaHeads, DeltaWeights, Isa, Kernels};
+use lodger_kernels::{BlendWeights, DeltaHeads, DeltaWeights, Isa, Kernels};
 
 use crate::support::{Activations, bits, floats, kernels, on_every_set};
 
@@ -47,6 +47,42 @@ impl Case {
             results.extend(mixed.floats());
         }
         [results, state].concat()
+    }
+
+    /// The results of a preview of all rows.
+    fn preview(&self, kernels: &Kernels) -> Vec<f32> {
+        let (heads, rng) = (self.heads, &mut Rng::with_seed(0));
+        let outputs = heads.values * heads.width;
+        let channels = 2 * heads.keys * heads.width + outputs;
+        let [history, lookahead] = [(); 2].map(|()| floats(rng, channels * (heads.taps - 1)));
+        let [rates, step_biases, scales, past_biases, past_slopes] =
+            &[(); 5].map(|()| floats(rng, heads.values));
+        let weights = DeltaWeights {
+            convolution: &floats(rng, channels * heads.taps),
+            lookahead: Some(&lookahead),
+            rates,
+            rates_are_logarithms: true,
+            step_biases,
+        };
+        let projected = floats(rng, self.rows * (heads.prepared_width() + outputs));
+        let mut prepared = vec![f32::NAN; self.rows * heads.prepared_width()];
+        kernels.convolve(heads, weights, &history, &projected, &mut prepared);
+        let weights =
+            BlendWeights { scales, past_biases, past_slopes, log_width: -0.7, decays: true };
+        let (state, mut mixed) =
+            (floats(rng, outputs * heads.width), Activations::new(outputs, self.rows));
+        kernels.blend(heads, weights, &prepared, &state, mixed.rows_mut());
+        mixed.floats()
+    }
+}
+
+#[test]
+fn every_instruction_set_previews_with_the_plain_bits() {
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..16 {
+        let case = Case::random(&mut rng);
+        let results = on_every_set(&format!("{:?}", case.heads), |kernels| case.preview(kernels));
+        assert!(results.iter().all(|value| value.is_finite() && *value != 0.0));
     }
 }
 

@@ -52,6 +52,19 @@ pub fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
+pub fn ids(list: &Value) -> Vec<u32> {
+    serde_json::from_value(list.clone()).unwrap()
+}
+
+/// The tiny Clover as llama.cpp's converter wrote it, which is too large to keep here.
+pub fn original_golden_files() -> Option<PathBuf> {
+    let folder = std::env::var_os("LODGER_TEST_GOLDEN").map(PathBuf::from);
+    if folder.is_none() {
+        eprintln!("SKIPPED: LODGER_TEST_GOLDEN does not name a folder of golden files");
+    }
+    folder
+}
+
 pub fn read_floats(path: impl AsRef<Path>) -> Vec<f32> {
     fs::read(path).unwrap().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
 }

@@ -24,7 +24,11 @@ impl From<Synthetic> for ModelFile {
 impl ModelFile {
     /// The tiny Clover, which is in the preview dialect.
     pub fn tiny() -> Self {
-        let file = Gguf::open(super::fixture("clover-tiny/model.gguf")).unwrap();
+        Self::read(super::fixture("clover-tiny/model.gguf"))
+    }
+
+    pub fn read(path: impl AsRef<Path>) -> Self {
+        let file = Gguf::open(path.as_ref()).unwrap();
         let tensors = file.tensors().iter().map(|info| (info.clone(), file.data(info).to_vec()));
         Self {
             metadata: file.metadata().clone(),

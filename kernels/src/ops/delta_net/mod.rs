@@ -163,6 +163,10 @@ impl Kernels {
                 for (head, first, mut strip) in strips {
                     let ahead = Ahead::after(strip);
                     if !commit {
+                        #[expect(
+                            clippy::unnecessary_lazy_evaluations,
+                            reason = "zeroing takes time"
+                        )]
                         let copy = copy.get_or_insert_with(|| {
                             Aligned::<{ STRIP_ROWS * MAX_DELTA_WIDTH }>::ZERO
                         });

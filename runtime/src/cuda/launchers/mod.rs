@@ -34,7 +34,7 @@ pub(super) const SCAN_ROWS: usize = 4;
 pub(crate) const MAX_EXPERTS: usize = 4096;
 
 /// Generated from `kernels/` by `cargo xtask ptx`.
-pub(super) const MODULES: [&str; 8] = [
+pub(super) const MODULES: [&str; 9] = [
     include_str!("../ptx/attention.ptx"),
     include_str!("../ptx/batches.ptx"),
     include_str!("../ptx/delta_net.ptx"),
