@@ -8,21 +8,21 @@ use lodger_hardware_db::Catalog;
 use lodger_planner::Bandwidth;
 use lodger_presets::Library;
 
-use crate::text_file;
+use crate::{text_file, yaml};
 
 const RAM_RATE_FILE: &str = "ram-rate.txt";
 
 /// The built-in cards, and those in `cards.yaml` and `cards/`.
 pub fn catalog() -> Result<Catalog> {
     let mut catalog = Catalog::default();
-    read_each("cards", |text| Ok(catalog.add(text)?))?;
+    read_each("cards", |text| yaml::read(text, |text| catalog.add(text)))?;
     Ok(catalog)
 }
 
 /// The built-in presets, and those in `presets.yaml` and `presets/`.
 pub fn library() -> Result<Library> {
     let mut library = Library::default();
-    read_each("presets", |text| Ok(library.add(text)?))?;
+    read_each("presets", |text| yaml::read(text, |text| library.add(text)))?;
     Ok(library)
 }
 

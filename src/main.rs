@@ -2,6 +2,7 @@
 
 mod aftermath;
 mod answer;
+mod arguments;
 mod calibration;
 mod commands;
 mod home;
@@ -20,14 +21,16 @@ mod saved;
 mod shell;
 mod text_file;
 mod whole_file;
+mod yaml;
 
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use commands::{
-    Outcome, bench, convert, doctor, eval, fit, flags, gpus, inspect, models, plan, run, serve,
+    Outcome, bench, completions, convert, doctor, eval, fit, flags, gpus, inspect, man, models,
+    plan, run, serve,
 };
 
 /// Plans a mixture-of-experts model onto a graphics card, and runs it under that plan.
@@ -60,10 +63,14 @@ enum Command {
     Models(models::Args),
     /// Check this machine and its card, and print a report for a bug tracker
     Doctor(doctor::Args),
+    /// Print a script that completes lodger's arguments in a shell
+    Completions(completions::Args),
+    /// Write the man pages into a folder
+    Man(man::Args),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let outcome = match arguments::parse() {
         Command::Plan(args) => plan::run(&args),
         Command::Fit(args) => fit::run(&args),
         Command::Flags(args) => flags::run(&args),
@@ -77,6 +84,8 @@ fn main() -> ExitCode {
         Command::Gpus(args) => gpus::run(&args),
         Command::Models(args) => models::run(&args),
         Command::Doctor(args) => doctor::run(&args),
+        Command::Completions(args) => completions::run(&args, Command::command()),
+        Command::Man(args) => man::run(&args, Command::command()),
     };
     ExitCode::from(match outcome {
         Ok(Outcome::Yes) => 0,

@@ -1,6 +1,6 @@
 //! Results go to stdout, and warnings to stderr.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
@@ -9,9 +9,19 @@ pub fn print(text: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{text}")
 }
 
+/// Prints a path or a command: unchanged for a program, and harmless for a terminal.
+pub fn print_for_reuse(text: &str) -> io::Result<()> {
+    if io::stdout().is_terminal() { print(printable(text)) } else { print(text) }
+}
+
 /// Prints `value` as indented JSON.
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    print(serde_json::to_string_pretty(value)?)
+    print(printable_json(&serde_json::to_string_pretty(value)?))
+}
+
+/// JSON may leave the control characters above 0x7e as they are, and terminals obey some of them.
+pub fn printable_json(json: &str) -> String {
+    spelling_out(json, |character| format!("\\u{:04x}", u32::from(character)))
 }
 
 /// Lets a closed pipe pass, for a command whose exit code is its answer.
@@ -39,10 +49,14 @@ pub fn aside(text: &str) {
 
 /// `text` with its control characters spelt out, so that a file or a model cannot drive the terminal.
 pub fn printable(text: &str) -> String {
+    spelling_out(text, |character| character.escape_default().collect())
+}
+
+fn spelling_out(text: &str, spell: impl Fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() && !matches!(character, '\n' | '\t') {
-            safe.extend(character.escape_default());
+            safe += &spell(character);
         } else {
             safe.push(character);
         }

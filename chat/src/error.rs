@@ -38,6 +38,9 @@ pub enum Error {
          another template with --chat-template-file"
     )]
     RunawayTemplate,
+    /// A prompt is longer than any context could hold.
+    #[error("the prompt is too long, with more than {} MiB of text: shorten it", crate::tokenizer::MAX_PROMPT_BYTES >> 20)]
+    LongPrompt,
     /// The template does not accept this conversation, for the reason that it gives.
     #[error("the chat template refuses this conversation: {0}")]
     Refused(String),

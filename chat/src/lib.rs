@@ -32,6 +32,7 @@ mod error;
 mod grammar;
 mod reader;
 mod reply;
+mod stack;
 mod template;
 mod tokenizer;
 

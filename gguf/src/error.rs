@@ -34,6 +34,14 @@ pub enum Error {
         /// How many files the model has.
         count: u64,
     },
+    /// A folder does not say which model is meant.
+    #[error("{folder} holds several models: name one, such as {:?} or {:?}", names[0], names[1])]
+    SeveralModels {
+        /// The folder.
+        folder: PathBuf,
+        /// A file of each; there are at least two.
+        names: Vec<String>,
+    },
     /// A metadata key holds a value of another type than its reader needs.
     #[error("the key {key:?} should hold {expected}, not {found}: convert the model again")]
     WrongType {

@@ -10,7 +10,7 @@ pub enum Foreign {
     #[error("is empty: download it again")]
     Empty,
     /// A folder.
-    #[error("is a folder: name a .gguf file inside it")]
+    #[error("is a folder with no model in it: name a .gguf file")]
     Folder,
     /// A pipe, socket or device.
     #[error("is a pipe or a device, which cannot be mapped: save the model as an ordinary file")]

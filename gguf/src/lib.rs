@@ -28,6 +28,7 @@ mod cursor;
 mod encoding;
 mod error;
 mod file;
+mod folder;
 mod foreign;
 mod ggml_type;
 mod header;

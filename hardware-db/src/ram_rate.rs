@@ -10,7 +10,7 @@ use lodger_planner::{Bandwidth, Bytes};
 use memmap2::MmapMut;
 
 use crate::cores::cores;
-use crate::probe;
+use crate::ram::ram;
 
 /// What is read in all: well beyond a desktop's caches.
 const SAMPLE: Bytes = Bytes::mib(384);
@@ -26,7 +26,7 @@ pub fn measure_ram_rate() -> Option<Bandwidth> {
 }
 
 /// The most that `threads` can read, to hold a program against. Ordinary pages would understate
-/// it, by a fifth in a virtual machine. Gives `None` if too little RAM is free.
+/// it, above all in a virtual machine. Gives `None` if too little RAM is free.
 pub fn measure_peak_ram_rate(threads: NonZeroUsize) -> Option<Bandwidth> {
     best_pass(threads, 24, ask_for_huge_pages)
 }
@@ -45,7 +45,7 @@ fn best_pass(threads: NonZeroUsize, passes: usize, prepare: fn(&MmapMut)) -> Opt
     let threads = threads.get();
     let share = (SAMPLE.0 / threads as u64).max(LEAST_FOR_A_CORE.0);
     let all = share * threads as u64;
-    if probe::ram()?.usable().0 / FREE_PARTS < all {
+    if ram()?.usable().0 / FREE_PARTS < all {
         return None;
     }
     let buffers = (0..threads).map(|_| MmapMut::map_anon(share as usize).ok());

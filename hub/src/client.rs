@@ -18,7 +18,7 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 const MOST_REDIRECTS: usize = 10;
 /// A page lists up to a thousand files, and no model has a hundred pages of them.
 const MOST_PAGES: usize = 100;
-const LONGEST_PAGE: u64 = 16 << 20;
+const LONGEST_LISTING: u64 = 32 << 20;
 
 /// What the hub announces about a file.
 pub(crate) struct Description {
@@ -32,6 +32,8 @@ pub(crate) struct Description {
 /// A file's content, from byte `start` on.
 pub(crate) struct Content<R> {
     pub start: u64,
+    /// The size of the whole file, if the answer is all of it and says so.
+    pub whole: Option<u64>,
     pub reader: R,
 }
 
@@ -98,7 +100,9 @@ impl Client {
             StatusCode::PARTIAL_CONTENT if range.starts_with(&format!("bytes {start}-")) => start,
             _ => return Err(bad_answer(file, "another range than was asked for")),
         };
-        Ok(Content { start, reader: response.into_body().into_reader() })
+        let whole =
+            response.body().content_length().filter(|_| response.status() == StatusCode::OK);
+        Ok(Content { start, whole, reader: response.into_body().into_reader() })
     }
 
     /// The pages of `repo`'s listing, each of which links to the next.
@@ -109,7 +113,8 @@ impl Client {
             let links = response.headers().get_all("link").into_iter();
             let next = links.filter_map(|link| link.to_str().ok()).find_map(next_page);
             let next = next.map(|link| resolve(&self.endpoint, link));
-            let page = response.into_body().into_with_config().limit(LONGEST_PAGE).read_to_vec();
+            let room = LONGEST_LISTING - pages.iter().map(Vec::len).sum::<usize>() as u64;
+            let page = response.into_body().into_with_config().limit(room).read_to_vec();
             pages.push(page.map_err(|_| bad_answer(repo, "a listing that breaks off"))?);
             let Some(next) = next else { return Ok(pages) };
             address = next;

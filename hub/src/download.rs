@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use lodger_gguf::Bytes;
 
-use crate::client::Description;
+use crate::client::{Description, bad_answer};
 use crate::partial::{self, Partial};
 use crate::{Error, Hub, RemoteFile};
 
@@ -51,6 +51,13 @@ pub struct Transfer {
     copies: Vec<PathBuf>,
 }
 
+impl Transfer {
+    /// Whether the hub gave a SHA-256 to hold the file to.
+    pub fn has_checksum(&self) -> bool {
+        self.announced.sha256.is_some()
+    }
+}
+
 impl Hub {
     /// Gives the file's path in the cache. One that is there already needs no network.
     pub fn download(
@@ -71,13 +78,7 @@ impl Hub {
 
     /// Asks the hub about `file`, and sees how much of it is here. Nothing is written.
     pub fn size_up(&self, file: &RemoteFile) -> Result<Transfer, Error> {
-        let mut pauses = self.settings.retry_pauses.iter().take(RETRIES_AT_FIRST);
-        let announced = loop {
-            match (self.client.describe(file), pauses.next()) {
-                (Err(error), Some(&pause)) if error.may_pass() => thread::sleep(pause),
-                (outcome, _) => break outcome?,
-            }
-        };
+        let announced = self.patiently(|| self.client.describe(file))?;
         let (path, size) = (self.settings.destination(file), Bytes(announced.size));
         let mut copies = self.settings.shared_copies(file);
         copies.retain(|copy| partial::has_size(copy, size.0));
@@ -122,6 +123,17 @@ impl Hub {
         Ok(path.clone())
     }
 
+    /// Makes a small `request`, and again if it may succeed a little later.
+    pub(crate) fn patiently<T>(&self, request: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
+        let mut pauses = self.settings.retry_pauses.iter().take(RETRIES_AT_FIRST);
+        loop {
+            match (request(), pauses.next()) {
+                (Err(error), Some(&pause)) if error.may_pass() => thread::sleep(pause),
+                (outcome, _) => return outcome,
+            }
+        }
+    }
+
     /// Reconnects at once after a connection that brought it further, and else ever more slowly.
     fn fetch_rest(
         &self,
@@ -160,6 +172,10 @@ impl Hub {
         report: &mut impl FnMut(Event),
     ) -> Result<(), Error> {
         let content = self.client.fetch(file, partial.length(), None)?;
+        // An error page must not take the place of what has arrived.
+        if content.whole.is_some_and(|size| size < *total) {
+            return Err(bad_answer(file, "a shorter file than was announced"));
+        }
         if content.start < partial.length() {
             partial.restart().map_err(storing(path))?;
         }

@@ -22,6 +22,11 @@ pub enum Error {
     /// A name is not that of a repository, or of a file in one.
     #[error("{0:?} is not a name on the hub: write hf:OWNER/REPO, and perhaps :QUANT or /FILE")]
     BadName(String),
+    /// An address names another revision than the latest.
+    #[error(
+        "that address is of the revision {0:?}; put `main` in its place, or download the file and give its path"
+    )]
+    OtherRevision(String),
     /// No answer came.
     #[error(
         "cannot reach {host} ({cause}): check the connection, HTTPS_PROXY and HF_ENDPOINT; \

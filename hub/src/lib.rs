@@ -28,7 +28,7 @@ pub use header::RemoteHeader;
 pub use listing::{Entry, Listing};
 pub use models::RemoteModel;
 pub use name::{Pick, Reference, RemoteFile, Repo};
-pub use settings::{Settings, home};
+pub use settings::{Settings, expand_home, home};
 pub use ureq::Proxy;
 
 /// A hub, and the cache of its files.

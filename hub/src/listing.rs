@@ -56,7 +56,9 @@ impl Hub {
     pub fn list(&self, repo: &Repo) -> Result<Listing, Error> {
         let kept = self.settings.home.join("listings").join(repo.local_path()).join("main.json");
         let listing = |entries, stale| Listing { repo: repo.clone(), entries, stale };
-        match self.client.pages(repo) {
+        let ask = || self.client.pages(repo);
+        // With a listing to fall back on, nobody is kept waiting.
+        match if kept.exists() { ask() } else { self.patiently(ask) } {
             Ok(pages) => {
                 let pages = pages.join(&b'\n');
                 let entries = entries(repo, &pages).ok_or(bad_answer(repo, "no list of files"))?;

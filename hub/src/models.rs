@@ -1,5 +1,7 @@
 //! Sorts a repository's files into models.
 
+use std::collections::{HashMap, HashSet};
+
 use lodger_gguf::{Bytes, QuantName, ShardName};
 
 use crate::{Entry, Error, Listing, Pick};
@@ -79,10 +81,12 @@ impl Listing {
 
     fn all_models(&self) -> Vec<RemoteModel> {
         let mut models: Vec<RemoteModel> = Vec::new();
+        let by_path =
+            HashMap::<_, _>::from_iter(self.entries.iter().map(|it| (it.file.path(), it)));
+        let mut known = HashSet::new();
         for entry in &self.entries {
             let path = entry.file.path();
-            let is_known = models.iter().any(|model| model.shards.contains(entry));
-            if is_known || !path.to_lowercase().ends_with(".gguf") {
+            if known.contains(path) || !path.to_lowercase().ends_with(".gguf") {
                 continue;
             }
             let (stem, names) = match ShardName::parse(path) {
@@ -92,7 +96,8 @@ impl Listing {
                 }
                 None => (&path[..path.len() - ".gguf".len()], vec![path.to_owned()]),
             };
-            let find = |name: &String| self.entries.iter().find(|it| it.file.path() == name);
+            let find = |name: &String| by_path.get(name.as_str()).copied();
+            known.extend(names.iter().filter_map(find).map(|shard| shard.file.path()));
             let shards: Vec<_> = names.iter().filter_map(find).cloned().collect();
             // A quant that is named only by its folder counts too.
             let quant = stem.rsplit('/').find_map(QuantName::within);

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use lodger_gguf::ShardName;
+use lodger_gguf::{QuantName, ShardName};
+use percent_encoding::percent_decode_str;
 
 use crate::Error;
 
-/// What a name on the hub starts with. The last ones are what people paste.
-const PREFIXES: [&str; 5] = ["hf://", "hf:", "hf.co/", "https://hf.co/", "https://huggingface.co/"];
+/// What a typed name on the hub starts with.
+const PREFIXES: [&str; 2] = ["hf://", "hf:"];
+/// The parts of a pasted address before the repository. Only the last is needed.
+const ADDRESS: [&[&str]; 3] = [&["https://", "http://"], &["www."], &["huggingface.co/", "hf.co/"]];
 
 /// A model repository, `OWNER/NAME`. Its name is safe to use as a local path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,26 +48,45 @@ pub enum Pick {
 impl Reference {
     /// Reads a name on the hub. Gives `None` if `text` does not start like one.
     pub fn parse(text: &str) -> Option<Result<Self, Error>> {
-        let starts = |prefix: &&&str| {
-            text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-        };
-        let rest = &text[PREFIXES.iter().find(starts)?.len()..];
-        let rest = rest.split('?').next().unwrap_or(rest).trim_end_matches('/');
+        let [schemes, www, hosts] = ADDRESS;
+        let bare = [schemes, www].iter().fold(text, |rest, it| after(rest, it).unwrap_or(rest));
+        let rest = after(text, &PREFIXES).or(after(bare, hosts))?;
+        let (rest, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let rest = decoded(rest.trim_end().trim_end_matches('/'));
+        // The panel that describes a file changes only the page's query.
+        let shown = query.split('&').find_map(|pair| pair.strip_prefix("show_file_info="));
         let (repo, pick) = match (rest.match_indices('/').nth(1), rest.split_once(':')) {
-            (Some((end, _)), _) => (&rest[..end], file_pick(&rest[end + 1..])),
-            (None, Some((repo, quant))) => (repo, Pick::Quant(quant.to_owned())),
-            (None, None) => (rest, Pick::Any),
+            (Some((end, _)), _) => (&rest[..end], page_pick(&rest[end + 1..])),
+            (None, Some((repo, quant))) => (repo, Ok(Pick::Quant(quant.to_owned()))),
+            (None, None) => (&rest[..], Ok(Pick::Any)),
         };
+        let pick = shown.map_or(pick, |path| Ok(Pick::File(decoded(path))));
         let repo = Repo::new(repo).map_err(|_| Error::BadName(text.to_owned()));
-        Some(repo.map(|repo| Self { repo, pick }))
+        Some(repo.and_then(|repo| Ok(Self { repo, pick: pick? })))
     }
 }
 
-fn file_pick(path: &str) -> Pick {
-    let pages = ["blob/main/", "resolve/main/"];
-    match pages.iter().find_map(|page| path.strip_prefix(page)).unwrap_or(path) {
-        "tree/main" => Pick::Any,
-        path => Pick::File(path.to_owned()),
+/// What follows whichever of `prefixes` starts `text`, in any case.
+fn after<'a>(text: &'a str, prefixes: &[&str]) -> Option<&'a str> {
+    prefixes.iter().find_map(|prefix| {
+        let (start, rest) = text.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then_some(rest)
+    })
+}
+
+/// What is meant by a file's `path` in a repository, or by that of a page about it.
+fn page_pick(path: &str) -> Result<Pick, Error> {
+    match path.splitn(3, '/').collect::<Vec<_>>()[..] {
+        ["blob" | "resolve", "main", file] => Ok(Pick::File(file.to_owned())),
+        ["tree", "main", folder] if QuantName::within(folder).is_some() => {
+            Ok(Pick::Quant(folder.to_owned()))
+        }
+        ["tree" | "commits", "main", ..] | ["discussions", ..] => Ok(Pick::Any),
+        ["blob" | "resolve" | "tree", revision, ..] => {
+            Err(Error::OtherRevision(revision.to_owned()))
+        }
+        _ => Ok(Pick::File(path.to_owned())),
     }
 }
 
@@ -194,6 +216,14 @@ mod tests {
             ("https://huggingface.co/me/model/tree/main", Pick::Any),
             ("hf.co/me/model:Q4_K_M", Pick::Quant("Q4_K_M".to_owned())),
             ("hf:me/model/Q4/a.gguf", file()),
+            ("huggingface.co/me/model#usage", Pick::Any),
+            ("http://www.huggingface.co/me/model/discussions/3", Pick::Any),
+            ("https://huggingface.co/me/model/tree/main/Q8_0", Pick::Quant("Q8_0".to_owned())),
+            ("https://huggingface.co/me/model?show_file_info=Q4%2Fa.gguf", file()),
+            (
+                "https://huggingface.co/me/model/blob/main/%C3%A9%20.gguf",
+                Pick::File("é .gguf".into()),
+            ),
             ("https://huggingface.co/me/model/resolve/main/Q4/a.gguf?download=true", file()),
         ] {
             let repo = Repo::new("me/model").unwrap();
@@ -205,7 +235,9 @@ mod tests {
         }
         assert!(Reference::parse("hf.gguf").is_none() && Reference::parse("é").is_none());
         assert!(
-            ["hf:", "hf:model", "hf:../x"].iter().all(|t| Reference::parse(t).unwrap().is_err())
+            ["hf:", "hf:model", "hf:../x", "hf:%2E%2E/x", "hf.co/me/model/blob/old/a.gguf"]
+                .iter()
+                .all(|t| Reference::parse(t).unwrap().is_err())
         );
     }
 

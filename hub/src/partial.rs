@@ -1,7 +1,8 @@
 //! The disk's side of a download: a file that takes its real name only when it is whole.
 //!
 //! `NAME.part` holds the bytes so far. `NAME.lock` keeps two downloads of one file apart, and
-//! holds the ETag of those bytes, so that two versions of a file are never joined.
+//! holds the ETag of those bytes, so that two versions of a file are never joined. It is never
+//! deleted, or one download could wait for it while another made a new one.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
@@ -22,15 +23,12 @@ pub(crate) struct Partial {
 
 impl Partial {
     /// Takes up the download of the `announced` version of `target`, after waiting for any other
-    /// that is under way. Gives `None` if the job is done.
+    /// that is under way. Gives `None` if the job is done: the file has that size and SHA-256.
     pub fn resume(
         target: &Path,
-        Description { size, etag, .. }: &Description,
+        Description { size, etag, sha256 }: &Description,
         report: &mut impl FnMut(Event),
     ) -> io::Result<Option<Self>> {
-        if has_size(target, *size) {
-            return Ok(None);
-        }
         if let Some(folder) = target.parent() {
             fs::create_dir_all(folder)?;
         }
@@ -47,7 +45,10 @@ impl Partial {
             outcome => outcome?,
         }
         if has_size(target, *size) {
-            return Ok(None);
+            report(Event::Checking);
+            if sha256.is_none() || *sha256 == Some(sha256_of(target)?) {
+                return Ok(None);
+            }
         }
         let (data, hash) = (open("part")?, Context::new(&SHA256));
         let mut partial = Self { target: target.to_owned(), data, length: 0, hash, lock };
@@ -89,10 +90,7 @@ impl Partial {
     /// Gives the file its real name.
     pub fn publish(self) -> io::Result<()> {
         self.data.sync_all()?;
-        fs::rename(self.target.with_added_extension("part"), &self.target)?;
-        // Whoever gets a lock from now on finds the file whole, so this one is only litter.
-        let _ = fs::remove_file(self.target.with_added_extension("lock"));
-        Ok(())
+        fs::rename(self.target.with_added_extension("part"), &self.target)
     }
 
     /// Publishes the file at `copy` in place of the bytes so far, as a link if that can be.
@@ -103,10 +101,7 @@ impl Partial {
             io::copy(&mut File::open(copy)?, &mut self.data)?;
             return self.publish();
         }
-        for litter in ["part", "lock"] {
-            let _ = fs::remove_file(self.target.with_added_extension(litter));
-        }
-        Ok(())
+        fs::remove_file(self.target.with_added_extension("part"))
     }
 }
 

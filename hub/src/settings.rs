@@ -32,7 +32,7 @@ pub struct Settings {
 impl Settings {
     /// Reads `LODGER_HOME`, the usual proxy variables, and those of Hugging Face's own tools.
     pub fn from_env() -> Result<Self, Error> {
-        let folder = |name| variable(name).map(PathBuf::from);
+        let folder = |name| variable(name).map(PathBuf::from).map(expand_home);
         let caches = folder("XDG_CACHE_HOME").or(dirs::home_dir().map(|home| home.join(".cache")));
         let theirs = folder("HF_HOME").or(caches.map(|caches| caches.join("huggingface")));
         let within = |name| theirs.as_ref().map(|folder| folder.join(name));
@@ -60,9 +60,15 @@ impl Settings {
 /// `~/.local/share`, `~/Library/Application Support` or `%LOCALAPPDATA%`.
 pub fn home() -> Result<PathBuf, Error> {
     match env::var_os("LODGER_HOME").filter(|home| !home.is_empty()) {
-        Some(home) => Ok(home.into()),
+        Some(home) => Ok(expand_home(home.into())),
         None => Ok(dirs::data_local_dir().ok_or(Error::NoHome)?.join("lodger")),
     }
+}
+
+/// `path` with the user's folder in place of a leading `~`, as a shell would have it.
+pub fn expand_home(path: PathBuf) -> PathBuf {
+    let within = path.strip_prefix("~").ok();
+    within.and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(path)
 }
 
 /// Pasted values come with stray blanks, and scripts unset a variable by emptying it.

@@ -62,12 +62,13 @@ fn interrupt(content: &'static [u8], etag: &'static str, home: &TempDir) {
 }
 
 #[test]
-fn a_file_is_fetched_once_and_leaves_nothing_beside_it() {
+fn a_file_is_fetched_once_and_leaves_no_part_beside_it() {
     let (server, home) = (mirror(), TempDir::new().unwrap());
     let mut reports = Vec::new();
     let hub = Hub::new(settings(&server, &home)).unwrap();
     let path = hub.download(&file(), |progress| reports.push(progress)).unwrap();
     assert_eq!((&path, &fs::read(&path).unwrap()[..]), (&cached(&home), CONTENT));
+    fs::remove_file(path.with_added_extension("lock")).unwrap();
     assert_eq!(path.parent().unwrap().read_dir().unwrap().count(), 1);
     assert_eq!(reports.last(), Some(&Progress { done: 43, total: 43 }));
     assert_eq!(server.requests()[0].path, "/me/model/resolve/main/q4/weights.gguf");

@@ -45,7 +45,7 @@ impl Decode {
         preview: Option<PreviewSizes>,
     ) -> Result<Tokens, PlanError> {
         let widths: Vec<_> = match (self, preview) {
-            (Self::Causal, _) => return Ok(Tokens(0)),
+            (Self::Causal, _) => return block.map_or(Ok(Tokens(0)), |_| Err(PlanError::NoBlocks)),
             // Wider passes would not give the same bits on a card.
             (Self::Auto | Self::Lookup, _) => (2..=EXACT_ROWS).collect(),
             (Self::Draft, Some(preview)) => {

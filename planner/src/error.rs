@@ -22,6 +22,9 @@ pub enum PlanError {
     /// A way of decoding was asked of a model that has no such pass.
     #[error("--decode {0} needs Clover's preview pass, which this model lacks; use auto or lookup")]
     NoPreview(Decode),
+    /// A block was given for decoding that has none.
+    #[error("--decode causal makes one token a pass; leave out --block")]
+    NoBlocks,
     /// A pass cannot have this many rows.
     #[error("--decode {decode} cannot have a block of {}; give --block {allowed}", .block.0)]
     Block {

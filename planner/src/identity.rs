@@ -13,11 +13,6 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// That of a file at hand.
-    pub fn of_file(tensors: &[TensorInfo], bytes: Bytes) -> Self {
-        Self { tensors: Some(Self::digest(tensors)), bytes: Some(bytes) }
-    }
-
     /// SHA-256 in hex over the names, types and shapes, whatever their order.
     ///
     /// Saved plans hold this value, so the text that is hashed must never change.

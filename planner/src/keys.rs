@@ -70,6 +70,9 @@ impl<'a> Keys<'a> {
         let (full, layers) = (self.full(key), self.layer_count()?);
         let listed = match self.metadata.get(&full) {
             None => return Ok(None),
+            Some(Value::Array(list)) if list.len() > MAX_LAYERS => {
+                return Err(self.absurd(key, format!("a list of {}", list.len())));
+            }
             Some(Value::Array(_)) => match self.metadata.bools(&full) {
                 Ok(flags) => flags.into_iter().flatten().map(i64::from).collect(),
                 Err(_) => self.metadata.ints(&full)?.unwrap_or_default(),

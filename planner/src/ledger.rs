@@ -73,7 +73,7 @@ impl Ledger {
         self.weights.saturating_sub(self.experts)
     }
 
-    /// The buffers whose contents last no longer than a pass.
+    /// The buffers that passes work in, and the small weights of previews.
     pub fn scratch(&self) -> Bytes {
         self.compute.saturating_sub(self.program + self.conversations)
     }

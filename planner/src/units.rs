@@ -121,14 +121,19 @@ pub fn exact_size(size: Bytes) -> String {
     format!("{}{}", size.0 >> (10 * power), ["B", "KiB", "MiB", "GiB"][power as usize])
 }
 
-/// A number, and the lower-case unit after it. Commas may only set thousands apart.
+/// A number, and the lower-case unit after it. Commas set thousands apart, but a lone one with
+/// one or two digits after it is a decimal point.
 fn quantity(text: &str) -> Option<(f64, String)> {
     let text = text.trim();
     let in_number = |c: char| c.is_ascii_digit() || matches!(c, '.' | ',' | '_');
     let (number, unit) = text.split_at(text.find(|c| !in_number(c)).unwrap_or(text.len()));
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let decimal_comma = number.split_once(',').filter(|(_, digits)| matches!(digits.len(), 1 | 2));
+    let (whole, fraction) = number.split_once('.').or(decimal_comma).unwrap_or((number, ""));
     if fraction.contains(',') || whole.split(',').skip(1).any(|group| group.len() != 3) {
         return None;
     }
-    Some((number.replace([',', '_'], "").parse().ok()?, unit.trim().to_lowercase()))
+    Some((
+        format!("{whole}.{fraction}").replace([',', '_'], "").parse().ok()?,
+        unit.trim().to_lowercase(),
+    ))
 }

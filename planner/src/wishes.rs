@@ -133,12 +133,12 @@ impl Wishes {
 
     /// The workload when memory is no object, checked against what the model can do.
     pub fn usual_workload(&self, shape: &Shape, machine: &Machine) -> Result<Workload, PlanError> {
-        let preview = shape.blueprint.as_ref().ok().and_then(|it| it.geometry.preview);
         let (usual_batch, tentative) = match self.engine(shape, machine)?.0 {
-            Engine::Lodger => (
-                own_engine::usual_batch(machine),
-                self.decode.unwrap_or_default().width(self.block, preview)?,
-            ),
+            Engine::Lodger => {
+                let preview = shape.blueprint.as_ref().map_err(Clone::clone)?.geometry.preview;
+                let width = self.decode.unwrap_or_default().width(self.block, preview)?;
+                (own_engine::usual_batch(machine), width)
+            }
             Engine::LlamaCpp => (llama_cpp::usual_batch(shape, machine), Tokens(0)),
         };
         let limit = shape.context_limit;

@@ -99,8 +99,9 @@ pub struct File {
 
 impl Family {
     pub(crate) fn goes_by(&self, name: &str) -> bool {
+        let plain = |name: &str| name.to_lowercase().replace([' ', '_'], "-");
         let mut known = [&self.name, &self.title].into_iter().chain(&self.aliases);
-        known.any(|known| !known.is_empty() && known.eq_ignore_ascii_case(name))
+        known.any(|known| !known.is_empty() && plain(known) == plain(name))
     }
 
     /// Fills in what this family leaves out from `base`.

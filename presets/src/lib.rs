@@ -6,6 +6,8 @@ mod recipe;
 
 use std::sync::OnceLock;
 
+use lodger_gguf::QuantName;
+
 pub use family::{Family, File};
 pub use preset::Preset;
 
@@ -96,7 +98,7 @@ impl Library {
 
     /// Looks up `clover` or `clover:q4_0`, in any case. Gives `None` if no model has that name.
     pub fn find(&self, name: &str) -> Result<Option<Named<'_>>, Error> {
-        let (model, quant) = name.split_once(':').map_or((name, None), |(m, q)| (m, Some(q)));
+        let (model, quant) = self.split(name.trim());
         let Some(family) = self.family(model) else { return Ok(None) };
         let Some(quant) = quant else { return Ok(Some(Named::Family(family))) };
         match family.presets().find(|preset| preset.file.quant.eq_ignore_ascii_case(quant)) {
@@ -115,6 +117,17 @@ impl Library {
         let scored = names.map(|name| (strsim::jaro_winkler(&typed.to_lowercase(), &name), name));
         let best = scored.filter(|(score, _)| *score >= SIMILAR).max_by(|a, b| a.0.total_cmp(&b.0));
         best.map(|(_, name)| name)
+    }
+
+    /// The model and the quant in `clover:q4_0`, or in a file's stem: `Clover-35B-A3B-Q4_0`.
+    fn split<'a>(&self, name: &'a str) -> (&'a str, Option<&'a str>) {
+        let as_stem = || {
+            let quant = QuantName::within(name)?.label;
+            let model = name.strip_suffix(quant)?.trim_end_matches(['-', '.', '_', ' ']);
+            let is_stem = !name.to_lowercase().ends_with(".gguf") && self.family(name).is_none();
+            is_stem.then_some((model, quant))
+        };
+        name.split_once(':').or_else(as_stem).map_or((name, None), |(m, q)| (m, Some(q)))
     }
 
     fn family(&self, name: &str) -> Option<&Family> {

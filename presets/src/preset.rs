@@ -1,6 +1,6 @@
 //! One file of one family, as the header that it would have.
 
-use lodger_gguf::{Bytes, Metadata, TensorInfo, Writer};
+use lodger_gguf::{Bytes, Metadata, TensorInfo, Writer, limits};
 use lodger_planner::{Shape, ShapeError};
 
 use crate::family::{Dialect, Number};
@@ -76,6 +76,9 @@ impl Preset<'_> {
     pub(crate) fn fault(&self) -> Option<String> {
         if let (Some(name), None) = (&self.file.dialect, self.dialect()) {
             return Some(format!("`dialects` has no {name:?}"));
+        }
+        if self.groups().map(Group::count).sum::<usize>() as u64 > limits::TENSORS {
+            return Some(format!("it has more than {} tensors", limits::TENSORS));
         }
         if let Some(name) = self.file.recipe.stray_name(self.groups()) {
             return Some(format!(

@@ -94,6 +94,11 @@ fn stem(name: &str) -> &str {
 
 impl Group {
     /// Each layer that has these tensors, or a single `None` if they belong to no layer.
+    /// How many tensors it stands for.
+    pub fn count(&self) -> usize {
+        self.places().len() * (self.matrices.len() + self.floats.len())
+    }
+
     fn places(&self) -> Vec<Option<u16>> {
         match &self.layers {
             None => vec![None],

@@ -60,6 +60,7 @@ impl PassCosts {
                 .try_for_each(|row| engine.choose(row, &mut sampler, None).map(drop))?;
             if !is_preview && !is_plain {
                 engine.commit(Tokens(tokens.len() as u32))?;
+                engine.wait()?;
             }
             Ok::<_, Error>(started.elapsed().as_secs_f64())
         };
@@ -128,7 +129,10 @@ impl PassCost {
 fn a_mode_breaks_even_where_its_tokens_match_its_cost() {
     let cost = PassCost { rows: Tokens(4), verify: 1.875, preview: Some(1.7) };
     assert_eq!((cost.lookup_breaks_even(), cost.draft_breaks_even()), (Some(0.5), Some(0.93)));
-    assert_eq!(cost.diffusion_breaks_even(), Some(3.2));
+    assert_eq!(
+        PassCost { verify: 2.0, preview: Some(1.5), ..cost }.diffusion_breaks_even(),
+        Some(3.0)
+    );
     let dear = PassCost { preview: Some(2.2), ..cost };
     assert_eq!((dear.draft_breaks_even(), dear.diffusion_breaks_even()), (None, None));
 }

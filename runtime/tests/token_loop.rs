@@ -73,10 +73,10 @@ impl Listener for Counter {
 
 #[test]
 fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
-    for (architecture, weights, kv, sampling) in [
-        ("clover_moe", GgmlType::Q4_0, KvType::F16, GREEDY),
-        ("qwen35moe", GgmlType::Q4_K, KvType::Q8_0, TOP_K),
-        ("granitemoe", GgmlType::Q8_0, KvType::F16, TOP_P),
+    for (architecture, weights, kv, sampling, method) in [
+        ("clover_moe", GgmlType::Q4_0, KvType::F16, GREEDY, Decode::Lookup),
+        ("qwen35moe", GgmlType::Q4_K, KvType::Q8_0, TOP_K, Decode::Causal),
+        ("granitemoe", GgmlType::Q8_0, KvType::F16, TOP_P, Decode::Auto),
     ] {
         let at_first = allocations();
         let mut session = session(architecture, weights, kv);
@@ -87,11 +87,13 @@ fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
             turns: &[Tokens(2)],
             think_end: None,
             sampling,
-            decoding: Decoding::by(Decode::Auto),
+            decoding: Decoding::by(method),
         };
-        let mut counter =
-            Counter(Vec::with_capacity(REPLY.get()), TokenMask::barring([TokenId(7)]));
-        session.reply(request, &mut counter).unwrap();
+        // Few enough tokens that the text repeats itself, and there is something to look up.
+        let allowed = TokenMask::barring((12..512).map(TokenId));
+        let mut counter = Counter(Vec::with_capacity(REPLY.get()), allowed);
+        let drafted = session.reply(request, &mut counter).unwrap().drafting.drafted;
+        assert!(method != Decode::Lookup || drafted > Tokens(0));
         let Counter(counts, _) = counter;
         assert!(counts[0] > at_first, "nothing is counting");
         assert_eq!(counts[REPLY.get() - 1] - counts[WARM_UP], 0, "{architecture}");

@@ -62,7 +62,7 @@ impl Model {
     pub(crate) fn prompt(&self, chat: &mut Chat) -> Result<Prompt, Refusal> {
         chat.conversation.tidy();
         let mut prompt = self.template.prompt(&chat.conversation, &self.tokenizer)?;
-        prompt.tokens.extend(self.tokenizer.encode_text(&chat.opening));
+        prompt.tokens.extend(self.tokenizer.encode_text(Tokenizer::check_length(&chat.opening)?));
         Ok(prompt)
     }
 
@@ -80,7 +80,9 @@ impl Model {
             stops,
         };
         match input {
-            Input::Text(text) => Ok(raw(self.check(self.tokenizer.encode_prompt(&text), context)?)),
+            Input::Text(text) => Ok(raw(
+                self.check(self.tokenizer.encode_prompt(Tokenizer::check_length(&text)?), context)?
+            )),
             Input::Tokens(tokens) => Ok(raw(self.check(tokens, context)?)),
             Input::Chat(mut chat) => {
                 let Prompt { tokens, opens_in_reasoning } = self.prompt(&mut chat)?;

@@ -50,6 +50,10 @@ impl Refusal {
 
 impl From<lodger_chat::Error> for Refusal {
     fn from(error: lodger_chat::Error) -> Self {
-        Self::invalid(error.to_string())
+        let refusal = Self::invalid(error.to_string());
+        match error {
+            lodger_chat::Error::LongPrompt => refusal.coded("context_length_exceeded"),
+            _ => refusal,
+        }
     }
 }

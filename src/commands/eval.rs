@@ -1,19 +1,20 @@
 //! `lodger eval`: how well a model predicts a text.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ArgGroup;
 use lodger_chat::Tokenizer;
-use lodger_runtime::evaluate;
+use lodger_gguf::TokenId;
+use lodger_runtime::{Score, evaluate};
 use serde_json::json;
 
 use super::Outcome;
 use crate::options::TokenList;
-use crate::request::LoadArgs;
-use crate::{load, model, output, progress, text_file};
+use crate::request::{LoadArgs, Ready};
+use crate::{load, model, output, progress, text_file, whole_file};
 
 /// The arguments of `lodger eval`.
 #[derive(Debug, clap::Args)]
@@ -58,17 +59,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
     for window in tokens.chunks(ready.plan.workload.context.get()) {
         lodger_runtime::check_prompt(window, &ready.blueprint, &ready.plan.workload)?;
     }
-    let mut file = args.logits.as_deref().map(|path| LogitsFile::create(path, args)).transpose()?;
-
-    let mut engine = load::engine(&mut ready)?;
-    let bar = progress::bar("Scoring {wide_bar} {pos} of {len} tokens")?;
-    bar.set_length(tokens.len() as u64);
-    let scored = evaluate(&mut engine, &tokens, |row| {
-        bar.inc(1);
-        file.as_mut().map_or(Ok(()), |file| file.write(row))
-    })?;
-    drop(bar);
-    output::warn(&engine.take_warnings());
+    let scored = match &args.logits {
+        None => score(&mut ready, &tokens, |_| Ok(()))?,
+        Some(path) => score_into(path, args, &mut ready, &tokens)?,
+    };
 
     let perplexity = scored.perplexity();
     if args.json {
@@ -87,28 +81,43 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome::Yes)
 }
 
-struct LogitsFile<'a> {
-    path: &'a Path,
-    out: BufWriter<File>,
+fn score(
+    ready: &mut Ready,
+    tokens: &[TokenId],
+    mut keep: impl FnMut(&[f32]) -> Result<()>,
+) -> Result<Score> {
+    let mut engine = load::engine(ready)?;
+    let bar = progress::bar("Scoring {wide_bar} {pos} of {len} tokens")?;
+    bar.set_length(tokens.len() as u64);
+    let scored = evaluate(&mut engine, tokens, |row| {
+        bar.inc(1);
+        keep(row)
+    })?;
+    drop(bar);
+    output::warn(&engine.take_warnings());
+    Ok(scored)
 }
 
-impl<'a> LogitsFile<'a> {
-    /// Refuses a path that holds a model or another input, which a slip of the hand would destroy.
-    fn create(path: &'a Path, args: &Args) -> Result<Self> {
-        if let Ok(existing) = fs::canonicalize(path) {
-            let mut inputs = args.text.iter().chain(&args.load.plan).flat_map(fs::canonicalize);
-            let is_input = inputs.any(|input| input == existing) || model::is_at(path)?;
-            ensure!(!is_input, "{} is an input; give --logits another path", path.display());
-        }
-        let file =
-            File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path, out: BufWriter::new(file) })
-    }
+/// Refuses a path that holds a model or another input, which a slip of the hand would destroy.
+fn score_into(path: &Path, args: &Args, ready: &mut Ready, tokens: &[TokenId]) -> Result<Score> {
+    let existing = fs::canonicalize(path).ok();
+    let mut inputs = args.text.iter().chain(&args.load.plan).flat_map(fs::canonicalize);
+    let is_input = inputs.any(|input| Some(input) == existing) || model::is_at(path)?;
+    ensure!(!is_input, "{} is an input; give --logits another path", path.display());
 
-    fn write(&mut self, row: &[f32]) -> Result<()> {
-        let written = row.iter().try_for_each(|logit| self.out.write_all(&logit.to_le_bytes()));
-        written
-            .and_then(|()| self.out.flush())
-            .with_context(|| format!("cannot write {}", self.path.display()))
-    }
+    let (mut scored, cannot) = (None, || format!("cannot write {}", path.display()));
+    let mut fill = |mut file: &File| {
+        let write = |row: &[f32]| {
+            let bytes = Vec::from_iter(row.iter().flat_map(|logit| logit.to_le_bytes()));
+            file.write_all(&bytes).with_context(cannot)
+        };
+        Ok(scored.insert(score(ready, tokens, write)).is_ok())
+    };
+    // A pipe or a device cannot be replaced.
+    let written = match path.exists() && !path.is_file() {
+        true => File::create(path).map_err(Into::into).and_then(|file| fill(&file)),
+        false => whole_file::write(existing.as_deref().unwrap_or(path), fill),
+    };
+    written.with_context(cannot)?;
+    scored.with_context(cannot)?
 }

@@ -53,7 +53,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         output::note(format!("{} does not fit: {shortage}\n{advice}", answer.model.label));
     } else {
         let is_whole = args.command || args.shell.is_some();
-        output::print(if is_whole { command } else { flags.join(" ") })?;
+        output::print_for_reuse(&if is_whole { command } else { flags.join(" ") })?;
         output::note(summary(&answer));
         if !is_whole {
             warnings.extend(what_bare_flags_lose(&answer, &flags));

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::home;
 use crate::output::{self, printable};
+use crate::report::fitted;
 use crate::report::screen::{self, right};
 
 /// The arguments of `lodger gpus`.
@@ -35,7 +36,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let mut table = screen::table();
     table.set_header(["Card", "Free", "On Windows", "GB/s", "TFLOPS", "Link"]);
     table.add_rows(cards.iter().map(|card| row(card, &catalog)));
-    output::print(table.trim_fmt())?;
+    output::print(fitted(table))?;
     output::print(screen::paragraph(
         "Free memory is an idle card's on Linux or macOS, and on Windows beside the desktop. \
          Figures with ~ are estimated, and the others are from published logs. \

@@ -11,7 +11,8 @@ use serde::Serialize;
 
 use super::Outcome;
 use crate::output::{print, print_json, printable};
-use crate::report::screen::table;
+use crate::report::fitted;
+use crate::report::screen::{labelled, table};
 
 /// How much of a long value a table shows. JSON has all of it.
 const SHOWN_CHARACTERS: usize = 60;
@@ -116,9 +117,9 @@ impl<'a> Report<'a> {
 
     fn text(&self) -> String {
         let mut sections = vec![self.summary()];
-        sections.extend((!self.types.is_empty()).then(|| type_table(&self.types).to_string()));
-        sections.extend(self.metadata.map(|metadata| metadata_table(metadata).to_string()));
-        sections.extend(self.tensors.as_ref().map(|tensors| tensor_table(tensors).to_string()));
+        sections.extend((!self.types.is_empty()).then(|| fitted(type_table(&self.types))));
+        sections.extend(self.metadata.map(|metadata| fitted(metadata_table(metadata))));
+        sections.extend(self.tensors.as_ref().map(|tensors| fitted(tensor_table(tensors))));
         sections.join("\n\n")
     }
 
@@ -138,8 +139,10 @@ impl<'a> Report<'a> {
         let lines = lines
             .into_iter()
             .chain(self.dialect.clone().map(|dialect| ("Clover dialect", dialect)));
-        Vec::from_iter(lines.map(|(label, text)| format!("{label:<15}{}", printable(&text))))
-            .join("\n")
+        Vec::from_iter(
+            lines.map(|(label, text)| labelled(&format!("{label:<15}"), &printable(&text))),
+        )
+        .join("\n")
     }
 }
 

@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 pub mod bench;
+pub mod completions;
 pub mod convert;
 pub mod doctor;
 pub mod eval;
@@ -8,6 +9,7 @@ pub mod fit;
 pub mod flags;
 pub mod gpus;
 pub mod inspect;
+pub mod man;
 pub mod models;
 pub mod plan;
 pub mod pull;

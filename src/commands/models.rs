@@ -10,6 +10,7 @@ use super::Outcome;
 use crate::home;
 use crate::model::Download;
 use crate::output::{self, printable};
+use crate::report::fitted;
 use crate::report::screen::{self, faint, right};
 
 /// The arguments of `lodger models`.
@@ -41,7 +42,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         ]);
     }
     screen::keep_whole(&mut table, 2);
-    output::print(table.trim_fmt())?;
+    output::print(fitted(table))?;
     output::print(screen::paragraph(
         "~ The recipe or the exact size is estimated. \
          llama.cpp loads the preview dialect only after `lodger convert`.",

@@ -40,18 +40,21 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let answer = Answer::to(&args.question, None, &library, &shelf)?;
     let model = answer.model;
     output::warn(&answer.warnings_about_the_file());
-    let file = match model.absent() {
-        None => model.file_here()?,
-        Some(_) if !answer.plan.fits() && !args.force => return refuse(args, &answer),
-        Some(absent) => Arc::new(
-            pull::model(&absent, args.yes)?.context("the answer was no, so nothing was fetched")?,
+    let file = match (model.source(), &model.file) {
+        (Some(_), None) if !answer.plan.fits() && !args.force => return refuse(args, &answer),
+        (Some(source), None) => Arc::new(
+            pull::model(&source, args.yes)?.context("the answer was no, so nothing was fetched")?,
         ),
+        (Some(source), Some(file)) if file.path() == source.download.destination => {
+            pull::again(&source, args.yes)?.map_or_else(|| file.clone(), Arc::new)
+        }
+        _ => model.file_here()?,
     };
     let companions = pull::companions_of(&file);
     if args.json {
         output::print_json(&as_json(&answer, Some(&file), &companions))?;
     } else {
-        output::print(file.path().display())?;
+        output::print_for_reuse(&file.path().to_string_lossy())?;
     }
     Ok(Outcome::Yes)
 }

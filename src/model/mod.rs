@@ -102,13 +102,18 @@ impl Model {
 
     /// What there is to download, if anything.
     pub fn absent(&self) -> Option<Absent> {
-        let download = self.download.clone().filter(|_| self.file.is_none())?;
+        self.source().filter(|_| self.file.is_none())
+    }
+
+    /// How to download it, if that is known.
+    pub fn source(&self) -> Option<Absent> {
+        let download = self.download.clone()?;
         Some(Absent { label: self.label.clone(), bytes: self.bytes, download })
     }
 
     /// The file, or else an error that says how to get it, and is [`Absent`] if lodger can.
     pub fn file_here(&self) -> Result<Arc<Gguf>> {
-        match (&self.file, self.absent()) {
+        match (&self.file, self.source()) {
             (Some(file), _) => Ok(file.clone()),
             (None, Some(absent)) => Err(absent.into()),
             (None, None) => bail!(

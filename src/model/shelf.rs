@@ -108,9 +108,12 @@ impl<'a> Shelf<'a> {
 
     fn read(&self, item: &Item) -> Result<Model> {
         let Item { label, offer, download, .. } = item;
-        let mut model = match (&item.origin, &item.on_disk) {
+        // A download that has been damaged since can be made again.
+        let is_ours = item.on_disk.as_ref() == download.as_ref().map(|it| &it.destination);
+        let here = item.on_disk.as_deref().map(local::open).filter(|it| it.is_ok() || !is_ours);
+        let mut model = match (&item.origin, here) {
             (Origin::File(path), _) => return local::open(path),
-            (_, Some(path)) => Model { label: label.clone(), ..local::open(path)? },
+            (_, Some(here)) => Model { label: label.clone(), ..here? },
             (Origin::Preset(preset), None) => Model {
                 has_template: !preset.file.no_template,
                 is_estimated: preset.file.estimated,
@@ -139,9 +142,7 @@ impl<'a> Shelf<'a> {
                 .as_ref()
                 .and_then(|settings| Some((settings, Download::of_preset(preset, settings)?)))
             {
-                // A preset's size may be inexact, and what was pulled for it is its file.
-                let on_disk = settings.find_on_disk(&download.file, item.offer.bytes);
-                item.place(on_disk.or_else(|| settings.find_downloaded(&download.file)), download);
+                item.place(download, settings);
             }
             item
         };
@@ -157,10 +158,9 @@ impl<'a> Shelf<'a> {
         let listing = hub.list(repo)?;
         let item = |remote: RemoteModel| {
             let download = Download::of(remote.shards[0].file.clone(), &settings);
-            let on_disk = settings.find_on_disk(&download.file, remote.bytes());
             let label = format!("hf:{repo}{}", remote.suffix);
             let mut item = Item::new(label, remote.bytes(), remote.bits, Origin::Remote(remote));
-            item.place(on_disk, download);
+            item.place(download, &settings);
             item
         };
         Ok(Self {
@@ -184,7 +184,10 @@ impl<'a> Item<'a> {
         Self { label, offer, origin, download: None, on_disk: None, model: OnceCell::new() }
     }
 
-    fn place(&mut self, on_disk: Option<PathBuf>, download: Download) {
+    /// What was pulled counts at any size: a preset's may be inexact, and publishers replace files.
+    fn place(&mut self, download: Download, settings: &Settings) {
+        let on_disk = settings.find_on_disk(&download.file, self.offer.bytes);
+        let on_disk = on_disk.or_else(|| settings.find_downloaded(&download.file));
         self.offer.is_on_disk = on_disk.is_some();
         (self.on_disk, self.download) = (on_disk, Some(download));
     }

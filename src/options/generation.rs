@@ -10,7 +10,7 @@ use lodger_runtime::{Ramp, Sampling};
 /// What is not given is what the model's authors recommend.
 #[derive(Debug, clap::Args)]
 #[command(
-    next_help_heading = "Sampling (the defaults are the model's; Clover's are shown)",
+    next_help_heading = "Sampling (with Clover's defaults shown)",
     allow_negative_numbers = true
 )]
 pub struct SamplingArgs {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use lodger_gguf::{Bytes, Gguf};
-use lodger_hub::{Hub, Settings};
+use lodger_hub::{Hub, Settings, Transfer};
 
 use crate::model::{Absent, companions};
 use crate::output;
@@ -54,16 +54,35 @@ pub fn model(absent: &Absent, is_agreed: bool) -> Result<Option<Gguf>> {
 
     let folder = download.destination.parent().unwrap_or(Path::new("."));
     check_disk(label, remaining, folder)?;
-    let amount =
-        if remaining < size { format!("the last {remaining} of {size}") } else { size.to_string() };
+    if !transfers.iter().all(Transfer::has_checksum) {
+        output::warn(&[format!(
+            "the hub gives no SHA-256 for {label}, so only its size is checked"
+        )]);
+    }
+    let amount = match remaining {
+        Bytes::ZERO => format!("{size} to check, and whatever differs"),
+        _ if remaining < size => format!("the last {remaining} of {size}"),
+        _ => size.to_string(),
+    };
     output::note(format!("{label}: {amount} to download into {}", folder.display()));
-    if !is_agreed && consent::can_be_asked() && !consent::is_given("Download it?")? {
+    if !is_agreed && consent::can_be_asked() && !consent::is_given("Go ahead?")? {
         return Ok(None);
     }
     for transfer in &transfers {
         watch::complete(&hub, transfer)?;
     }
     Ok(Some(Gguf::open(&download.destination)?))
+}
+
+/// Holds a model that has been pulled to the hub's, and mends it. `None` if it is left as it is.
+pub fn again(source: &Absent, is_agreed: bool) -> Result<Option<Gguf>> {
+    model(source, is_agreed).or_else(|error| match error.downcast_ref() {
+        Some(lodger_hub::Error::Offline | lodger_hub::Error::Unreachable { .. }) => {
+            output::warn(&[format!("{} is here, and was not checked: {error}", source.label)]);
+            Ok(None)
+        }
+        _ => Err(error),
+    })
 }
 
 /// Fetches the companions that `model` needs and lacks, and gives the paths of all that are here.

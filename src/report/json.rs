@@ -56,6 +56,8 @@ impl Report<'_> {
                 report["cached_experts_at_full_context"] = json!(answer.experts_at(context));
                 report["cached_experts_while_reading"] =
                     json!(plan.experts_while_reading(&model.shape, depth));
+                report["workload"]["decode"] = json!(answer.wishes.decode.unwrap_or_default());
+                report["workload"]["block"] = json!(plan.workload.tentative);
                 report["own_slots"] = json!(plan.cached_experts());
                 report["buffers"] = buffers.iter().map(buffer).collect();
             }
@@ -85,7 +87,10 @@ fn buffer(&Buffer { role, memory, bytes }: &Buffer) -> Value {
     let mut entry =
         json!({ "role": variant_name(role), "memory": variant_name(memory), "bytes": bytes });
     match role {
-        Role::Kv(layer) | Role::Recurrent(layer) | Role::Record(layer) => {
+        Role::Kv(layer)
+        | Role::Recurrent(layer)
+        | Role::Record(layer)
+        | Role::PreviewWeights(layer) => {
             entry["layer"] = json!(layer);
         }
         Role::Slots(slot) => entry["slot_bytes"] = json!(slot),

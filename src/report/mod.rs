@@ -3,6 +3,7 @@
 mod bar;
 mod json;
 pub mod misfit;
+mod narrow;
 mod outlook;
 mod parts;
 pub mod screen;
@@ -10,6 +11,7 @@ mod steps;
 mod text;
 pub mod view;
 
+pub use narrow::fitted;
 pub use outlook::speed;
 pub use text::assumed;
 

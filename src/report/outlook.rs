@@ -3,7 +3,7 @@
 use comfy_table::Cell;
 use lodger_planner::{Engine, Factors, Forecast};
 
-use super::screen::{self, faint, right, titled, verdict_cell};
+use super::screen::{self, faint, right, tabled, verdict_cell};
 use super::{Report, misfit};
 use crate::answer::Choice;
 use crate::output::printable;
@@ -35,7 +35,7 @@ impl Report<'_> {
             let title = "Tokens a second: a forecast, calibrated on this machine";
             return Some(format!(
                 "{}\n{}",
-                titled(title, &list),
+                tabled(title, list),
                 screen::paragraph(scaling(factors))
             ));
         }
@@ -43,7 +43,7 @@ impl Report<'_> {
             Engine::Lodger => "Tokens a second: an unmeasured forecast",
             Engine::LlamaCpp => "Tokens a second: a forecast, fitted to other machines",
         };
-        Some(titled(title, &list))
+        Some(tabled(title, list))
     }
 
     pub(super) fn other_ways(&self) -> Option<String> {
@@ -63,7 +63,7 @@ impl Report<'_> {
             ]);
         }
         screen::keep_whole(&mut list, 4);
-        Some(titled(if fits { "Alternatives" } else { "Any one of these would fit" }, &list))
+        Some(tabled(if fits { "Alternatives" } else { "Any one of these would fit" }, list))
     }
 
     /// What an alternative costs, beside speed.

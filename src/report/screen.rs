@@ -45,6 +45,18 @@ pub fn paragraph(text: impl ToString) -> String {
     list().add_row([text]).trim_fmt()
 }
 
+/// `text` after its `label`, and on a terminal wrapped so that it stays clear of it.
+pub fn labelled(label: &str, text: &str) -> String {
+    if terminal_width().is_none() {
+        return format!("{label}{text}");
+    }
+    let mut line = table();
+    line.load_style(presets::NOTHING).add_row([label, text]);
+    line.column_iter_mut().for_each(|column| _ = column.set_padding((0, 0)));
+    keep_whole(&mut line, 1);
+    line.trim_fmt()
+}
+
 /// The first line of a section.
 pub fn title(text: &str) -> String {
     list().add_row([bold(text)]).trim_fmt()
@@ -53,6 +65,11 @@ pub fn title(text: &str) -> String {
 /// A section.
 pub fn titled(text: &str, list: &Table) -> String {
     format!("{}\n{}", title(text), list.trim_fmt())
+}
+
+/// A section whose `list` begins with a row of headings.
+pub fn tabled(text: &str, list: Table) -> String {
+    format!("{}\n{}", title(text), super::fitted(list))
 }
 
 /// Keeps the first `columns` of `table` from being broken over lines.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::answer::Answer;
 use crate::model::{self, Shelf};
-use crate::{text_file, whole_file};
+use crate::{text_file, whole_file, yaml};
 
 mod typed;
 
@@ -130,7 +130,8 @@ impl SavedPlan {
             .and_then(|text| Self::parse(&text))
             .with_context(|| format!("cannot read the plan {}", path.display()))?;
         if !Shelf::is_name(&plan.model.path, library) {
-            plan.model.path = path.with_file_name("").join(&plan.model.path);
+            plan.model.path =
+                path.with_file_name("").join(lodger_hub::expand_home(plan.model.path));
         }
         Ok(plan)
     }
@@ -168,15 +169,17 @@ impl SavedPlan {
         struct Versioned {
             version: u32,
         }
-        let explain =
-            |error| anyhow!("{error}; correct it, or save a new one with `lodger plan -o`");
-        let Versioned { version } = serde_yaml::from_str(text).map_err(explain)?;
+        let explain = |error: anyhow::Error| {
+            anyhow!("{error}; correct it, or save a new one with `lodger plan -o`")
+        };
+        let Versioned { version } =
+            yaml::read(text, |text| serde_yaml::from_str(text)).map_err(explain)?;
         ensure!(
             version == VERSION,
             "it has version {version} of the format, and this lodger reads version {VERSION}; \
              upgrade lodger, or save a new one with `lodger plan -o`"
         );
-        let plan: Self = serde_yaml::from_str(text).map_err(explain)?;
+        let plan: Self = yaml::read(text, |text| serde_yaml::from_str(text)).map_err(explain)?;
         ensure!(
             plan.model.tensors.is_some() || plan.model.bytes.is_some(),
             "its model has neither `tensors` nor `bytes`; save a new one with `lodger plan -o`"

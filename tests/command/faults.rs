@@ -58,7 +58,8 @@ impl Trial {
     fn ask_of(&mut self, fault: &str, model: &str) -> Answer {
         self.lodger.environment.push(("CUDA_SIM_FAULT", fault.into()));
         let prompt = listed(&tokens(12));
-        self.lodger.run(&format!("run {model} --ram 8 --tokens {prompt} -n 6 --json"))
+        self.lodger
+            .run(&format!("run {model} --ram 8 --tokens {prompt} -n 6 --decode causal --json"))
     }
 
     fn check_first(&mut self) {

@@ -52,8 +52,10 @@ impl Trial {
         assert!(!cases["cases"].as_array().unwrap().is_empty());
         for case in cases["cases"].as_array().unwrap() {
             let (prompt, limit) = (listed(&ids(&case["prompt"])), &case["max_new_tokens"]);
-            let arguments =
-                format!("{} --batch {batch} --tokens {prompt} -n {limit}", self.arguments);
+            let arguments = format!(
+                "{} --batch {batch} --tokens {prompt} -n {limit} --decode causal",
+                self.arguments
+            );
             let said = self
                 .lodger
                 .json(&format!("run {arguments} --ram 8 --presence-penalty 0 --repeat-penalty 1"));

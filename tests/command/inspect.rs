@@ -173,5 +173,5 @@ fn a_failed_download_is_an_error_that_says_what_the_file_is() {
         fs::write(&file, content).unwrap();
         assert_refused(&file, cause);
     }
-    assert_refused(folder.path(), "is a folder");
+    assert_refused(TempDir::new().unwrap().path(), "is a folder");
 }

@@ -82,7 +82,7 @@ fn client() -> ureq::Agent {
 
 fn prepared() -> Option<(PathBuf, Lodger)> {
     let Some(programs) = env::var_os("LODGER_TEST_LLAMA_CPP") else {
-        eprintln!("SKIPPED: LODGER_TEST_LLAMA_CPP does not name the folder of llama-server");
+        crate::support::skip("LODGER_TEST_LLAMA_CPP does not name the folder of llama-server");
         return None;
     };
     let lodger = Lodger::new();

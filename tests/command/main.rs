@@ -19,17 +19,25 @@ mod golden;
 mod hub;
 mod inspect;
 mod llama_cpp;
+#[cfg(unix)]
+mod mishaps;
 mod own_entries;
 #[cfg(target_os = "linux")]
 mod placement;
 mod plan;
 mod published;
 mod pull;
+#[cfg(target_os = "linux")]
+mod readme;
 mod refusals;
 mod run;
+mod saved_plans;
 #[cfg(unix)]
 mod serve;
 mod session;
 mod support;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod twins;
+mod typed;
 mod unknown_types;

@@ -120,8 +120,9 @@ fn a_token_keeps_to_its_budget_of_kernels_launches_and_waits() {
         for schedule in SCHEDULES {
             lodger.environment.push(("CUDA_SIM_SCHEDULE", schedule.into()));
             let [short, long] = [2, 6].map(|limit| {
-                let said =
-                    lodger.json(&format!("run {arguments} --ram 8 --tokens 5,6,7 -n {limit}"));
+                let said = lodger.json(&format!(
+                    "run {arguments} --ram 8 --tokens 5,6,7 -n {limit} --decode causal"
+                ));
                 assert_eq!(said["finish"], "limit");
                 read_json(lodger.path("report.json"))
             });

@@ -51,15 +51,7 @@ fn hub_with_one_file() -> (Hub, Lodger, Vec<u8>) {
 }
 
 fn hub_with_shards() -> (Hub, [Vec<u8>; 2]) {
-    let mut first = complete();
-    let count = first.tensors.len();
-    let second = ModelFile { tensors: first.tensors.split_off(count / 2), ..ModelFile::default() };
-    let shards = [(0_u16, first), (1, second)].map(|(number, mut shard)| {
-        shard.metadata.insert("split.no", number);
-        shard.metadata.insert("split.count", 2_u16);
-        shard.metadata.insert("split.tensors.count", count as i32);
-        encoded(&shard)
-    });
+    let shards = complete().in_two_shards().map(|shard| encoded(&shard));
     let files = [(SHARDS[0], &shards[0][..]), (SHARDS[1], &shards[1][..])];
     (Hub::start(vec![repo("me/tiny", &files)]), shards)
 }
@@ -76,6 +68,10 @@ fn printed_path(answer: &Answer) -> PathBuf {
 
 fn holds(path: impl AsRef<Path>, content: &[u8]) -> bool {
     fs::read(path).is_ok_and(|found| found == content)
+}
+
+fn has_parts(folder: &Path) -> bool {
+    folder.read_dir().unwrap().any(|entry| entry.unwrap().path().extension().unwrap() == "part")
 }
 
 fn start(lodger: &Lodger) -> Child {
@@ -101,7 +97,7 @@ fn every_shard_is_fetched_once_and_the_name_then_runs_offline() {
     let paths = SHARDS.map(|name| lodger.path("home/hub/me/tiny").join(name));
     assert_eq!(printed_path(&lodger.run(PULL)), paths[0]);
     assert!(holds(&paths[0], &shards[0]) && holds(&paths[1], &shards[1]));
-    assert_eq!(paths[0].parent().unwrap().read_dir().unwrap().count(), 2);
+    assert!(!has_parts(&paths[0].with_file_name("")));
     assert_eq!(lodger.json(PULL)["bytes"], shards[0].len() + shards[1].len());
     assert_eq!(hub.download_starts(), [0, 0]);
     lodger.environment.push(("HF_HUB_OFFLINE", "1".into()));
@@ -140,11 +136,16 @@ fn what_does_not_fit_is_fetched_only_by_force() {
 #[test]
 fn a_dropped_connection_and_a_busy_hub_are_outlasted() {
     let (hub, lodger, content) = hub_with_one_file();
-    hub.mishaps.lock().unwrap().extend([Mishap::Drop(1000), Mishap::Busy, Mishap::Drop(500)]);
+    hub.mishaps.lock().unwrap().extend([
+        Mishap::Drop(1000),
+        Mishap::Busy,
+        Mishap::Page,
+        Mishap::Drop(500),
+    ]);
     let answer = lodger.run(PULL);
     assert!(holds(printed_path(&answer), &content));
     assert!(answer.stderr.contains("trying again in 1s"), "{answer:?}");
-    assert_eq!(hub.download_starts(), [0, 1000, 1000, 1500]);
+    assert_eq!(hub.download_starts(), [0, 1000, 1000, 1000, 1500]);
 }
 
 #[test]
@@ -175,6 +176,20 @@ fn a_wrong_checksum_is_discarded_and_a_replaced_file_is_fetched_anew() {
     let longer = [content, vec![7; 32]].concat();
     hub.repos.lock().unwrap()[0] = repo("me/tiny", &[("tiny-Q8_0.gguf", &longer)]);
     assert!(holds(printed_path(&lodger.run(PULL)), &longer));
+}
+
+#[test]
+fn a_download_that_was_damaged_later_is_mended_and_one_that_cannot_be_checked_is_kept() {
+    let (_hub, mut lodger, content) = hub_with_one_file();
+    let mut flipped = content.clone();
+    *flipped.last_mut().unwrap() ^= 1;
+    for damaged in [&flipped[..], &content[..100_000]] {
+        lodger.write(PULLED, damaged);
+        assert!(holds(printed_path(&lodger.run(PULL)), &content));
+    }
+    lodger.environment.push(("HF_HUB_OFFLINE", "1".into()));
+    let answer = lodger.run(PULL);
+    assert!(holds(printed_path(&answer), &content) && answer.stderr.contains("not checked"));
 }
 
 #[test]
@@ -223,7 +238,7 @@ fn what_the_hugging_face_cache_holds_is_not_fetched_again() {
         let folder = printed_path(&half.run(PULL)).with_file_name("");
         assert!(holds(half.path("home/hub/me/tiny").join(SHARDS[1]), &shards[1]));
         assert!(holds(half.path(&cached[1]), copy));
-        assert_eq!(folder.read_dir().unwrap().count(), 2);
+        assert!(!has_parts(&folder));
         assert_eq!(hub.download_starts().len(), downloads_so_far);
     }
 }
@@ -264,25 +279,11 @@ fn a_local_file_gets_only_the_companions_that_are_not_here() {
 fn a_companion_that_cannot_be_had_is_a_warning() {
     let content = fs::read(fixture("clover-tiny/model.gguf")).unwrap();
     let hub = Hub::start(vec![repo("me/tiny", &[("tiny-Q8_0.gguf", &content)])]);
-    let answer = client_of(&hub).run(PULL);
+    let lodger = client_of(&hub);
+    let answer = lodger.run(PULL);
     assert!(holds(printed_path(&answer), &content));
     assert!(answer.stderr.contains("warning: without chat_template.jinja"), "{answer:?}");
     assert!(!answer.stderr.contains("safetensors"), "{answer:?}");
-}
-
-/// Runs the command under `script`, which gives it a terminal and merges its output.
-#[cfg(target_os = "linux")]
-fn on_a_terminal(lodger: &Lodger, arguments: &str, typed: &str) -> Answer {
-    let (plain, mut script) = (lodger.command(""), std::process::Command::new("script"));
-    for (name, value) in plain.get_envs() {
-        match value {
-            Some(value) => script.env(name, value),
-            None => script.env_remove(name),
-        };
-    }
-    script.env("LODGER", plain.get_program()).env("SHELL", "/bin/sh").current_dir(lodger.path(""));
-    script.args(["-qec", &format!("\"$LODGER\" {arguments}"), "/dev/null"]);
-    assert_cmd::Command::from_std(script).write_stdin(typed).output().unwrap().into()
 }
 
 #[cfg(target_os = "linux")]
@@ -293,14 +294,14 @@ fn on_a_terminal_nothing_is_fetched_without_a_yes() {
     let bench = format!("bench hf:me/tiny {MACHINE} -p 1 -n 1");
     for (line, typed, asks) in [(PULL, "n\n", true), (&run, "eh\nno\n", true), (&bench, "", false)]
     {
-        let answer = on_a_terminal(&lodger, line, typed);
+        let answer = lodger.on_a_terminal(80, line, typed);
         assert_eq!((answer.code, answer.stdout.contains("[Y/n]")), (2, asks), "{answer:?}");
     }
     assert!(hub.download_starts().is_empty());
 
-    let answer = on_a_terminal(&lodger, &run, "y\n");
+    let answer = lodger.on_a_terminal(80, &run, "y\n");
     assert!(answer.code == 0 && answer.stdout.contains("MiB to download"), "{answer:?}");
     assert!(holds(lodger.path(PULLED), &content));
-    let answer = on_a_terminal(&client_of(&hub), &format!("{PULL} --yes"), "");
+    let answer = client_of(&hub).on_a_terminal(80, &format!("{PULL} --yes"), "");
     assert!(answer.code == 0 && !answer.stdout.contains("[Y/n]"), "{answer:?}");
 }

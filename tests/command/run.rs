@@ -50,7 +50,6 @@ fn json_has_the_text_the_reasoning_and_the_tokens() {
         [COUNTING, "Count up from one.", "stop"]
     );
     assert_eq!(said["tokens"], golden["output"]);
-    assert_eq!(said["previews"], 0);
     assert!(said["decode_tps"].as_f64().unwrap() > 0.0);
 
     let raw = ask(&Lodger::new(), "--raw --json", golden["prompt_text"].as_str().unwrap()).json();

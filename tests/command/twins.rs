@@ -69,7 +69,7 @@ fn twins(lodger: &Lodger) -> Vec<PathBuf> {
 #[test]
 fn a_twin_is_labelled_kept_repaired_and_runnable() {
     let lodger = Lodger::new();
-    lodger.write("home/twins/lodger-crashed.part", "half a twin");
+    lodger.write("home/twins/lodger-Killed.part", "half a twin");
     let first = lodger.run(&format!("bench {TWIN} {QUICK} --skew 0.7"));
     first.succeeds();
     for words in ["Twin of clover:q4_0 (random weights)", "Skew: 20%", "Forecast", "GB/s"] {
@@ -128,7 +128,7 @@ fn what_cannot_be_measured_is_refused_before_a_twin_is_written() {
 fn a_twin_that_the_disk_cannot_hold_is_not_begun() {
     let lodger = Lodger::new();
     if fs4::available_space(lodger.path("")).unwrap() > 12 << 40 {
-        return println!("SKIPPED: this disk would hold it");
+        return crate::support::skip("this disk would hold it");
     }
     lodger.write("home/presets.yaml", TWELVE_TIB);
     lodger.run("bench vast --ram 1000T").refuses(2, &["of disk", "LODGER_HOME"]);

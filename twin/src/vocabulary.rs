@@ -33,6 +33,10 @@ pub(crate) fn write(count: usize, metadata: &mut Metadata) {
     // llama.cpp wants at least one.
     metadata.insert("tokenizer.ggml.merges", vec!["Ġ Ġ"]);
     metadata.insert("tokenizer.ggml.eos_token_id", BYTES as u32);
+    // Any word will do for previews to take as long as the real ones.
+    if count > LEAST {
+        metadata.insert("tokenizer.ggml.mask_token_id", count as u32 - 1);
+    }
 }
 
 /// GPT-2's alphabet: the bytes that are visible in Latin-1, then stand-ins for the others.

@@ -1,5 +1,6 @@
 //! Builds the `lodger` program, and runs it for an audience.
 
+use std::env::consts::ARCH;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -7,7 +8,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use crate::tools::{ZIG, ZIGBUILD};
 use crate::workspace;
+
+/// The minor version of the oldest glibc that Rust supports, from 2012.
+pub const OLDEST_GLIBC: u32 = 17;
 
 pub struct Lodger {
     program: PathBuf,
@@ -24,20 +29,51 @@ impl Lodger {
         Self { program }
     }
 
+    /// The program that was `given`, or else a release build.
+    pub fn given_or_built(given: Option<&Path>) -> Result<Self> {
+        given.map_or_else(Self::build, |program| Ok(Self::at(program.to_owned())))
+    }
+
     /// Makes a release build.
     pub fn build() -> Result<Self> {
-        Self::build_as("release")
+        Self::build_with(workspace::cargo().args(["build", "--release"]))
+    }
+
+    /// Makes a release build that runs on older systems than this one, with nothing installed.
+    pub fn build_portable() -> Result<Self> {
+        // lodger is built with the same flags as this program was.
+        ensure!(
+            !cfg!(target_feature = "avx"),
+            "this build needs a CPU like this machine's; take target-cpu out of RUSTFLAGS and cargo's settings"
+        );
+        let mut build = if cfg!(target_os = "linux") {
+            let mut build = workspace::like_cargo(ZIGBUILD.install()?);
+            build.env("CARGO_ZIGBUILD_ZIG_PATH", ZIG.install()?).arg("zigbuild");
+            build.arg(format!("--target={ARCH}-unknown-linux-gnu.2.{OLDEST_GLIBC}"));
+            build
+        } else {
+            let mut build = workspace::cargo();
+            build.env("MACOSX_DEPLOYMENT_TARGET", "11.0").arg("build");
+            build.args([
+                "--config",
+                "target.'cfg(windows)'.rustflags=['-Ctarget-feature=+crt-static']",
+            ]);
+            build
+        };
+        Self::build_with(
+            build.env("CARGO_PROFILE_RELEASE_STRIP", "symbols").args(["--release", "--locked"]),
+        )
     }
 
     /// Makes the build that the tests use.
     pub fn build_dev() -> Result<Self> {
-        Self::build_as("dev")
+        Self::build_with(workspace::cargo().arg("build"))
     }
 
     /// Cargo says where the program is, since its settings can put it anywhere.
-    fn build_as(profile: &str) -> Result<Self> {
-        let build = workspace::cargo()
-            .args(["build", "--profile", profile, "--package", "lodger"])
+    fn build_with(cargo: &mut Command) -> Result<Self> {
+        let build = cargo
+            .args(["--package", "lodger"])
             .arg("--message-format=json-render-diagnostics")
             .current_dir(workspace::root())
             .stderr(Stdio::inherit())

@@ -2,7 +2,9 @@
 
 mod compare;
 mod cuda_sim;
+mod decoders;
 mod demo;
+mod dist;
 mod fit_speed;
 mod gpu_check;
 mod llama_memory;
@@ -10,6 +12,8 @@ mod lodger;
 mod plan_time;
 mod ptx;
 mod routing;
+mod sample;
+mod tools;
 mod workspace;
 
 use clap::Parser;
@@ -22,8 +26,12 @@ enum Task {
     Compare(compare::Options),
     /// Build the stand-in CUDA driver, and print the folder to put on LD_LIBRARY_PATH
     CudaSim,
+    /// Time drafts against plain decoding, on a real model and on a twin
+    Decoders(decoders::Options),
     /// Plan Clover for a 16 GB card, then fetch a small real model and ask it a question
     Demo(demo::Options),
+    /// Build the archive of a release for this system, and print its path
+    Dist,
     /// Fit the speed model's constants to the published measurements
     FitSpeed(fit_speed::Options),
     /// Build a folder that checks lodger on a real card, and print its path
@@ -42,7 +50,9 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Compare(options) => compare::run(&options),
         Task::CudaSim => cuda_sim::run(),
+        Task::Decoders(options) => decoders::run(&options),
         Task::Demo(options) => demo::run(&options),
+        Task::Dist => dist::run(),
         Task::FitSpeed(options) => fit_speed::run(&options),
         Task::GpuCheck(options) => gpu_check::run(&options),
         Task::LlamaMemory(options) => llama_memory::run(&options),

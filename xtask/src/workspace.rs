@@ -1,10 +1,11 @@
 //! Where things are in the checkout.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use lodger_presets::{Library, Named, Preset};
 
 /// The folder that holds the workspace's manifest.
@@ -20,7 +21,12 @@ pub fn target_dir() -> PathBuf {
 
 /// Cargo, without the variables that describe this package: build scripts watch them, and would rerun.
 pub fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    like_cargo(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// The same for a `program` that stands in for cargo.
+pub fn like_cargo(program: impl AsRef<OsStr>) -> Command {
+    let mut cargo = Command::new(program);
     for (name, _) in env::vars_os() {
         let starts = |prefix| name.to_string_lossy().starts_with(prefix);
         if starts("CARGO_PKG_") || starts("CARGO_MANIFEST_") {
@@ -28,6 +34,14 @@ pub fn cargo() -> Command {
         }
     }
     cargo
+}
+
+/// Runs `command` to a good end. What it prints is not this task's result, so that goes to stderr.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.stdout(io::stderr()).status();
+    let status = status.with_context(|| format!("starting {command:?}"))?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(())
 }
 
 /// The built-in presets, and those in this folder of `xtask/data`.

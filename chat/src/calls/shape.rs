@@ -107,6 +107,7 @@ impl<'a> Walk<'a> {
     fn keyword(&mut self, keyword: &str, value: &'a Value) -> Shape<'a> {
         self.steps += value.as_array().map_or(1, Vec::len);
         match (keyword, value) {
+            _ if self.steps > MAX_STEPS => Shape::default(),
             ("type", Value::Array(names)) => {
                 Shape::any_of(names.iter().map(|name| Kinds::named(name).into()))
             }

@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::thread;
 
 use llguidance::api::{StopReason, TopLevelGrammar};
 use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
@@ -48,11 +47,7 @@ impl Engine {
             probe.try_consume_tokens(&gap).and_then(|_| probe.compute_mask()).map_err(explain)?;
             Ok(matcher)
         };
-        thread::scope(|scope| {
-            let builder = thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
-            let compiler = builder.spawn_scoped(scope, compile).map_err(|e| e.to_string())?;
-            compiler.join().map_err(|_| "the grammar could not be compiled")?
-        })
+        crate::stack::with_room(COMPILER_STACK_BYTES, compile)?
     }
 }
 

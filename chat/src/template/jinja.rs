@@ -12,7 +12,14 @@ use crate::error::one_line;
 const NAME: &str = "template";
 
 /// One unit pays for an instruction or for 64 bytes, so this bounds both time and memory.
-const FUEL: u64 = 5_000_000;
+const FUEL: u64 = 2_000_000;
+
+/// Ten times the longest that is in use.
+const MAX_SOURCE_BYTES: usize = 256 << 10;
+
+/// The engine recurses over expressions and data, as deep as the source and the fuel allow. Only
+/// the part that is reached takes memory.
+const STACK_BYTES: usize = 1 << 30;
 
 /// Some eight million tokens: far more than any context holds.
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
@@ -26,6 +33,10 @@ pub struct Jinja {
 
 impl Jinja {
     pub fn compile(source: String) -> Result<Self, Error> {
+        if source.len() > MAX_SOURCE_BYTES {
+            let limit = MAX_SOURCE_BYTES >> 10;
+            return Err(Error::BrokenTemplate(format!("it is longer than {limit} KiB")));
+        }
         let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
         let mut environment = Environment::new();
         environment.set_syntax(syntax.map_err(explain)?);
@@ -37,7 +48,8 @@ impl Jinja {
         environment.add_test("iterable", is_iterable);
         environment.add_function("raise_exception", raise_exception);
         environment.add_function("strftime_now", strftime_now);
-        environment.add_template_owned(NAME, without_training_tags(&source)).map_err(explain)?;
+        let plain = without_training_tags(&source);
+        with_room(|| environment.add_template_owned(NAME, plain))?;
         Ok(Self { environment, source })
     }
 
@@ -52,9 +64,16 @@ impl Jinja {
 
     pub fn render(&self, variables: &Variables) -> Result<String, Error> {
         let template = self.environment.get_template(NAME).map_err(explain)?;
-        let text = template.render(Value::from(Serde(variables))).map_err(explain)?;
+        let text = with_room(|| template.render(Value::from(Serde(variables))))?;
         if text.len() > MAX_OUTPUT_BYTES { Err(Error::RunawayTemplate) } else { Ok(text) }
     }
+}
+
+fn with_room<T: Send>(
+    work: impl FnOnce() -> Result<T, minijinja::Error> + Send,
+) -> Result<T, Error> {
+    let outcome = crate::stack::with_room(STACK_BYTES, || work().map_err(explain));
+    outcome.map_err(Error::BrokenTemplate)?
 }
 
 /// Turns `{% generation %}` blocks, which only mark what a model is trained on, into plain scopes.

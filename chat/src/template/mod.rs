@@ -100,6 +100,7 @@ impl ChatTemplate {
     fn tokens(&self, variables: &Variables, tokenizer: &Tokenizer) -> Result<Vec<TokenId>, Error> {
         let mut disguise = Disguise::new(tokenizer.specials(), self.jinja.source(), variables)?;
         let disguised = self.jinja.render(&disguise.apply(variables))?;
+        Tokenizer::check_length(&disguised)?;
 
         // A template may look for brackets in harmless text, so it sees the real ones whenever
         // that makes no difference to the markup.

@@ -22,6 +22,11 @@ use self::vocabulary::{END_MARKERS, Kind, Vocabulary};
 use self::words::{Family, WordSplitter};
 use crate::Error;
 
+/// Sixteen bytes for each token of the longest context, where text has about four.
+pub(crate) const MAX_PROMPT_BYTES: usize = 4 << 20;
+/// Merging takes some fifty times a word's size, so a longer one is cut.
+const MAX_WORD_BYTES: usize = 64 << 10;
+
 const MODEL: &str = "tokenizer.ggml.model";
 const PRE: &str = "tokenizer.ggml.pre";
 
@@ -88,6 +93,14 @@ impl Tokenizer {
         let mut tokens = Vec::new();
         self.encode_ordinary(text, &mut Scratch::default(), &mut tokens);
         tokens
+    }
+
+    /// Refuses the `text` of a prompt that it would be a waste to encode.
+    ///
+    /// # Errors
+    /// If it is longer than any context could hold.
+    pub fn check_length(text: &str) -> Result<&str, Error> {
+        if text.len() > MAX_PROMPT_BYTES { Err(Error::LongPrompt) } else { Ok(text) }
     }
 
     /// As [`encode`](Self::encode), starting with one BOS token if the model wants it.
@@ -164,7 +177,9 @@ impl Tokenizer {
 
     fn encode_ordinary(&self, text: &str, scratch: &mut Scratch, tokens: &mut Vec<TokenId>) {
         let text = self.normalise(text);
-        for word in self.splitter.split(&text).map(str::as_bytes) {
+        for word in
+            self.splitter.split(&text).flat_map(|word| word.as_bytes().chunks(MAX_WORD_BYTES))
+        {
             if self.takes_whole_words
                 && let Some(token) = self.vocabulary.find_ordinary(word)
             {

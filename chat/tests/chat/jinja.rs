@@ -143,6 +143,16 @@ fn a_template_that_would_overflow_the_stack_is_stopped() {
 }
 
 #[test]
+fn deep_data_and_long_expressions_do_not_end_the_process() {
+    let nested = "{% set it = namespace(x=1) %}{% for _ in range(20000) %}\
+                  {% set it.x = [[[[[[[[it.x]]]]]]]] %}{% endfor %}done";
+    assert_eq!(render(nested).unwrap(), "done");
+    let sum = |terms| render(&format!("{{{{ messages|length{} }}}}", "*0".repeat(terms)));
+    assert!(matches!(sum(3000).as_deref(), Ok("0") | Err(Error::BrokenTemplate(_))));
+    assert!(matches!(sum(200_000), Err(Error::BrokenTemplate(why)) if why.contains("256 KiB")));
+}
+
+#[test]
 fn the_limits_leave_room_for_a_very_long_conversation() {
     let turn = [Message::user("q".repeat(1000)), Message::assistant("a".repeat(1000), "r")];
     let messages: Vec<Message> = turn.into_iter().cycle().take(4000).collect();

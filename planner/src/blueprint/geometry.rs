@@ -2,9 +2,11 @@
 
 use super::binding::Table;
 use crate::ShapeError;
-use crate::buffers::MOST_BLOCK_ROWS;
+use crate::buffers::{MOST_BLOCK_ROWS, MOST_EXPERTS, WIDEST_ATTENTION_HEAD, WIDEST_DELTA_HEAD};
 use crate::keys::Keys;
 
+/// Eight times the largest that is in use.
+const LARGEST_VOCABULARY: usize = 1 << 21;
 /// The one fact that no key gives: how each architecture pairs a head's values for RoPE.
 const ARCHITECTURES: [(&str, RopePairs); 3] = [
     ("clover_moe", RopePairs::Halves),
@@ -170,7 +172,7 @@ impl Geometry {
     pub(super) fn read(keys: &Keys, table: &Table) -> Result<Self, ShapeError> {
         let rope_pairs = rope_pairs(keys.architecture)?;
         let width = keys.size("embedding_length")?;
-        Ok(Self {
+        let geometry = Self {
             width,
             vocabulary: table.rows("token_embd.weight")?,
             epsilon: keys.float("attention.layer_norm_rms_epsilon")?.unwrap_or(1e-6),
@@ -183,7 +185,19 @@ impl Geometry {
                 logits: keys.float("logit_scale")?.map_or(1.0, f32::recip),
             },
             preview: (keys.architecture == "clover_moe").then(|| preview(keys)).transpose()?,
-        })
+        };
+        let limits = [
+            ("values in an attention head", geometry.attention.head_width, WIDEST_ATTENTION_HEAD),
+            ("values in a DeltaNet head", geometry.delta_net.head_width, WIDEST_DELTA_HEAD),
+            ("experts in a layer", geometry.experts.count, MOST_EXPERTS),
+            ("tokens in its vocabulary", geometry.vocabulary, LARGEST_VOCABULARY),
+        ];
+        match limits.into_iter().find(|(_, size, limit)| size > limit) {
+            Some((what, _, limit)) => {
+                Err(ShapeError::Unsupported(format!("the model has more than {limit} {what}")))
+            }
+            None => Ok(geometry),
+        }
     }
 }
 

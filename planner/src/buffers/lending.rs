@@ -2,7 +2,9 @@
 
 use lodger_gguf::Bytes;
 
-use super::{Buffer, CARD_ALIGNMENT, Role, kv_entry_bytes, scratch, slot_bytes};
+use super::{
+    Buffer, CARD_ALIGNMENT, EXACT_ROWS, PARTIAL_ROWS, Role, kv_entry_bytes, scratch, slot_bytes,
+};
 use crate::blueprint::Blueprint;
 use crate::workload::{Tokens, Workload};
 
@@ -16,8 +18,15 @@ pub fn in_use(
     rows: Tokens,
     end: Tokens,
 ) -> Bytes {
+    let widest = rows.max(workload.tentative);
+    let end = Tokens(end.0.saturating_add(widest.0 - rows.0)).min(workload.context);
     match buffer.role {
         Role::Kv(_) => kv_entry_bytes(&blueprint.geometry, workload) * end.0.into(),
+        Role::Partials if widest.get() <= EXACT_ROWS => {
+            let splits =
+                widest.get().min(PARTIAL_ROWS) * scratch::short_pass_splits(end, workload.context);
+            scratch::partials(blueprint.geometry.attention, splits)
+        }
         Role::Weights | Role::PreviewWeights(_) | Role::Slots(_) => buffer.bytes,
         Role::Recurrent(_) | Role::Record(_) => buffer.bytes,
         role => scratch::on_card(role, blueprint, &Workload { batch: rows, ..*workload }),

@@ -12,6 +12,7 @@ pub use role::{Buffer, Memory, Role};
 pub use scratch::{
     ATTENTION_SPLIT, BLOCK_BYTES, BLOCK_VALUES, BUSY_ROWS, EXACT_ROWS, GROUPS_HEADER, LOGIT_ROWS,
     MOST_BLOCK_ROWS, PARTIAL_ROWS, SHORTLIST, SHORTLIST_SPAN, TILE_TOKENS, most_tiles, padded,
+    short_pass_splits,
 };
 pub(crate) use streaming::CROWDED_TOKENS;
 pub use streaming::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS};
@@ -20,6 +21,12 @@ use self::scratch::words;
 use crate::blueprint::{Blueprint, Experts, Geometry, Mixer, Weight};
 use crate::workload::Workload;
 
+/// The most values in an attention head that the kernels have room for.
+pub const WIDEST_ATTENTION_HEAD: usize = 512;
+/// The same for a DeltaNet head.
+pub const WIDEST_DELTA_HEAD: usize = 256;
+/// The most experts in a layer that they have room for.
+pub const MOST_EXPERTS: usize = 4096;
 /// Every matrix on the card starts on a multiple of this.
 const CARD_ALIGNMENT: u64 = 256;
 

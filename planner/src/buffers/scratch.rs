@@ -4,7 +4,7 @@ use lodger_gguf::Bytes;
 
 use super::streaming::{SEGMENT_EXPERTS, THIN_TOKENS, rows_streamed_ahead, staging_slots};
 use super::{Role, lent_slot_bytes};
-use crate::blueprint::{Blueprint, Geometry};
+use crate::blueprint::{AttentionSizes, Blueprint, Geometry};
 use crate::workload::{Tokens, Workload};
 
 /// Activations are quantised in blocks of this many values, so their rows are padded to it.
@@ -19,6 +19,8 @@ pub const LOGIT_ROWS: usize = 8;
 pub const TILE_TOKENS: usize = 64;
 /// How many rows' partial attention sums fit at the full context; more fit at less.
 pub const PARTIAL_ROWS: usize = 8;
+/// A short pass's grid has at least this many splits and grows by doubling, so that its graphs last.
+const FEWEST_SPLITS: usize = 16;
 /// Passes of up to this many rows give the same bits on every device.
 pub const EXACT_ROWS: usize = 32;
 /// Longer ones split attention's positions until their rows times their splits reach this.
@@ -54,8 +56,7 @@ pub(super) fn on_cpu(role: Role, blueprint: &Blueprint, workload: &Workload) -> 
         }
         Role::Partials => {
             let splits = workload.context.get().div_ceil(ATTENTION_SPLIT);
-            let sums = rows.min(PARTIAL_ROWS) * attention.query_heads * splits;
-            words(sums, attention.head_width + 2)
+            partials(attention, rows.min(PARTIAL_ROWS) * splits)
         }
         Role::Mixed => words(rows, mixed),
         Role::MixedBlocks => blocks(rows, mixed),
@@ -82,8 +83,8 @@ pub(super) fn on_card(role: Role, blueprint: &Blueprint, workload: &Workload) ->
         Role::Position => words(1, 1),
         Role::Partials if rows > EXACT_ROWS => {
             let splits = workload.context.get().div_ceil(ATTENTION_SPLIT);
-            let sums = (rows * splits).min(BUSY_ROWS).max(rows) * attention.query_heads;
-            words(sums, attention.head_width + 2).max(on_cpu(role, blueprint, workload))
+            let busy = partials(attention, (rows * splits).min(BUSY_ROWS).max(rows));
+            busy.max(on_cpu(role, blueprint, workload))
         }
         Role::Groups => words(GROUPS_HEADER + experts.count, 3),
         Role::Tiles => words(most_tiles(rows * experts.used, experts.count), 4),
@@ -113,6 +114,17 @@ pub(super) fn beside_card(role: Role, blueprint: &Blueprint, workload: &Workload
         Role::Shortlist => words(SHORTLIST, 2),
         _ => on_card(role, blueprint, workload),
     }
+}
+
+/// How many splits attention has on a card, in a pass of up to [`EXACT_ROWS`] that ends at `end`.
+pub fn short_pass_splits(end: Tokens, context: Tokens) -> usize {
+    let [needed, most] = [end, context].map(|tokens| tokens.get().div_ceil(ATTENTION_SPLIT));
+    needed.next_power_of_two().max(FEWEST_SPLITS).min(most)
+}
+
+/// Attention's sums, for this many `splits` of all rows together.
+pub(super) fn partials(attention: AttentionSizes, splits: usize) -> Bytes {
+    words(splits * attention.query_heads, attention.head_width + 2)
 }
 
 /// The distance between rows of activations that are `width` wide.

@@ -43,7 +43,7 @@ impl Setup {
                 add("--moe-cache-cpu-share", &self.cpu_share(shape));
             }
         }
-        // Weights that are read, and not mapped, are pinned, and reach the card about twice as fast.
+        // Weights that are read, and not mapped, are pinned, and so reach the card faster.
         if uploader(cards).is_some() && !split.is_resident(shape) {
             add("--load-mode", &"none");
         }

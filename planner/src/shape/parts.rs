@@ -115,7 +115,7 @@ impl Parts {
     }
 }
 
-/// A whole table. Draft layers and diffusion tensors are left out, as they are never loaded.
+/// A whole table. Draft layers are left out, as they are never loaded, and diffusion tensors count as scratch.
 #[derive(Default)]
 pub(super) struct Sorted {
     pub input: Mass,

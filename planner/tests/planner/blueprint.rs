@@ -38,10 +38,11 @@ fn a_list_of_recurrent_layers_wins_over_the_interval() {
 #[test]
 fn a_draft_layer_costs_neither_weights_nor_kv() {
     let mut header = CLOVER.header("qwen35moe");
+    let without = on_cpu(&header.read().unwrap(), 4096);
     header.metadata.insert("qwen35moe.block_count", 41u32);
     header.metadata.insert("qwen35moe.nextn_predict_layers", 1u32);
     header.tensors.extend(CLOVER.layer(40, true));
-    assert_eq!(on_cpu(&header.read().unwrap(), 4096), on_cpu(&CLOVER.shape(), 4096));
+    assert_eq!(on_cpu(&header.read().unwrap(), 4096), without);
 }
 
 #[test]

@@ -20,9 +20,11 @@ fn the_digest_ignores_order_and_spare_axes_but_not_types() {
 #[test]
 fn only_what_a_plan_knows_is_compared() {
     let tensors = CLOVER.header("clover_moe").tensors;
-    let file = Identity::of_file(&tensors, Bytes(100));
-    let longer = Identity::of_file(&tensors, Bytes(101));
-    let other_table = Identity::of_file(&tensors[1..], Bytes(100));
+    let of_file =
+        |tensors, bytes| Identity { tensors: Some(Identity::digest(tensors)), bytes: Some(bytes) };
+    let file = of_file(&tensors, Bytes(100));
+    let longer = of_file(&tensors, Bytes(101));
+    let other_table = of_file(&tensors[1..], Bytes(100));
     let accepts =
         |plan: Identity| [&file, &longer, &other_table].map(|f| plan.difference(f).is_none());
     assert_eq!(accepts(file.clone()), [true, false, false]);

@@ -30,7 +30,8 @@ fn a_long_context_costs_next_to_nothing_until_it_is_filled() {
 
     let slot = buffers::lent_slot_bytes(shape.blueprint.as_ref().unwrap());
     let given_back = slot * (held(&long, Tokens(0)) - held(&long, FULL)) as u64;
-    assert!((Bytes::mib(2540)..=Bytes::mib(2560)).contains(&given_back), "{given_back}");
+    // 2,560 MiB of KV, and 62 MiB of attention's sums for the rows of a draft.
+    assert!((Bytes::mib(2602)..=Bytes::mib(2622)).contains(&given_back), "{given_back}");
 }
 
 #[test]

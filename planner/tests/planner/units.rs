@@ -9,10 +9,23 @@ fn sizes_are_binary_however_they_are_spelt() {
     for text in ["16", "16G", "16g", "16 GB", " 16GiB ", "16,384 MB", "16384MiB", "17179869184B"] {
         assert_eq!(parse_size(text), Ok(Bytes::gib(16)), "{text}");
     }
-    assert_eq!(parse_size("15.5GiB"), Ok(Bytes::mib(15_872)));
+    for text in ["15.5GiB", "15,5", "15,50 GB"] {
+        assert_eq!(parse_size(text), Ok(Bytes::mib(15_872)), "{text}");
+    }
     assert_eq!(parse_size("1T"), Ok(Bytes::gib(1024)));
-    for text in ["", "GB", "-1", "15,5", "1.2.3", "16 gigs", "1e3", "nan", "16384", "99999999999T"]
-    {
+    for text in [
+        "",
+        "GB",
+        "-1",
+        "15,500",
+        "1,5,5",
+        "1.2.3",
+        "16 gigs",
+        "1e3",
+        "nan",
+        "16384",
+        "99999999999T",
+    ] {
         assert!(parse_size(text).is_err(), "{text}");
     }
 }

@@ -1,6 +1,7 @@
 # The official files of Clover-35B-A3B-Preview, and the main conversions by others.
 name: clover
 title: Clover-35B-A3B-Preview
+aliases: [Clover-35B-A3B, Clover-35B]
 architecture: clover_moe
 template: Diffuspace/Clover-35B-A3B-Preview/chat_template.jinja
 header_bytes: 10993000

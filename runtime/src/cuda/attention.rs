@@ -4,20 +4,17 @@ use std::ops::Range;
 
 use lodger_gguf::GgmlType;
 use lodger_kernels::{AttentionHeads, SPLIT};
+use lodger_planner::Tokens;
 use lodger_planner::blueprint::HeadNorms;
-use lodger_planner::buffers::{BUSY_ROWS, EXACT_ROWS, PARTIAL_ROWS};
+use lodger_planner::buffers::{BUSY_ROWS, EXACT_ROWS, PARTIAL_ROWS, short_pass_splits};
 
 use super::Cuda;
 use super::launchers::{
     Attend, AttendPrompt, MergeSplits, QUERY_ROWS, RotateAndCache, THREADS, VALUE_SLICE, WARPS,
 };
 use super::memory::Address;
-use super::products::is_small_batch;
 use crate::Error;
 use crate::model::Pass;
-
-/// A short pass's grid has at least this many splits and grows by doubling, so that its graphs last.
-const FEWEST_SPLITS: usize = 16;
 
 pub(super) fn rotate_and_cache(
     cuda: &Cuda,
@@ -68,12 +65,14 @@ fn tensor_kernel(heads: AttentionHeads) -> Option<&'static str> {
 /// Takes as many rows at a time as there is room for their partial sums.
 fn attend_exactly(cuda: &Cuda, layer: usize, common_rows: u32) -> Result<(), Error> {
     let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
-    let most_splits = cuda.context.get().div_ceil(SPLIT);
-    let mut splits = (cuda.position + cuda.rows).div_ceil(SPLIT);
-    if is_small_batch(cuda) {
-        splits = splits.next_power_of_two().max(FEWEST_SPLITS).min(most_splits);
-    }
-    let room = cuda.rows.min(PARTIAL_ROWS) * most_splits / splits;
+    let end = cuda.position + cuda.rows;
+    let (splits, room) = if cuda.rows <= EXACT_ROWS {
+        // The rest of the buffer may be lent out.
+        (short_pass_splits(Tokens(end as u32), cuda.context), PARTIAL_ROWS)
+    } else {
+        let splits = end.div_ceil(SPLIT);
+        (splits, PARTIAL_ROWS * cuda.context.get().div_ceil(SPLIT) / splits)
+    };
     for first_row in (0..cuda.rows).step_by(room) {
         let rows = first_row..cuda.rows.min(first_row + room);
         let attend = Attend {

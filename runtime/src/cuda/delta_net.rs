@@ -18,8 +18,9 @@ pub(super) fn convolve(
 ) -> Result<(), Error> {
     let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
     let history = buffers.layers[layer].recurrent.address.after::<f32>(sizes.matrix_values());
+    let projected = cuda.recalled.unwrap_or(buffers.projected);
     let convolve = Convolve {
-        projected: buffers.projected,
+        projected,
         history,
         key_heads: sizes.key_heads as u32,
         value_heads: sizes.value_heads as u32,
@@ -46,7 +47,7 @@ pub(super) fn convolve(
         return Ok(());
     }
     let remember = Remember {
-        projected: buffers.projected,
+        projected,
         projected_width: sizes.projected_width() as u32,
         rows: cuda.rows as u32,
         channels: sizes.channels() as u32,

@@ -74,6 +74,8 @@ pub(crate) struct Cuda {
     context: Tokens,
     position: usize,
     rows: usize,
+    /// The record that a commit is replaying. It is read in place, since a copy would end a graph.
+    recalled: Option<Address>,
 }
 
 impl Cuda {
@@ -85,7 +87,8 @@ impl Cuda {
         meter: &Meter,
     ) -> Result<Self, Error> {
         let Assignment { card, features, workload, most_lent, profile } = assignment;
-        let queue = Rc::new(Queue::open(card, features)?);
+        let tensor_cores = features.tensor_cores && card.has_tensor_cores()?;
+        let queue = Rc::new(Queue::open(card, Features { tensor_cores, ..features })?);
         let mut from = Allocator { queue: &queue, list, owned: Vec::new(), may_pin: true };
         let mut cuda = Self {
             buffers: Buffers::allocate(&mut from, model.layers().len())?,
@@ -95,10 +98,11 @@ impl Cuda {
             cache: Cache::allocate(&mut from, model.clone(), workload, most_lent, profile)?,
             weights: Weights::load(&mut from, &model, meter)?,
             _allocations: from.owned,
-            tensor_cores: features.tensor_cores && card.has_tensor_cores()?,
+            tensor_cores,
             context: workload.context,
             position: 0,
             rows: 0,
+            recalled: None,
             model,
             queue,
         };
@@ -109,11 +113,6 @@ impl Cuda {
         let in_ram = (0..cuda.model.layers().len()).flat_map(uncached);
         touch_weights(in_ram.flat_map(|expert| cuda.model.expert_parts(expert)).collect(), meter);
         Ok(cuda)
-    }
-
-    /// The floats that a DeltaNet layer's projections of the current rows take.
-    fn delta_projections(&self) -> usize {
-        self.rows * self.model.sizes().delta_net.projected_width()
     }
 
     fn state_address(&self, layer: usize, part: StatePart) -> Address {
@@ -134,7 +133,7 @@ impl Cuda {
 impl Device for Cuda {
     fn begin(&mut self, tokens: &[TokenId], position: usize) -> Result<(), Error> {
         let (model, ends, rows) = (&self.model, &mut self.ends, tokens.len());
-        self.position = position;
+        (self.position, self.recalled) = (position, None);
         self.queue.expect_repeats(rows <= launchers::BATCH_TOKENS);
         ends.position.items()?[0] = position as u32;
         model.angles(position, rows, ends.angles.items()?);
@@ -196,14 +195,17 @@ impl Device for Cuda {
     }
 
     fn record(&mut self, layer: usize) -> Result<(), Error> {
-        let record = self.buffers.layers[layer].record;
-        self.queue.copy::<f32>(record, self.buffers.projected, self.delta_projections())
+        let floats = self.rows * self.model.sizes().delta_net.projected_width();
+        self.queue.copy::<f32>(self.buffers.layers[layer].record, self.buffers.projected, floats)
     }
 
     fn recall(&mut self, layer: usize, rows: usize) -> Result<(), Error> {
-        self.rows = rows;
-        let record = self.buffers.layers[layer].record;
-        self.queue.copy::<f32>(self.buffers.projected, record, self.delta_projections())
+        (self.rows, self.recalled) = (rows, Some(self.buffers.layers[layer].record));
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<(), Error> {
+        self.queue.wait_for(self.queue.next_mark())
     }
 
     fn narrow_to_coreset(&mut self, layer: usize, top_p: f32) -> Result<(), Error> {

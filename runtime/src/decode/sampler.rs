@@ -40,11 +40,8 @@ impl Sampler {
     }
 
     /// Picks from the `allowed` tokens, and counts that one. `logits` are left penalised and masked.
-    pub fn pick(
-        &mut self,
-        logits: &mut [f32],
-        allowed: Option<&TokenMask>,
-    ) -> Result<TokenId, Error> {
+    #[cfg(test)]
+    fn pick(&mut self, logits: &mut [f32], allowed: Option<&TokenMask>) -> Result<TokenId, Error> {
         self.choose(logits, allowed).and_then(|token| self.count(token))
     }
 

@@ -9,7 +9,9 @@ const WIDTHS: [usize; 9] = [2, 3, 4, 6, 8, 12, 16, 24, 32];
 /// A draft must promise this many times the speed of plain tokens, since the figures are rough.
 const MARGIN: f64 = 1.2;
 /// The share of the time that may go to previews which are not expected to pay.
-const CURIOSITY: f64 = 0.01;
+const CURIOSITY: f64 = 0.005;
+/// What previews that paid may put by for those that do not.
+const SAVINGS: f64 = 6.0;
 /// The rate at which a preview's tokens pass where it is at its best.
 const HOPE: f64 = 0.95;
 /// Matches of 1, 2, 3-4, 5-8, 9-16, and more tokens.
@@ -21,6 +23,13 @@ pub(crate) enum Tactic {
     Plain,
     Lookup(usize),
     Preview(usize),
+}
+
+impl Tactic {
+    /// The widest lookup of at most this many `rows`.
+    pub fn lookup_within(rows: usize) -> Self {
+        WIDTHS.into_iter().rfind(|&width| width <= rows).map_or(Self::Plain, Self::Lookup)
+    }
 }
 
 /// A share of successes, in which the latest tries count most.
@@ -52,6 +61,8 @@ impl Rate {
 struct Costs {
     guess: f64,
     slopes: [Option<f64>; WIDTHS.len()],
+    /// How many rounds have been timed, up to the most that are remembered.
+    timings: f64,
 }
 
 impl Costs {
@@ -70,14 +81,16 @@ impl Costs {
     fn note(&mut self, rows: usize, cost: f64) {
         let before = self.slope(rows);
         let seen = ((cost - 1.0) / (rows - 1) as f64).clamp(0.01, 2.0 * before + 0.1);
+        self.timings = (self.timings + 1.0).min(32.0);
         self.slopes[WIDTHS.partition_point(|&width| width < rows)] =
-            Some(0.7 * before + 0.3 * seen);
+            Some(before + (seen - before) * self.timings.recip().max(0.3));
     }
 
-    /// What is not tried again is slowly forgotten, since the machine may have been busy.
+    /// What is not tried again is slowly forgotten, since the machine may have been busy. The
+    /// more timings there were, the less likely that is.
     fn fade(&mut self) {
         for slope in self.slopes.iter_mut().flatten().filter(|slope| **slope > self.guess) {
-            *slope += (self.guess - *slope) / 500.0;
+            *slope += (self.guess - *slope) / (400.0 * self.timings);
         }
     }
 }
@@ -98,14 +111,18 @@ pub(crate) struct Tactician {
 impl Tactician {
     /// A card has arithmetic to spare, so previews are worth an early try there.
     pub fn new(on_card: bool) -> Self {
-        let costs = Costs { guess: if on_card { 0.15 } else { 0.4 }, slopes: Default::default() };
+        let costs = Costs {
+            guess: if on_card { 0.15 } else { 0.4 },
+            slopes: Default::default(),
+            timings: 0.0,
+        };
         Self {
             plain: None,
             verifying: costs,
             previewing: costs,
             matches: [0.15, 0.3, 0.5, 0.7, 0.85, 0.95].map(Rate::guess),
             previews: Rate::guess(0.5),
-            credit: if on_card { 6.0 } else { 0.0 },
+            credit: if on_card { SAVINGS } else { 0.0 },
         }
     }
 
@@ -143,7 +160,10 @@ impl Tactician {
                 .map(move |rows| (speed(rows), Tactic::Preview(rows)))
         };
         let affordable = |tactic: &Tactic| matches!(tactic, Tactic::Preview(rows) if self.preview_round(*rows) <= self.credit + 1.0);
-        let experiment = || best(previews(HOPE)).filter(affordable);
+        // The narrowest that could pay is the cheapest way to find out.
+        let experiment = || {
+            previews(HOPE).find(|(speed, _)| *speed > MARGIN).map(|(_, it)| it).filter(affordable)
+        };
         best(lookups.chain(previews(self.previews.share())))
             .or_else(experiment)
             .unwrap_or(Tactic::Plain)
@@ -151,7 +171,9 @@ impl Tactician {
 
     /// Whether a match foretold a token is known without a draft, so this is learnt for nothing.
     pub fn note_match(&mut self, length: usize, was_right: bool) {
-        self.matches[class(length)].note(was_right.into(), 1, 0.97);
+        // Copying ends suddenly, so a miss makes the past count for less than a hit does.
+        let memory = if was_right { 0.99 } else { 0.85 };
+        self.matches[class(length)].note(was_right.into(), 1, memory);
     }
 
     /// Notes a round that gave this many `tokens`, and what its preview and the rest of it took.
@@ -182,13 +204,16 @@ impl Tactician {
                 self.previewing.note(rows, previewing / plain);
                 self.verifying.note(rows, verifying / plain);
                 self.previews.note(tokens - 1, tokens.min(rows - 1), 0.8);
-                self.credit += tokens as f64 - cost;
+                self.credit = (self.credit + tokens as f64 - cost).min(self.credit.max(SAVINGS));
             }
         }
     }
 
+    /// Until one has been timed, a preview is taken to cost what verifying it does.
     fn preview_round(&self, rows: usize) -> f64 {
-        self.previewing.of(rows) + self.verifying.of(rows)
+        let previewing =
+            if self.previewing.timings > 0.0 { &self.previewing } else { &self.verifying };
+        previewing.of(rows) + self.verifying.of(rows)
     }
 }
 

@@ -248,6 +248,11 @@ impl Engine {
         Ok(used)
     }
 
+    /// Waits for a card to finish what is queued, so that the clock can be read.
+    pub(crate) fn wait(&mut self) -> Result<(), Error> {
+        self.device.wait()
+    }
+
     /// Runs `work`, and says where its time went. A card then launches its kernels one by one.
     pub fn timed(
         &mut self,

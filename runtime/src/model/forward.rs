@@ -97,6 +97,11 @@ pub(crate) trait Device {
     /// The first `rows` rows of the layer's record -> projected.
     fn recall(&mut self, layer: usize, rows: usize) -> Step;
 
+    /// Returns once all that has been asked for is done.
+    fn wait(&mut self) -> Step {
+        Ok(())
+    }
+
     /// Bars the experts outside a preview's coreset, in the projected router scores.
     fn narrow_to_coreset(&mut self, layer: usize, top_p: f32) -> Step;
     /// Projected router scores -> each row's choices, sorted by expert.

@@ -65,9 +65,10 @@ impl PreviewWeights {
             let fits = |tensor: &&lodger_gguf::TensorInfo| {
                 tensor.dims.iter().product::<u64>() == values.len() as u64
             };
-            let tensor =
-                file.tensor(&name).filter(fits).ok_or(Error::PartialDiffusionTensors(name))?;
-            Ok(blocks::dequantize(tensor.ty, file.data(tensor), values)?)
+            match file.tensor(&name).filter(fits) {
+                Some(tensor) if decodes(tensor.ty, file.data(tensor), values) => Ok(()),
+                _ => Err(Error::PartialDiffusionTensors(name)),
+            }
         };
         Self::gather(blueprint, read).map(Some)
     }
@@ -105,8 +106,7 @@ impl PreviewWeights {
             let ty = ty.filter(|ty| ty.row_bytes(values.len()) == tensor.data().len());
             let ty =
                 ty.ok_or_else(|| unusable(which, format!("its {name} is for another model")))?;
-            blocks::dequantize(ty, tensor.data(), values)?;
-            if !values.iter().all(|value| value.is_finite()) {
+            if !decodes(ty, tensor.data(), values) {
                 return Err(unusable(which, format!("its {name} is damaged")));
             }
             let heads = blueprint.geometry.delta_net;
@@ -132,6 +132,11 @@ impl PreviewWeights {
         };
         recurrent_layers(blueprint).map(of_layer).collect::<Result<_, Error>>().map(Self)
     }
+}
+
+/// Fills `values` from `bytes`, and says whether all are numbers.
+fn decodes(ty: GgmlType, bytes: &[u8], values: &mut [f32]) -> bool {
+    blocks::dequantize(ty, bytes, values).is_ok() && values.iter().all(|value| value.is_finite())
 }
 
 /// Where each of the four parts starts in a layer's weights.

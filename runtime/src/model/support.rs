@@ -2,7 +2,6 @@
 
 use lodger_gguf::Gguf;
 use lodger_kernels::{MAX_ATTENTION_WIDTH, MAX_DELTA_WIDTH};
-use lodger_planner::blueprint::Geometry;
 use lodger_planner::{Blueprint, KvType, buffers};
 
 use crate::Error;
@@ -14,18 +13,13 @@ const _: () = {
     assert!(buffers::BLOCK_BYTES == size_of::<lodger_kernels::Block>());
     assert!(buffers::MOST_BLOCK_ROWS == lodger_kernels::MAX_BLOCK);
     assert!(buffers::ATTENTION_SPLIT == lodger_kernels::SPLIT);
+    assert!(buffers::WIDEST_ATTENTION_HEAD == MAX_ATTENTION_WIDTH);
+    assert!(buffers::WIDEST_DELTA_HEAD == MAX_DELTA_WIDTH);
+    assert!(buffers::MOST_EXPERTS == MAX_EXPERTS);
 };
 
 pub(super) fn check(blueprint: &Blueprint, kv: KvType) -> Result<(), Error> {
-    let Geometry { attention, delta_net, experts, .. } = blueprint.geometry;
-    let limits = [
-        ("values in an attention head", attention.head_width, MAX_ATTENTION_WIDTH),
-        ("values in a DeltaNet head", delta_net.head_width, MAX_DELTA_WIDTH),
-        ("experts in a layer", experts.count, MAX_EXPERTS),
-    ];
-    if let Some((what, _, limit)) = limits.into_iter().find(|(_, size, limit)| size > limit) {
-        return Err(Error::Unsupported(format!("the model has more than {limit} {what}")));
-    }
+    let attention = blueprint.geometry.attention;
     if kv == KvType::Q4_0 || !attention.head_width.is_multiple_of(kv.format().block_values()) {
         return Err(Error::WrongPlan(format!(
             "heads of {} values cannot be cached as {kv}",

@@ -11,6 +11,7 @@ use crate::{Error, TokenMask};
 
 pub(super) fn run<L: Listener>(writer: &mut Writer<L>) -> Result<Finish, Error> {
     let mask = writer.session.engine.mask_token()?;
+    writer.session.engine.wait()?;
     writer.began = Some(Instant::now());
     loop {
         if let Some(finish) = writer.finish() {

@@ -84,8 +84,8 @@ impl<'a, 'w, L: Listener> Rounds<'a, 'w, L> {
             (self.found.map_or(0, |found| found.length), |rows| session.engine.can_preview(rows));
         match self.method {
             Decode::Auto => session.tactician.choose(wanted, matched, can_preview),
-            Decode::Lookup if matched >= SHORTEST_LOOKUP && wanted > 1 => {
-                Tactic::Lookup(wanted.min(matched + 1))
+            Decode::Lookup if matched >= SHORTEST_LOOKUP => {
+                Tactic::lookup_within(wanted.min(matched + 1))
             }
             Decode::Draft => {
                 (2..=most).rfind(|&rows| can_preview(rows)).map_or(Tactic::Plain, Tactic::Preview)
@@ -106,11 +106,13 @@ impl<'a, 'w, L: Listener> Rounds<'a, 'w, L> {
                 let mask = writer.session.engine.mask_token()?;
                 self.rows.resize(rows, mask);
                 writer.preview(&self.rows)?;
-                let (engine, allowed) = (&mut writer.session.engine, TokenMask::barring([mask]));
+                let Writer { session, sampler, listener, .. } = writer;
+                let unmasked = TokenMask::barring([mask]);
                 for row in 1..rows {
-                    self.rows[row] = writer
-                        .sampler
-                        .greedily(|sampler| engine.choose(row, sampler, Some(&allowed)))?;
+                    // Only the next token's constraint is known yet.
+                    let allowed = listener.allowed().filter(|_| row == 1).or(Some(&unmasked));
+                    self.rows[row] =
+                        sampler.greedily(|sampler| session.engine.choose(row, sampler, allowed))?;
                 }
             }
             _ => {}

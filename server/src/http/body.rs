@@ -65,7 +65,8 @@ fn vet(json: &mut [u8]) -> Result<(), Refusal> {
             (true, b'\\') => at += mend_escape(&mut json[at..]) - 1,
             (false, b'[' | b'{') => (depth, values) = (depth + 1, values + 1),
             (false, b']' | b'}') => depth = depth.saturating_sub(1),
-            (false, b',') => values += 1,
+            // The arguments of a call are JSON in a string, which is parsed in its turn.
+            (_, b',') | (true, b'[' | b'{') => values += 1,
             _ => {}
         }
         if depth > MOST_DEPTH {

@@ -4,6 +4,7 @@ mod body;
 mod exchange;
 mod guard;
 mod routes;
+mod signal;
 
 use std::io;
 use std::sync::Arc;
@@ -51,7 +52,7 @@ impl Front {
         listener.set_nonblocking(true)?;
         Ok(Self {
             listener: TcpListener::from_std(listener)?,
-            signal: stop_signal()?,
+            signal: signal::to_stop()?,
             runtime,
             shared,
         })
@@ -94,23 +95,4 @@ async fn accept(listener: TcpListener, connections: &GracefulShutdown, shared: A
             drop(place);
         });
     }
-}
-
-#[cfg(unix)]
-fn stop_signal() -> io::Result<BoxFuture<'static, ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(Box::pin(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }))
-}
-
-#[cfg(windows)]
-fn stop_signal() -> io::Result<BoxFuture<'static, ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(Box::pin(async move { _ = interrupt.recv().await }))
 }

@@ -32,7 +32,7 @@ impl Protocol for Completion {
             _ => String::new(),
         };
         let mut job = options::job(body, model, input)?;
-        if body.get("max_tokens").is_absent() {
+        if options::limit(body)?.is_none() {
             job.limit = job.limit.min(USUAL_LIMIT);
         }
         Ok((

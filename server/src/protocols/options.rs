@@ -16,17 +16,20 @@ const LONGEST_STOP: usize = 1024;
 
 pub fn job(body: &Field, model: &Model, input: Input) -> Result<Job, Refusal> {
     refuse_unsupported(body)?;
-    let limit = body
-        .get("max_output_tokens")
-        .or(body.get("max_completion_tokens"))
-        .or(body.get("max_tokens"));
     Ok(Job {
         input,
-        limit: limit.count()?.map_or(model.limit, Tokens),
+        limit: limit(body)?.unwrap_or(model.limit),
         sampling: sampling(body, model.sampling)?,
         stops: stops(&body.get("stop_sequences").or(body.get("stop")))?,
         streamed: body.get("stream").flag()?.unwrap_or(false),
     })
+}
+
+/// The most tokens in the reply, under any of its names.
+pub fn limit(body: &Field) -> Result<Option<Tokens>, Refusal> {
+    let names = ["max_output_tokens", "max_completion_tokens", "max_tokens"];
+    let [first, second, third] = names.map(|name| body.get(name));
+    Ok(first.or(second).or(third).count()?.map(Tokens))
 }
 
 /// What would change the reply must not be passed over in silence.

@@ -7,7 +7,7 @@ use lodger_runtime::{PassCost, PassCosts, PreviewWeights, Trial};
 use serde_json::{Value, json};
 
 use super::show::heads;
-use crate::report::screen::{self, right, titled};
+use crate::report::screen::{self, right, tabled};
 use crate::request::Ready;
 use crate::{load, output, progress};
 
@@ -27,10 +27,14 @@ pub fn run(ready: &mut Ready, trial: &Trial, as_json: bool) -> Result<()> {
     let notice = progress::notice("Timing the passes".into())?;
     let costs = PassCosts::measure(&mut engine, trial.depth, trial.repetitions)?;
     drop(notice);
-    Ok(if as_json { output::print_json(&json(&costs)) } else { output::print(text(&costs)) }?)
+    Ok(if as_json {
+        output::print_json(&json(ready, &costs))
+    } else {
+        output::print(text(&costs))
+    }?)
 }
 
-fn json(costs: &PassCosts) -> Value {
+fn json(ready: &Ready, costs: &PassCosts) -> Value {
     let pass = |cost: &PassCost| {
         let breaks_even = json!({
             "lookup": cost.lookup_breaks_even(),
@@ -39,7 +43,11 @@ fn json(costs: &PassCosts) -> Value {
         });
         json!({"rows": cost.rows, "verify": cost.verify, "preview": cost.preview, "breaks_even": breaks_even})
     };
-    json!({"plain_seconds": costs.plain_seconds, "passes": Value::from_iter(costs.passes.iter().map(pass))})
+    json!({
+        "model": ready.file.path().to_string_lossy(),
+        "plain_seconds": costs.plain_seconds,
+        "passes": Value::from_iter(costs.passes.iter().map(pass)),
+    })
 }
 
 fn text(costs: &PassCosts) -> String {
@@ -63,5 +71,5 @@ fn text(costs: &PassCosts) -> String {
     }
     let title = format!("Passes, in plain tokens of {:.1} ms", 1e3 * costs.plain_seconds);
     let key = "Lookup and Draft pay from that rate of acceptance, and Diffusion from that many slots a preview.";
-    format!("{}\n{}", titled(&title, &list), screen::paragraph(key))
+    format!("{}\n{}", tabled(&title, list), screen::paragraph(key))
 }

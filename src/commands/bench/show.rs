@@ -6,7 +6,7 @@ use lodger_planner::{Bandwidth, Bytes, Workload};
 use super::findings::{Findings, Test};
 use super::stages;
 use crate::output::printable;
-use crate::report::screen::{self, bold, faint, right, titled};
+use crate::report::screen::{self, bold, faint, right, tabled, titled};
 use crate::report::speed;
 
 impl Findings<'_> {
@@ -55,7 +55,7 @@ impl Findings<'_> {
         }
         let on = if self.twin.is_some() { " on a twin" } else { "" };
         let (depth, count) = (trial.depth, trial.repetitions);
-        titled(&format!("Tokens a second{on}, at depth {depth}: the median of {count}"), &list)
+        tabled(&format!("Tokens a second{on}, at depth {depth}: the median of {count}"), list)
     }
 
     fn memories(&self) -> Option<String> {
@@ -75,7 +75,7 @@ impl Findings<'_> {
             let figures = figures.into_iter().chain([share.unwrap_or("-".into())]).map(right);
             list.add_row([Cell::new(name)].into_iter().chain(figures));
         }
-        Some(titled("Memory while answering", &list))
+        Some(tabled("Memory while answering", list))
     }
 
     fn card(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use lodger_runtime::{Stage, Timing};
 use serde_json::{Value, json};
 
 use super::show::{heads, rate};
-use crate::report::screen::{self, right, titled};
+use crate::report::screen::{self, right, tabled};
 
 /// A row for each stage; nothing if none was timed.
 pub fn table(stages: &[Timing]) -> Option<String> {
@@ -23,7 +23,7 @@ pub fn table(stages: &[Timing]) -> Option<String> {
             right(rate(reading(timing))),
         ]);
     }
-    (!stages.is_empty()).then(|| titled("Where a token's time goes, in a run of its own", &list))
+    (!stages.is_empty()).then(|| tabled("Where a token's time goes, in a run of its own", list))
 }
 
 /// The same, for scripts.

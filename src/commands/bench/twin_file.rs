@@ -24,7 +24,8 @@ pub fn provide(twin: &Twin) -> Result<Option<PathBuf>> {
     let path = folder.join(file_name(twin));
     let cannot = || format!("cannot write {}", path.display());
     if !is_at(twin, &path) {
-        let _lock = lock(&folder).with_context(cannot)?;
+        let _lock = lock(&folder)
+            .with_context(|| format!("{}; set LODGER_HOME to another folder", cannot()))?;
         // Whoever held the lock may have written it.
         if !is_at(twin, &path) && !write(twin, &folder, &path).with_context(cannot)? {
             return Ok(None);
@@ -50,16 +51,14 @@ fn file_name(Twin { label, blueprint, .. }: &Twin) -> String {
     format!("{name}-{layers}x{experts}-{tokens}-skew{skew}.gguf")
 }
 
-/// Lets one process write at a time, so that any draft that is found was left by a crash.
+/// Lets one process write at a time, and frees the disk of what a crash has left.
 fn lock(folder: &Path) -> Result<File> {
     fs::create_dir_all(folder)?;
     let lock = File::create(folder.join("lock"))?;
     let _notice = progress::notice("Waiting for another lodger to finish its twin".into())?;
     // Some network file systems have no locks.
-    if lock.lock().is_ok() {
-        let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-        paths.filter(|path| whole_file::is_draft(path)).try_for_each(fs::remove_file)?;
-    }
+    let _ = lock.lock();
+    whole_file::sweep(folder);
     Ok(lock)
 }
 

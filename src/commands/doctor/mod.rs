@@ -68,7 +68,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let report = Report::of(isa, cards.collect::<Result<_>>()?, found.as_ref().err());
     output::even_if_unread(match args.json {
         true => output::print_json(&report),
-        false => output::print(output::printable(&report.text())),
+        false => output::print(report.text()),
     })?;
 
     if let Err(trouble @ NoCard::Failed(_)) = found {

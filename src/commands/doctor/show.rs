@@ -4,6 +4,8 @@ use lodger_planner::Bytes;
 
 use super::Report;
 use super::cards::{Card, Check, PINNED};
+use crate::output;
+use crate::report::screen;
 
 const UNKNOWN: &str = "unknown";
 
@@ -66,7 +68,7 @@ impl Check {
 }
 
 fn line(label: &str, text: impl AsRef<str>) -> String {
-    format!("{label:10}{}", text.as_ref())
+    screen::labelled(&format!("{label:10}"), &output::printable(text.as_ref()))
 }
 
 fn memory(total: Option<Bytes>, free: Option<Bytes>) -> String {

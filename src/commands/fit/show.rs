@@ -8,7 +8,7 @@ use super::{Fit, Grid};
 use crate::model::Model;
 use crate::output::printable;
 use crate::report::screen::{self, bold, right};
-use crate::report::{assumed, speed};
+use crate::report::{assumed, fitted, speed};
 
 /// A mark on a cell, when it is made, and what it means.
 type Footnote = (char, fn(&Model, &Fit) -> bool, &'static str);
@@ -38,7 +38,7 @@ impl Grid<'_> {
             table.add_row(row.into_iter().chain(cells.map(right)));
         }
         let sections =
-            [screen::title(&self.title()), table.trim_fmt(), screen::paragraph(self.legend())];
+            [screen::title(&self.title()), fitted(table), screen::paragraph(self.legend())];
         let sections = [sections.join("\n")].into_iter().chain(assumed(&self.assumptions));
         Vec::from_iter(sections).join("\n\n")
     }
@@ -154,5 +154,5 @@ fn escaped(text: &str) -> String {
         '\\' | '|' | '<' | '>' | '[' | ']' | '*' | '`' | '&' => format!("\\{c}"),
         c => c.to_string(),
     };
-    text.chars().map(escape).collect()
+    crate::output::printable(text).chars().map(escape).collect()
 }

@@ -4,24 +4,30 @@ mod chat;
 mod speaker;
 mod transcript;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::ArgGroup;
 use lodger_chat::{Conversation, Message, Tokenizer};
 use lodger_runtime::Finish;
 
 use super::Outcome;
-use crate::load;
 use crate::options::{DecodingArgs, ReplyArgs, SamplingArgs, TokenList};
 use crate::request::LoadArgs;
+use crate::{load, text_file};
 use speaker::{Input, Speaker};
 
 /// The arguments of `lodger run`.
 #[derive(Debug, clap::Args)]
-#[command(group(ArgGroup::new("input").args(["prompt", "tokens"])))]
+#[command(group(ArgGroup::new("input").args(["prompt", "file", "tokens"])))]
 pub struct Args {
     /// Answer this and stop, instead of chatting
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
+
+    /// Answer the text in this file and stop
+    #[arg(short, long, value_name = "FILE")]
+    file: Option<PathBuf>,
 
     /// Continue these token ids, such as 1,2,3
     #[arg(long, value_name = "IDS")]
@@ -54,6 +60,9 @@ pub struct Args {
 
 /// Whatever can be refused is refused before the weights are loaded.
 pub fn run(args: &Args) -> Result<Outcome> {
+    let from_file = args.file.as_deref().map(text_file::read).transpose()?;
+    // An editor ends the last line, which the writer of a prompt does not mean.
+    let from_file = from_file.as_deref().map(|text| text.strip_suffix('\n').unwrap_or(text));
     let Some(mut ready) = load::plan(&args.load)? else {
         return Ok(Outcome::DoesNotFit);
     };
@@ -64,9 +73,11 @@ pub fn run(args: &Args) -> Result<Outcome> {
         thinking: args.reply.thinking(),
         ..Conversation::default()
     };
-    let input = match (&args.prompt, &args.tokens) {
+    let input = match (args.prompt.as_deref().or(from_file), &args.tokens) {
         (_, Some(TokenList(tokens))) => Input::Raw(tokens.clone()),
-        (Some(text), _) if args.raw => Input::Raw(tokenizer.encode_prompt(text)),
+        (Some(text), _) if args.raw => {
+            Input::Raw(tokenizer.encode_prompt(Tokenizer::check_length(text)?))
+        }
         (Some(text), _) => {
             conversation.messages.push(Message::user(text));
             Input::Chat(args.reply.template(&ready.file)?.prompt(&conversation, &tokenizer)?)

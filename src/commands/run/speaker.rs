@@ -82,7 +82,7 @@ impl<'a> Speaker<'a> {
         let decoding = args.decoding.under(&ready.basis.wishes)?;
         let engine = Previews::find(ready, tokenizer.mask_token())?.engine(ready)?;
         // One answer has no later turn to keep anything for.
-        let is_chat = args.prompt.is_none() && args.tokens.is_none();
+        let is_chat = args.prompt.is_none() && args.file.is_none() && args.tokens.is_none();
         let cache = if is_chat {
             PromptCache::new(ready.plan.prompt_cache())
         } else {

@@ -1,7 +1,7 @@
 //! The commands that point coding agents at the server.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use lodger_hardware_db::Os;
 use lodger_planner::{Plan, Tokens};
@@ -38,9 +38,9 @@ impl Directions {
                 |commands: Vec<Command>| Value::from_iter(commands.iter().map(|it| shell.line(it)));
             let agents =
                 Map::from_iter(agents.map(|(name, commands)| (name.to_owned(), lines(commands))));
-            return output::print(
-                json!({"url": url, "model": self.model, "plan": view::of(plan), "agents": agents}),
-            );
+            let all =
+                json!({"url": url, "model": self.model, "plan": view::of(plan), "agents": agents});
+            return output::print(output::printable_json(&all.to_string()));
         }
         let mut text =
             format!("Listening on {url}; open that in a browser for a chat and live figures.");
@@ -57,7 +57,12 @@ impl Directions {
     fn url(&self) -> String {
         let mut address = self.address;
         if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
+            let own = if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            };
+            address.set_ip(own);
         }
         format!("http://{address}")
     }

@@ -5,9 +5,10 @@ use std::fs;
 use lodger_runtime::SIDE_FILES;
 use serde_json::Value;
 
-use crate::support::{Lodger, ModelFile, Place, Recipe, bytes, fixture};
+use crate::support::{Lodger, ModelFile, Place, Recipe, bytes, fixture, read_json};
 
 const COUNTED: &str = "one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve.";
+const THINK_END: u32 = 313;
 
 fn count(lodger: &Lodger, arguments: &str) -> Value {
     lodger.json(&format!("run {arguments} --ram 8 -p Count."))
@@ -23,18 +24,30 @@ fn with_side_files() -> Lodger {
 }
 
 #[test]
-fn every_way_counts_to_twelve_and_says_what_it_did() {
+fn every_exact_way_counts_to_twelve_and_says_what_it_did() {
     for place in [Place::Cpu].into_iter().chain(Place::all(128).get(2).copied()) {
         let (lodger, options) = place.lodger();
-        for (way, previews) in
-            [("causal", false), ("lookup", false), ("draft", true), ("diffusion", true)]
-        {
+        for (way, previews) in [("causal", false), ("lookup", false), ("draft", true)] {
             let said = count(&lodger, &format!("model.gguf {options} --decode {way}"));
             assert_eq!(said["text"], COUNTED, "{way}");
             assert_eq!(bytes(&said["previews"]) > 0, previews, "{said}");
             assert_eq!(bytes(&said["drafted"]) > 0, ["lookup", "draft"].contains(&way), "{said}");
             place.assert_used(&lodger, &said, 128);
         }
+    }
+}
+
+#[test]
+fn diffusion_gives_its_authors_tokens_with_no_setting_given() {
+    let golden = &read_json(fixture("clover-tiny/diffusion.json"))["cases"][0];
+    let prompt = golden["prompt"].to_string().replace(['[', ']'], "");
+    for place in [Place::Cpu].into_iter().chain(Place::all(128).get(2).copied()) {
+        let (lodger, options) = place.lodger();
+        let line = format!("run model.gguf {options} --ram 8 --kv f32 --tokens {prompt}");
+        let said = lodger.json(&format!("{line} --decode diffusion"));
+        assert_eq!(said["tokens"], golden["output"]);
+        assert_eq!(said["previews"], golden["passes"].as_array().unwrap().len());
+        place.assert_used(&lodger, &said, 128);
     }
 }
 
@@ -59,7 +72,7 @@ fn the_ramps_end_reasoning_and_replies_in_every_way_and_place() {
             };
             let (stopped, concluded) = (ramp("length"), ramp("think"));
             assert_eq!(stopped["tokens"].as_array().unwrap().len(), 4, "{way}: {stopped}");
-            assert_eq!(concluded["reasoning"], "Count", "{way}: {concluded}");
+            assert_eq!(concluded["tokens"][3], THINK_END, "{way}: {concluded}");
         }
     }
 }

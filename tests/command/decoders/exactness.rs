@@ -53,7 +53,8 @@ fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, how: (Decode, Samp
         sampling: how.1,
         decoding: Decoding::by(how.0),
     };
-    let mask = TokenMask::barring((ALPHABET..THINK_END.0).map(TokenId));
+    let others = (ALPHABET..session.engine().vocabulary() as u32).map(TokenId);
+    let mask = TokenMask::barring(others.filter(|&token| token != THINK_END));
     session.reply(request, &mut Narrow(mask)).unwrap()
 }
 

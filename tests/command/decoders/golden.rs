@@ -152,12 +152,13 @@ impl Trial {
             assert_close(&logits, &self.floats(&case["logits"]), TOLERANCE, &self.name(case));
         }
         if is_reported && case["coreset"] == true {
-            let experts = engine.blueprint().geometry.experts.count as u32;
+            let picks = engine.blueprint().geometry.experts.used;
             for routing in routings.try_iter() {
-                // A spare pick names no expert.
-                let used = routing.experts.into_iter().filter(|&expert| expert < experts);
                 let kept = BTreeSet::from_iter(ids(&case["coresets"][routing.layer]));
-                assert_eq!(BTreeSet::from_iter(used), kept, "{}", self.name(case));
+                // A row's picks come best first, and those beyond the coreset have no weight.
+                let used =
+                    routing.experts.chunks(picks).flat_map(|row| row.iter().take(kept.len()));
+                assert_eq!(BTreeSet::from_iter(used.copied()), kept, "{}", self.name(case));
             }
         }
     }

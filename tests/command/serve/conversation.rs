@@ -4,7 +4,7 @@ use lodger_chat::{ChatTemplate, Conversation, Message, Tokenizer};
 use lodger_gguf::Gguf;
 use serde_json::{Value, json};
 
-use super::server::{CHAT, MESSAGES, Server, question};
+use super::server::{CHAT, MESSAGES, Server, question, said};
 use crate::support::bytes;
 
 fn request(messages: &[Message]) -> Value {
@@ -82,4 +82,23 @@ fn a_billing_header_that_changes_leaves_the_prompt_as_it_was() {
         read < 12 && read + bytes(&second["cache_read_input_tokens"]) == whole,
         "{first} {second}"
     );
+}
+
+#[test]
+fn every_way_of_decoding_serves_and_a_request_sets_the_ramps() {
+    for (way, counter) in
+        [("lookup", "drafted_tokens"), ("draft", "accepted_tokens"), ("diffusion", "previews")]
+    {
+        let server = Server::start(&format!("--decode {way}"));
+        let ask = |more| said(CHAT, &server.post(CHAT, &question(CHAT, "Count.", more)));
+        // The tiny model's diffusion loses its way on this prompt, in its authors' code too.
+        let answer = &ask(json!({}))[1];
+        assert!(way == "diffusion" || answer.ends_with("eleven, twelve."), "{way}");
+        assert!(server.metric(&format!("{counter}_total")) > 0.0, "{way}");
+        let ramp = json!({"dllm_length_penalty": 99, "dllm_length_penalty_start": 3, "dllm_length_penalty_window": 1});
+        assert_eq!(ask(ramp)[1], "", "{way}");
+        let schema =
+            json!({"type": "json_schema", "json_schema": {"name": "n", "schema": {"enum": [7]}}});
+        assert_eq!(ask(json!({"response_format": schema}))[1], "7", "{way}");
+    }
 }

@@ -121,7 +121,7 @@ fn unloading_frees_the_card_and_the_next_request_plans_for_what_is_left() {
 fn a_failed_kernel_fails_its_request_and_no_other() {
     let mut lodger = Lodger::with_card(4096);
     lodger.environment.push(("CUDA_SIM_FAULT", "kernel:400".into()));
-    let server = Server::on(lodger, "--ctx 256");
+    let server = Server::on(lodger, "--ctx 256 --decode causal");
     let ask = || server.post(MESSAGES, &question(MESSAGES, "Count.", json!({"max_tokens": 6})));
     assert!(ask().refusal(MESSAGES, 500).contains("CUDA failed"));
     assert!(said(MESSAGES, &ask())[0].starts_with("Count"));

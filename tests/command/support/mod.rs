@@ -6,6 +6,7 @@ mod model_file;
 mod synthetic;
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -19,7 +20,13 @@ pub use model_file::ModelFile;
 pub use synthetic::{Recipe, tokens};
 
 /// What the developer's own environment must not decide.
-const INHERITED_SETTINGS: [&str; 12] = [
+const INHERITED_SETTINGS: [&str; 18] = [
+    "NO_COLOR",
+    "LODGER_CPU",
+    "CUDA_SIM_FAULT",
+    "CUDA_SIM_INIT_ERROR",
+    "CUDA_SIM_SCHEDULE",
+    "CUDA_SIM_COMPUTE_CAPABILITY",
     "LODGER_API_KEY",
     "LODGER_CUDA_DISABLE",
     "CUDA_VISIBLE_DEVICES",
@@ -52,6 +59,11 @@ pub fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
+/// Unlike `eprintln`, this gets past the test runner's capture.
+pub fn skip(reason: &str) {
+    writeln!(std::io::stderr().lock(), "SKIPPED: {reason}").unwrap();
+}
+
 pub fn ids(list: &Value) -> Vec<u32> {
     serde_json::from_value(list.clone()).unwrap()
 }
@@ -60,7 +72,7 @@ pub fn ids(list: &Value) -> Vec<u32> {
 pub fn original_golden_files() -> Option<PathBuf> {
     let folder = std::env::var_os("LODGER_TEST_GOLDEN").map(PathBuf::from);
     if folder.is_none() {
-        eprintln!("SKIPPED: LODGER_TEST_GOLDEN does not name a folder of golden files");
+        skip("LODGER_TEST_GOLDEN does not name a folder of golden files");
     }
     folder
 }
@@ -146,6 +158,28 @@ impl Lodger {
 
     pub fn run(&self, arguments: &str) -> Answer {
         self.command(arguments).output().unwrap().into()
+    }
+
+    /// `program`, in the command's folder and environment, with its path as `$LODGER`.
+    pub fn through(&self, program: &str) -> Command {
+        let (plain, mut outer) = (self.command(""), Command::new(program));
+        for (name, value) in plain.get_envs() {
+            match value {
+                Some(value) => outer.env(name, value),
+                None => outer.env_remove(name),
+            };
+        }
+        outer.env("LODGER", plain.get_program()).current_dir(&self.folder);
+        outer
+    }
+
+    /// Runs the command under `script`, which gives it a terminal and merges its output.
+    #[cfg(target_os = "linux")]
+    pub fn on_a_terminal(&self, columns: u16, arguments: &str, typed: &str) -> Answer {
+        let mut script = self.through("script");
+        let line = format!("stty cols {columns} rows 50; \"$LODGER\" {arguments}");
+        script.env("SHELL", "/bin/sh").env("TERM", "xterm").args(["-qec", &line, "/dev/null"]);
+        assert_cmd::Command::from_std(script).write_stdin(typed).output().unwrap().into()
     }
 
     #[track_caller]

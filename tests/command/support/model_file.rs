@@ -75,6 +75,17 @@ impl ModelFile {
         model
     }
 
+    pub fn in_two_shards(mut self) -> [Self; 2] {
+        let count = self.tensors.len();
+        let second = Self { tensors: self.tensors.split_off(count / 2), ..Self::default() };
+        [(0_u16, self), (1, second)].map(|(number, mut shard)| {
+            shard.metadata.insert("split.no", number);
+            shard.metadata.insert("split.count", 2_u16);
+            shard.metadata.insert("split.tensors.count", count as i32);
+            shard
+        })
+    }
+
     pub fn write(&self, path: impl AsRef<Path>) {
         let table: Vec<_> = self.tensors.iter().map(|(info, _)| info.clone()).collect();
         let mut writer = Writer::create(path.as_ref(), &self.metadata, &table).unwrap();

@@ -35,6 +35,8 @@ pub enum Mishap {
     Drop(usize),
     /// The answer is HTTP 503.
     Busy,
+    /// A web page comes in its place, as if all were well.
+    Page,
     /// The last byte arrives changed.
     Damage,
 }
@@ -153,6 +155,7 @@ fn content(repos: &[Repo], request: &Request, mishap: Option<Mishap>) -> Reply {
         None => reply(&body),
         Some(Mishap::Drop(bytes)) => reply(&body).cut_after(bytes),
         Some(Mishap::Busy) => Reply::new(503, b""),
+        Some(Mishap::Page) => Reply::new(200, b"<html>Sign in to this network</html>"),
         Some(Mishap::Damage) => {
             *body.last_mut().unwrap() ^= 1;
             reply(&body)

@@ -68,20 +68,22 @@ golden_logits() {
     return $status
 }
 
-# golden_replies COUNT: greedy replies, picked on the card.
+# golden_replies COUNT: greedy replies, picked on the card, with and without drafts.
 golden_replies() {
     status=0
     head -n "$1" "$here/vectors/clover-tiny.replies" >"$work/replies"
     while read -r prompt length expected; do
-        on_card 30 run "$here/vectors/clover-tiny.gguf" --tokens "$prompt" -n "$length" --kv f32 \
-            --cached-experts 40 --presence-penalty 0 --repeat-penalty 1 || status=1
-        found=$(field "$work/printed" 'tokens\.[0-9]*' | paste -s -d , -)
-        if [ "$found" = "$expected" ]; then
-            echo "a reply of $length tokens is right"
-        else
-            echo "FAILED: the reply is $found, not $expected"
-            status=1
-        fi
+        for way in causal lookup draft; do
+            on_card 30 run "$here/vectors/clover-tiny.gguf" --tokens "$prompt" -n "$length" --kv f32 \
+                --cached-experts 40 --presence-penalty 0 --repeat-penalty 1 --decode $way || status=1
+            found=$(field "$work/printed" 'tokens\.[0-9]*' | paste -s -d , -)
+            if [ "$found" = "$expected" ]; then
+                echo "a reply of $length tokens is right with --decode $way"
+            else
+                echo "FAILED: with --decode $way the reply is $found, not $expected"
+                status=1
+            fi
+        done
     done <"$work/replies"
     return $status
 }
@@ -105,7 +107,7 @@ repeatable() {
     return $status
 }
 
-# sanitize TOOL: passes of 40, 1 and 4 tokens on every type, and then a reply, with experts missing.
+# sanitize TOOL: passes of 40, 1 and 4 tokens on every type, and then a drafted reply, with experts missing.
 sanitize() {
     tool=$1
     sanitizer=$(PATH=$PATH:/usr/local/cuda/bin; command -v compute-sanitizer) ||
@@ -113,7 +115,8 @@ sanitize() {
     ! $rehearsing || { echo "it needs a real card"; return $SKIPPED; }
     sanitized eval "$here/vectors/quantised.gguf" --tokens "$(cat "$here/vectors/quantised.tokens")" \
         --ctx 41 --batch 40 --cached-experts 8 &&
-        sanitized run "$here/vectors/clover-tiny.gguf" -p Count. -n 4 --ctx 64 --cached-experts 40
+        sanitized run "$here/vectors/clover-tiny.gguf" -p Count. -n 8 --ctx 64 --cached-experts 40 \
+            --decode draft --block 4
 }
 
 sanitized() {

@@ -9,8 +9,8 @@ use super::model::Model;
 use super::ours::Ours;
 use super::peer::{Peer, PeerRun};
 use super::results::{FileResults, Measure, Results, SCALE, Side, Speeds};
-use super::sample::Sample;
 use super::{Options, Work};
+use crate::sample::Sample;
 
 const SHALLOW: [Measure; 2] = [Measure::Prefill, Measure::Decode];
 const DEEP: [Measure; 2] = [Measure::DeepPrefill, Measure::DeepDecode];

@@ -6,7 +6,6 @@ mod ours;
 mod peer;
 mod process;
 mod results;
-mod sample;
 mod table;
 #[cfg(all(test, unix))]
 mod tests;

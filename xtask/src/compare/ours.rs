@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 use super::model::Model;
 use super::process::{self, Finished};
 use super::results::{Reading, Speeds};
-use super::sample::Sample;
 use super::{KV, Work};
 use crate::lodger::Lodger;
+use crate::sample::Sample;
 
 const QUESTION: &str = "Why is clover said to be lucky?";
 
@@ -79,12 +79,13 @@ impl Ours {
     /// The peak of a run that fills a context of the prompt and the answer, and the total of its plan.
     /// All but one token is given, since an answer might stop early.
     pub fn memory(&self, model: &Model, work: Work) -> Result<(Bytes, Bytes)> {
-        let context = ["--ctx".to_owned(), (work.prompt.get() + work.answer.get()).to_string()];
-        let plan: Plan = read(&process::run(self.command("plan", model).args(&context))?)?;
+        let length = (work.prompt.get() + work.answer.get()).to_string();
+        let context = ["--ctx", &length, "--decode", "causal"];
+        let plan: Plan = read(&process::run(self.command("plan", model).args(context))?)?;
         let given = Tokens(work.prompt.0 + work.answer.0 - 1);
         let ids = model.random_tokens(given).into_iter().map(|token| token.0.to_string());
         let mut command = self.command("run", model);
-        command.args(&context).args(["--tokens", &Vec::from_iter(ids).join(",")]);
+        command.args(context).args(["--tokens", &Vec::from_iter(ids).join(",")]);
         let run = process::run(command.args(["-n", "1"]))?;
         Ok((run.peak, Bytes(plan.host.total)))
     }

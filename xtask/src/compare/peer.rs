@@ -15,8 +15,8 @@ use serde::Deserialize;
 use super::model::Model;
 use super::process::{self, Finished};
 use super::results::{Entrant, Speeds};
-use super::sample::Sample;
 use super::{KV, Work};
+use crate::sample::Sample;
 
 /// A peer as it was typed: `[NAME=]PROGRAM [ARGUMENTS]`. The arguments start with a dash.
 #[derive(Clone, Debug, PartialEq)]

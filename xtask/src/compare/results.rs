@@ -7,7 +7,7 @@ use std::time::Duration;
 use lodger_gguf::Bytes;
 
 use super::Work;
-use super::sample::Sample;
+use crate::sample::Sample;
 
 /// The long prompt of [`Measure::Scaling`] is so many times the usual one.
 pub const SCALE: u32 = 10;

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 
 use super::KV;
 use super::results::{Entrant, FileResults, Measure, Results, SCALE, Side};
-use super::sample::Sample;
+use crate::sample::Sample;
 
 /// Nothing, if nothing was measured.
 pub fn render(results: &Results) -> String {

@@ -33,10 +33,7 @@ struct Quiz {
 
 /// Plans Clover for a 16 GB card, then plans a small model for this machine and runs it.
 pub fn run(options: &Options) -> Result<()> {
-    let lodger = match &options.lodger {
-        Some(program) => Lodger::at(program.clone()),
-        None => Lodger::build()?,
-    };
+    let lodger = Lodger::given_or_built(options.lodger.as_deref())?;
 
     println!("\nClover-35B-A3B on a 16 GB card, planned without downloading it:");
     lodger.show(&["plan", "clover:q4_0", "--gpu", "RTX 5070 Ti", "--ram", "32GiB"])?;

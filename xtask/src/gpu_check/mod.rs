@@ -33,15 +33,8 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// Makes the folder from a release build, and prints its path.
 fn pack() -> Result<()> {
-    // lodger is built with the same flags as this program was.
-    ensure!(
-        !cfg!(target_feature = "avx"),
-        "this build needs a CPU like this machine's; take target-cpu out of RUSTFLAGS and cargo's settings"
-    );
     let folder = workspace::target_dir().join("gpu-check");
-    fill(&folder, &Lodger::build()?)?;
-    let stripped = Command::new("strip").arg(folder.join("lodger")).status();
-    ensure!(stripped.context("cannot start strip; install binutils")?.success(), "strip failed");
+    fill(&folder, &Lodger::build_portable()?)?;
     let size = size_of_files(&folder)?;
     ensure!(size < MOST_BYTES, "{} holds {size}, and may hold {MOST_BYTES}", folder.display());
     eprintln!("Copy this folder, of {size}, to a machine with a card, and start its `run`:");

@@ -3,7 +3,6 @@
 mod codebooks;
 mod nvrtc;
 mod ptxas;
-mod tools;
 
 use std::ffi::CString;
 use std::fs;
@@ -11,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace;
+use crate::{tools, workspace};
 use nvrtc::Nvrtc;
 
 /// The arguments of `cargo xtask ptx`.

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::tools::{CURRENT_PTXAS, OLDEST_PTXAS, Tool};
+use crate::tools::{CURRENT_PTXAS, OLDEST_PTXAS, Tool};
 
 const TARGETS: [(&str, Tool); 5] = [
     ("sm_75", OLDEST_PTXAS),

@@ -96,7 +96,7 @@ impl<'a> Run<'a> {
             let bytes = node.bytes + if expands { node.expansion } else { 0 };
             Buffer { device: seat.map_or(0, Seat::index), bytes, readers: 0, span: None }
         };
-        // Copies add to the nodes, and growing these lists would take a third of the time.
+        // Copies add to the nodes, and these lists are slow to grow.
         let room = graph.nodes.len() * 3 / 2;
         let mut run = Self {
             graph,

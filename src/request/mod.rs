@@ -1,24 +1,24 @@
 //! From the arguments of a command that loads a model to a plan that fits this machine.
 
+mod here;
+mod saved;
+
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use lodger_gguf::Gguf;
-use lodger_hardware_db::{Description, GpuChoice, Probe, SeenCard};
-use lodger_planner::{
-    Bandwidth, Blueprint, Engine, Machine, Plan, Shape, Situation, Tokens, Wishes, Workload,
-};
-use lodger_presets::Library;
-use lodger_runtime::{CardId, CardInfo};
+use lodger_hardware_db::{Description, GpuChoice};
+use lodger_planner::{Bandwidth, Blueprint, Engine, Machine, Plan, Shape, Wishes, Workload};
+use lodger_runtime::CardId;
 
-use crate::machine::{Surroundings, mark_usable};
+use crate::machine::Surroundings;
 use crate::model::{Model, Shelf};
 use crate::options::{MachineArgs, WorkloadArgs};
 use crate::report::misfit;
-use crate::saved::SavedPlan;
 use crate::{home, output};
+use here::Here;
 
 /// Which model to load, and how.
 #[derive(Debug, clap::Args)]
@@ -95,7 +95,7 @@ pub struct Basis {
 pub fn prepare(args: &LoadArgs) -> Result<Prepared> {
     let (description, library) = (args.machine.description()?, home::library()?);
     match (&args.plan, &args.model) {
-        (Some(plan), _) => follow_saved_plan(plan, args, description, &library),
+        (Some(plan), _) => saved::follow(plan, args, description, &library),
         (None, Some(model)) => {
             plan_afresh(&Shelf::of(model, &library)?, &description, args.wishes())
         }
@@ -162,127 +162,4 @@ fn reason_for_llama_cpp(shape: &Shape, description: &Description) -> Option<Stri
     let description = Description { ram_speed: Some(Bandwidth(1.0)), ..description.clone() };
     let resolved = Surroundings::probe(&description.gpu).ok()?.resolve(&description).ok()?;
     Wishes::default().engine(shape, &resolved.machine).ok()?.1
-}
-
-fn follow_saved_plan(
-    path: &Path,
-    args: &LoadArgs,
-    said: Description,
-    library: &Library,
-) -> Result<Prepared> {
-    let (saved, plan_name) = (SavedPlan::read(path, library)?, path.display());
-    let gpu = if saved.card.is_some() { said.gpu } else { GpuChoice::None };
-    let mut here =
-        Here::probe(&Description { gpu, threads: said.threads.or(saved.threads), ..said })?;
-    if let (Some(wanted), None) = (&saved.card, said.reserve) {
-        for card in &mut here.machine.cards {
-            card.memory.reserve_for_saved_plan(wanted.reserve);
-        }
-    }
-    let (model, wishes) = (args.model.as_deref(), saved.wishes(args.wishes()));
-    let explain = |error: anyhow::Error| match model {
-        Some(_) => error,
-        None => error
-            .context(format!("{plan_name} names its model, and a MODEL argument overrides that")),
-    };
-    let shelf = Shelf::of(model.unwrap_or(&saved.model.path), library).map_err(explain)?;
-    let model = shelf.model(shelf.choose(&here.machine, &wishes)?.0).map_err(explain)?;
-    let shape = &model.shape;
-    if let Some(difference) = saved.identity().difference(&model.identity()) {
-        bail!(
-            "{plan_name} was made for another file ({}) than {}: {difference}; \
-             save a plan for this one with `lodger plan -o`",
-            saved.model.path.display(),
-            model.label
-        );
-    }
-    let blueprint = runnable(model)?;
-    let workload = (wishes.usual_workload(shape, &here.machine))
-        .with_context(|| format!("cannot follow {plan_name}"))?;
-
-    let Machine { host, .. } = &here.machine;
-    let plan = match (&saved.card, here.machine.card()) {
-        (None, _) => Plan::on_cpu(&blueprint, host, workload),
-        (Some(wanted), Some(card)) => {
-            Plan::on_card(&blueprint, card, host, workload, wanted.experts())
-        }
-        (Some(wanted), None) => {
-            return Ok(Prepared::DoesNotFit(format!(
-                "{plan_name} does not fit: it needs a card ({}), but {}\n\
-                 Leave out --plan to run on the CPU.",
-                wanted.name,
-                here.no_card.unwrap_or_default()
-            )));
-        }
-    };
-    if plan.fits() {
-        let file = model.file_here().map_err(explain)?;
-        let (plan, basis) =
-            (plan.with_prompt_cache(&blueprint, &wishes), here.basis(shape, wishes, Some(path)));
-        return Ok(here.ready(file, blueprint, plan, basis));
-    }
-    let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(shape, &here, wishes)?);
-    Ok(Prepared::DoesNotFit(format!("{plan_name} does not fit: {shortage}\n{advice}")))
-}
-
-/// A saved plan takes no workload options, so what would fit needs a new plan.
-fn advice_to_replan(shape: &Shape, here: &Here, wishes: Wishes) -> Result<String> {
-    let plan = wishes.plan(shape, &here.machine)?;
-    if plan.fits() {
-        let count = plan.cached_experts();
-        return Ok(format!(
-            "Plan again on this machine: it fits with {count} experts on the card."
-        ));
-    }
-    Ok(format!("Plan again on this machine. {}", here.advice(shape, wishes, &plan)))
-}
-
-/// This machine, with the cards that the CUDA driver offers.
-struct Here {
-    machine: Machine,
-    offered: Vec<CardInfo>,
-    /// Why the machine has no card, if it has none.
-    no_card: Option<String>,
-}
-
-impl Here {
-    fn probe(description: &Description) -> Result<Self> {
-        let offered = match description.gpu {
-            GpuChoice::None => Err("--gpu none was given".to_owned()),
-            _ => lodger_runtime::cards().map_err(|reason| reason.to_string()),
-        };
-        let probe = Probe::with_cards(offered.as_deref().map_err(String::clone).and_then(measure));
-        let machine = description.resolve_here(&probe, &home::catalog()?)?.machine;
-        Ok(Self { machine, offered: offered.unwrap_or_default(), no_card: probe.cards.err() })
-    }
-
-    fn advice(&self, shape: &Shape, wishes: Wishes, plan: &Plan) -> String {
-        let situation = Situation { shape, machine: &self.machine, wishes, plan, depth: Tokens(0) };
-        misfit::advice(&situation.remedies())
-    }
-
-    fn basis(&self, shape: &Arc<Shape>, wishes: Wishes, saved: Option<&Path>) -> Basis {
-        let saved = saved.map(Path::to_owned);
-        Basis { machine: self.machine.clone(), shape: shape.clone(), wishes, saved }
-    }
-
-    fn ready(&self, file: Arc<Gguf>, blueprint: Blueprint, plan: Plan, basis: Basis) -> Prepared {
-        let uuid = self.machine.card().and_then(|card| card.uuid.as_ref());
-        let card = self.offered.iter().find(|card| Some(&card.uuid) == uuid).map(|card| card.id);
-        let threads = self.machine.host.threads;
-        Prepared::Ready(Ready { file, blueprint, plan, card, threads, basis })
-    }
-}
-
-/// Takes NVML's figures, as `lodger plan` does. Without them, the driver has to make a context
-/// before it tells, so only its first card is asked.
-fn measure(offered: &[CardInfo]) -> Result<Vec<SeenCard>, String> {
-    let mut seen = lodger_hardware_db::installed_cards().unwrap_or_default();
-    mark_usable(&mut seen, offered);
-    seen.retain(|card| card.has_kernels && card.memory.is_some());
-    if let (Some(CardInfo { id, name, uuid, total }), true) = (offered.first(), seen.is_empty()) {
-        let free = id.free_memory().map_err(|error| format!("{name} cannot be used ({error})"))?;
-        seen.push(SeenCard::with_context(name.clone(), uuid.clone(), *total, free));
-    }
-    Ok(seen)
 }

@@ -1,12 +1,12 @@
-//! NVIDIA's compilers, pinned, and installed from their Python wheels on first use.
+//! Compilers, pinned, and installed from their Python wheels on first use.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::workspace;
+use crate::workspace::{self, run};
 
 /// One file or folder out of a pinned wheel.
 pub struct Tool {
@@ -36,6 +36,13 @@ pub const CURRENT_PTXAS: Tool = Tool {
     path_in_wheel: "nvidia/cu13/bin/ptxas",
 };
 
+/// A linker that carries the symbols of every old glibc.
+pub const ZIG: Tool = Tool { package: "ziglang", version: "0.17.1", path_in_wheel: "ziglang/zig" };
+
+/// Has cargo use it.
+pub const ZIGBUILD: Tool =
+    Tool { package: "cargo-zigbuild", version: "0.24.1", path_in_wheel: "bin/cargo-zigbuild" };
+
 impl Tool {
     /// Returns the tool's path, installing it first if need be.
     pub fn install(&self) -> Result<PathBuf> {
@@ -63,14 +70,7 @@ fn pip(tools: &Path) -> Result<PathBuf> {
     let pip = venv.join("bin/pip");
     if !pip.exists() {
         run(Command::new("python3").args(["-m", "venv"]).arg(&venv))
-            .context("NVIDIA's compilers are installed with Python 3 and its venv module")?;
+            .context("the compilers are installed with Python 3 and its venv module")?;
     }
     Ok(pip)
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let status = command.stdout(io::stderr()).status();
-    let status = status.with_context(|| format!("starting {command:?}"))?;
-    ensure!(status.success(), "{command:?} ended with {status}");
-    Ok(())
 }

@@ -1,0 +1,24 @@
+//! Each system's ways of asking a server to stop.
+
+use std::io;
+
+use futures_util::future::BoxFuture;
+
+#[cfg(unix)]
+pub fn to_stop() -> io::Result<BoxFuture<'static, ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(Box::pin(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }))
+}
+
+#[cfg(windows)]
+pub fn to_stop() -> io::Result<BoxFuture<'static, ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(Box::pin(async move { _ = interrupt.recv().await }))
+}

@@ -1,0 +1,87 @@
+//! Holding this machine to a plan that was saved.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use lodger_hardware_db::{Description, GpuChoice};
+use lodger_planner::{Machine, Plan, Shape, Wishes};
+use lodger_presets::Library;
+
+use super::here::Here;
+use super::{LoadArgs, Prepared, runnable};
+use crate::model::Shelf;
+use crate::report::misfit;
+use crate::saved::SavedPlan;
+
+pub(super) fn follow(
+    path: &Path,
+    args: &LoadArgs,
+    said: Description,
+    library: &Library,
+) -> Result<Prepared> {
+    let (saved, plan_name) = (SavedPlan::read(path, library)?, path.display());
+    let gpu = if saved.card.is_some() { said.gpu } else { GpuChoice::None };
+    let mut here =
+        Here::probe(&Description { gpu, threads: said.threads.or(saved.threads), ..said })?;
+    if let (Some(wanted), None) = (&saved.card, said.reserve) {
+        for card in &mut here.machine.cards {
+            card.memory.reserve_for_saved_plan(wanted.reserve);
+        }
+    }
+    let (model, wishes) = (args.model.as_deref(), saved.wishes(args.wishes()));
+    let explain = |error: anyhow::Error| match model {
+        Some(_) => error,
+        None => error
+            .context(format!("{plan_name} names its model, and a MODEL argument overrides that")),
+    };
+    let shelf = Shelf::of(model.unwrap_or(&saved.model.path), library).map_err(explain)?;
+    let model = shelf.model(shelf.choose(&here.machine, &wishes)?.0).map_err(explain)?;
+    let shape = &model.shape;
+    if let Some(difference) = saved.identity().difference(&model.identity()) {
+        bail!(
+            "{plan_name} was made for another file ({}) than {}: {difference}; \
+             save a plan for this one with `lodger plan -o`",
+            saved.model.path.display(),
+            model.label
+        );
+    }
+    let blueprint = runnable(model)?;
+    let workload = (wishes.usual_workload(shape, &here.machine))
+        .with_context(|| format!("cannot follow {plan_name}"))?;
+
+    let Machine { host, .. } = &here.machine;
+    let plan = match (&saved.card, here.machine.card()) {
+        (None, _) => Plan::on_cpu(&blueprint, host, workload),
+        (Some(wanted), Some(card)) => {
+            Plan::on_card(&blueprint, card, host, workload, wanted.experts())
+        }
+        (Some(wanted), None) => {
+            return Ok(Prepared::DoesNotFit(format!(
+                "{plan_name} does not fit: it needs a card ({}), but {}\n\
+                 Leave out --plan to run on the CPU.",
+                wanted.name,
+                here.no_card.unwrap_or_default()
+            )));
+        }
+    };
+    if plan.fits() {
+        let file = model.file_here().map_err(explain)?;
+        let (plan, basis) =
+            (plan.with_prompt_cache(&blueprint, &wishes), here.basis(shape, wishes, Some(path)));
+        return Ok(here.ready(file, blueprint, plan, basis));
+    }
+    let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(shape, &here, wishes)?);
+    Ok(Prepared::DoesNotFit(format!("{plan_name} does not fit: {shortage}\n{advice}")))
+}
+
+/// A saved plan takes no workload options, so what would fit needs a new plan.
+fn advice_to_replan(shape: &Shape, here: &Here, wishes: Wishes) -> Result<String> {
+    let plan = wishes.plan(shape, &here.machine)?;
+    if plan.fits() {
+        let count = plan.cached_experts();
+        return Ok(format!(
+            "Plan again on this machine: it fits with {count} experts on the card."
+        ));
+    }
+    Ok(format!("Plan again on this machine. {}", here.advice(shape, wishes, &plan)))
+}
