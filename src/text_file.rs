@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use lodger_gguf::Bytes;
 
 /// Far more than any text to score, and little enough to refuse a model given by mistake.
-const LONGEST: Bytes = Bytes::mib(64);
+const LONGEST: Bytes = Bytes::mib(16);
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark, and gives it plain line ends and no mark.
 pub fn read(path: &Path) -> Result<String> {

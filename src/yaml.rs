@@ -24,8 +24,21 @@ pub fn read<T, E: fmt::Display>(text: &str, read: impl FnOnce(&str) -> Result<T,
     let values = Cell::new(0);
     let counted = Counter(&values).deserialize(serde_yaml::Deserializer::from_str(text));
     ensure!(values.get() <= MOST_VALUES, "its aliases make more than {MOST_VALUES} values");
-    counted?;
+    counted.map_err(|error| anyhow!(pasting_slip(text).unwrap_or_else(|| error.to_string())))?;
     read(text).map_err(|error| anyhow!(with_suggestion(error.to_string())))
+}
+
+/// What cannot be seen in an editor, or came along from a web page, and the parser does not name.
+fn pasting_slip(text: &str) -> Option<String> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let slip = match line.trim_start_matches(' ') {
+            rest if rest.starts_with('\t') => "is indented with a tab, where YAML takes spaces",
+            rest if rest.starts_with("```") => "is a Markdown fence, which is not part of the YAML",
+            rest if rest.contains(":\u{a0}") => "has a no-break space after its colon",
+            _ => return None,
+        };
+        Some(format!("line {number} {slip}"))
+    })
 }
 
 /// serde lists every key that there is, where one near miss says more.

@@ -93,6 +93,14 @@ pub enum Message {
 }
 
 impl Message {
+    pub(crate) fn content(&self) -> &str {
+        let (Self::System { content }
+        | Self::User { content }
+        | Self::Assistant { content, .. }
+        | Self::Tool { content, .. }) = self;
+        content
+    }
+
     /// Standing instructions.
     pub fn system(content: impl Into<String>) -> Self {
         Self::System { content: content.into() }

@@ -63,6 +63,8 @@ fn a_prompt_is_never_taken_for_an_option_and_may_come_from_any_saved_file() {
     }
     lodger.write("prompt.txt", b"Gr\xfc\xdfe");
     lodger.run("run model.gguf -f prompt.txt").refuses(2, &["prompt.txt", "UTF-8"]);
+    lodger.write("prompt.txt", "\n");
+    lodger.run("run model.gguf -f prompt.txt").refuses(2, &["empty"]);
     lodger.write("prompt.txt", "a".repeat(5 << 20));
     for form in ["", "--raw"] {
         lodger.run(&format!("run model.gguf --ram 8 -f prompt.txt {form}")).refuses(2, &["4 MiB"]);
@@ -103,6 +105,19 @@ fn cards_are_read_however_they_were_saved() {
     };
     let tidy = plan(CARD.into());
     saved_forms(CARD).into_iter().for_each(|bytes| assert_eq!(plan(bytes), tidy));
+}
+
+#[test]
+fn what_pasting_leaves_in_yaml_is_named() {
+    let lodger = Lodger::new();
+    for (text, cause) in [
+        ("version: 1\nmodel:\n\tpath: a\n", "line 3 is indented with a tab"),
+        ("```yaml\nversion: 1\n```\n", "line 1 is a Markdown fence"),
+        ("version:\u{a0}1\nmodel: a\n", "line 1 has a no-break space"),
+    ] {
+        lodger.write("plan.yaml", text);
+        lodger.run("run --plan plan.yaml -p x").refuses(2, &[cause]);
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use self::disguise::Disguise;
 use self::jinja::Jinja;
-use crate::tokenizer::named_token_text;
+use crate::tokenizer::{MAX_PROMPT_BYTES, named_token_text};
 use crate::{Conversation, Error, THINK_START, Tokenizer};
 
 /// The variables that a conversation gives to a template.
@@ -90,6 +90,12 @@ impl ChatTemplate {
         conversation: &Conversation,
         tokenizer: &Tokenizer,
     ) -> Result<Prompt, Error> {
+        // Rendering makes several copies, so what is plainly too long is refused first.
+        if conversation.messages.iter().map(|it| it.content().len()).sum::<usize>()
+            > MAX_PROMPT_BYTES
+        {
+            return Err(Error::LongPrompt);
+        }
         let tokens = self.tokens(&variables(conversation), tokenizer)?;
         let last_visible = tokens.iter().rfind(|&&t| !tokenizer.bytes(t).trim_ascii().is_empty());
         let opens_in_reasoning =

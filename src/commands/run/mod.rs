@@ -6,7 +6,7 @@ mod transcript;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ArgGroup;
 use lodger_chat::{Conversation, Message, Tokenizer};
 use lodger_runtime::Finish;
@@ -63,6 +63,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let from_file = args.file.as_deref().map(text_file::read).transpose()?;
     // An editor ends the last line, which the writer of a prompt does not mean.
     let from_file = from_file.as_deref().map(|text| text.strip_suffix('\n').unwrap_or(text));
+    ensure!(from_file != Some(""), "the file that -f names is empty; write the prompt in it");
     let Some(mut ready) = load::plan(&args.load)? else {
         return Ok(Outcome::DoesNotFit);
     };
