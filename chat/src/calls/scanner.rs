@@ -54,8 +54,10 @@ impl Scanner {
         self.scan(false);
     }
 
-    /// Takes text that ends in `</think>`, in the middle of what may be a call.
-    pub fn push_doubtful_think_end(&mut self, piece: Option<Piece>) {
+    /// Takes text that ends in `</think>`, in the middle of what may be a call. What was
+    /// `held_back` before it comes along, since that alone could show that there is no call.
+    pub fn push_doubtful_think_end(&mut self, held_back: Option<Piece>, piece: Option<Piece>) {
+        self.append(held_back);
         self.append(piece);
         let place = self.text[self.done..].strip_suffix(THINK_END).map(str::len);
         self.think_end = self.think_end.or(place);

@@ -95,8 +95,8 @@ fn scan(stream: &mut ReplyStream, scanner: &mut Scanner, token: TokenId) -> Vec<
     let is_think_end = stream.is_think_end(token) && scanner.is_reasoning();
     if is_think_end && scanner.is_in_call() {
         // The tag may belong to an argument, so the stream must not drop it.
-        scanner.push(stream.leave_reasoning());
-        scanner.push_doubtful_think_end(stream.push(token));
+        let held_back = stream.leave_reasoning();
+        scanner.push_doubtful_think_end(held_back, stream.push(token));
     } else {
         scanner.push(stream.push(token));
         if is_think_end {

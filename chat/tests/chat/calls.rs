@@ -67,11 +67,14 @@ fn a_mention_or_a_draft_does_not_end_the_reasoning() {
         "use <tool_call>",
         "use <tool_",
         "use <tool_call><function=f> and so on",
+        "use <tool_call><function=f><",
+        "use <tool_call><function=f",
         "use <tool_call><function=f><parameter=s> and so on",
         "use <tool_call>{\"name\": ",
     ] {
         check(&format!("<think>{thought}\n</think>\n\nb"), &[reasoning(thought), answer("b")]);
     }
+    check("<think><tool_call><\n</think>CALL", &[reasoning("<tool_call><"), the_call()]);
     check("a <tool_call>\n\nCALL", &[answer("a <tool_call>"), the_call()]);
 }
 
