@@ -54,7 +54,7 @@ pub struct SamplingArgs {
     #[arg(long, value_name = "TOKENS")]
     length_window: Option<Tokens>,
 
-    /// Raise the logit of </think> by up to this in long reasoning; 0 for no ramp [default: 10]
+    /// Raise the logit of `</think>` by up to this in long reasoning; 0 for no ramp [default: 10]
     #[arg(long, value_name = "X", value_parser = within(-100.0..=100.0))]
     think_bias: Option<f32>,
 
