@@ -80,7 +80,7 @@ template <typename Dots> INLINE void experts_batch(EXPERTS_BATCH_PARAMETERS) {
         project_batch<Dots>(first, second, third, fourth, block_rows, tokens, values, blocks, out,     \
                             out_stride, accumulate, scale);                                            \
     }                                                                                                  \
-    KERNEL experts_batch_##suffix(EXPERTS_BATCH_PARAMETERS) {                                          \
+    ROOMY_KERNEL experts_batch_##suffix(EXPERTS_BATCH_PARAMETERS) {                                    \
         experts_batch<Dots>(matrix, up, shared_matrix, shared_up, tiles, bounds, members, tokens,      \
                             choices, values, blocks, hidden_stride, out, out_blocks);                  \
     }

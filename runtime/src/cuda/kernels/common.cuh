@@ -19,6 +19,8 @@ constexpr float ROUNDER = 12582912.0f;
 
 // Left to pick the occupancy itself, the assembler spills registers to reach it.
 #define KERNEL extern "C" __global__ __launch_bounds__(THREADS, 2) void
+// For one that cannot do with the 128 registers that two blocks leave to a thread.
+#define ROOMY_KERNEL extern "C" __global__ __launch_bounds__(THREADS, 1) void
 #define INLINE __device__ __forceinline__
 
 // ggml's numbers for the formats of weights and of the KV cache.
