@@ -13,13 +13,13 @@ fn check(name: &str, model: &ModelFile, experts: usize, count: u32, batch: usize
     let expected = read_floats(fixture(&format!("llama-cpp-logits/{name}.f32")));
     let mut first = None;
     for place in Place::all(experts) {
-        let (lodger, options) = place.lodger();
+        let (lodger, options) = Lodger::at(place);
         model.write(lodger.path(name));
         let arguments = format!("{name} {options} --ctx {count} --batch {batch}");
         let (logits, printed) = lodger.logits(&arguments, &tokens(count));
         assert_close(&logits[logits.len() - expected.len()..], &expected, TOLERANCE, &arguments);
         assert_same_bits(&logits, first.get_or_insert_with(|| logits.clone()), &arguments);
-        place.assert_used(&lodger, &printed, experts);
+        lodger.assert_used(place, &printed, experts);
     }
 }
 

@@ -24,10 +24,10 @@ fn assert_equal(found: f64, expected: f64) {
 fn every_place_gives_speeds_that_agree_with_its_bytes() {
     let experts = Recipe::GRANITE.total_experts();
     for place in Place::all(experts) {
-        let (lodger, options) = place.lodger();
+        let (lodger, options) = Lodger::at(place);
         Recipe::GRANITE.build().write(lodger.path("granite.gguf"));
         let found = lodger.json(&format!("bench granite.gguf {QUICK} -d 9 --batch 4 {options}"));
-        place.assert_used(&lodger, &found, experts);
+        lodger.assert_used(place, &found, experts);
         for field in ["prefill_tps", "decode_tps", "decode_gbs", "memory_gbs"] {
             assert!(number(&found[field]) > 0.0, "{field} in {found}");
         }

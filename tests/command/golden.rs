@@ -20,7 +20,7 @@ struct Trial {
 
 impl Trial {
     fn new(place: Place, dialect: &str, vectors: &Path, write: impl FnOnce(PathBuf)) -> Self {
-        let (lodger, options) = place.lodger();
+        let (lodger, options) = Lodger::at(place);
         write(lodger.path(dialect));
         assert_eq!(lodger.json(&format!("inspect {dialect}"))["dialect"], dialect);
         Self { lodger, place, arguments: format!("{dialect} {options}"), vectors: vectors.into() }
@@ -44,7 +44,7 @@ impl Trial {
             tolerance,
             &arguments,
         );
-        self.place.assert_used(&self.lodger, &printed, EXPERTS);
+        self.lodger.assert_used(self.place, &printed, EXPERTS);
     }
 
     fn check_texts(&self, batch: usize) {
@@ -60,7 +60,7 @@ impl Trial {
                 .lodger
                 .json(&format!("run {arguments} --ram 8 --presence-penalty 0 --repeat-penalty 1"));
             assert_eq!(said["tokens"], case["output"], "{arguments}");
-            self.place.assert_used(&self.lodger, &said, EXPERTS);
+            self.lodger.assert_used(self.place, &said, EXPERTS);
         }
     }
 }

@@ -5,7 +5,7 @@ use lodger_gguf::{GgmlType, TensorInfo, Value};
 use crate::support::{Hollow, Lodger, ModelFile, Place, Recipe, assert_same_bits, tokens};
 
 fn logits(model: &ModelFile, place: Place) -> Vec<f32> {
-    let (lodger, options) = place.lodger();
+    let (lodger, options) = Lodger::at(place);
     model.write(lodger.path("other.gguf"));
     lodger.logits(&format!("other.gguf --ctx 16 --batch 5 {options}"), &tokens(12)).0
 }

@@ -1,21 +1,15 @@
-//! End-to-end tests: the built command, and the engine beneath it, on the CPU and an emulated card.
+//! End-to-end tests: the built command, on the CPU and an emulated card.
 
 mod architectures;
 mod bench;
-#[cfg(target_os = "linux")]
-mod card_kernels;
 mod convert;
 mod decoders;
 #[cfg(target_os = "linux")]
 mod doctor;
-mod engine;
-#[cfg(target_os = "linux")]
-mod expert_cache;
 #[cfg(target_os = "linux")]
 mod faults;
 mod fit;
 mod flags;
-mod forecast;
 mod golden;
 mod headers;
 mod hub;
@@ -43,7 +37,6 @@ mod saved_plans;
 #[cfg(unix)]
 mod serve;
 mod server_plans;
-mod session;
 mod support;
 #[cfg(target_os = "linux")]
 mod terminal;

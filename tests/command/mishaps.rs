@@ -59,7 +59,7 @@ fn a_kill_in_mid_write_shows_no_file_and_the_next_write_clears_up() {
 
 fn on_every_kind_of_machine(check: impl Fn(&Lodger, &str)) {
     for place in Place::all(128).into_iter().step_by(2) {
-        let (lodger, options) = place.lodger();
+        let (lodger, options) = Lodger::at(place);
         check(&lodger, &format!("run model.gguf --ram 8 {options} -p Count. -n 3 --json"));
     }
 }

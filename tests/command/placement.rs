@@ -4,13 +4,14 @@ use lodger_runtime::Isa;
 use serde_json::Value;
 
 use crate::support::{
-    Lodger, ModelFile, Place, Recipe, SCHEDULES, assert_close, assert_same_bits, read_json, tokens,
+    Lodger, ModelFile, Place, Recipe, SCHEDULES, assert_close, assert_same_bits, bytes, listed,
+    read_json, tokens,
 };
 
 const RECIPE: Recipe = Recipe::QUANTISED;
 
 fn with_model(place: Place) -> (Lodger, String) {
-    let (lodger, options) = place.lodger();
+    let (lodger, options) = Lodger::at(place);
     RECIPE.build().write(lodger.path("quantised.gguf"));
     (lodger, format!("quantised.gguf {options}"))
 }
@@ -37,7 +38,7 @@ fn assert_same_bits_everywhere(text: &[u32], batches: &[(usize, &str)], referenc
                 reference,
                 &format!("{arguments}, {schedule}, without {disabled:?}"),
             );
-            place.assert_used(&lodger, &printed, RECIPE.total_experts());
+            lodger.assert_used(place, &printed, RECIPE.total_experts());
         }
     }
 }
@@ -174,4 +175,21 @@ fn a_turing_card_reads_a_prompt_with_its_own_kernels_and_the_same_bits() {
         assert_same_bits(&found, &expected, capability);
         assert!(report.contains(own) && !report.contains(other), "{report}");
     }
+}
+
+#[test]
+fn the_next_start_is_warm_and_a_corrupt_profile_is_rebuilt() {
+    let (lodger, place) = Lodger::at(Place::Card(40));
+    let run = || {
+        let prompt = listed(&[306, 274, 198]);
+        let said = lodger.json(&format!("run model.gguf --ram 8 {place} --tokens {prompt} -n 4"));
+        (said["cache_hit_rate"].as_f64().unwrap(), said["tokens"].clone())
+    };
+    let (cold, warm) = (run(), run());
+    assert!(warm.0 > cold.0 + 0.2 && warm.1 == cold.1, "{cold:?}, then {warm:?}");
+    let profile =
+        std::fs::read_dir(lodger.path("home/profiles")).unwrap().next().unwrap().unwrap().path();
+    std::fs::write(&profile, "{").unwrap();
+    assert!(run().0 < cold.0 + 0.1);
+    assert_eq!(bytes(&read_json(profile)["version"]), 1);
 }

@@ -65,7 +65,7 @@ fn weights_that_are_not_numbers_in_any_place() {
     for tensor in ["blk.0.ffn_gate_inp.weight", "blk.2.attn_k_norm.weight", "blk.1.ssm_dt.bias"] {
         let model = Recipe::QUANTISED.build().map_floats(tensor, |_| f32::NAN);
         for place in Place::all(Recipe::QUANTISED.total_experts()) {
-            let (lodger, options) = place.lodger();
+            let (lodger, options) = Lodger::at(place);
             model.write(lodger.path("bad.gguf"));
             lodger
                 .run(&format!("eval bad.gguf {options} --ram 8 --tokens 1,2"))

@@ -7,6 +7,7 @@ mod defaults;
 mod families;
 mod fixtures;
 mod forecast;
+mod gpu_speed;
 mod identity;
 mod lending;
 mod llama_cpp;

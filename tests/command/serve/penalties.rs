@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::calls::{offer, write};
 use super::parrot::{STUTTER, cue, parrot, teach};
 use super::server::CHAT;
-use crate::support::Place;
+use crate::support::{Lodger, Place};
 
 /// Unless a penalty moves it on, the parrot repeats this token up to the limit.
 fn stutters(text: &str) -> bool {
@@ -38,7 +38,7 @@ fn a_request_gets_no_default_penalty_in_a_call_or_in_code() {
 #[test]
 fn nor_does_run_in_any_way_of_decoding_or_on_a_gpu() {
     for place in Place::all(128).into_iter().take(2) {
-        let (lodger, placing) = place.lodger();
+        let (lodger, placing) = Lodger::at(place);
         teach(&lodger, ChatTemplate::BUILT_IN, &[PROSE, CODE]);
         for way in ["causal", "lookup"] {
             let ask = |script, options: &str| {

@@ -1,23 +1,16 @@
 //! Running the built command in a scratch folder.
 
 mod hollow;
-mod loadable;
-mod model_file;
-mod synthetic;
 
 use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use lodger_planner::Placement;
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub use hollow::Hollow;
-pub use loadable::{Loadable, last_logits, token_ids};
-pub use model_file::ModelFile;
-pub use synthetic::{Recipe, tokens};
+pub use test_support::*;
 
 /// What the developer's own environment must not decide.
 const INHERITED_SETTINGS: [&str; 18] = [
@@ -40,64 +33,6 @@ const INHERITED_SETTINGS: [&str; 18] = [
     "HTTPS_PROXY",
     "NO_PROXY",
 ];
-pub const SCHEDULES: [&str; 3] = ["lazy", "others-first", "eager"];
-pub const MIB: u64 = 1 << 20;
-
-pub fn bytes(value: &Value) -> u64 {
-    value.as_u64().unwrap()
-}
-
-pub fn mib(value: &Value) -> f64 {
-    bytes(value) as f64 / MIB as f64
-}
-
-pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
-}
-
-pub fn read_json(path: impl AsRef<Path>) -> Value {
-    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
-}
-
-/// Unlike `eprintln`, this gets past the test runner's capture.
-pub fn skip(reason: &str) {
-    writeln!(std::io::stderr().lock(), "SKIPPED: {reason}").unwrap();
-}
-
-pub fn ids(list: &Value) -> Vec<u32> {
-    serde_json::from_value(list.clone()).unwrap()
-}
-
-/// The tiny Clover as llama.cpp's converter wrote it, which is too large to keep here.
-pub fn original_golden_files() -> Option<PathBuf> {
-    let folder = std::env::var_os("LODGER_TEST_GOLDEN").map(PathBuf::from);
-    if folder.is_none() {
-        skip("LODGER_TEST_GOLDEN does not name a folder of golden files");
-    }
-    folder
-}
-
-pub fn read_floats(path: impl AsRef<Path>) -> Vec<f32> {
-    fs::read(path).unwrap().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
-}
-
-#[track_caller]
-pub fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, case: &str) {
-    assert_eq!(found.len(), expected.len(), "{case}");
-    for (index, (found, expected)) in found.iter().zip(expected).enumerate() {
-        assert!(
-            (found - expected).abs() <= tolerance,
-            "{case}: value {index} is {found}, not {expected}"
-        );
-    }
-}
-
-#[track_caller]
-pub fn assert_same_bits(found: &[f32], expected: &[f32], case: &str) {
-    assert_eq!(found.len(), expected.len(), "{case}");
-    let difference = found.iter().zip(expected).position(|(a, b)| a.to_bits() != b.to_bits());
-    assert_eq!(difference.map(|at| (at, found[at], expected[at])), None, "{case}");
-}
 
 /// The command, in a scratch folder that holds the tiny Clover as `model.gguf`.
 pub struct Lodger {
@@ -133,6 +68,29 @@ impl Lodger {
             ("CUDA_SIM_REPORT", "report.json".into()),
         ];
         Self { environment, ..Self::new() }
+    }
+
+    /// On a machine for `place`, with the options that select it.
+    pub fn at(place: Place) -> (Self, String) {
+        match place {
+            Place::Cpu => (Self::new(), "--gpu none".into()),
+            Place::Card(cached) => (Self::with_card(4096), format!("--cached-experts {cached}")),
+        }
+    }
+
+    /// Holds a run to having used `place`: a fallback to the CPU would pass most tests.
+    #[track_caller]
+    pub fn assert_used(&self, place: Place, printed: &Value, experts: usize) {
+        let rate = printed["cache_hit_rate"].as_f64().unwrap();
+        let as_expected = match place {
+            Place::Cpu | Place::Card(0) => rate == 0.0,
+            Place::Card(cached) if cached < experts => rate > 0.0 && rate < 1.0,
+            Place::Card(_) => rate == 1.0,
+        };
+        assert!(as_expected, "{place:?} had a hit rate of {rate}");
+        if place != Place::Cpu {
+            assert!(read_json(self.path("report.json"))["kernels"].as_u64().unwrap() > 0);
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -227,55 +185,5 @@ impl Answer {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
-    }
-}
-
-/// Where a model runs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place {
-    Cpu,
-    /// An emulated card, with at most this many routed experts.
-    Card(usize),
-}
-
-impl Place {
-    /// The CPU, and where cards can be emulated, one with none, some and all of `experts`.
-    pub fn all(experts: usize) -> Vec<Self> {
-        let cards = [0, experts / 3 + 1, experts].map(Self::Card);
-        [Self::Cpu]
-            .into_iter()
-            .chain(cards.into_iter().filter(|_| cfg!(target_os = "linux")))
-            .collect()
-    }
-
-    /// With nothing lent.
-    pub fn placement(self) -> Placement {
-        match self {
-            Self::Cpu => Placement::Cpu,
-            Self::Card(cached) => Placement::Card { cached_experts: cached, most_experts: cached },
-        }
-    }
-
-    /// The command on such a machine, and the options that select the place.
-    pub fn lodger(self) -> (Lodger, String) {
-        match self {
-            Self::Cpu => (Lodger::new(), "--gpu none".into()),
-            Self::Card(cached) => (Lodger::with_card(4096), format!("--cached-experts {cached}")),
-        }
-    }
-
-    /// Holds a run to having used this place: a fallback to the CPU would pass most tests.
-    #[track_caller]
-    pub fn assert_used(self, lodger: &Lodger, printed: &Value, experts: usize) {
-        let rate = printed["cache_hit_rate"].as_f64().unwrap();
-        let as_expected = match self {
-            Self::Cpu | Self::Card(0) => rate == 0.0,
-            Self::Card(cached) if cached < experts => rate > 0.0 && rate < 1.0,
-            Self::Card(_) => rate == 1.0,
-        };
-        assert!(as_expected, "{self:?} had a hit rate of {rate}");
-        if self != Self::Cpu {
-            assert!(read_json(lodger.path("report.json"))["kernels"].as_u64().unwrap() > 0);
-        }
     }
 }

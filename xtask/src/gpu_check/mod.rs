@@ -2,7 +2,7 @@
 
 // The models of the end-to-end tests, for which fixtures hold llama.cpp's logits.
 #[expect(dead_code, clippy::useless_conversion, reason = "it is written for the tests")]
-#[path = "../../../tests/command/support/synthetic.rs"]
+#[path = "../../../tests/support/src/synthetic.rs"]
 mod recipes;
 mod vectors;
 

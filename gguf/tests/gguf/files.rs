@@ -1,10 +1,9 @@
 //! Sound files in their less usual forms, and the writer's refusals.
 
-mod common;
-
-use common::{data, encode, metadata, tensors};
 use lodger_gguf::{Bytes, Error, GgmlType, Gguf, Header, Parsed, TensorInfo, Writer};
 use tempfile::NamedTempFile;
+
+use crate::sample::{data, encode, metadata, tensors};
 
 fn saved(bytes: &[u8]) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();

@@ -15,8 +15,7 @@ use lodger_twin::{Options, Twin};
 use serde_json::Value;
 
 use crate::support::{
-    Loadable, Lodger, MIB, ModelFile, Place, Recipe, SCHEDULES, assert_same_bits, bytes, listed,
-    token_ids,
+    Loadable, MIB, ModelFile, Place, Recipe, SCHEDULES, assert_same_bits, bytes, token_ids,
 };
 
 /// Clover's head sizes, with experts so small that a few positions of KV take a slot's room.
@@ -288,23 +287,6 @@ fn pinned_experts_skip_the_ring_and_the_bits_stay() {
             assert_eq!(pair.engines[0].take_warnings(), [""; 0]);
         }
     });
-}
-
-#[test]
-fn the_next_start_is_warm_and_a_corrupt_profile_is_rebuilt() {
-    let (lodger, place): (Lodger, _) = Place::Card(40).lodger();
-    let run = || {
-        let prompt = listed(&[306, 274, 198]);
-        let said = lodger.json(&format!("run model.gguf --ram 8 {place} --tokens {prompt} -n 4"));
-        (said["cache_hit_rate"].as_f64().unwrap(), said["tokens"].clone())
-    };
-    let (cold, warm) = (run(), run());
-    assert!(warm.0 > cold.0 + 0.2 && warm.1 == cold.1, "{cold:?}, then {warm:?}");
-    let profile =
-        fs::read_dir(lodger.path("home/profiles")).unwrap().next().unwrap().unwrap().path();
-    fs::write(&profile, "{").unwrap();
-    assert!(run().0 < cold.0 + 0.1);
-    assert_eq!(bytes(&crate::support::read_json(profile)["version"]), 1);
 }
 
 #[test]

@@ -26,13 +26,13 @@ fn with_side_files() -> Lodger {
 #[test]
 fn every_exact_way_counts_to_twelve_and_says_what_it_did() {
     for place in [Place::Cpu].into_iter().chain(Place::all(128).get(2).copied()) {
-        let (lodger, options) = place.lodger();
+        let (lodger, options) = Lodger::at(place);
         for (way, previews) in [("causal", false), ("lookup", false), ("draft", true)] {
             let said = count(&lodger, &format!("model.gguf {options} --decode {way}"));
             assert_eq!(said["text"], COUNTED, "{way}");
             assert_eq!(bytes(&said["previews"]) > 0, previews, "{said}");
             assert_eq!(bytes(&said["drafted"]) > 0, ["lookup", "draft"].contains(&way), "{said}");
-            place.assert_used(&lodger, &said, 128);
+            lodger.assert_used(place, &said, 128);
         }
     }
 }
@@ -42,12 +42,12 @@ fn diffusion_gives_its_authors_tokens_with_no_setting_given() {
     let golden = &read_json(fixture("clover-tiny/diffusion.json"))["cases"][0];
     let prompt = golden["prompt"].to_string().replace(['[', ']'], "");
     for place in [Place::Cpu].into_iter().chain(Place::all(128).get(2).copied()) {
-        let (lodger, options) = place.lodger();
+        let (lodger, options) = Lodger::at(place);
         let line = format!("run model.gguf {options} --ram 8 --kv f32 --tokens {prompt}");
         let said = lodger.json(&format!("{line} --decode diffusion"));
         assert_eq!(said["tokens"], golden["output"]);
         assert_eq!(said["previews"], golden["passes"].as_array().unwrap().len());
-        place.assert_used(&lodger, &said, 128);
+        lodger.assert_used(place, &said, 128);
     }
 }
 
@@ -64,7 +64,7 @@ fn the_settings_of_diffusion_and_drafts_take_effect() {
 #[test]
 fn the_ramps_end_reasoning_and_replies_in_every_way_and_place() {
     for place in [Place::Cpu].into_iter().chain(Place::all(128).last().copied()) {
-        let (lodger, options) = place.lodger();
+        let (lodger, options) = Lodger::at(place);
         for way in ["auto", "causal", "draft --block 4", "diffusion --block 1"] {
             let ramp = |name| {
                 let ramp = format!("--{name}-bias 99 --{name}-start 3 --{name}-window 1");

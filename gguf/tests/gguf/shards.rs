@@ -1,13 +1,12 @@
 //! Models that are split over several files.
 
-mod common;
-
 use std::fs;
 use std::path::PathBuf;
 
-use common::{data, encode, metadata, tensors};
 use lodger_gguf::{Bytes, Gguf, Metadata, TensorInfo};
 use tempfile::TempDir;
+
+use crate::sample::{data, encode, metadata, tensors};
 
 fn shard(index: u16, count: u16, tensor_count: i32, table: &[TensorInfo]) -> Vec<u8> {
     let mut keys = if index == 0 { metadata() } else { Metadata::new() };

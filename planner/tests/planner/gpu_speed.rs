@@ -6,8 +6,6 @@ use lodger_hardware_db::{Catalog, Description, GpuChoice, Os, Probe};
 use lodger_planner::{Bytes, CardPass, Kernel, Machine, Plan, Shape, Stage, Tokens, Trip, Wishes};
 use lodger_presets::{Library, Named};
 
-use crate::support::{Lodger, bytes};
-
 fn planned(os: Os, is_wsl: bool) -> (Plan, Shape, Machine) {
     let library = Library::default();
     let Some(Named::Preset(preset)) = library.find("clover:q4_0").unwrap() else { panic!() };
@@ -112,35 +110,4 @@ fn windows_is_slower_and_pins_less_and_wsl_pins_nothing() {
     assert!(
         windows.1 > Bytes::gib(12) && windows.1 < Bytes(13_800_000_000) && wsl.1 == Bytes::ZERO
     );
-}
-
-#[test]
-fn pinning_takes_only_spare_ram() {
-    let host = |ram| {
-        Lodger::new().json(&format!("plan clover:q4_0 --gpu 5070ti --os linux --ram {ram}"))["host"]
-            .clone()
-    };
-    let [tight, roomy] = [8, 64].map(host);
-    let needed = |host: &serde_json::Value| {
-        bytes(&host["total"]) - bytes(&host["pinned_copies"]) - bytes(&host["conversations"])
-    };
-    assert!(bytes(&tight["total"]) <= bytes(&tight["usable"]) && needed(&tight) == needed(&roomy));
-    assert_eq!(
-        bytes(&roomy["pinned_experts"]),
-        bytes(&roomy["experts"]) + bytes(&roomy["pinned_copies"])
-    );
-}
-
-#[test]
-fn a_plan_shows_llama_cpps_own_forecast_beside_ours() {
-    let (lodger, question) = (Lodger::new(), "plan clover:q4_0 --gpu 5070ti --ram 32 --depth 4k");
-    let (ours, theirs) =
-        (lodger.json(question), lodger.json(&format!("{question} --engine llama.cpp")));
-    for field in ["decode_tps", "prefill_tps"] {
-        assert_eq!(ours["forecast"]["llama_cpp"][field], theirs["forecast"][field]);
-    }
-    assert!(theirs["forecast"]["llama_cpp"].is_null());
-    let decode = theirs["forecast"]["decode_tps"].as_f64().unwrap();
-    let line = format!("llama.cpp at depth 4k, once converted: {decode:.0} answering");
-    assert!(lodger.run(question).stdout.contains(&line), "{line}");
 }

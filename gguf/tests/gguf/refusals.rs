@@ -1,15 +1,14 @@
 //! Files that are damaged, or are something else: each is refused with its cause.
 
-mod common;
-
 use std::path::Path;
 
-use common::{encode, metadata, tensors};
 use lodger_gguf::{Array, GgmlType, Gguf, Header, Parsed, TensorInfo, Value, Writer, limits};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use tempfile::{NamedTempFile, TempDir};
+
+use crate::sample::{encode, metadata, tensors};
 
 fn sample() -> Vec<u8> {
     encode(&metadata(), &tensors())

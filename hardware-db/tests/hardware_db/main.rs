@@ -1,0 +1,4 @@
+//! Tests of the catalog and of described machines.
+
+mod catalog;
+mod machines;

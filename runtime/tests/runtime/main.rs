@@ -1,0 +1,14 @@
+//! Tests of the runtime in their own process, on the CPU and on cuda-sim.
+
+#[cfg(target_os = "linux")]
+mod card_kernels;
+mod decoders;
+mod engine;
+#[cfg(target_os = "linux")]
+mod expert_cache;
+#[cfg(target_os = "linux")]
+mod self_check;
+mod session;
+mod twins;
+
+use test_support as support;

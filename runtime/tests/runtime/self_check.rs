@@ -1,0 +1,36 @@
+//! The GPU's self-check, on models of many shapes.
+
+use lodger_gguf::GgmlType::{Q4_K, Q6_K};
+use lodger_planner::{Blueprint, KvType};
+use lodger_runtime::Features;
+use lodger_runtime::self_check::{self, Miniature};
+
+use crate::support::Recipe;
+
+#[test]
+fn a_sound_card_passes_with_room_to_spare_whatever_the_models_shape() {
+    cuda_sim::testing::load_into_this_process();
+    let card = lodger_runtime::cards().unwrap()[0].id;
+    let granite = |attention| Recipe { attention, ..Recipe::GRANITE };
+    // One KV head's queries are too narrow for a block of these types.
+    let narrow = Recipe {
+        width: 256,
+        experts: [4, 2, 256, 0],
+        types: &[Q4_K, Q6_K],
+        ..granite([8, 4, 64, 64])
+    };
+    let shapes = [
+        (Recipe::RAGGED_CLOVER, KvType::F16),
+        (Recipe::WIDE_QWEN, KvType::Q8_0),
+        (narrow, KvType::F16),
+        (granite([3, 1, 128, 128]), KvType::Q8_0),
+        (granite([2, 2, 256, 256]), KvType::Q8_0),
+    ];
+    for (recipe, kv) in shapes {
+        let model = recipe.build();
+        let table: Vec<_> = model.tensors.into_iter().map(|(info, _)| info).collect();
+        let miniature = Miniature::of(&Blueprint::read(&model.metadata, &table).unwrap(), kv);
+        let passed = self_check::run(&miniature, card, Features::ALL).unwrap();
+        assert!(passed.deviation < self_check::TOLERANCE / 2.0, "{:?}", recipe.attention);
+    }
+}

@@ -1,0 +1,30 @@
+//! The places that tests run a model in.
+
+use lodger_planner::Placement;
+
+/// Where a model runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Cpu,
+    /// An emulated card, with at most this many routed experts.
+    Card(usize),
+}
+
+impl Place {
+    /// The CPU, and where cards can be emulated, one with none, some and all of `experts`.
+    pub fn all(experts: usize) -> Vec<Self> {
+        let cards = [0, experts / 3 + 1, experts].map(Self::Card);
+        [Self::Cpu]
+            .into_iter()
+            .chain(cards.into_iter().filter(|_| cfg!(target_os = "linux")))
+            .collect()
+    }
+
+    /// With nothing lent.
+    pub fn placement(self) -> Placement {
+        match self {
+            Self::Cpu => Placement::Cpu,
+            Self::Card(cached) => Placement::Card { cached_experts: cached, most_experts: cached },
+        }
+    }
+}
