@@ -1,28 +1,43 @@
 //! The `lodger` command: arguments in; tables, JSON and exit codes out.
 
 mod aftermath;
+#[path = "../library/src/plan/estimate.rs"]
 mod answer;
 mod arguments;
+#[path = "../library/src/home/calibration.rs"]
 mod calibration;
 mod commands;
+#[path = "../library/src/home/entries.rs"]
 mod home;
+#[path = "../library/src/plan/llama_server.rs"]
 mod llama_server;
+#[path = "../library/src/load/engine.rs"]
 mod load;
 mod log;
+#[path = "../library/src/machine.rs"]
 mod machine;
+#[path = "../library/src/model/info.rs"]
 mod model;
 mod options;
 mod output;
+#[path = "../library/src/home/profile.rs"]
 mod profile;
 mod progress;
+#[path = "../library/src/model/pull.rs"]
 mod pull;
+#[path = "../library/src/home/ram_rate.rs"]
 mod ram_rate;
 mod report;
+#[path = "../library/src/load/planning.rs"]
 mod request;
+#[path = "../library/src/plan/saved.rs"]
 mod saved;
 mod shell;
+#[path = "../library/src/text_file.rs"]
 mod text_file;
+#[path = "../library/src/whole_file.rs"]
 mod whole_file;
+#[path = "../library/src/yaml.rs"]
 mod yaml;
 
 use std::io;

@@ -2,6 +2,7 @@
 
 mod bar;
 mod json;
+#[path = "../../library/src/plan/misfit.rs"]
 pub mod misfit;
 mod narrow;
 mod outlook;

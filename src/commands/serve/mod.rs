@@ -1,6 +1,7 @@
 //! `lodger serve`: the OpenAI and Anthropic APIs.
 
 mod agents;
+#[path = "../../../library/src/load/loader.rs"]
 mod keeper;
 mod listening;
 

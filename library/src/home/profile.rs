@@ -68,7 +68,7 @@ mod tests {
 
     use super::*;
 
-    const VERSION_1: &str = include_str!("../tests/fixtures/profile-v1.json");
+    const VERSION_1: &str = include_str!("../../../tests/fixtures/profile-v1.json");
     const DIGEST: &str = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
 
     fn file_in(home: &Path, digest: &str) -> ProfileFile {

@@ -164,7 +164,7 @@ fn parse(text: &str) -> Option<Vec<Entry>> {
 mod tests {
     use super::*;
 
-    const FIXTURE: &str = include_str!("../tests/fixtures/calibration-v1.json");
+    const FIXTURE: &str = include_str!("../../../tests/fixtures/calibration-v1.json");
 
     fn factors(entries: Vec<Entry>) -> Vec<[Option<f64>; 2]> {
         let factors = entries.into_iter().filter_map(|entry| Some(entry.calibration()?.factors));

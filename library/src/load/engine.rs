@@ -2,6 +2,7 @@
 
 mod checked;
 mod fallback;
+#[path = "../home/passed.rs"]
 pub mod passed;
 mod previews;
 pub mod switches;

@@ -3,6 +3,7 @@
 pub mod companions;
 mod download;
 mod local;
+#[path = "source.rs"]
 mod shelf;
 
 use std::sync::Arc;

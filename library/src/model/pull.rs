@@ -1,5 +1,6 @@
 //! Getting a model onto this machine, with its companions.
 
+#[path = "../../../src/consent.rs"]
 mod consent;
 mod watch;
 
