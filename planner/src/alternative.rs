@@ -6,7 +6,9 @@ use lodger_gguf::Bytes;
 
 use crate::llama_cpp::LEAST_BATCH;
 use crate::plan::greatest;
-use crate::{Engine, Forecast, KvType, Machine, Plan, Shape, Site, Tokens, Verdict, Wishes};
+use crate::{
+    EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Shape, Site, Tokens, Verdict,
+};
 
 /// Contexts are suggested in steps of this many tokens.
 pub(crate) const CONTEXT_STEP: u32 = 1024;
@@ -21,7 +23,7 @@ pub struct Alternative {
     /// What it leads to; never [`Verdict::TooBig`].
     pub verdict: Verdict,
     /// The engine that it leads to.
-    pub engine: Engine,
+    pub engine: EngineKind,
     /// The speed that it leads to.
     pub forecast: Forecast,
 }
@@ -42,7 +44,7 @@ pub enum Change {
     /// Less headroom on the cards.
     Reserve(Bytes),
     /// The other engine.
-    Engine(Engine),
+    Engine(EngineKind),
     /// Another file, by name.
     Model(String),
     /// This much more free RAM.
@@ -93,7 +95,7 @@ pub struct Situation<'a> {
     /// The machine.
     pub machine: &'a Machine,
     /// What was asked for.
-    pub wishes: Wishes,
+    pub request: PlanRequest,
     /// What came of it.
     pub plan: &'a Plan,
     /// How much of the context is taken to be filled, for speeds.
@@ -103,7 +105,7 @@ pub struct Situation<'a> {
 impl Situation<'_> {
     /// For a plan that does not fit, the single changes of setting or machine that would.
     pub fn remedies(&self) -> Vec<Alternative> {
-        let kv = self.wishes.kv.and_then(|_| self.after(Change::Kv(KvType::Q8_0)));
+        let kv = self.request.kv.and_then(|_| self.after(Change::Kv(KvType::Q8_0)));
         let workload = [self.other_split(), self.shorter_context(), kv, self.smaller_batch()];
         let machine = [self.less_reserve(), self.after(Change::NoCard), self.more_memory()];
         workload.into_iter().chain(machine).flatten().collect()
@@ -114,15 +116,18 @@ impl Situation<'_> {
         let Ok(Some(now)) = Forecast::of(self.plan, self.shape, self.machine, self.depth) else {
             return Vec::new();
         };
-        let (wishes, workload) = (&self.wishes, self.plan.workload);
+        let (request, workload) = (&self.request, self.plan.workload);
         let is_offloaded = self.plan.verdict == Verdict::Offload;
-        let may_use_llama_cpp = wishes.engine.is_none() && self.shape.loads_in_llama_cpp();
+        let may_use_llama_cpp = request.engine.is_none() && self.shape.loads_in_llama_cpp();
         // llama.cpp's scratch takes the place of experts, but lodger's is lent to them.
         let may_cut_batch = self.plan.setup().is_some() && workload.batch > LEAST_BATCH;
         let changes = [
-            (Change::Kv(KvType::Q8_0), is_offloaded && wishes.kv.is_none()),
-            (Change::Batch(LEAST_BATCH), wishes.batch.is_none() && may_cut_batch),
-            (Change::Engine(Engine::LlamaCpp), may_use_llama_cpp && self.plan.setup().is_none()),
+            (Change::Kv(KvType::Q8_0), is_offloaded && request.kv.is_none()),
+            (Change::Batch(LEAST_BATCH), request.batch.is_none() && may_cut_batch),
+            (
+                Change::Engine(EngineKind::LlamaCpp),
+                may_use_llama_cpp && self.plan.setup().is_none(),
+            ),
         ];
         let is_better = |other: &Alternative| {
             other.verdict > self.plan.verdict
@@ -136,29 +141,31 @@ impl Situation<'_> {
     /// The file called `name` in place of this one, if it fits and its engine loads it.
     pub fn with_model(&self, name: &str, shape: &Shape) -> Option<Alternative> {
         let other = Situation { shape, ..*self }.after(Change::Model(name.to_owned()))?;
-        (other.engine == Engine::Lodger || shape.loads_in_llama_cpp()).then_some(other)
+        (other.engine == EngineKind::Lodger || shape.loads_in_llama_cpp()).then_some(other)
     }
 
     /// What comes of `change`, if that fits.
     fn after(&self, change: Change) -> Option<Alternative> {
-        let (mut wishes, mut machine) = (self.wishes, self.machine.clone());
+        let (mut request, mut machine) = (self.request, self.machine.clone());
         let cards = machine.cards.iter_mut().map(|card| &mut card.memory);
         match change {
-            Change::Context(context) => wishes.context = Some(context),
-            Change::Kv(kv) => wishes.kv = Some(kv),
-            Change::Batch(batch) => wishes.batch = Some(batch),
-            Change::CachedExperts(count) => wishes.cached_experts = Some(count),
-            Change::CpuMoe(count) => wishes.n_cpu_moe = Some(count),
+            Change::Context(context) => request.context = Some(context),
+            Change::Kv(kv) => request.kv = Some(kv),
+            Change::Batch(batch) => request.batch = Some(batch),
+            Change::CachedExperts(count) => request.cached_experts = Some(count),
+            Change::CpuMoe(count) => request.n_cpu_moe = Some(count),
             Change::Reserve(reserve) => cards.for_each(|memory| memory.reserve = reserve),
-            Change::Engine(engine) => wishes.engine = Some(engine),
+            Change::Engine(engine) => request.engine = Some(engine),
             Change::Model(_) => {}
             Change::MoreRam(more) => machine.host.memory.capacity += more,
             Change::MoreVram(more) => cards.for_each(|memory| memory.capacity += more),
             Change::NoCard if machine.cards.is_empty() => return None,
             Change::NoCard => machine.cards.clear(),
         }
-        let plan = wishes.plan_if(self.shape, &machine, Verdict::Cpu).ok()??;
-        if plan.engine() == Engine::LlamaCpp && self.shape.aborts_llama_cpp_with(plan.workload.kv) {
+        let plan = request.plan_if(self.shape, &machine, Verdict::Cpu).ok()??;
+        if plan.engine() == EngineKind::LlamaCpp
+            && self.shape.aborts_llama_cpp_with(plan.workload.kv)
+        {
             return None;
         }
         let depth = self.depth.min(plan.workload.context);
@@ -167,8 +174,8 @@ impl Situation<'_> {
     }
 
     fn shorter_context(&self) -> Option<Alternative> {
-        let wishes = Wishes { context: Some(self.plan.workload.context), ..self.wishes };
-        self.after(Change::Context(wishes.longest_context(
+        let request = PlanRequest { context: Some(self.plan.workload.context), ..self.request };
+        self.after(Change::Context(request.longest_context(
             self.shape,
             self.machine,
             Verdict::Cpu,
@@ -184,9 +191,9 @@ impl Situation<'_> {
 
     /// A split that was asked for can leave either memory with too much.
     fn other_split(&self) -> Option<Alternative> {
-        self.wishes.cached_experts.or(self.wishes.n_cpu_moe)?;
+        self.request.cached_experts.or(self.request.n_cpu_moe)?;
         let engine = Some(self.plan.engine());
-        let free = Wishes { engine, cached_experts: None, n_cpu_moe: None, ..self.wishes };
+        let free = PlanRequest { engine, cached_experts: None, n_cpu_moe: None, ..self.request };
         let plan = free.plan(self.shape, self.machine).ok()?;
         self.after(match plan.setup() {
             Some(setup) => Change::CpuMoe(setup.split.n_cpu_moe),
@@ -214,7 +221,7 @@ impl Situation<'_> {
     }
 }
 
-impl Wishes {
+impl PlanRequest {
     /// The longest context with a verdict of `least` or better, up to the one wished for or else
     /// the model's limit. Below that, it is a multiple of 1024.
     pub fn longest_context(
@@ -224,7 +231,8 @@ impl Wishes {
         least: Verdict,
     ) -> Option<Tokens> {
         let holds = |context: Tokens| {
-            let plan = Wishes { context: Some(context), ..*self }.plan_if(shape, machine, least);
+            let plan =
+                PlanRequest { context: Some(context), ..*self }.plan_if(shape, machine, least);
             plan.is_ok_and(|plan| plan.is_some())
         };
         let most = self.context.unwrap_or(shape.context_limit);

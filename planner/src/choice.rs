@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lodger_gguf::Bytes;
 
-use crate::{Engine, Machine, Plan, PlanError, Shape, ShapeError, Verdict, Wishes};
+use crate::{EngineKind, Machine, Plan, PlanError, PlanRequest, Shape, ShapeError, Verdict};
 
 /// Below this many bits a weight, answers get visibly worse.
 pub const SOUND_BITS: u8 = 4;
@@ -39,7 +39,7 @@ pub struct Chosen {
 pub fn choose<E: From<PlanError>>(
     offers: &[Offer],
     machine: &Machine,
-    wishes: &Wishes,
+    request: &PlanRequest,
     mut open: impl FnMut(usize) -> Result<Arc<Shape>, E>,
 ) -> Result<Chosen, E> {
     let mut by_size: Vec<_> = (0..offers.len()).collect();
@@ -62,7 +62,7 @@ pub fn choose<E: From<PlanError>>(
     let coarse = largest_first(those(&|o| o.bits < SOUND_BITS && may_fit(o, vram + ram)));
 
     let first = on_disk.first().or(sound.first()).unwrap_or(&by_size[0]);
-    let best_engine = engine_for_its_kind(&*open(*first)?, machine, wishes)?;
+    let best_engine = engine_for_its_kind(&*open(*first)?, machine, request)?;
 
     // Files that llama.cpp loads only once they are converted come last of all.
     for may_convert in [false, true] {
@@ -81,12 +81,13 @@ pub fn choose<E: From<PlanError>>(
         for (candidates, rule, goal, reason) in steps {
             for &index in candidates {
                 let shape = open(index)?;
-                if !rule.admits(&shape, machine, wishes)? {
+                if !rule.admits(&shape, machine, request)? {
                     continue;
                 }
-                match wishes.plan_if(&shape, machine, goal.least_verdict())? {
+                match request.plan_if(&shape, machine, goal.least_verdict())? {
                     // A server's context comes before a finer file.
-                    Some(plan) if goal == Goal::Resident && wishes.is_cut_short(&plan, &shape) => {}
+                    Some(plan) if goal == Goal::Resident && request.is_cut_short(&plan, &shape) => {
+                    }
                     Some(plan) => return Ok(Chosen { index, reason, plan }),
                     None if goal == Goal::Smallest => break,
                     None => {}
@@ -94,14 +95,14 @@ pub fn choose<E: From<PlanError>>(
             }
         }
     }
-    let plan = wishes.plan(&*open(*first)?, machine)?;
+    let plan = request.plan(&*open(*first)?, machine)?;
     Ok(Chosen { index: *first, reason: "the smallest sound file", plan })
 }
 
 /// Which files count.
 #[derive(Clone, Copy)]
 struct Rule {
-    engine: Option<Engine>,
+    engine: Option<EngineKind>,
     may_convert: bool,
 }
 
@@ -116,11 +117,16 @@ enum Goal {
 }
 
 impl Rule {
-    fn admits(self, shape: &Shape, machine: &Machine, wishes: &Wishes) -> Result<bool, PlanError> {
-        let engine = wishes.engine(shape, machine)?.0;
+    fn admits(
+        self,
+        shape: &Shape,
+        machine: &Machine,
+        request: &PlanRequest,
+    ) -> Result<bool, PlanError> {
+        let engine = request.engine(shape, machine)?.0;
         let loads = match engine {
-            Engine::Lodger => shape.blueprint.is_ok(),
-            Engine::LlamaCpp => self.may_convert || !shape.needs_conversion,
+            EngineKind::Lodger => shape.blueprint.is_ok(),
+            EngineKind::LlamaCpp => self.may_convert || !shape.needs_conversion,
         };
         Ok(loads && self.engine.is_none_or(|wanted| wanted == engine))
     }
@@ -140,10 +146,10 @@ impl Goal {
 fn engine_for_its_kind(
     shape: &Shape,
     machine: &Machine,
-    wishes: &Wishes,
-) -> Result<Engine, PlanError> {
+    request: &PlanRequest,
+) -> Result<EngineKind, PlanError> {
     match shape.blueprint {
-        Err(ShapeError::NoKernel { .. }) => Ok(wishes.engine_unless(None, machine)?.0),
-        _ => Ok(wishes.engine(shape, machine)?.0),
+        Err(ShapeError::NoKernel { .. }) => Ok(request.engine_unless(None, machine)?.0),
+        _ => Ok(request.engine(shape, machine)?.0),
     }
 }

@@ -1,7 +1,7 @@
 //! Why no amount of memory would make a plan.
 
 use crate::llama_cpp::MOST_SLOTS;
-use crate::{Decode, Engine, KvType, ShapeError, Tokens};
+use crate::{Decode, EngineKind, KvType, ShapeError, Tokens};
 
 /// A request that the model or the engine cannot meet.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,7 +67,7 @@ pub enum PlanError {
         /// What was given.
         option: &'static str,
         /// Whose it is.
-        engine: Engine,
+        engine: EngineKind,
     },
     /// lodger's engine was asked for, and cannot run the model.
     #[error(transparent)]

@@ -1,7 +1,7 @@
 //! Turns a model's [`Shape`], a [`Machine`] and a [`Workload`] into a memory [`Plan`].
 //! Pure: no I/O, no clock.
 //!
-//! [`Wishes::plan`] chooses an engine, a workload and a placement; [`Plan::on_card`],
+//! [`PlanRequest::plan`] chooses an engine, a workload and a placement; [`Plan::on_card`],
 //! [`Plan::on_cpu`] and [`Plan::for_llama_cpp`] judge given ones. [`Forecast`] gives a plan's speed,
 //! [`Situation`] what else could be done, and [`choice::choose`] the file to take.
 
@@ -20,12 +20,12 @@ pub mod llama_cpp;
 mod machine;
 mod own_engine;
 mod plan;
+mod request;
 mod serving;
 pub mod shape;
 mod speed;
 mod stage;
 pub mod units;
-mod wishes;
 mod workload;
 
 pub use alternative::{Alternative, Change, Situation};
@@ -39,11 +39,11 @@ pub use ledger::{Extras, Ledger};
 pub use lodger_gguf::Bytes;
 pub use machine::{Backend, Budget, Card, CardSpeed, DriverModel, Host, Machine, Site};
 pub use own_engine::StateSize;
-pub use plan::{Engine, Layout, Plan, Verdict};
+pub use plan::{EngineKind, Layout, Plan, Verdict};
+pub use request::{DEFAULT_CONTEXT, PlanRequest};
 pub use serving::AGENT_CONTEXT;
 pub use shape::{Shape, ShapeError};
 pub use speed::{Calibration, CardPass, Factors, Forecast, Kernel, Rates, Traffic, Trip};
 pub use stage::Stage;
 pub use units::Bandwidth;
-pub use wishes::{DEFAULT_CONTEXT, Wishes};
 pub use workload::{KvType, Tokens, Workload};

@@ -36,14 +36,14 @@ impl fmt::Display for Verdict {
 
 /// A program that runs models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Engine {
+pub enum EngineKind {
     /// lodger's own, which places single experts on one NVIDIA card.
     Lodger,
     /// llama.cpp's server, which places whole layers on any cards.
     LlamaCpp,
 }
 
-impl fmt::Display for Engine {
+impl fmt::Display for EngineKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Lodger => "lodger",
@@ -52,7 +52,7 @@ impl fmt::Display for Engine {
     }
 }
 
-impl FromStr for Engine {
+impl FromStr for EngineKind {
     type Err = ParseError;
 
     fn from_str(name: &str) -> Result<Self, ParseError> {
@@ -123,10 +123,10 @@ impl Plan {
     }
 
     /// The engine that it is for.
-    pub fn engine(&self) -> Engine {
+    pub fn engine(&self) -> EngineKind {
         match self.layout {
-            Layout::Lodger { .. } => Engine::Lodger,
-            Layout::LlamaCpp(_) => Engine::LlamaCpp,
+            Layout::Lodger { .. } => EngineKind::Lodger,
+            Layout::LlamaCpp(_) => EngineKind::LlamaCpp,
         }
     }
 

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use crate::llama_cpp::{self, MOST_SLOTS, Projector, Search};
 use crate::{
-    Assumption, Bytes, Decode, Engine, KvType, Machine, Plan, PlanError, Shape, ShapeError, Tokens,
-    Verdict, Workload, own_engine,
+    Assumption, Bytes, Decode, EngineKind, KvType, Machine, Plan, PlanError, Shape, ShapeError,
+    Tokens, Verdict, Workload, own_engine,
 };
 
 /// The context of a plan that names none, unless the model's limit is lower.
@@ -15,9 +15,9 @@ const FALLBACK_KV: KvType = KvType::Q8_0;
 
 /// A request with gaps, which the planner fills.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Wishes {
+pub struct PlanRequest {
     /// The program that will run the model.
-    pub engine: Option<Engine>,
+    pub engine: Option<EngineKind>,
     /// The longest conversation.
     pub context: Option<Tokens>,
     /// How the KV cache is stored.
@@ -44,7 +44,7 @@ pub struct Wishes {
     pub expert_cache: bool,
 }
 
-impl Wishes {
+impl PlanRequest {
     /// Plans with the best defaults that fit; if none do, with the usual ones.
     pub fn plan(&self, shape: &Shape, machine: &Machine) -> Result<Plan, PlanError> {
         if self.serving && self.context.is_none() {
@@ -69,12 +69,12 @@ impl Wishes {
         let (engine, usual) =
             (self.engine(shape, machine)?.0, self.usual_workload(shape, machine)?);
         let blueprint = match engine {
-            Engine::Lodger => Some(shape.blueprint.as_ref().map_err(Clone::clone)?),
-            Engine::LlamaCpp => None,
+            EngineKind::Lodger => Some(shape.blueprint.as_ref().map_err(Clone::clone)?),
+            EngineKind::LlamaCpp => None,
         };
         let with = |workload| match blueprint {
             Some(blueprint) => own_engine::plan(blueprint, machine, self, workload),
-            None => Search { shape, machine, wishes: self, workload }.plan(),
+            None => Search { shape, machine, request: self, workload }.plan(),
         };
         // A coarser KV type is a smaller loss than attention on the CPU.
         let rank = |plan: &Plan| (plan.fits(), plan.fits() && !plan.spills_layers(shape));
@@ -100,10 +100,11 @@ impl Wishes {
     ) -> Result<Option<Plan>, PlanError> {
         // A window's cache grows with the batch, which the search may cut down.
         let usual = Workload { batch: Tokens(1), ..self.usual_workload(shape, machine)? };
-        let coarser = self.coarser_kv(shape, Engine::LlamaCpp).map(|kv| Workload { kv, ..usual });
+        let coarser =
+            self.coarser_kv(shape, EngineKind::LlamaCpp).map(|kv| Workload { kv, ..usual });
         let is_hopeless =
-            |workload| !Search { shape, machine, wishes: self, workload }.may_reach(least);
-        let is_for_llama_cpp = self.engine(shape, machine)?.0 == Engine::LlamaCpp;
+            |workload| !Search { shape, machine, request: self, workload }.may_reach(least);
+        let is_for_llama_cpp = self.engine(shape, machine)?.0 == EngineKind::LlamaCpp;
         if is_for_llama_cpp && is_hopeless(usual) && coarser.is_none_or(is_hopeless) {
             return Ok(None);
         }
@@ -115,7 +116,7 @@ impl Wishes {
         &self,
         shape: &Shape,
         machine: &Machine,
-    ) -> Result<(Engine, Option<String>), PlanError> {
+    ) -> Result<(EngineKind, Option<String>), PlanError> {
         self.engine_unless(shape.blueprint.as_ref().err(), machine)
     }
 
@@ -124,20 +125,20 @@ impl Wishes {
         &self,
         fault: Option<&ShapeError>,
         machine: &Machine,
-    ) -> Result<(Engine, Option<String>), PlanError> {
+    ) -> Result<(EngineKind, Option<String>), PlanError> {
         let (for_lodger, for_llama_cpp) = (self.lodger_option(), self.llama_cpp_option());
         let chosen = match (self.engine, for_lodger, for_llama_cpp) {
             (Some(engine), ..) => (engine, None),
-            (None, _, Some(option)) => (Engine::LlamaCpp, Some(format!("{option} is for it"))),
-            (None, Some(_), None) => (Engine::Lodger, None),
+            (None, _, Some(option)) => (EngineKind::LlamaCpp, Some(format!("{option} is for it"))),
+            (None, Some(_), None) => (EngineKind::Lodger, None),
             (None, None, None) => {
                 let why = fault.map(ShapeError::brief).or_else(|| obstacle(machine));
-                (why.as_ref().map_or(Engine::Lodger, |_| Engine::LlamaCpp), why)
+                (why.as_ref().map_or(EngineKind::Lodger, |_| EngineKind::LlamaCpp), why)
             }
         };
         let (other, stray) = match chosen.0 {
-            Engine::Lodger => (Engine::LlamaCpp, for_llama_cpp),
-            Engine::LlamaCpp => (Engine::Lodger, for_lodger),
+            EngineKind::Lodger => (EngineKind::LlamaCpp, for_llama_cpp),
+            EngineKind::LlamaCpp => (EngineKind::Lodger, for_lodger),
         };
         stray.map_or(Ok(chosen), |option| Err(PlanError::WrongEngine { option, engine: other }))
     }
@@ -145,12 +146,12 @@ impl Wishes {
     /// The workload when memory is no object, checked against what the model can do.
     pub fn usual_workload(&self, shape: &Shape, machine: &Machine) -> Result<Workload, PlanError> {
         let (usual_batch, tentative) = match self.engine(shape, machine)?.0 {
-            Engine::Lodger => {
+            EngineKind::Lodger => {
                 let preview = shape.blueprint.as_ref().map_err(Clone::clone)?.geometry.preview;
                 let width = self.decode.unwrap_or_default().width(self.block, preview)?;
                 (own_engine::usual_batch(machine), width)
             }
-            Engine::LlamaCpp => (llama_cpp::usual_batch(shape, machine), Tokens(0)),
+            EngineKind::LlamaCpp => (llama_cpp::usual_batch(shape, machine), Tokens(0)),
         };
         let limit = shape.context_limit;
         let context = self.context.unwrap_or(DEFAULT_CONTEXT.min(limit));
@@ -176,8 +177,8 @@ impl Wishes {
     }
 
     /// The KV type to fall back on, if the choice is the planner's.
-    pub(crate) fn coarser_kv(&self, shape: &Shape, engine: Engine) -> Option<KvType> {
-        let aborts = engine == Engine::LlamaCpp && shape.aborts_llama_cpp_with(FALLBACK_KV);
+    pub(crate) fn coarser_kv(&self, shape: &Shape, engine: EngineKind) -> Option<KvType> {
+        let aborts = engine == EngineKind::LlamaCpp && shape.aborts_llama_cpp_with(FALLBACK_KV);
         let works = shape.head_unfit_for(FALLBACK_KV).is_none() && !aborts;
         (self.kv.is_none() && works).then_some(FALLBACK_KV)
     }
@@ -219,7 +220,7 @@ impl Wishes {
         }
         if self.batch != Some(chosen.batch) {
             let is_kept_resident =
-                (plan.engine(), plan.verdict) == (Engine::Lodger, Verdict::Resident);
+                (plan.engine(), plan.verdict) == (EngineKind::Lodger, Verdict::Resident);
             let reason = if chosen.batch < usual.batch && is_kept_resident {
                 "a larger batch leaves no room for some experts"
             } else if chosen.batch < usual.batch {
@@ -233,7 +234,7 @@ impl Wishes {
             };
             all.push(Assumption::new("--batch", chosen.batch, reason));
         }
-        if self.slots.is_none() && plan.engine() == Engine::LlamaCpp {
+        if self.slots.is_none() && plan.engine() == EngineKind::LlamaCpp {
             all.push(Assumption::new("--slots", 1, "one conversation at a time"));
         }
         all

@@ -4,14 +4,15 @@ use crate::alternative::CONTEXT_STEP;
 use crate::own_engine::{CHAT_CHECKPOINTS, MODEST_BATCH, batches};
 use crate::plan::greatest;
 use crate::{
-    Assumption, DEFAULT_CONTEXT, Engine, Machine, Plan, PlanError, Shape, StateSize, Tokens, Wishes,
+    Assumption, DEFAULT_CONTEXT, EngineKind, Machine, Plan, PlanError, PlanRequest, Shape,
+    StateSize, Tokens,
 };
 
 /// With less than this, a coding agent's own instructions leave it little room to work.
 pub const AGENT_CONTEXT: Tokens = Tokens(64 * 1024);
 const LONGEST_CONTEXT: Tokens = Tokens(128 * 1024);
 
-impl Wishes {
+impl PlanRequest {
     /// Whether `plan` gives a server less context than it would take if there were room.
     pub(crate) fn is_cut_short(&self, plan: &Plan, shape: &Shape) -> bool {
         let longest = LONGEST_CONTEXT.min(shape.context_limit);
@@ -25,8 +26,8 @@ impl Wishes {
             (LONGEST_CONTEXT.min(shape.context_limit), self.engine(shape, machine)?.0);
         let with = |context| Self { context: Some(context), ..*self };
         let serves = |context| match engine {
-            Engine::Lodger => with(context).plan_with_checkpoints(shape, machine).is_some(),
-            Engine::LlamaCpp => (with(context).best_that_fits(shape, machine))
+            EngineKind::Lodger => with(context).plan_with_checkpoints(shape, machine).is_some(),
+            EngineKind::LlamaCpp => (with(context).best_that_fits(shape, machine))
                 .is_ok_and(|plan| plan.fits() && !plan.spills_layers(shape)),
         };
         let fits = |context| with(context).best_that_fits(shape, machine).is_ok_and(|it| it.fits());
@@ -52,7 +53,7 @@ impl Wishes {
     pub(crate) fn plan_with_checkpoints(&self, shape: &Shape, machine: &Machine) -> Option<Plan> {
         let (engine, usual) =
             (self.engine(shape, machine).ok()?.0, self.usual_workload(shape, machine).ok()?);
-        let blueprint = shape.blueprint.as_ref().ok().filter(|_| engine == Engine::Lodger)?;
+        let blueprint = shape.blueprint.as_ref().ok().filter(|_| engine == EngineKind::Lodger)?;
         let few = StateSize::of(blueprint, &usual).recurrent * CHAT_CHECKPOINTS;
         let few = few.min(self.cache_ram.unwrap_or(few));
         let kvs = || [Some(usual.kv), self.coarser_kv(shape, engine)].into_iter().flatten();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use lodger_planner::{Engine, Workload};
+use lodger_planner::{EngineKind, Workload};
 
 use super::Outcome;
 use crate::answer::Answer;
@@ -37,7 +37,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let library = home::library()?;
     let shelf = Shelf::of(&args.question.model, &library)?;
-    let answer = Answer::to(&args.question, Some(Engine::LlamaCpp), &library, &shelf)?;
+    let answer = Answer::to(&args.question, Some(EngineKind::LlamaCpp), &library, &shelf)?;
     let command = (answer.command(None, template_at_hand(&answer).as_deref()))
         .context("flags are for llama.cpp; leave out --engine, or use `lodger plan`")?;
     let command = args.shell.unwrap_or(Shell::usual_on(answer.resolved.os)).line(&command);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use lodger_planner::Engine;
+use lodger_planner::EngineKind;
 
 use super::Outcome;
 use crate::answer::Answer;
@@ -32,12 +32,12 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let library = home::library()?;
     let shelf = Shelf::of(&args.question.model, &library)?;
-    let engine = args.output.as_ref().map(|_| Engine::Lodger);
+    let engine = args.output.as_ref().map(|_| EngineKind::Lodger);
     let answer = Answer::to(&args.question, engine, &library, &shelf)?;
     let (plan, mut report) = (&answer.plan, Report::on(&answer));
     if let Some(path) = &args.output {
         ensure!(
-            plan.engine() == Engine::Lodger,
+            plan.engine() == EngineKind::Lodger,
             "-o saves plans for `lodger run`; one for llama.cpp is kept as `lodger flags --command`"
         );
         if plan.fits() {

@@ -1,7 +1,7 @@
 //! The options of drafts and diffusion that cost no memory.
 
 use anyhow::{Result, ensure};
-use lodger_planner::{Decode, Wishes};
+use lodger_planner::{Decode, PlanRequest};
 use lodger_runtime::{Decoding, Leniency};
 
 use super::generation::within;
@@ -29,9 +29,9 @@ pub struct DecodingArgs {
 }
 
 impl DecodingArgs {
-    /// These, for the way of decoding in `wishes`.
-    pub fn under(&self, wishes: &Wishes) -> Result<Decoding> {
-        let usual = Decoding::by(wishes.decode.unwrap_or_default());
+    /// These, for the way of decoding in `request`.
+    pub fn under(&self, request: &PlanRequest) -> Result<Decoding> {
+        let usual = Decoding::by(request.decode.unwrap_or_default());
         let leniency = self.accept_ratio.or(self.accept_delta).map(|_| Leniency {
             ratio: self.accept_ratio.unwrap_or(Leniency::USUAL.ratio),
             delta: self.accept_delta.unwrap_or(Leniency::USUAL.delta),

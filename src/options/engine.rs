@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lodger_planner::{Engine, Wishes};
+use lodger_planner::{EngineKind, PlanRequest};
 
 use super::{Given, given};
 use crate::model;
@@ -15,7 +15,7 @@ use crate::model;
 pub struct EngineArgs {
     /// lodger or llama.cpp [default: lodger, where it runs the model and uses the whole machine]
     #[arg(long, value_name = "NAME")]
-    engine: Option<Engine>,
+    engine: Option<EngineKind>,
 
     /// Judge keeping the experts of the first N layers in RAM [default: as few as fit]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -36,7 +36,7 @@ pub struct EngineArgs {
 
 impl EngineArgs {
     /// The options that were given, to be typed again, with the `engine` that was asked for.
-    pub fn given(&self, engine: Option<Engine>) -> Given {
+    pub fn given(&self, engine: Option<EngineKind>) -> Given {
         let mut options = given([
             ("--engine", engine.map(|it| it.to_string())),
             ("--n-cpu-moe", self.n_cpu_moe.map(|it| it.to_string())),
@@ -48,9 +48,9 @@ impl EngineArgs {
     }
 
     /// `workload`, and what these options ask for.
-    pub fn wishes(&self, workload: Wishes) -> Result<Wishes> {
+    pub fn request(&self, workload: PlanRequest) -> Result<PlanRequest> {
         let Self { engine, n_cpu_moe, slots, moe_cache: expert_cache, .. } = *self;
         let projector = self.mmproj.as_deref().map(model::projector).transpose()?;
-        Ok(Wishes { engine, n_cpu_moe, slots, projector, expert_cache, ..workload })
+        Ok(PlanRequest { engine, n_cpu_moe, slots, projector, expert_cache, ..workload })
     }
 }

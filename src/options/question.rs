@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lodger_planner::{Tokens, Wishes};
+use lodger_planner::{PlanRequest, Tokens};
 
 use super::{EngineArgs, MachineArgs, WorkloadArgs};
 
@@ -37,7 +37,7 @@ pub struct Question {
 
 impl Question {
     /// What is asked of the model.
-    pub fn wishes(&self) -> Result<Wishes> {
-        self.engine.wishes(Wishes { serving: self.serve, ..self.workload.wishes() })
+    pub fn request(&self) -> Result<PlanRequest> {
+        self.engine.request(PlanRequest { serving: self.serve, ..self.workload.request() })
     }
 }

@@ -1,7 +1,7 @@
 //! The options that size a plan's buffers.
 
 use lodger_planner::units::{exact_size, parse_size};
-use lodger_planner::{Bytes, DEFAULT_CONTEXT, Decode, KvType, Tokens, Wishes};
+use lodger_planner::{Bytes, DEFAULT_CONTEXT, Decode, KvType, PlanRequest, Tokens};
 
 use super::{Given, given};
 
@@ -62,9 +62,9 @@ impl WorkloadArgs {
     }
 
     /// What these options ask for.
-    pub fn wishes(&self) -> Wishes {
+    pub fn request(&self) -> PlanRequest {
         let Self { ctx, kv, batch, cached_experts, cache_ram, decode, block } = *self;
-        Wishes {
+        PlanRequest {
             context: ctx,
             kv,
             batch,
@@ -72,7 +72,7 @@ impl WorkloadArgs {
             cache_ram,
             decode,
             block,
-            ..Wishes::default()
+            ..PlanRequest::default()
         }
     }
 }

@@ -57,7 +57,7 @@ impl Report<'_> {
                 report["cached_experts_at_full_context"] = json!(answer.experts_at(context));
                 report["cached_experts_while_reading"] =
                     json!(plan.experts_while_reading(&model.shape, depth));
-                report["workload"]["decode"] = json!(answer.wishes.decode.unwrap_or_default());
+                report["workload"]["decode"] = json!(answer.request.decode.unwrap_or_default());
                 report["workload"]["block"] = json!(plan.workload.tentative);
                 report["own_slots"] = json!(plan.cached_experts());
                 report["buffers"] = buffers.iter().map(buffer).collect();

@@ -1,7 +1,7 @@
 //! How fast a plan would be, and what the others would cost.
 
 use comfy_table::Cell;
-use lodger_planner::{Engine, Factors, Forecast};
+use lodger_planner::{EngineKind, Factors, Forecast};
 
 use super::screen::{self, faint, right, tabled, verdict_cell};
 use super::{Report, misfit};
@@ -33,8 +33,8 @@ impl Report<'_> {
         }
         let title = match (calibration, self.answer.plan.engine()) {
             (Some(_), _) => "Tokens a second: a forecast, calibrated on this machine",
-            (None, Engine::Lodger) => "Tokens a second: an unmeasured forecast",
-            (None, Engine::LlamaCpp) => "Tokens a second: a forecast, fitted to other machines",
+            (None, EngineKind::Lodger) => "Tokens a second: an unmeasured forecast",
+            (None, EngineKind::LlamaCpp) => "Tokens a second: a forecast, fitted to other machines",
         };
         let notes = calibration.map(scaling).into_iter().chain(self.llama_cpp());
         Some(

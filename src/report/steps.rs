@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lodger_planner::Engine;
+use lodger_planner::EngineKind;
 
 use super::{Report, screen};
 use crate::answer::Answer;
@@ -22,8 +22,8 @@ impl Report<'_> {
     pub(super) fn steps(&self) -> Option<String> {
         self.answer.forecast?;
         let steps = match self.answer.plan.engine() {
-            Engine::Lodger => self.steps_for_lodger(),
-            Engine::LlamaCpp => self.steps_for_llama_cpp()?,
+            EngineKind::Lodger => self.steps_for_lodger(),
+            EngineKind::LlamaCpp => self.steps_for_llama_cpp()?,
         };
         let shell = Shell::usual_on(self.answer.resolved.os);
         let width = usize::from(screen::width()).saturating_sub(INDENT);
@@ -38,9 +38,9 @@ impl Report<'_> {
     }
 
     fn steps_for_lodger(&self) -> Vec<Step> {
-        let Answer { question, plan, model, wishes, cards_here, resolved, .. } = self.answer;
+        let Answer { question, plan, model, request, cards_here, resolved, .. } = self.answer;
         let name = model.absent().map_or_else(|| self.answer.file_name(), |it| it.label);
-        let mut run = typed(&["lodger", if wishes.serving { "serve" } else { "run" }, &name]);
+        let mut run = typed(&["lodger", if request.serving { "serve" } else { "run" }, &name]);
         let mut machine = question.machine.given();
         // To these commands, a card that is not here is a cap on the one that is.
         if plan.cards.is_empty() && cards_here + resolved.machine.cards.len() > 0 {
@@ -84,15 +84,15 @@ impl Report<'_> {
 
     /// It plans too, and refuses what does not fit, so it has to be asked the same question.
     fn pull(&self) -> Option<Command> {
-        let Answer { question, model, wishes, .. } = self.answer;
+        let Answer { question, model, request, .. } = self.answer;
         let mut pull = typed(&["lodger", "pull", &model.absent()?.label]);
         let options = [
             question.machine.given(),
             question.workload.given(),
-            question.engine.given(wishes.engine),
+            question.engine.given(request.engine),
         ];
         pull.words.extend(options.concat().concat());
-        pull.words.extend(wishes.serving.then(|| "--serve".to_owned()));
+        pull.words.extend(request.serving.then(|| "--serve".to_owned()));
         Some(pull)
     }
 }

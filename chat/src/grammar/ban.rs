@@ -6,7 +6,7 @@ use std::sync::Arc;
 use llguidance::toktrie::SimpleVob;
 use lodger_gguf::TokenId;
 
-use super::engine::text_of;
+use super::compiler::text_of;
 use crate::{CALL_START, CallForm, Tokenizer};
 
 const TAG: &[u8] = CALL_START.as_bytes();

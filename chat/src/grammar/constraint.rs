@@ -8,7 +8,7 @@ use llguidance::toktrie::SimpleVob;
 use lodger_gguf::TokenId;
 
 use super::ban::Ban;
-use super::engine::{explain, text_of};
+use super::compiler::{explain, text_of};
 use super::strict::Strict;
 use super::unenforceable;
 use crate::calls::{Scanner, Tool};

@@ -3,9 +3,9 @@
 //! llguidance follows the grammar of an answer. What is free, reasoning above all, does without it.
 
 mod ban;
+mod compiler;
 mod constraint;
 mod cost;
-mod engine;
 mod lark;
 mod schema;
 mod strict;
@@ -17,8 +17,8 @@ use llguidance::Matcher;
 use serde_json::Value;
 
 use self::ban::{Ban, BanMasks};
+use self::compiler::Compiler;
 pub use self::constraint::Constraint;
-use self::engine::Engine;
 use self::lark::Answer;
 use self::strict::Strict;
 use crate::calls::{Syntax, Tool};
@@ -60,14 +60,14 @@ pub struct Demands<'a> {
 pub struct Grammars {
     tokenizer: Arc<Tokenizer>,
     form: CallForm,
-    engine: OnceLock<Result<Engine, String>>,
+    compiler: OnceLock<Result<Compiler, String>>,
     ban_masks: OnceLock<Arc<BanMasks>>,
 }
 
 impl Grammars {
     /// Costs next to nothing.
     pub fn new(tokenizer: Arc<Tokenizer>, form: CallForm) -> Self {
-        Self { tokenizer, form, engine: OnceLock::new(), ban_masks: OnceLock::new() }
+        Self { tokenizer, form, compiler: OnceLock::new(), ban_masks: OnceLock::new() }
     }
 
     /// The constraint for one reply, or `None` if it may be anything.
@@ -133,8 +133,8 @@ impl Grammars {
 
     fn compile(&self, answer: &Answer) -> Result<Matcher, Error> {
         let grammar = answer.grammar(&self.tokenizer).map_err(unenforceable)?;
-        let engine = self.engine.get_or_init(|| Engine::new(&self.tokenizer, &self.form));
-        engine.as_ref().map_err(unenforceable)?.compile(grammar).map_err(unenforceable)
+        let compiler = self.compiler.get_or_init(|| Compiler::new(&self.tokenizer, &self.form));
+        compiler.as_ref().map_err(unenforceable)?.compile(grammar).map_err(unenforceable)
     }
 
     fn ban(&self) -> Ban {

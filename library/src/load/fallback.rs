@@ -102,17 +102,17 @@ impl Fallback {
 }
 
 /// The plan for the same card with only this much `room`, if there is one that fits.
-fn on_less(Basis { machine, shape, wishes, .. }: &mut Basis, room: Bytes) -> Result<Option<Plan>> {
+fn on_less(Basis { machine, shape, request, .. }: &mut Basis, room: Bytes) -> Result<Option<Plan>> {
     let Some(mut card) = machine.card().cloned() else { return Ok(None) };
     let in_use = card.memory.in_use + card.memory.usable().saturating_sub(room);
     card.memory = Budget { in_use, ..card.memory };
     machine.cards = vec![card];
-    Ok(Some(wishes.plan(shape, machine)?).filter(Plan::fits))
+    Ok(Some(request.plan(shape, machine)?).filter(Plan::fits))
 }
 
-fn on_cpu(Basis { machine, shape, wishes, .. }: &mut Basis, setback: &Setback) -> Result<Plan> {
+fn on_cpu(Basis { machine, shape, request, .. }: &mut Basis, setback: &Setback) -> Result<Plan> {
     machine.cards.clear();
-    let plan = wishes.plan(shape, machine)?;
+    let plan = request.plan(shape, machine)?;
     ensure!(
         plan.fits(),
         "{setback}, and without it {}; `lodger doctor` checks the card",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Description, GpuChoice, Probe, SeenCard};
-use lodger_planner::{Blueprint, Machine, Plan, Shape, Situation, Tokens, Wishes};
+use lodger_planner::{Blueprint, Machine, Plan, PlanRequest, Shape, Situation, Tokens};
 use lodger_runtime::CardInfo;
 
 use super::{Basis, Prepared, Ready};
@@ -33,14 +33,15 @@ impl Here {
         Ok(Self { machine, offered: offered.unwrap_or_default(), no_card: probe.cards.err() })
     }
 
-    pub fn advice(&self, shape: &Shape, wishes: Wishes, plan: &Plan) -> String {
-        let situation = Situation { shape, machine: &self.machine, wishes, plan, depth: Tokens(0) };
+    pub fn advice(&self, shape: &Shape, request: PlanRequest, plan: &Plan) -> String {
+        let situation =
+            Situation { shape, machine: &self.machine, request, plan, depth: Tokens(0) };
         misfit::advice(&situation.remedies())
     }
 
-    pub fn basis(&self, shape: &Arc<Shape>, wishes: Wishes, saved: Option<&Path>) -> Basis {
+    pub fn basis(&self, shape: &Arc<Shape>, request: PlanRequest, saved: Option<&Path>) -> Basis {
         let saved = saved.map(Path::to_owned);
-        Basis { machine: self.machine.clone(), shape: shape.clone(), wishes, saved }
+        Basis { machine: self.machine.clone(), shape: shape.clone(), request, saved }
     }
 
     pub fn ready(

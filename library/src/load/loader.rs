@@ -117,7 +117,7 @@ fn load(ready: &mut Ready, previews: &Previews) -> Result<Loaded> {
         "loaded {}: a context of {context}, {kv} KV, and {prompt_cache} of RAM for conversations",
         place(plan)
     ));
-    output::warn(about_a_short_context(plan, &basis.shape, &basis.wishes).as_slice());
+    output::warn(about_a_short_context(plan, &basis.shape, &basis.request).as_slice());
     let (file, requests) = (file.clone(), plan.host.requests);
     Ok(Loaded { engine, file, prompt_cache, requests, plan: view::of(plan) })
 }

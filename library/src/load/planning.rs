@@ -10,7 +10,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Description, GpuChoice};
-use lodger_planner::{Bandwidth, Blueprint, Engine, Machine, Plan, Shape, Wishes, Workload};
+use lodger_planner::{
+    Bandwidth, Blueprint, EngineKind, Machine, Plan, PlanRequest, Shape, Workload,
+};
 use lodger_runtime::CardId;
 
 use crate::machine::Surroundings;
@@ -44,8 +46,12 @@ pub struct LoadArgs {
 
 impl LoadArgs {
     /// What is asked of the model, unless a saved plan decides.
-    pub fn wishes(&self) -> Wishes {
-        Wishes { engine: Some(Engine::Lodger), serving: self.serving, ..self.workload.wishes() }
+    pub fn request(&self) -> PlanRequest {
+        PlanRequest {
+            engine: Some(EngineKind::Lodger),
+            serving: self.serving,
+            ..self.workload.request()
+        }
     }
 
     /// The machine that the model would be loaded on.
@@ -86,7 +92,7 @@ pub struct Basis {
     /// The model.
     pub shape: Arc<Shape>,
     /// What was asked for.
-    pub wishes: Wishes,
+    pub request: PlanRequest,
     /// The file of a saved plan, which is never altered.
     pub saved: Option<PathBuf>,
 }
@@ -97,7 +103,7 @@ pub fn prepare(args: &LoadArgs) -> Result<Prepared> {
     match (&args.plan, &args.model) {
         (Some(plan), _) => saved::follow(plan, args, description, &library),
         (None, Some(model)) => {
-            plan_afresh(&Shelf::of(model, &library)?, &description, args.wishes())
+            plan_afresh(&Shelf::of(model, &library)?, &description, args.request())
         }
         (None, None) => bail!("give a model, or a saved plan with --plan"),
     }
@@ -111,12 +117,12 @@ pub fn prepare_again(args: &LoadArgs, first: &Ready) -> Result<Prepared> {
     }
     let (here, shape) = (Here::probe(&args.machine.description()?)?, &first.basis.shape);
     let Workload { context, kv, .. } = first.plan.workload;
-    let same_kv = Wishes { kv: Some(kv), ..args.wishes() };
+    let same_kv = PlanRequest { kv: Some(kv), ..args.request() };
     let mut shortage = String::new();
-    for wishes in [Wishes { context: Some(context), ..same_kv }, same_kv, args.wishes()] {
-        let plan = wishes.plan(shape, &here.machine)?;
+    for request in [PlanRequest { context: Some(context), ..same_kv }, same_kv, args.request()] {
+        let plan = request.plan(shape, &here.machine)?;
         if plan.fits() {
-            let basis = here.basis(shape, wishes, None);
+            let basis = here.basis(shape, request, None);
             return Ok(here.ready(first.file.clone(), first.blueprint.clone(), plan, basis));
         }
         shortage = misfit::shortage(&plan);
@@ -124,11 +130,11 @@ pub fn prepare_again(args: &LoadArgs, first: &Ready) -> Result<Prepared> {
     Ok(Prepared::DoesNotFit(format!("{shortage}; close programs that use that memory")))
 }
 
-fn plan_afresh(shelf: &Shelf, description: &Description, wishes: Wishes) -> Result<Prepared> {
+fn plan_afresh(shelf: &Shelf, description: &Description, request: PlanRequest) -> Result<Prepared> {
     let here = Here::probe(description)?;
-    let model = shelf.model(shelf.choose(&here.machine, &wishes)?.0)?;
+    let model = shelf.model(shelf.choose(&here.machine, &request)?.0)?;
     let (blueprint, shape) = (model.runnable()?, &model.shape);
-    let plan = wishes.plan(shape, &here.machine)?;
+    let plan = request.plan(shape, &here.machine)?;
     // Only a model that fits is worth a download.
     let file = plan.fits().then(|| model.file_here()).transpose()?;
     let no_card = here.no_card.as_ref().filter(|_| description.gpu != GpuChoice::None);
@@ -141,14 +147,14 @@ fn plan_afresh(shelf: &Shelf, description: &Description, wishes: Wishes) -> Resu
     }
     if let Some(file) = file {
         let Workload { context, kv, batch, .. } = plan.workload;
-        let at_ease = Wishes { context: Some(context), ..wishes };
+        let at_ease = PlanRequest { context: Some(context), ..request };
         if plan.workload != at_ease.usual_workload(shape, &here.machine)? {
             output::note(format!("memory is tight; using {kv} KV and a batch of {batch}"));
         }
-        let basis = here.basis(shape, wishes, None);
+        let basis = here.basis(shape, request, None);
         return Ok(here.ready(file, blueprint, plan, basis));
     }
-    let (shortage, advice) = (misfit::shortage(&plan), here.advice(shape, wishes, &plan));
+    let (shortage, advice) = (misfit::shortage(&plan), here.advice(shape, request, &plan));
     Ok(Prepared::DoesNotFit(format!("{} does not fit: {shortage}\n{advice}", model.label)))
 }
 
@@ -157,5 +163,5 @@ fn reason_for_llama_cpp(shape: &Shape, description: &Description) -> Option<Stri
     // No speed is wanted, so none is measured.
     let description = Description { ram_speed: Some(Bandwidth(1.0)), ..description.clone() };
     let resolved = Surroundings::probe(&description.gpu).ok()?.resolve(&description).ok()?;
-    Wishes::default().engine(shape, &resolved.machine).ok()?.1
+    PlanRequest::default().engine(shape, &resolved.machine).ok()?.1
 }

@@ -15,7 +15,7 @@ pub struct Previews(Option<(PreviewWeights, TokenId)>);
 impl Previews {
     /// `auto` goes on without them, and the ways that need them fail.
     pub fn find(ready: &Ready, mask: Option<TokenId>) -> Result<Self> {
-        let method = ready.basis.wishes.decode.unwrap_or_default();
+        let method = ready.basis.request.decode.unwrap_or_default();
         if ready.blueprint.geometry.preview.is_none()
             || matches!(method, Decode::Causal | Decode::Lookup)
         {

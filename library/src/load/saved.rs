@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use lodger_hardware_db::{Description, GpuChoice};
-use lodger_planner::{Machine, Plan, Shape, Wishes};
+use lodger_planner::{Machine, Plan, PlanRequest, Shape};
 use lodger_presets::Library;
 
 use super::here::Here;
@@ -32,14 +32,14 @@ pub(super) fn follow(
             card.memory.reserve_for_saved_plan(wanted.reserve);
         }
     }
-    let (model, wishes) = (args.model.as_deref(), saved.wishes(args.wishes()));
+    let (model, request) = (args.model.as_deref(), saved.request(args.request()));
     let explain = |error: anyhow::Error| match model {
         Some(_) => error,
         None => error
             .context(format!("{plan_name} names its model, and a MODEL argument overrides that")),
     };
     let shelf = Shelf::of(model.unwrap_or(&saved.model.path), library).map_err(explain)?;
-    let model = shelf.model(shelf.choose(&here.machine, &wishes)?.0).map_err(explain)?;
+    let model = shelf.model(shelf.choose(&here.machine, &request)?.0).map_err(explain)?;
     let shape = &model.shape;
     if let Some(difference) = saved.identity().difference(&model.identity()) {
         bail!(
@@ -50,7 +50,7 @@ pub(super) fn follow(
         );
     }
     let blueprint = model.runnable()?;
-    let workload = (wishes.usual_workload(shape, &here.machine))
+    let workload = (request.usual_workload(shape, &here.machine))
         .with_context(|| format!("cannot follow {plan_name}"))?;
 
     let Machine { host, .. } = &here.machine;
@@ -68,25 +68,25 @@ pub(super) fn follow(
             )));
         }
     };
-    let plan = plan.with_least_requests(&wishes);
+    let plan = plan.with_least_requests(&request);
     if plan.fits() {
         let file = model.file_here().map_err(explain)?;
-        let basis = here.basis(shape, wishes, Some(path));
-        let plan = plan.with_spare_ram_used(&blueprint, &wishes, &basis.machine.host);
+        let basis = here.basis(shape, request, Some(path));
+        let plan = plan.with_spare_ram_used(&blueprint, &request, &basis.machine.host);
         return Ok(here.ready(file, blueprint, plan, basis));
     }
-    let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(shape, &here, wishes)?);
+    let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(shape, &here, request)?);
     Ok(Prepared::DoesNotFit(format!("{plan_name} does not fit: {shortage}\n{advice}")))
 }
 
 /// A saved plan takes no workload options, so what would fit needs a new plan.
-fn advice_to_replan(shape: &Shape, here: &Here, wishes: Wishes) -> Result<String> {
-    let plan = wishes.plan(shape, &here.machine)?;
+fn advice_to_replan(shape: &Shape, here: &Here, request: PlanRequest) -> Result<String> {
+    let plan = request.plan(shape, &here.machine)?;
     if plan.fits() {
         let count = plan.cached_experts();
         return Ok(format!(
             "Plan again on this machine: it fits with {count} experts on the card."
         ));
     }
-    Ok(format!("Plan again on this machine. {}", here.advice(shape, wishes, &plan)))
+    Ok(format!("Plan again on this machine. {}", here.advice(shape, request, &plan)))
 }

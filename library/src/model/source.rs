@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use lodger_gguf::{Bytes, Fault, Gguf, Role, TensorInfo, median_bits};
 use lodger_hub::{Hub, Listing, Pick, Reference, RemoteHeader, RemoteModel, Settings};
 use lodger_planner::choice::{self, Chosen, Offer, SOUND_BITS};
-use lodger_planner::{Assumption, Identity, Machine, Plan, Wishes};
+use lodger_planner::{Assumption, Identity, Machine, Plan, PlanRequest};
 use lodger_presets::{Family, Library, Named, Preset};
 
 use super::{Download, Model, connect, local};
@@ -68,7 +68,7 @@ impl<'a> Shelf<'a> {
     pub fn choose(
         &self,
         machine: &Machine,
-        wishes: &Wishes,
+        request: &PlanRequest,
     ) -> Result<(usize, Option<(Plan, Assumption)>)> {
         if let Some(index) = self.named {
             return Ok((index, None));
@@ -90,7 +90,7 @@ impl<'a> Shelf<'a> {
                 was_misjudged = model.is_none();
                 model.map(|model| model.shape.clone()).ok_or_else(|| anyhow!("misjudged"))
             };
-            let chosen = choice::choose(&offers, machine, wishes, shape);
+            let chosen = choice::choose(&offers, machine, request, shape);
             if !was_misjudged {
                 let Chosen { index, reason, plan } = chosen?;
                 let choice = Assumption::new("MODEL", &self.model(indices[index])?.label, reason);

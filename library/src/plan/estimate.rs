@@ -4,7 +4,9 @@ mod warnings;
 
 use anyhow::Result;
 use lodger_hardware_db::{Description, Resolved};
-use lodger_planner::{Alternative, Assumption, Engine, Forecast, Plan, Situation, Tokens, Wishes};
+use lodger_planner::{
+    Alternative, Assumption, EngineKind, Forecast, Plan, PlanRequest, Situation, Tokens,
+};
 use lodger_presets::Library;
 
 use crate::machine::Surroundings;
@@ -28,7 +30,7 @@ pub struct Answer<'a> {
     /// How many cards this machine has, whichever the plan is for.
     pub cards_here: usize,
     /// What was asked of the model.
-    pub wishes: Wishes,
+    pub request: PlanRequest,
     /// The file.
     pub model: &'a Model,
     /// The plan.
@@ -50,18 +52,18 @@ impl<'a> Answer<'a> {
     /// Plans for `engine` unless the question names another.
     pub fn to(
         question: &'a Question,
-        engine: Option<Engine>,
+        engine: Option<EngineKind>,
         library: &'a Library,
         shelf: &'a Shelf<'a>,
     ) -> Result<Self> {
-        let (description, wishes) = (question.machine.description()?, question.wishes()?);
-        let wishes = Wishes { engine: wishes.engine.or(engine), ..wishes };
+        let (description, request) = (question.machine.description()?, question.request()?);
+        let request = PlanRequest { engine: request.engine.or(engine), ..request };
         let surroundings = Surroundings::probe(&description.gpu)?;
         let resolved = surroundings.resolve(&description)?;
-        let (index, chosen) = shelf.choose(&resolved.machine, &wishes)?;
+        let (index, chosen) = shelf.choose(&resolved.machine, &request)?;
         let model = shelf.model(index)?;
         let (plan, choice) = chosen.unzip();
-        let plan = plan.map_or_else(|| wishes.plan(&model.shape, &resolved.machine), Ok)?;
+        let plan = plan.map_or_else(|| request.plan(&model.shape, &resolved.machine), Ok)?;
         let forecast = Forecast::of(&plan, &model.shape, &resolved.machine, question.depth)?;
         let cards_here = surroundings.probe.cards.map_or(0, |cards| cards.len());
         Ok(Self {
@@ -76,7 +78,7 @@ impl<'a> Answer<'a> {
             shelf,
             index,
             choice,
-            wishes,
+            request,
         })
     }
 
@@ -102,15 +104,20 @@ impl<'a> Answer<'a> {
 
     /// What llama.cpp would do with the same context, beside a plan of lodger's that fits.
     pub fn llama_cpp_forecast(&self) -> Option<Forecast> {
-        self.forecast.filter(|_| self.plan.engine() == Engine::Lodger)?;
+        self.forecast.filter(|_| self.plan.engine() == EngineKind::Lodger)?;
         let (shape, machine, workload) =
             (&*self.model.shape, &self.resolved.machine, self.plan.workload);
         if shape.llama_cpp_refusal.is_some() || shape.aborts_llama_cpp_with(workload.kv) {
             return None;
         }
         let (context, kv) = (Some(workload.context), Some(workload.kv));
-        let wishes = Wishes { engine: Some(Engine::LlamaCpp), context, kv, ..Wishes::default() };
-        Forecast::of(&wishes.plan(shape, machine).ok()?, shape, machine, self.question.depth)
+        let request = PlanRequest {
+            engine: Some(EngineKind::LlamaCpp),
+            context,
+            kv,
+            ..PlanRequest::default()
+        };
+        Forecast::of(&request.plan(shape, machine).ok()?, shape, machine, self.question.depth)
             .ok()?
     }
 
@@ -118,7 +125,7 @@ impl<'a> Answer<'a> {
     pub fn alternatives(&self) -> Vec<Choice<'a>> {
         let (machine, plan) = (&self.resolved.machine, &self.plan);
         let (shape, depth) = (&*self.model.shape, self.question.depth);
-        let situation = Situation { shape, machine, wishes: self.wishes, plan, depth };
+        let situation = Situation { shape, machine, request: self.request, plan, depth };
         let offer = |model: &'a Model| {
             Some((situation.with_model(&model.label, &model.shape)?, Some(model)))
         };

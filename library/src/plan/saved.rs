@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lodger_planner::{Bytes, Decode, Identity, KvType, Tokens, Wishes};
+use lodger_planner::{Bytes, Decode, Identity, KvType, PlanRequest, Tokens};
 use lodger_presets::Library;
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +96,7 @@ impl SavedCard {
 
 impl SavedPlan {
     /// The decisions behind an answer's plan.
-    pub fn new(Answer { model, plan, description, wishes, .. }: &Answer) -> Result<Self> {
+    pub fn new(Answer { model, plan, description, request, .. }: &Answer) -> Result<Self> {
         let path = match &model.file {
             Some(file) => path::absolute(file.path())?,
             None => model.label.clone().into(),
@@ -110,9 +110,9 @@ impl SavedPlan {
                 context: workload.context,
                 kv: workload.kv,
                 batch: workload.batch,
-                cache_ram: wishes.cache_ram.map(typed::Size),
-                decode: wishes.decode.map(typed::Parsed),
-                block: wishes.block.map(typed::Parsed),
+                cache_ram: request.cache_ram.map(typed::Size),
+                decode: request.decode.map(typed::Parsed),
+                block: request.block.map(typed::Parsed),
             },
             card: plan.cards.first().map(|card| SavedCard {
                 name: card.name.clone(),
@@ -149,9 +149,9 @@ impl SavedPlan {
 
     /// The workload, with nothing left to choose but the number of experts on the card. What was
     /// `said` may change the RAM for conversations and the way of decoding.
-    pub fn wishes(&self, said: Wishes) -> Wishes {
+    pub fn request(&self, said: PlanRequest) -> PlanRequest {
         let SavedWorkload { context, kv, batch, cache_ram, decode, block } = self.workload;
-        Wishes {
+        PlanRequest {
             context: Some(context),
             kv: Some(kv),
             batch: Some(batch),

@@ -5,7 +5,8 @@ use std::ptr;
 use lodger_hardware_db::Os;
 use lodger_planner::choice::SOUND_BITS;
 use lodger_planner::{
-    AGENT_CONTEXT, Backend, Bytes, Engine, Ledger, Plan, Shape, ShapeError, Site, Verdict, Wishes,
+    AGENT_CONTEXT, Backend, Bytes, EngineKind, Ledger, Plan, PlanRequest, Shape, ShapeError, Site,
+    Verdict,
 };
 
 use super::Answer;
@@ -15,14 +16,14 @@ use crate::model::companions::TEMPLATE_FILE;
 const NEWEST: (&str, &str) = ("clover_moe", "e4b6c8ca6");
 
 /// The warning for a server whose context is too short for a coding agent.
-pub fn about_a_short_context(plan: &Plan, shape: &Shape, wishes: &Wishes) -> Option<String> {
+pub fn about_a_short_context(plan: &Plan, shape: &Shape, request: &PlanRequest) -> Option<String> {
     let context = plan.workload.context;
-    let remedy = match wishes.context {
+    let remedy = match request.context {
         _ if context == shape.context_limit => "that is the model's limit",
         Some(_) => "ask for a longer one",
         None => "`lodger plan --ctx 64k` says what would make room",
     };
-    (wishes.serving && plan.fits() && context < AGENT_CONTEXT).then(|| {
+    (request.serving && plan.fits() && context < AGENT_CONTEXT).then(|| {
         format!(
             "a context of {context} is under the {AGENT_CONTEXT} that coding agents need; {remedy}"
         )
@@ -32,7 +33,7 @@ pub fn about_a_short_context(plan: &Plan, shape: &Shape, wishes: &Wishes) -> Opt
 impl Answer<'_> {
     /// All warnings, each of which names the way out.
     pub fn warnings(&self) -> Vec<String> {
-        let is_for_llama_cpp = self.plan.engine() == Engine::LlamaCpp;
+        let is_for_llama_cpp = self.plan.engine() == EngineKind::LlamaCpp;
         let programs = if is_for_llama_cpp { self.about_loading() } else { Vec::new() };
         let all = [self.about_the_file(), programs, self.about_memory(), self.about_options()];
         all.into_iter().flatten().flatten().chain(self.model.shape.guesses.clone()).collect()
@@ -51,7 +52,7 @@ impl Answer<'_> {
         let own = [
             model.shape.blueprint.as_ref().err().and_then(|fault| match fault {
                 ShapeError::Inconsistent(_) => Some(format!("{label}: {fault}")),
-                _ if self.wishes.engine.is_some() => None,
+                _ if self.request.engine.is_some() => None,
                 _ => Some(format!("{}, so this plan is for llama.cpp", fault.brief())),
             }),
             model.is_estimated.then(|| {
@@ -121,7 +122,8 @@ impl Answer<'_> {
         let has =
             |backend| cards.iter().any(|it| it.site == Site::Unified && it.backend == backend);
         let short = self.plan.cards.iter().find(|card| !card.fits());
-        let is_spilled = self.resolved.os == Os::Windows && self.plan.engine() == Engine::LlamaCpp;
+        let is_spilled =
+            self.resolved.os == Os::Windows && self.plan.engine() == EngineKind::LlamaCpp;
         vec![
             short.filter(|_| is_spilled).map(|_| {
                 "on Windows this would still load, spill into RAM, and run as slowly as the CPU \
@@ -148,7 +150,7 @@ impl Answer<'_> {
     }
 
     fn about_options(&self) -> Vec<Option<String>> {
-        let (plan, wishes, cards) = (&self.plan, &self.wishes, &self.resolved.machine.cards);
+        let (plan, request, cards) = (&self.plan, &self.request, &self.resolved.machine.cards);
         let is_capped = |asked| {
             let real = cards.iter().filter(|card| card.uuid.is_some());
             let card = real.into_iter().find(|card| card.memory.is_smaller_than(asked))?;
@@ -162,11 +164,11 @@ impl Answer<'_> {
         let idle = [
             (
                 "--cached-experts",
-                wishes.cached_experts.is_some_and(|n| n > 0) && plan.cards.is_empty(),
+                request.cached_experts.is_some_and(|n| n > 0) && plan.cards.is_empty(),
             ),
             (
                 "--n-cpu-moe",
-                wishes.n_cpu_moe.is_some()
+                request.n_cpu_moe.is_some()
                     && (plan.cards.is_empty() || !self.model.shape.has_experts()),
             ),
         ];
@@ -176,7 +178,7 @@ impl Answer<'_> {
             (self.description.vram.is_some() && cards.is_empty())
                 .then(|| "--vram has no effect with --gpu none".to_owned()),
             idle.map(|(option, _)| format!("{option} has no effect without a card and experts")),
-            (wishes.expert_cache && has_no_cache && plan.fits()).then(|| {
+            (request.expert_cache && has_no_cache && plan.fits()).then(|| {
                 let why = match plan.verdict {
                     Verdict::Resident => "no expert is in RAM",
                     _ => "no card has room to cache any experts",
@@ -192,7 +194,7 @@ impl Answer<'_> {
                     Vec::from_iter(unused.map(|card| card.name.as_str())).join(" and the ")
                 )
             }),
-            about_a_short_context(plan, &self.model.shape, wishes),
+            about_a_short_context(plan, &self.model.shape, request),
         ]
     }
 }

@@ -8,7 +8,9 @@ use lodger_gguf::Bytes;
 
 use super::{Setup, Split, balance, expert_cache, memory};
 use crate::plan::greatest;
-use crate::{Assumption, Layout, Ledger, Machine, Plan, Shape, Tokens, Verdict, Wishes, Workload};
+use crate::{
+    Assumption, Layout, Ledger, Machine, Plan, PlanRequest, Shape, Tokens, Verdict, Workload,
+};
 
 /// llama.cpp's own batch, below which prompts slow down badly.
 pub(crate) const LEAST_BATCH: Tokens = Tokens(512);
@@ -36,7 +38,7 @@ struct Rung {
 pub(crate) struct Search<'a> {
     pub shape: &'a Shape,
     pub machine: &'a Machine,
-    pub wishes: &'a Wishes,
+    pub request: &'a PlanRequest,
     /// With the usual batch.
     pub workload: Workload,
 }
@@ -52,7 +54,7 @@ impl Search<'_> {
             return self.attempt(lowest, true).expect("insisting gives a plan");
         };
         let (rung, plan) = self.with_less_scratch(rung, &plan, &flights).unwrap_or((rung, plan));
-        let cached = self.wishes.expert_cache.then(|| self.with_expert_cache(rung)).flatten();
+        let cached = self.request.expert_cache.then(|| self.with_expert_cache(rung)).flatten();
         self.with_prompts_kept(cached.unwrap_or(plan))
     }
 
@@ -69,7 +71,7 @@ impl Search<'_> {
 
     fn top(&self) -> Rung {
         let has_cards = !self.machine.cards.is_empty();
-        let asked = self.wishes.n_cpu_moe.filter(|_| has_cards && self.shape.has_experts());
+        let asked = self.request.n_cpu_moe.filter(|_| has_cards && self.shape.has_experts());
         Rung {
             n_cpu_moe: asked.unwrap_or(0).min(self.shape.blocks.len()),
             batch: self.workload.batch,
@@ -88,7 +90,7 @@ impl Search<'_> {
         };
         // Moving weights to RAM gains nothing where the card's memory is RAM.
         let has_own_memory = !self.machine.cards.is_empty() && !self.machine.is_unified();
-        let may_move_experts = has_own_memory && self.wishes.n_cpu_moe.is_none();
+        let may_move_experts = has_own_memory && self.request.n_cpu_moe.is_none();
         if self.machine.cards.len() > 1 && self.top().n_cpu_moe == 0 {
             extend(&|last| vec![Rung { no_pipeline: true, ..last }]);
         }
@@ -97,7 +99,7 @@ impl Search<'_> {
             let counts = || (1..=blocks.len()).filter(|count| blocks[count - 1].experts.is_some());
             extend(&|last| counts().map(|n_cpu_moe| Rung { n_cpu_moe, ..last }).collect());
         }
-        if self.wishes.batch.is_none() {
+        if self.request.batch.is_none() {
             let sizes =
                 || (LEAST_BATCH.0..self.workload.batch.0).step_by(BATCH_STEP as usize).rev();
             extend(&|last| sizes().map(|size| Rung { batch: Tokens(size), ..last }).collect());
@@ -154,12 +156,12 @@ impl Search<'_> {
 
     /// Divides the layers of `rung` among cards with at most these `rooms`.
     fn divide(&self, rung: Rung, mut rooms: Vec<Bytes>, insists: bool) -> Option<Plan> {
-        let Self { shape, machine, wishes, .. } = *self;
+        let Self { shape, machine, request, .. } = *self;
         let workload = Workload { batch: rung.batch, ..self.workload };
         let Rung { n_cpu_moe, no_pipeline, .. } = rung;
         let mut setup = Setup {
-            slots: wishes.slots(),
-            projector: wishes.projector,
+            slots: request.slots(),
+            projector: request.projector,
             checkpoints: memory::LEAST_CHECKPOINTS,
             ..Setup::new(Split { shares: Vec::new(), n_cpu_moe, no_pipeline })
         };
@@ -196,7 +198,7 @@ impl Search<'_> {
             self.attempt(Rung { n_cpu_moe: fixed.n_cpu_moe + more, ..fixed }, false)
                 .filter(Plan::fits)
         };
-        let movable = if self.wishes.n_cpu_moe.is_some() || fixed.n_cpu_moe == 0 {
+        let movable = if self.request.n_cpu_moe.is_some() || fixed.n_cpu_moe == 0 {
             0
         } else {
             self.shape.blocks.len() - fixed.n_cpu_moe
@@ -218,9 +220,9 @@ impl Search<'_> {
                 &mut plan.host,
                 self.shape,
                 &plan.workload,
-                self.wishes.cache_ram,
+                self.request.cache_ram,
             );
-            if self.wishes.cache_ram >= Some(setup.prompt_cache + Bytes::mib(1)) {
+            if self.request.cache_ram >= Some(setup.prompt_cache + Bytes::mib(1)) {
                 let reason = "all the RAM that is spare";
                 plan.assumptions.push(Assumption::new("--cache-ram", setup.prompt_cache, reason));
             }

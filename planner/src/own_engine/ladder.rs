@@ -10,7 +10,7 @@ use lodger_gguf::Bytes;
 use super::lending::lent_slots;
 use crate::plan::greatest;
 use crate::{
-    Blueprint, Card, Host, Machine, Memory, Placement, Plan, Site, Tokens, Wishes, Workload,
+    Blueprint, Card, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload,
     buffers,
 };
 
@@ -28,33 +28,35 @@ pub(crate) fn usual_batch(machine: &Machine) -> Tokens {
 }
 
 /// The batches to try, from the `usual` one down.
-pub(crate) fn batches(wishes: &Wishes, usual: Tokens) -> impl Iterator<Item = Tokens> {
+pub(crate) fn batches(request: &PlanRequest, usual: Tokens) -> impl Iterator<Item = Tokens> {
     let smaller = SMALLER_BATCHES.map(Tokens).into_iter();
-    iter::once(usual).chain(smaller.filter(move |&batch| wishes.batch.is_none() && batch < usual))
+    iter::once(usual).chain(smaller.filter(move |&batch| request.batch.is_none() && batch < usual))
 }
 
 /// The highest plan that fits, or else the one that best shows what is missing.
 pub(crate) fn plan(
     blueprint: &Blueprint,
     machine: &Machine,
-    wishes: &Wishes,
+    request: &PlanRequest,
     usual: Workload,
 ) -> Plan {
     let workloads: Vec<_> =
-        batches(wishes, usual.batch).map(|batch| Workload { batch, ..usual }).collect();
-    let modest = Workload { batch: wishes.batch.unwrap_or(MODEST_BATCH).min(usual.batch), ..usual };
+        batches(request, usual.batch).map(|batch| Workload { batch, ..usual }).collect();
+    let modest =
+        Workload { batch: request.batch.unwrap_or(MODEST_BATCH).min(usual.batch), ..usual };
 
     let host = &machine.host;
     let Some(card) = machine.card() else {
-        let on_cpu = |workload| Plan::on_cpu(blueprint, host, workload).with_least_requests(wishes);
+        let on_cpu =
+            |workload| Plan::on_cpu(blueprint, host, workload).with_least_requests(request);
         let best = workloads.into_iter().map(on_cpu).find(Plan::fits);
         return best.unwrap_or_else(|| on_cpu(modest));
     };
     let all = blueprint.total_experts();
-    let most = wishes.cached_experts.unwrap_or(all).min(all);
+    let most = request.cached_experts.unwrap_or(all).min(all);
     // Where the card's memory is RAM, an expert that is left off it saves none.
     let least = if card.site == Site::Unified { most } else { 0 };
-    let ladder = Ladder { blueprint, card, host, wishes, workloads, modest, least, most };
+    let ladder = Ladder { blueprint, card, host, request, workloads, modest, least, most };
 
     let mut misfit = None;
     for plan in ladder.resident().chain(ladder.offloading()) {
@@ -78,7 +80,7 @@ struct Ladder<'a> {
     blueprint: &'a Blueprint,
     card: &'a Card,
     host: &'a Host,
-    wishes: &'a Wishes,
+    request: &'a PlanRequest,
     /// One for each batch to try, the largest first.
     workloads: Vec<Workload>,
     /// The one with [`MODEST_BATCH`], or with the batch that was asked for.
@@ -92,7 +94,7 @@ struct Ladder<'a> {
 impl Ladder<'_> {
     fn rung(&self, workload: Workload, own_slots: usize) -> Plan {
         Plan::on_card(self.blueprint, self.card, self.host, workload, own_slots..=self.most)
-            .with_least_requests(self.wishes)
+            .with_least_requests(self.request)
     }
 
     /// The plans that give every expert a slot of its own. They need no staging, so they can fit where a plan with

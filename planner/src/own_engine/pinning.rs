@@ -6,7 +6,7 @@ use lodger_gguf::Bytes;
 
 use super::ladder::CARD_BATCH;
 use crate::buffers::{cached_in_layer, expert_bytes};
-use crate::{Blueprint, DriverModel, Host, Plan, Wishes};
+use crate::{Blueprint, DriverModel, Host, Plan, PlanRequest};
 
 impl Plan {
     /// Gives the spare RAM to conversations, and what those could not want to pinned experts.
@@ -14,25 +14,25 @@ impl Plan {
     pub fn with_spare_ram_used(
         mut self,
         blueprint: &Blueprint,
-        wishes: &Wishes,
+        request: &PlanRequest,
         host: &Host,
     ) -> Self {
         let spare = self.host.spare();
-        let wanted = self.keep_conversations(blueprint, wishes);
+        let wanted = self.keep_conversations(blueprint, request);
         if self.fits()
             && !self.cards.is_empty()
             && self.cached_experts() < blueprint.total_experts()
         {
-            self.pin(blueprint, wishes, most_pinned(host), spare.saturating_sub(wanted));
+            self.pin(blueprint, request, most_pinned(host), spare.saturating_sub(wanted));
         }
         self
     }
 
-    fn pin(&mut self, blueprint: &Blueprint, wishes: &Wishes, most: Bytes, room: Bytes) {
+    fn pin(&mut self, blueprint: &Blueprint, request: &PlanRequest, most: Bytes, room: Bytes) {
         // A batch that was cut leaves more RAM spare. It pins only if that is not why it can, lest less
         // memory read faster than more.
         let is_cut =
-            self.workload.batch < wishes.batch.unwrap_or(CARD_BATCH).min(self.workload.context);
+            self.workload.batch < request.batch.unwrap_or(CARD_BATCH).min(self.workload.context);
         if is_cut && room < self.cards[0].experts {
             return;
         }

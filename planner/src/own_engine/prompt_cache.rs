@@ -4,7 +4,7 @@ use lodger_gguf::Bytes;
 
 use crate::blueprint::Mixer;
 use crate::buffers::{kv_entry_bytes, recurrent_bytes};
-use crate::{Assumption, Blueprint, Plan, Tokens, Verdict, Wishes, Workload};
+use crate::{Assumption, Blueprint, Plan, PlanRequest, Tokens, Verdict, Workload};
 
 /// Enough for a chat whose last turn changes.
 pub(crate) const CHAT_CHECKPOINTS: u64 = 4;
@@ -57,8 +57,8 @@ impl Plan {
 
     /// Adds the RAM for requests that a server cannot do without, and judges again.
     #[must_use]
-    pub fn with_least_requests(mut self, wishes: &Wishes) -> Self {
-        if wishes.serving {
+    pub fn with_least_requests(mut self, request: &PlanRequest) -> Self {
+        if request.serving {
             self.host.requests = LEAST_REQUEST_BYTES;
             self.host.compute += LEAST_REQUEST_BYTES;
             self.host.add_up();
@@ -71,21 +71,25 @@ impl Plan {
 
     /// Sets spare RAM aside for conversations and a server's requests, and says how much they would
     /// take of plenty.
-    pub(super) fn keep_conversations(&mut self, blueprint: &Blueprint, wishes: &Wishes) -> Bytes {
+    pub(super) fn keep_conversations(
+        &mut self,
+        blueprint: &Blueprint,
+        request: &PlanRequest,
+    ) -> Bytes {
         // The least for requests has been counted, and is part of their half.
         let least = self.host.requests;
         let (size, spare) = (StateSize::of(blueprint, &self.workload), self.host.spare() + least);
-        let (usual, reason) = if wishes.serving {
+        let (usual, reason) = if request.serving {
             let parked = size.kv(self.workload.context) * SERVER_CONTEXTS;
             (parked + size.recurrent * SERVER_CHECKPOINTS, "room to park whole conversations")
         } else {
             (size.recurrent * CHAT_CHECKPOINTS, "a few checkpoints of one conversation")
         };
-        let for_requests = if wishes.serving { REQUEST_BYTES } else { Bytes::ZERO };
+        let for_requests = if request.serving { REQUEST_BYTES } else { Bytes::ZERO };
         let half = Bytes(spare.0 / 2);
         let requests = for_requests.min(half).max(least);
         let room = spare.saturating_sub(requests);
-        let (bytes, reason) = match wishes.cache_ram {
+        let (bytes, reason) = match request.cache_ram {
             Some(limit) if limit <= room => (limit, None),
             Some(_) => (room, Some("all the RAM that is spare")),
             None if usual > half.min(room) => (half.min(room), Some("half of the spare RAM")),
@@ -97,6 +101,6 @@ impl Plan {
             self.host.compute += bytes + requests.saturating_sub(least);
             self.host.add_up();
         }
-        wishes.cache_ram.unwrap_or(usual) + for_requests.saturating_sub(least)
+        request.cache_ram.unwrap_or(usual) + for_requests.saturating_sub(least)
     }
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use serde::Serialize;
 
 use super::Forecast;
-use crate::{Engine, Machine, Plan, Verdict};
+use crate::{EngineKind, Machine, Plan, Verdict};
 
 /// How a measurement compared with its forecast, and what it was taken on.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +49,7 @@ impl Forecast {
 fn factors(plan: &Plan, machine: &Machine) -> Option<Factors> {
     let card = if plan.cards.is_empty() { None } else { Some(machine.card()?.uuid.as_ref()?) };
     let applies = |it: &&Calibration| {
-        plan.engine() == Engine::Lodger
+        plan.engine() == EngineKind::Lodger
             && it.card.as_ref() == card
             && it.offloads == (plan.verdict == Verdict::Offload)
             && it.threads == machine.host.threads

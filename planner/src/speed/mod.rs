@@ -20,7 +20,7 @@ pub use traffic::Traffic;
 
 use self::pass::Pass;
 use crate::own_engine::usual_batch;
-use crate::{Engine, Machine, Plan, PlanError, Shape, Tokens};
+use crate::{EngineKind, Machine, Plan, PlanError, Shape, Tokens};
 
 /// Expected speeds, for one conversation at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -54,15 +54,15 @@ impl Forecast {
             return Err(PlanError::DepthTooGreat { depth, context });
         }
         let rates = match plan.engine() {
-            Engine::Lodger => Rates::LODGER,
-            Engine::LlamaCpp => Rates::LLAMA_CPP,
+            EngineKind::Lodger => Rates::LODGER,
+            EngineKind::LlamaCpp => Rates::LLAMA_CPP,
         };
         let speed = |rows, depth| rates.tokens_per_second(plan, shape, machine, rows, depth);
         let batch = plan.workload.batch;
         // lodger's plans all read the same prompt, or a smaller batch would gain by attending less far.
         let prompt = match plan.engine() {
-            Engine::Lodger => usual_batch(machine).min(context),
-            Engine::LlamaCpp => batch,
+            EngineKind::Lodger => usual_batch(machine).min(context),
+            EngineKind::LlamaCpp => batch,
         };
         // A pass's time grows evenly with its depth, so the middle of a prompt stands for all of it.
         let middle = Tokens(depth.0.saturating_add(prompt.0.saturating_sub(batch.0) / 2));

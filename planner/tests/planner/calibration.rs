@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use lodger_planner::{
-    Bytes, Calibration, Factors, Forecast, KvType, Machine, Tokens, Traffic, Wishes,
+    Bytes, Calibration, Factors, Forecast, KvType, Machine, PlanRequest, Tokens, Traffic,
 };
 
 use crate::fixtures::{CLOVER, context, for_llama_cpp, machine, with_card};
@@ -17,7 +17,12 @@ fn with_real_card(uuid: &str) -> Machine {
 }
 
 /// The forecast after a measurement on `card` with this many `threads`, which offloaded.
-fn after(card: Option<&str>, threads: usize, mut machine: Machine, wishes: Wishes) -> Forecast {
+fn after(
+    card: Option<&str>,
+    threads: usize,
+    mut machine: Machine,
+    request: PlanRequest,
+) -> Forecast {
     let (card, threads) = (card.map(String::from), NonZeroUsize::new(threads).unwrap());
     machine.calibrations.push(Calibration {
         offloads: card.is_some(),
@@ -26,7 +31,7 @@ fn after(card: Option<&str>, threads: usize, mut machine: Machine, wishes: Wishe
         factors: FACTORS,
     });
     let shape = CLOVER.shape();
-    let plan = wishes.plan(&shape, &machine).unwrap();
+    let plan = request.plan(&shape, &machine).unwrap();
     Forecast::of(&plan, &shape, &machine, Tokens(4096)).unwrap().unwrap()
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lodger_gguf::{GgmlType, TensorInfo};
 use lodger_planner::choice::{Offer, choose};
-use lodger_planner::{Bytes, Machine, PlanError, Shape, Wishes};
+use lodger_planner::{Bytes, Machine, PlanError, PlanRequest, Shape};
 
 use crate::fixtures::{CLOVER, Sizes, for_llama_cpp, machine};
 
@@ -14,14 +14,14 @@ const FILES: [(GgmlType, u8); 6] = {
 };
 
 /// The type that is chosen, and how many headers that took. llama.cpp refuses the Q8_0 file.
-fn chosen(machine: &Machine, wishes: Wishes, on_disk: Option<GgmlType>) -> (GgmlType, usize) {
-    chosen_of(FILES.map(|(ty, _)| Sizes { ty, finer_ty: ty, ..CLOVER }), machine, wishes, on_disk)
+fn chosen(machine: &Machine, request: PlanRequest, on_disk: Option<GgmlType>) -> (GgmlType, usize) {
+    chosen_of(FILES.map(|(ty, _)| Sizes { ty, finer_ty: ty, ..CLOVER }), machine, request, on_disk)
 }
 
 fn chosen_of(
     sizes: [Sizes; 6],
     machine: &Machine,
-    wishes: Wishes,
+    request: PlanRequest,
     on_disk: Option<GgmlType>,
 ) -> (GgmlType, usize) {
     let headers = sizes.map(|sizes| sizes.header("clover_moe"));
@@ -41,7 +41,7 @@ fn chosen_of(
             ..headers[index].read()?
         }))
     };
-    let index = choose(&offers, machine, &wishes, open).unwrap().index;
+    let index = choose(&offers, machine, &request, open).unwrap().index;
     (FILES[index].0, is_read.iter().filter(|&&is| is).count())
 }
 
@@ -60,7 +60,11 @@ fn the_best_resident_file_then_four_bits_then_fewer() {
         (8, 6, GgmlType::Q2_K),
         (2, 2, GgmlType::Q2_K),
     ] {
-        assert_eq!(chosen(&sized(vram, ram), Wishes::default(), None).0, ty, "{vram} + {ram} GiB");
+        assert_eq!(
+            chosen(&sized(vram, ram), PlanRequest::default(), None).0,
+            ty,
+            "{vram} + {ram} GiB"
+        );
     }
 }
 
@@ -70,21 +74,24 @@ fn a_file_with_a_type_that_lodger_lacks_is_passed_over() {
         let finer_ty = if ty == GgmlType::IQ4_XS { GgmlType::IQ1_M } else { ty };
         Sizes { ty, finer_ty, ..CLOVER }
     });
-    assert_eq!(chosen_of(sizes, &sized(12, 32), Wishes::default(), None).0, GgmlType::Q4_0);
+    assert_eq!(chosen_of(sizes, &sized(12, 32), PlanRequest::default(), None).0, GgmlType::Q4_0);
 }
 
 #[test]
 fn llama_cpp_is_given_no_file_that_it_refuses_even_one_on_disk() {
-    let wishes = for_llama_cpp(32_768);
-    assert_eq!(chosen(&sized(48, 32), wishes, Some(GgmlType::Q8_0)).0, GgmlType::Q6_K);
-    assert_eq!(chosen(&sized(8, 32), wishes, None), (GgmlType::IQ4_XS, 1));
+    let request = for_llama_cpp(32_768);
+    assert_eq!(chosen(&sized(48, 32), request, Some(GgmlType::Q8_0)).0, GgmlType::Q6_K);
+    assert_eq!(chosen(&sized(8, 32), request, None), (GgmlType::IQ4_XS, 1));
 }
 
 #[test]
 fn a_file_on_disk_wins_if_it_fits() {
     assert_eq!(
-        chosen(&sized(16, 64), Wishes::default(), Some(GgmlType::Q8_0)),
+        chosen(&sized(16, 64), PlanRequest::default(), Some(GgmlType::Q8_0)),
         (GgmlType::Q8_0, 1)
     );
-    assert_eq!(chosen(&sized(16, 8), Wishes::default(), Some(GgmlType::Q8_0)).0, GgmlType::IQ4_XS);
+    assert_eq!(
+        chosen(&sized(16, 8), PlanRequest::default(), Some(GgmlType::Q8_0)).0,
+        GgmlType::IQ4_XS
+    );
 }

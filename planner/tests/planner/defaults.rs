@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use lodger_gguf::GgmlType;
-use lodger_planner::{Bytes, Engine, KvType, Plan, PlanError, Tokens, Verdict, Wishes};
+use lodger_planner::{Bytes, EngineKind, KvType, Plan, PlanError, PlanRequest, Tokens, Verdict};
 
 use crate::fixtures::{CLOVER, Sizes, context, with_card, with_cards};
 
@@ -14,23 +14,23 @@ fn reason<'a>(plan: &'a Plan, option: &str) -> Option<&'a str> {
 /// What the card needs at 128k with no experts on it.
 fn least_vram(kv: KvType, batch: u32) -> Bytes {
     let (kv, batch) = (Some(kv), Some(Tokens(batch)));
-    let wishes = Wishes { kv, batch, cached_experts: Some(0), ..context(131_072) };
-    wishes.plan(&CLOVER.shape(), &with_card(Bytes::gib(80))).unwrap().cards[0].total
+    let request = PlanRequest { kv, batch, cached_experts: Some(0), ..context(131_072) };
+    request.plan(&CLOVER.shape(), &with_card(Bytes::gib(80))).unwrap().cards[0].total
 }
 
 #[test]
 fn defaults_are_listed_and_what_was_asked_for_is_not() {
     let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(16)));
-    let plan = Wishes::default().plan(&shape, &machine).unwrap();
+    let plan = PlanRequest::default().plan(&shape, &machine).unwrap();
     let listed: Vec<_> = plan.assumptions.iter().map(|a| (a.option, a.value.as_str())).collect();
     assert_eq!(
         listed,
         [("--ctx", "32k"), ("--kv", "f16"), ("--batch", "4k"), ("--cache-ram", "251.2 MiB")]
     );
 
-    let wishes = Wishes { kv: Some(KvType::F32), batch: Some(Tokens(13)), ..context(100) };
-    let wishes = Wishes { cache_ram: Some(Bytes::gib(1)), ..wishes };
-    assert_eq!(wishes.plan(&shape, &machine).unwrap().assumptions, []);
+    let request = PlanRequest { kv: Some(KvType::F32), batch: Some(Tokens(13)), ..context(100) };
+    let request = PlanRequest { cache_ram: Some(Bytes::gib(1)), ..request };
+    assert_eq!(request.plan(&shape, &machine).unwrap().assumptions, []);
 }
 
 #[test]
@@ -38,8 +38,8 @@ fn the_context_stays_within_the_model_and_the_batch_within_the_context() {
     let mut header = CLOVER.header("clover_moe");
     header.metadata.insert("clover_moe.context_length", 300u32);
     for batch in [None, Some(Tokens(4096))] {
-        let wishes = Wishes { batch, ..Wishes::default() };
-        let plan = wishes.plan(&header.read().unwrap(), &with_card(Bytes::gib(16))).unwrap();
+        let request = PlanRequest { batch, ..PlanRequest::default() };
+        let plan = request.plan(&header.read().unwrap(), &with_card(Bytes::gib(16))).unwrap();
         assert_eq!((plan.workload.context, plan.workload.batch), (Tokens(300), Tokens(300)));
         assert_eq!(reason(&plan, "--ctx"), Some("the model's limit"));
         assert_eq!(reason(&plan, "--batch"), Some("the whole context"));
@@ -65,8 +65,8 @@ fn the_batch_and_then_the_kv_type_give_way_only_to_fit() {
 
 #[test]
 fn lodger_uses_the_roomiest_card() {
-    let wishes = Wishes { engine: Some(Engine::Lodger), ..Wishes::default() };
-    let plan = wishes.plan(&CLOVER.shape(), &with_cards(&[6, 24])).unwrap();
+    let request = PlanRequest { engine: Some(EngineKind::Lodger), ..PlanRequest::default() };
+    let plan = request.plan(&CLOVER.shape(), &with_cards(&[6, 24])).unwrap();
     assert_eq!((plan.verdict, plan.cards.len()), (Verdict::Resident, 1));
 }
 
@@ -75,17 +75,17 @@ fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
     let mut old = with_cards(&[16]);
     old.cards[0].has_kernels = false;
     let coarse = Sizes { finer_ty: GgmlType::IQ1_M, ..CLOVER };
-    let slots = Wishes { slots: NonZeroUsize::new(2), ..Wishes::default() };
-    for (sizes, machine, wishes, why) in [
-        (CLOVER, with_cards(&[16]), Wishes::default(), None),
-        (CLOVER, with_cards(&[16, 16]), Wishes::default(), Some("lodger uses only one card")),
-        (CLOVER, old, Wishes::default(), Some("lodger cannot use the Card")),
-        (coarse, with_cards(&[]), Wishes::default(), Some("lodger cannot run IQ1_M weights")),
+    let slots = PlanRequest { slots: NonZeroUsize::new(2), ..PlanRequest::default() };
+    for (sizes, machine, request, why) in [
+        (CLOVER, with_cards(&[16]), PlanRequest::default(), None),
+        (CLOVER, with_cards(&[16, 16]), PlanRequest::default(), Some("lodger uses only one card")),
+        (CLOVER, old, PlanRequest::default(), Some("lodger cannot use the Card")),
+        (coarse, with_cards(&[]), PlanRequest::default(), Some("lodger cannot run IQ1_M weights")),
         (CLOVER, with_cards(&[16]), slots, Some("--slots is for it")),
     ] {
-        let plan = wishes.plan(&sizes.shape(), &machine).unwrap();
+        let plan = request.plan(&sizes.shape(), &machine).unwrap();
         assert_eq!(
-            (reason(&plan, "--engine"), plan.engine() == Engine::LlamaCpp),
+            (reason(&plan, "--engine"), plan.engine() == EngineKind::LlamaCpp),
             (why, why.is_some())
         );
     }
@@ -93,24 +93,24 @@ fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
 
 #[test]
 fn impossible_workloads_are_errors() {
-    let error = |sizes: Sizes, wishes: Wishes| {
-        wishes.plan(&sizes.shape(), &with_card(Bytes::gib(16))).unwrap_err()
+    let error = |sizes: Sizes, request: PlanRequest| {
+        request.plan(&sizes.shape(), &with_card(Bytes::gib(16))).unwrap_err()
     };
     assert_eq!(error(CLOVER, context(0)), PlanError::Empty("context"));
     assert_eq!(
-        error(CLOVER, Wishes { batch: Some(Tokens(0)), ..context(9) }),
+        error(CLOVER, PlanRequest { batch: Some(Tokens(0)), ..context(9) }),
         PlanError::Empty("batch")
     );
     assert!(error(CLOVER, context(131_073)).to_string().contains("--ctx 128k or less"));
 
-    let quantised = Wishes { kv: Some(KvType::Q8_0), ..Wishes::default() };
+    let quantised = PlanRequest { kv: Some(KvType::Q8_0), ..PlanRequest::default() };
     let message = error(Sizes { head_width: 48, ..CLOVER }, quantised).to_string();
     assert!(message.contains("48 wide") && message.contains("--kv f16"), "{message}");
 
-    let own = Wishes { engine: Some(Engine::Lodger), ..context(9) };
-    let message = error(CLOVER, Wishes { kv: Some(KvType::Q4_0), ..own }).to_string();
+    let own = PlanRequest { engine: Some(EngineKind::Lodger), ..context(9) };
+    let message = error(CLOVER, PlanRequest { kv: Some(KvType::Q4_0), ..own }).to_string();
     assert!(message.contains("--kv q4_0") && message.contains("--engine llama.cpp"), "{message}");
-    let many = Wishes { slots: NonZeroUsize::new(257), ..context(9) };
+    let many = PlanRequest { slots: NonZeroUsize::new(257), ..context(9) };
     assert_eq!(error(CLOVER, many), PlanError::TooManySlots);
 
     let message = error(Sizes { finer_ty: GgmlType::IQ1_M, ..CLOVER }, own).to_string();

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use lodger_gguf::{GgmlType, Metadata, TensorInfo, Value};
 use lodger_planner::llama_cpp::Projector;
-use lodger_planner::{Bytes, KvType, Ledger, Shape, ShapeError, Tokens, Wishes};
+use lodger_planner::{Bytes, KvType, Ledger, PlanRequest, Shape, ShapeError, Tokens};
 
 use crate::fixtures::{CLOVER, for_llama_cpp, with_cards};
 
@@ -29,8 +29,8 @@ fn heads(count: u32, width: u32) -> [(&'static str, u32); 3] {
 
 fn on_card(metadata: &Metadata, context: u32, batch: u32, slots: usize) -> Ledger {
     let (batch, slots) = (Some(Tokens(batch)), NonZeroUsize::new(slots));
-    let wishes = Wishes { batch, slots, kv: Some(KvType::F16), ..for_llama_cpp(context) };
-    wishes.plan(&Shape::read(metadata, &[]).unwrap(), &with_cards(&[80])).unwrap().cards.remove(0)
+    let request = PlanRequest { batch, slots, kv: Some(KvType::F16), ..for_llama_cpp(context) };
+    request.plan(&Shape::read(metadata, &[]).unwrap(), &with_cards(&[80])).unwrap().cards.remove(0)
 }
 
 #[test]
@@ -121,9 +121,12 @@ fn absurd_keys_are_refused_or_too_big_but_never_overflow() {
     let mut all: Vec<_> = [sizes, more, last].concat().into_iter().map(|key| (key, most)).collect();
     all.extend(heads(most, most).into_iter().chain([("block_count", 1024)]));
     let shape = Shape::read(&keys("llama", &all, &[]), &[]).unwrap();
-    let wishes =
-        Wishes { batch: Some(Tokens(most)), slots: NonZeroUsize::new(256), ..for_llama_cpp(most) };
-    assert!(!wishes.plan(&shape, &with_cards(&[80, 80])).unwrap().fits());
+    let request = PlanRequest {
+        batch: Some(Tokens(most)),
+        slots: NonZeroUsize::new(256),
+        ..for_llama_cpp(most)
+    };
+    assert!(!request.plan(&shape, &with_cards(&[80, 80])).unwrap().fits());
 
     for (key, value) in [
         ("block_count", Value::from(1025u32)),

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use lodger_gguf::{GgmlType, Metadata, TensorInfo};
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Bytes, Card, CardSpeed, Engine, Host, Machine, Shape, ShapeError,
-    Site, Tokens, Wishes,
+    Backend, Bandwidth, Budget, Bytes, Card, CardSpeed, EngineKind, Host, Machine, PlanRequest,
+    Shape, ShapeError, Site, Tokens,
 };
 
 const WIDTH: u64 = 2048;
@@ -157,10 +157,10 @@ pub fn with_cards(sizes: &[u64]) -> Machine {
     Machine { cards, ..machine(None, Bytes::gib(128)) }
 }
 
-pub fn for_llama_cpp(tokens: u32) -> Wishes {
-    Wishes { engine: Some(Engine::LlamaCpp), ..context(tokens) }
+pub fn for_llama_cpp(tokens: u32) -> PlanRequest {
+    PlanRequest { engine: Some(EngineKind::LlamaCpp), ..context(tokens) }
 }
 
-pub fn context(tokens: u32) -> Wishes {
-    Wishes { context: Some(Tokens(tokens)), ..Wishes::default() }
+pub fn context(tokens: u32) -> PlanRequest {
+    PlanRequest { context: Some(Tokens(tokens)), ..PlanRequest::default() }
 }

@@ -1,6 +1,6 @@
 //! The forecast obeys the limits of the hardware, and moves the right way.
 
-use lodger_planner::{Bandwidth, Bytes, Forecast, Machine, PlanError, Tokens, Wishes};
+use lodger_planner::{Bandwidth, Bytes, Forecast, Machine, PlanError, PlanRequest, Tokens};
 
 use crate::fixtures::{CLOVER, context, machine, with_card};
 
@@ -59,8 +59,8 @@ fn the_wait_for_a_prompt_is_the_sum_of_its_batches() {
 /// The seconds of one pass of `rows`, on a card that holds at most `experts`.
 fn pass_seconds(machine: &Machine, experts: usize, rows: u32) -> f64 {
     let (shape, batch) = (CLOVER.shape(), Some(Tokens(rows)));
-    let wishes = Wishes { batch, cached_experts: Some(experts), ..Wishes::default() };
-    let plan = wishes.plan(&shape, machine).unwrap();
+    let request = PlanRequest { batch, cached_experts: Some(experts), ..PlanRequest::default() };
+    let plan = request.plan(&shape, machine).unwrap();
     f64::from(rows) / Forecast::of(&plan, &shape, machine, Tokens(0)).unwrap().unwrap().prefill_tps
 }
 

@@ -3,7 +3,9 @@
 use std::num::NonZeroUsize;
 
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Os, Probe};
-use lodger_planner::{Bytes, CardPass, Kernel, Machine, Plan, Shape, Stage, Tokens, Trip, Wishes};
+use lodger_planner::{
+    Bytes, CardPass, Kernel, Machine, Plan, PlanRequest, Shape, Stage, Tokens, Trip,
+};
 use lodger_presets::{Library, Named};
 
 fn planned(os: Os, is_wsl: bool) -> (Plan, Shape, Machine) {
@@ -16,7 +18,7 @@ fn planned(os: Os, is_wsl: bool) -> (Plan, Shape, Machine) {
     let nowhere = Probe { os: Os::Linux, is_wsl, cards, ram: None, cores, ram_rate: || None };
     let (shape, machine) =
         (preset.shape().unwrap(), said.resolve(&nowhere, &Catalog::default()).unwrap().machine);
-    (Wishes::default().plan(&shape, &machine).unwrap(), shape, machine)
+    (PlanRequest::default().plan(&shape, &machine).unwrap(), shape, machine)
 }
 
 /// The launches that did a `kernel`'s work at commit 093f77b, with cuda-sim's counts of their blocks

@@ -1,17 +1,17 @@
 //! Idle buffers hold experts, and the batch is as large as that makes worthwhile.
 
-use lodger_planner::{Bytes, Forecast, Machine, Plan, Tokens, Verdict, Wishes, buffers};
+use lodger_planner::{Bytes, Forecast, Machine, Plan, PlanRequest, Tokens, Verdict, buffers};
 
 use crate::fixtures::{CLOVER, context, machine, with_card};
 
 const FULL: Tokens = Tokens(131_072);
 
-fn plan(wishes: Wishes, machine: &Machine) -> Plan {
-    wishes.plan(&CLOVER.shape(), machine).unwrap()
+fn plan(request: PlanRequest, machine: &Machine) -> Plan {
+    request.plan(&CLOVER.shape(), machine).unwrap()
 }
 
-fn with_batch(tokens: u32) -> Wishes {
-    Wishes { batch: Some(Tokens(tokens)), ..Wishes::default() }
+fn with_batch(tokens: u32) -> PlanRequest {
+    PlanRequest { batch: Some(Tokens(tokens)), ..PlanRequest::default() }
 }
 
 fn decode_tps(plan: &Plan, machine: &Machine) -> f64 {
@@ -50,9 +50,10 @@ fn a_large_batch_costs_own_slots_and_ram_but_not_the_answer() {
 #[test]
 fn lending_stops_at_the_number_that_was_asked_for() {
     let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(8)));
-    let own = plan(Wishes::default(), &machine).cached_experts();
+    let own = plan(PlanRequest::default(), &machine).cached_experts();
     for asked in [0, 100, own + 100] {
-        let plan = plan(Wishes { cached_experts: Some(asked), ..Wishes::default() }, &machine);
+        let plan =
+            plan(PlanRequest { cached_experts: Some(asked), ..PlanRequest::default() }, &machine);
         assert_eq!((plan.cached_experts(), plan.most_experts()), (own.min(asked), asked));
         assert_eq!(plan.experts_while_answering(&shape, Tokens(0)), asked);
     }
@@ -68,7 +69,7 @@ fn a_card_with_no_room_for_prompt_scratch_keeps_the_batch_and_is_resident_betwee
         (needed(512), Verdict::Resident, false),
         (short, Verdict::Offload, false),
     ] {
-        let plan = plan(Wishes::default(), &with_card(vram));
+        let plan = plan(PlanRequest::default(), &with_card(vram));
         assert_eq!((plan.workload.batch, plan.verdict), (Tokens(4096), verdict));
         let counts =
             [plan.cached_experts(), plan.experts_while_answering(&shape, plan.workload.context)];
@@ -82,11 +83,14 @@ fn a_card_with_no_room_for_prompt_scratch_keeps_the_batch_and_is_resident_betwee
 #[test]
 fn the_batch_gives_way_where_ram_is_short_and_the_cpu_has_no_use_for_a_large_one() {
     let vram = Bytes::gib(8);
-    let host =
-        plan(Wishes { cache_ram: Some(Bytes::ZERO), ..Wishes::default() }, &with_card(vram)).host;
+    let host = plan(
+        PlanRequest { cache_ram: Some(Bytes::ZERO), ..PlanRequest::default() },
+        &with_card(vram),
+    )
+    .host;
     let needed = host.total.saturating_sub(host.pinned_copies);
     let batch = |vram, ram| {
-        let plan = plan(Wishes::default(), &machine(vram, ram));
+        let plan = plan(PlanRequest::default(), &machine(vram, ram));
         plan.fits().then_some(plan.workload.batch.0)
     };
     assert_eq!(batch(Some(vram), needed), Some(4096));

@@ -4,21 +4,21 @@ use std::num::NonZeroUsize;
 
 use lodger_planner::llama_cpp::Projector;
 use lodger_planner::{
-    Bandwidth, Bytes, KvType, Machine, Plan, Shape, Site, Tokens, Verdict, Wishes,
+    Bandwidth, Bytes, KvType, Machine, Plan, PlanRequest, Shape, Site, Tokens, Verdict,
 };
 
 use crate::fixtures::{CLOVER, for_llama_cpp, machine, with_card, with_cards};
 
-fn planned(shape: &Shape, machine: &Machine, wishes: Wishes) -> (Plan, String) {
-    let plan = wishes.plan(shape, machine).unwrap();
+fn planned(shape: &Shape, machine: &Machine, request: PlanRequest) -> (Plan, String) {
+    let plan = request.plan(shape, machine).unwrap();
     let flags = plan.setup().unwrap().flags(shape, &machine.cards, &plan.workload).join(" ");
     (plan, flags)
 }
 
 #[test]
 fn every_slot_gets_the_whole_context_and_the_servers_caches_are_budgeted() {
-    let wishes = Wishes { slots: NonZeroUsize::new(3), ..for_llama_cpp(10_000) };
-    let (plan, flags) = planned(&CLOVER.shape(), &with_cards(&[48]), wishes);
+    let request = PlanRequest { slots: NonZeroUsize::new(3), ..for_llama_cpp(10_000) };
+    let (plan, flags) = planned(&CLOVER.shape(), &with_cards(&[48]), request);
     assert_eq!(
         flags,
         "-ngl 41 --n-cpu-moe 0 -c 30720 -np 3 -b 2048 -ub 2048 -fa on -ctk f16 -ctv f16 \
@@ -28,7 +28,7 @@ fn every_slot_gets_the_whole_context_and_the_servers_caches_are_budgeted() {
     assert_eq!(plan.host.extras.checkpoints, plan.cards[0].recurrent * 32);
 
     let least = plan.host.total.saturating_sub(Bytes::gib(8) + plan.cards[0].recurrent * 30);
-    let (tight, flags) = planned(&CLOVER.shape(), &machine(Some(Bytes::gib(48)), least), wishes);
+    let (tight, flags) = planned(&CLOVER.shape(), &machine(Some(Bytes::gib(48)), least), request);
     assert!(tight.fits() && flags.ends_with("--cache-ram 0 --ctx-checkpoints 2"), "{flags}");
 }
 
@@ -63,10 +63,10 @@ fn a_tied_table_is_loaded_twice_unless_both_uses_are_in_ram() {
 
 #[test]
 fn experts_leave_first_then_the_batch_shrinks_then_layers_leave() {
-    let wishes = Wishes { kv: Some(KvType::F16), ..for_llama_cpp(32_768) };
+    let request = PlanRequest { kv: Some(KvType::F16), ..for_llama_cpp(32_768) };
     let mut steps = Vec::new();
     for mib in (1000..=24_000).rev().step_by(100) {
-        let (plan, _) = planned(&CLOVER.shape(), &with_card(Bytes::mib(mib)), wishes);
+        let (plan, _) = planned(&CLOVER.shape(), &with_card(Bytes::mib(mib)), request);
         let split = &plan.setup().unwrap().split;
         let step = (
             split.n_cpu_moe.div_ceil(39),
@@ -137,7 +137,12 @@ fn pipelining_is_given_up_before_any_expert_is() {
 fn a_projector_pushes_experts_off_the_card() {
     let projector = Some(Projector { weights: Bytes::mib(900), scratch: Bytes::mib(300) });
     let [with, without] = [projector, None].map(|projector| {
-        planned(&CLOVER.shape(), &with_cards(&[16]), Wishes { projector, ..for_llama_cpp(8192) }).0
+        planned(
+            &CLOVER.shape(),
+            &with_cards(&[16]),
+            PlanRequest { projector, ..for_llama_cpp(8192) },
+        )
+        .0
     });
     let moved = |plan: &Plan| plan.setup().unwrap().split.n_cpu_moe;
     assert_eq!(with.cards[0].extras.projector, Bytes::mib(1200));
@@ -146,27 +151,27 @@ fn a_projector_pushes_experts_off_the_card() {
 
 #[test]
 fn the_expert_cache_takes_the_room_that_is_left_with_as_many_experts_in_ram_as_fit() {
-    let wishes = Wishes { expert_cache: true, ..for_llama_cpp(32_768) };
+    let request = PlanRequest { expert_cache: true, ..for_llama_cpp(32_768) };
     for (vram, ram, moved, is_small) in
         [(16, 64, 40, false), (6, 64, 40, true), (16, 12, 25, false)]
     {
         let machine = machine(Some(Bytes::gib(vram)), Bytes::gib(ram));
-        let (plan, flags) = planned(&CLOVER.shape(), &machine, wishes);
+        let (plan, flags) = planned(&CLOVER.shape(), &machine, request);
         assert!(flags.contains(&format!("--n-cpu-moe {moved} --moe-cache-mib ")), "{flags}");
         assert_eq!(flags.contains("--moe-cache-cpu-share"), is_small);
         assert!(plan.fits() && plan.cards[0].spare() < Bytes::mib(4));
-        let more = Wishes { n_cpu_moe: Some(moved + 1), ..wishes };
+        let more = PlanRequest { n_cpu_moe: Some(moved + 1), ..request };
         assert!(moved == 40 || !planned(&CLOVER.shape(), &machine, more).0.fits());
     }
-    assert!(!planned(&CLOVER.shape(), &with_cards(&[48]), wishes).1.contains("--moe-cache"));
+    assert!(!planned(&CLOVER.shape(), &with_cards(&[48]), request).1.contains("--moe-cache"));
 }
 
 #[test]
 fn a_real_card_adds_uploads_and_an_f16_copy_of_one_layers_kv() {
     let extra = |kv, n_cpu_moe| {
         let (kv, n_cpu_moe, batch) = (Some(kv), Some(n_cpu_moe), Some(Tokens(64)));
-        let wishes = Wishes { kv, n_cpu_moe, batch, ..for_llama_cpp(131_072) };
-        planned(&CLOVER.shape(), &with_cards(&[48]), wishes).0.cards[0].extras.card_only
+        let request = PlanRequest { kv, n_cpu_moe, batch, ..for_llama_cpp(131_072) };
+        planned(&CLOVER.shape(), &with_cards(&[48]), request).0.cards[0].extras.card_only
     };
     let pool = extra(KvType::F16, 0);
     // One layer's KV is 256 MiB in f16, and one matrix of all its experts is 144 MiB.

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use lodger_gguf::GgmlType;
 use lodger_planner::{
-    Backend, Budget, Bytes, Engine, Forecast, KvType, Layout, Machine, Memory, Plan, Site,
-    Situation, Tokens, Verdict, Wishes, buffers,
+    Backend, Budget, Bytes, EngineKind, Forecast, KvType, Layout, Machine, Memory, Plan,
+    PlanRequest, Site, Situation, Tokens, Verdict, buffers,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -50,38 +50,39 @@ fn machines(most_cards: usize) -> impl Strategy<Value = Machine> {
     )
 }
 
-fn workloads() -> impl Strategy<Value = Wishes> {
+fn workloads() -> impl Strategy<Value = PlanRequest> {
     let kv = sample::select(&[KvType::F32, KvType::F16, KvType::Bf16, KvType::Q8_0][..]);
     let tokens = |most: u32| option::of((1..=most).prop_map(Tokens));
-    (tokens(131_072), option::of(kv), tokens(2048)).prop_map(|(context, kv, batch)| Wishes {
+    (tokens(131_072), option::of(kv), tokens(2048)).prop_map(|(context, kv, batch)| PlanRequest {
         context,
         kv,
         batch,
-        ..Wishes::default()
+        ..PlanRequest::default()
     })
 }
 
-fn for_lodger() -> impl Strategy<Value = (Machine, Wishes)> {
-    let engine = Some(Engine::Lodger);
-    let wishes = (workloads(), option::weighted(0.3, 0..3000usize))
-        .prop_map(move |(workload, cached_experts)| Wishes { engine, cached_experts, ..workload });
-    (machines(1), wishes)
+fn for_lodger() -> impl Strategy<Value = (Machine, PlanRequest)> {
+    let engine = Some(EngineKind::Lodger);
+    let request = (workloads(), option::weighted(0.3, 0..3000usize)).prop_map(
+        move |(workload, cached_experts)| PlanRequest { engine, cached_experts, ..workload },
+    );
+    (machines(1), request)
 }
 
-fn for_llama_cpp() -> impl Strategy<Value = (Machine, Wishes)> {
-    let engine = Some(Engine::LlamaCpp);
-    let wishes = (workloads(), option::weighted(0.2, 0..14usize), 0..4usize).prop_map(
-        move |(workload, n_cpu_moe, slots)| Wishes {
+fn for_llama_cpp() -> impl Strategy<Value = (Machine, PlanRequest)> {
+    let engine = Some(EngineKind::LlamaCpp);
+    let request = (workloads(), option::weighted(0.2, 0..14usize), 0..4usize).prop_map(
+        move |(workload, n_cpu_moe, slots)| PlanRequest {
             engine,
             n_cpu_moe,
             slots: NonZeroUsize::new(slots),
             ..workload
         },
     );
-    (machines(3), wishes)
+    (machines(3), request)
 }
 
-fn for_either() -> impl Strategy<Value = (Machine, Wishes)> {
+fn for_either() -> impl Strategy<Value = (Machine, PlanRequest)> {
     prop_oneof![for_lodger(), for_llama_cpp()]
 }
 
@@ -99,10 +100,10 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn the_parts_add_up(sizes in sizes(), (machine, wishes) in for_either(), cache in any::<bool>()) {
+    fn the_parts_add_up(sizes in sizes(), (machine, request) in for_either(), cache in any::<bool>()) {
         let shape = sizes.shape();
-        let expert_cache = cache && wishes.engine == Some(Engine::LlamaCpp);
-        let plan = Wishes { expert_cache, ..wishes }.plan(&shape, &machine).unwrap();
+        let expert_cache = cache && request.engine == Some(EngineKind::LlamaCpp);
+        let plan = PlanRequest { expert_cache, ..request }.plan(&shape, &machine).unwrap();
         for device in plan.ledgers() {
             let parts = device.weights + device.kv + device.recurrent + device.compute;
             prop_assert_eq!(parts + device.extras.total(), device.total);
@@ -133,27 +134,27 @@ proptest! {
 
     #[test]
     fn a_plan_fits_just_when_no_budget_is_exceeded(
-        sizes in sizes(), (machine, wishes) in for_either(), cache in any::<bool>(),
+        sizes in sizes(), (machine, request) in for_either(), cache in any::<bool>(),
     ) {
-        let expert_cache = cache && wishes.engine == Some(Engine::LlamaCpp);
-        let plan = Wishes { expert_cache, ..wishes }.plan(&sizes.shape(), &machine).unwrap();
+        let expert_cache = cache && request.engine == Some(EngineKind::LlamaCpp);
+        let plan = PlanRequest { expert_cache, ..request }.plan(&sizes.shape(), &machine).unwrap();
         let budgets = machine.cards.iter().map(|card| card.memory).chain([machine.host.memory]);
         let within = plan.ledgers().zip(budgets).all(|(device, budget)| {
             device.total <= budget.capacity.saturating_sub(budget.driver + budget.in_use + budget.reserve)
         });
         prop_assert_eq!(plan.fits(), within);
-        prop_assert_eq!(plan.fits(), wishes.plan(&sizes.shape(), &machine).unwrap().fits());
+        prop_assert_eq!(plan.fits(), request.plan(&sizes.shape(), &machine).unwrap().fits());
     }
 
     #[test]
     fn lent_slots_are_within_the_card_and_the_wish_and_dwindle_with_depth(
-        sizes in sizes(), (machine, wishes) in for_lodger(),
+        sizes in sizes(), (machine, request) in for_lodger(),
     ) {
         let shape = sizes.shape();
-        let plan = wishes.plan(&shape, &machine).unwrap();
+        let plan = request.plan(&shape, &machine).unwrap();
         let (own, full) = (plan.cached_experts(), plan.workload.context);
         let [at_first, at_last] = [Tokens(0), full].map(|it| plan.experts_while_answering(&shape, it));
-        let most = wishes.cached_experts.unwrap_or(usize::MAX).min(shape.total_experts());
+        let most = request.cached_experts.unwrap_or(usize::MAX).min(shape.total_experts());
         prop_assert!([own, at_last, at_first, most].is_sorted());
         prop_assert!([own, plan.experts_while_reading(&shape, Tokens(0)), at_first].is_sorted());
 
@@ -164,17 +165,17 @@ proptest! {
     }
 
     #[test]
-    fn no_plan_is_given_up_on_that_a_search_would_find(sizes in sizes(), (machine, wishes) in for_either()) {
+    fn no_plan_is_given_up_on_that_a_search_would_find(sizes in sizes(), (machine, request) in for_either()) {
         let shape = sizes.shape();
-        let verdict = wishes.plan(&shape, &machine).unwrap().verdict;
-        prop_assert!(wishes.plan_if(&shape, &machine, verdict).unwrap().is_some());
+        let verdict = request.plan(&shape, &machine).unwrap().verdict;
+        prop_assert!(request.plan_if(&shape, &machine, verdict).unwrap().is_some());
     }
 
     #[test]
-    fn one_more_expert_would_not_fit(sizes in sizes(), (machine, wishes) in for_lodger()) {
+    fn one_more_expert_would_not_fit(sizes in sizes(), (machine, request) in for_lodger()) {
         let shape = sizes.shape();
-        let wishes = Wishes { cached_experts: None, batch: wishes.batch.or(Some(Tokens(512))), ..wishes };
-        let plan = wishes.plan(&shape, &machine).unwrap();
+        let request = PlanRequest { cached_experts: None, batch: request.batch.or(Some(Tokens(512))), ..request };
+        let plan = request.plan(&shape, &machine).unwrap();
         if let (Some(card), Verdict::Offload) = (machine.card(), plan.verdict) {
             let (blueprint, count) = (shape.blueprint.as_ref().unwrap(), plan.cached_experts() + 1);
             let fuller = Plan::on_card(blueprint, card, &machine.host, plan.workload, count..=count);
@@ -183,29 +184,29 @@ proptest! {
     }
 
     #[test]
-    fn one_more_layer_of_experts_would_not_fit(sizes in sizes(), (machine, wishes) in for_llama_cpp()) {
+    fn one_more_layer_of_experts_would_not_fit(sizes in sizes(), (machine, request) in for_llama_cpp()) {
         let shape = sizes.shape();
-        let wishes = Wishes { n_cpu_moe: None, batch: wishes.batch.or(Some(Tokens(2048))), ..wishes };
-        let plan = wishes.plan(&shape, &machine).unwrap();
+        let request = PlanRequest { n_cpu_moe: None, batch: request.batch.or(Some(Tokens(2048))), ..request };
+        let plan = request.plan(&shape, &machine).unwrap();
         let n_cpu_moe = plan.setup().unwrap().split.n_cpu_moe.checked_sub(1);
         if plan.fits() && n_cpu_moe.is_some() {
-            let fuller = Wishes { n_cpu_moe, kv: Some(plan.workload.kv), ..wishes };
+            let fuller = PlanRequest { n_cpu_moe, kv: Some(plan.workload.kv), ..request };
             prop_assert_eq!(fuller.plan(&shape, &machine).unwrap().verdict, Verdict::TooBig);
         }
     }
 
     #[test]
     fn more_memory_never_gives_a_worse_verdict_or_a_slower_plan(
-        sizes in sizes(), (small, wishes) in for_either(), vram in size(1000), ram in size(1000),
+        sizes in sizes(), (small, request) in for_either(), vram in size(1000), ram in size(1000),
     ) {
         let shape = sizes.shape();
         let mut large = small.clone();
         large.host.memory.capacity += ram;
         large.cards.iter_mut().for_each(|card| card.memory.capacity += vram);
-        let before = wishes.plan(&shape, &small).unwrap();
-        prop_assert!(wishes.plan(&shape, &large).unwrap().fits() >= before.fits());
+        let before = request.plan(&shape, &small).unwrap();
+        prop_assert!(request.plan(&shape, &large).unwrap().fits() >= before.fits());
 
-        let after = Wishes { kv: Some(before.workload.kv), ..wishes }.plan(&shape, &large).unwrap();
+        let after = PlanRequest { kv: Some(before.workload.kv), ..request }.plan(&shape, &large).unwrap();
         prop_assert!(after.verdict >= before.verdict);
         let speeds = |plan, machine| {
             let forecast = Forecast::of(plan, &shape, machine, Tokens(0)).unwrap();
@@ -216,11 +217,11 @@ proptest! {
     }
 
     #[test]
-    fn a_plan_short_on_one_device_has_a_remedy(sizes in sizes(), (machine, wishes) in for_either()) {
+    fn a_plan_short_on_one_device_has_a_remedy(sizes in sizes(), (machine, request) in for_either()) {
         let shape = sizes.shape();
-        let plan = wishes.plan(&shape, &machine).unwrap();
+        let plan = request.plan(&shape, &machine).unwrap();
         if !machine.is_unified() && plan.ledgers().filter(|device| !device.fits()).count() == 1 {
-            let situation = Situation { shape: &shape, machine: &machine, wishes, plan: &plan, depth: Tokens(0) };
+            let situation = Situation { shape: &shape, machine: &machine, request, plan: &plan, depth: Tokens(0) };
             prop_assert!(!situation.remedies().is_empty());
         }
     }

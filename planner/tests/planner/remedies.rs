@@ -1,14 +1,14 @@
 //! Advice on a plan that does not fit.
 
 use lodger_gguf::GgmlType;
-use lodger_planner::{Bytes, Change, KvType, Machine, Shape, Situation, Tokens, Wishes};
+use lodger_planner::{Bytes, Change, KvType, Machine, PlanRequest, Shape, Situation, Tokens};
 
 use crate::fixtures::{CLOVER, Sizes, context, machine, with_card};
 
-fn changes(shape: &Shape, machine: &Machine, wishes: Wishes) -> Vec<Change> {
-    let plan = wishes.plan(shape, machine).unwrap();
+fn changes(shape: &Shape, machine: &Machine, request: PlanRequest) -> Vec<Change> {
+    let plan = request.plan(shape, machine).unwrap();
     assert!(!plan.fits());
-    let situation = Situation { shape, machine, wishes, plan: &plan, depth: Tokens(0) };
+    let situation = Situation { shape, machine, request, plan: &plan, depth: Tokens(0) };
     let smaller = situation.with_model("small", &CLOVER.shape());
     smaller.into_iter().chain(situation.remedies()).map(|remedy| remedy.change).collect()
 }
@@ -16,7 +16,7 @@ fn changes(shape: &Shape, machine: &Machine, wishes: Wishes) -> Vec<Change> {
 #[test]
 fn a_small_card_gets_the_longest_context_that_fits() {
     let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(3)));
-    let at = |tokens| Wishes { kv: Some(KvType::F16), ..context(tokens) };
+    let at = |tokens| PlanRequest { kv: Some(KvType::F16), ..context(tokens) };
     let changes = changes(&shape, &machine, at(131_072));
     let [Change::Context(longest), Change::Kv(KvType::Q8_0), Change::NoCard, Change::MoreVram(_)] =
         changes[..]
@@ -29,7 +29,7 @@ fn a_small_card_gets_the_longest_context_that_fits() {
 
 #[test]
 fn a_card_too_small_for_the_dense_weights_is_best_left_out() {
-    let changes = changes(&CLOVER.shape(), &with_card(Bytes::mib(500)), Wishes::default());
+    let changes = changes(&CLOVER.shape(), &with_card(Bytes::mib(500)), PlanRequest::default());
     assert!(matches!(changes[..], [Change::NoCard, Change::MoreVram(_)]), "{changes:?}");
 }
 
@@ -37,9 +37,9 @@ fn a_card_too_small_for_the_dense_weights_is_best_left_out() {
 fn too_little_ram_gets_a_smaller_file_or_the_missing_amount() {
     let (ty, ram) = (GgmlType::Q8_0, Bytes::gib(24));
     let shape = Sizes { ty, finer_ty: ty, ..CLOVER }.shape();
-    let changes = changes(&shape, &machine(None, ram), Wishes::default());
+    let changes = changes(&shape, &machine(None, ram), PlanRequest::default());
     let [Change::Model(name), Change::MoreRam(more)] = &changes[..] else { panic!("{changes:?}") };
-    let needed = Wishes::default().plan(&shape, &machine(None, ram)).unwrap().host.total;
+    let needed = PlanRequest::default().plan(&shape, &machine(None, ram)).unwrap().host.total;
     assert_eq!(name, "small");
     assert!((needed..needed + Bytes::mib(256)).contains(&(ram + *more)));
 }
@@ -47,24 +47,25 @@ fn too_little_ram_gets_a_smaller_file_or_the_missing_amount() {
 #[test]
 fn options_that_cause_the_misfit_are_named() {
     let shape = CLOVER.shape();
-    let huge_batch = Wishes { batch: Some(Tokens(32_768)), ..Wishes::default() };
+    let huge_batch = PlanRequest { batch: Some(Tokens(32_768)), ..PlanRequest::default() };
     let small = with_card(Bytes::gib(4));
-    let fits =
-        |batch| Wishes { batch: Some(batch), ..huge_batch }.plan(&shape, &small).unwrap().fits();
+    let fits = |batch| {
+        PlanRequest { batch: Some(batch), ..huge_batch }.plan(&shape, &small).unwrap().fits()
+    };
     let largest = [16_384, 8192, 4096, 2048].map(Tokens).into_iter().find(|&batch| fits(batch));
     let advice = changes(&shape, &small, huge_batch);
     assert!(advice.contains(&Change::Batch(largest.unwrap())), "{advice:?}");
 
-    let no_experts = Wishes { cached_experts: Some(0), ..Wishes::default() };
+    let no_experts = PlanRequest { cached_experts: Some(0), ..PlanRequest::default() };
     let advice = changes(&shape, &machine(Some(Bytes::gib(24)), Bytes::gib(8)), no_experts);
     assert!(advice.contains(&Change::CachedExperts(10_240)), "{advice:?}");
 
-    let too_few = Wishes { n_cpu_moe: Some(2), ..Wishes::default() };
+    let too_few = PlanRequest { n_cpu_moe: Some(2), ..PlanRequest::default() };
     let advice = changes(&shape, &with_card(Bytes::gib(16)), too_few);
     assert!(matches!(advice[0], Change::CpuMoe(3..)), "{advice:?}");
 
     let mut reserved = with_card(Bytes::gib(4));
     reserved.cards[0].memory.reserve = Bytes::gib(3);
-    let advice = changes(&shape, &reserved, Wishes::default());
+    let advice = changes(&shape, &reserved, PlanRequest::default());
     assert!(advice.iter().any(|change| matches!(change, Change::Reserve(_))), "{advice:?}");
 }

@@ -1,18 +1,18 @@
 //! A server's context, and the RAM that keeps conversations.
 
-use lodger_planner::{Bytes, Engine, Plan, Tokens, Wishes};
+use lodger_planner::{Bytes, EngineKind, Plan, PlanRequest, Tokens};
 
 use crate::fixtures::{CLOVER, machine};
 
 /// Clover's recurrent state.
 const CHECKPOINT: Bytes = Bytes(30 * 4 * (32 * 128 * 128 + 3 * 8192));
 
-fn plan(wishes: Wishes, vram: Option<u64>, ram: Bytes) -> Plan {
-    wishes.plan(&CLOVER.shape(), &machine(vram.map(Bytes::gib), ram)).unwrap()
+fn plan(request: PlanRequest, vram: Option<u64>, ram: Bytes) -> Plan {
+    request.plan(&CLOVER.shape(), &machine(vram.map(Bytes::gib), ram)).unwrap()
 }
 
-fn serving() -> Wishes {
-    Wishes { serving: true, ..Wishes::default() }
+fn serving() -> PlanRequest {
+    PlanRequest { serving: true, ..PlanRequest::default() }
 }
 
 #[test]
@@ -24,19 +24,21 @@ fn a_server_takes_128k_and_room_to_park_it_twice() {
 
 #[test]
 fn short_of_that_it_takes_the_longest_context_that_leaves_a_few_checkpoints() {
-    let ram = plan(Wishes::default(), None, Bytes::gib(64)).host.total + Bytes::mib(400);
+    let ram = plan(PlanRequest::default(), None, Bytes::gib(64)).host.total + Bytes::mib(400);
     let served = plan(serving(), None, ram);
     let Tokens(context) = served.workload.context;
     assert!((32_768..131_072).contains(&context) && served.prompt_cache() >= CHECKPOINT * 4);
-    let longer = plan(Wishes { context: Some(Tokens(context + 1024)), ..serving() }, None, ram);
+    let longer =
+        plan(PlanRequest { context: Some(Tokens(context + 1024)), ..serving() }, None, ram);
     assert!(longer.prompt_cache() < CHECKPOINT * 4);
     assert!(!plan(serving(), None, Bytes::gib(4)).fits());
 }
 
 #[test]
 fn requests_have_a_line_of_their_own_out_of_the_spare_ram() {
-    let bare = Wishes { context: Some(Tokens(8192)), cache_ram: Some(Bytes::ZERO), ..serving() };
-    let chat_plan = plan(Wishes { serving: false, ..bare }, None, Bytes::gib(64));
+    let bare =
+        PlanRequest { context: Some(Tokens(8192)), cache_ram: Some(Bytes::ZERO), ..serving() };
+    let chat_plan = plan(PlanRequest { serving: false, ..bare }, None, Bytes::gib(64));
     let chat = &chat_plan.host;
     assert_eq!(chat.requests, Bytes::ZERO);
     for (spare, expected) in [(9000, 240), (100, 50), (40, 30), (30, 30)] {
@@ -48,7 +50,7 @@ fn requests_have_a_line_of_their_own_out_of_the_spare_ram() {
     let short = chat.total + Bytes::mib(29);
     assert!(
         !plan(
-            Wishes { batch: Some(Tokens(512)), kv: Some(chat_plan.workload.kv), ..bare },
+            PlanRequest { batch: Some(Tokens(512)), kv: Some(chat_plan.workload.kv), ..bare },
             None,
             short
         )
@@ -60,7 +62,8 @@ fn requests_have_a_line_of_their_own_out_of_the_spare_ram() {
 
 #[test]
 fn the_cache_takes_only_spare_ram() {
-    let with = |cache_ram, ram| plan(Wishes { cache_ram, ..Wishes::default() }, Some(16), ram);
+    let with =
+        |cache_ram, ram| plan(PlanRequest { cache_ram, ..PlanRequest::default() }, Some(16), ram);
     let bare = with(Some(Bytes::ZERO), Bytes::gib(64));
     let needed = bare.host.total.saturating_sub(bare.host.pinned_copies);
     let ram = needed + Bytes::mib(100);
@@ -74,10 +77,11 @@ fn the_cache_takes_only_spare_ram() {
 #[test]
 fn more_memory_never_shortens_a_servers_context() {
     let shape = CLOVER.shape();
-    for engine in [Engine::Lodger, Engine::LlamaCpp] {
+    for engine in [EngineKind::Lodger, EngineKind::LlamaCpp] {
         let context = |vram: Option<u64>, ram: u64| {
             let machine = machine(vram.map(Bytes::mib), Bytes::mib(ram));
-            let plan = Wishes { engine: Some(engine), ..serving() }.plan(&shape, &machine).unwrap();
+            let plan =
+                PlanRequest { engine: Some(engine), ..serving() }.plan(&shape, &machine).unwrap();
             if plan.fits() { plan.workload.context.0 } else { 0 }
         };
         let sweeps: [Vec<_>; 4] = [
@@ -96,6 +100,7 @@ fn more_memory_never_shortens_a_servers_context() {
 fn a_context_that_was_named_keeps_its_checkpoints_too() {
     let (vram, ram) = (Some(7), Bytes::gib(14));
     let chosen = plan(serving(), vram, ram);
-    let named = plan(Wishes { context: Some(chosen.workload.context), ..serving() }, vram, ram);
+    let named =
+        plan(PlanRequest { context: Some(chosen.workload.context), ..serving() }, vram, ram);
     assert!(named.workload == chosen.workload && named.prompt_cache() >= CHECKPOINT * 4);
 }

@@ -87,7 +87,7 @@ fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<
             "--ram-speed and --os describe another machine".to_owned(),
         ),
         (
-            on_card && ready.basis.wishes.cached_experts.is_some(),
+            on_card && ready.basis.request.cached_experts.is_some(),
             "the number of cached experts was set".to_owned(),
         ),
         (

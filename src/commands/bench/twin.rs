@@ -64,9 +64,9 @@ pub fn stand_in(args: &mut Args, trial: &Trial) -> Result<Outcome> {
         return Ok(Outcome::Yes);
     }
 
-    let (machine, wishes) = (args.load.machine_here()?, args.load.wishes());
+    let (machine, request) = (args.load.machine_here()?, args.load.request());
     let shelf = Shelf::of(name, &library)?;
-    let model = shelf.model(shelf.choose(&machine, &wishes)?.0)?;
+    let model = shelf.model(shelf.choose(&machine, &request)?.0)?;
     let preset = match library.find(&model.label)? {
         Some(Named::Preset(preset)) if model.file.is_none() || options.is_some() => preset,
         _ => return Ok(Outcome::Yes),
@@ -75,10 +75,10 @@ pub fn stand_in(args: &mut Args, trial: &Trial) -> Result<Outcome> {
         .with_context(|| format!("cannot use {}", model.label))?;
 
     let shape = &Shape::read(&twin.metadata, &twin.blueprint.tensors)?;
-    let plan = &wishes.plan(shape, &machine)?;
+    let plan = &request.plan(shape, &machine)?;
     check_context(trial, plan.workload.context)?;
     if !plan.fits() {
-        let situation = Situation { shape, machine: &machine, wishes, plan, depth: trial.depth };
+        let situation = Situation { shape, machine: &machine, request, plan, depth: trial.depth };
         output::note(format!(
             "{} does not fit: {}\n{} A twin with fewer --twin-layers is smaller.",
             model.label,

@@ -5,7 +5,7 @@ mod show;
 use anyhow::Result;
 use lodger_hardware_db::{Description, GpuChoice};
 use lodger_planner::units::parse_size;
-use lodger_planner::{Assumption, Forecast, Machine, Plan, Tokens, Verdict, Wishes};
+use lodger_planner::{Assumption, Forecast, Machine, Plan, PlanRequest, Tokens, Verdict};
 
 use super::Outcome;
 use crate::machine::Surroundings;
@@ -68,21 +68,21 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let (question, library) = (&args.question, home::library()?);
     let shelf = Shelf::of(&question.model, &library)?;
     let (models, mut warnings) = (shelf.asked_for()?, shelf.warnings());
-    let wishes = question.wishes()?;
+    let request = question.request()?;
     let limit = models.iter().map(|model| model.shape.context_limit).min().unwrap_or_default();
 
     let mut assumptions = Vec::new();
-    let columns = columns(args, &wishes, limit, &mut assumptions)?;
+    let columns = columns(args, &request, limit, &mut assumptions)?;
     let compares_cards = !args.cards.is_empty();
     let mut rows = Vec::new();
     for model in models {
         let mut fits: Vec<Fit> = Vec::new();
         for Column { machine, context, .. } in &columns {
-            let plan = Wishes { context: *context, ..wishes }.plan(&model.shape, machine)?;
+            let plan = PlanRequest { context: *context, ..request }.plan(&model.shape, machine)?;
             let depth = question.depth.min(plan.workload.context);
             let longest = match fits.first().filter(|_| !compares_cards) {
                 Some(same_machine) => same_machine.longest,
-                None => Wishes { context: None, ..wishes }.longest_context(
+                None => PlanRequest { context: None, ..request }.longest_context(
                     &model.shape,
                     machine,
                     Verdict::Cpu,
@@ -110,7 +110,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 fn columns(
     args: &Args,
-    wishes: &Wishes,
+    request: &PlanRequest,
     limit: Tokens,
     assumptions: &mut Vec<Assumption>,
 ) -> Result<Vec<Column>> {
@@ -124,11 +124,11 @@ fn columns(
     if !args.cards.is_empty() {
         let column = |name: &String| {
             let machine = resolve(&described(name, &said)?)?;
-            Ok(Column { name: name.trim().to_owned(), machine, context: wishes.context })
+            Ok(Column { name: name.trim().to_owned(), machine, context: request.context })
         };
         return args.cards.iter().map(column).collect();
     }
-    let mut contexts = match (wishes.context, args.contexts.as_slice()) {
+    let mut contexts = match (request.context, args.contexts.as_slice()) {
         (Some(only), _) => vec![only],
         (None, []) => USUAL_CONTEXTS.map(|context| context.min(limit)).into(),
         (None, named) => named.to_vec(),

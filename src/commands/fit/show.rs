@@ -1,7 +1,7 @@
 //! The table of `lodger fit`, for a terminal, for Markdown and for scripts.
 
 use comfy_table::Cell;
-use lodger_planner::{Engine, KvType, Tokens};
+use lodger_planner::{EngineKind, KvType, Tokens};
 use serde_json::{Value, json};
 
 use super::{Fit, Grid};
@@ -14,10 +14,10 @@ use crate::report::{assumed, fitted, speed};
 type Footnote = (char, fn(&Model, &Fit) -> bool, &'static str);
 
 const FOOTNOTES: [Footnote; 3] = [
-    ('¹', |_, fit| fit.plan.engine() == Engine::LlamaCpp, "with llama.cpp"),
+    ('¹', |_, fit| fit.plan.engine() == EngineKind::LlamaCpp, "with llama.cpp"),
     (
         '²',
-        |model, fit| fit.plan.engine() == Engine::LlamaCpp && model.shape.needs_conversion,
+        |model, fit| fit.plan.engine() == EngineKind::LlamaCpp && model.shape.needs_conversion,
         "after `lodger convert`",
     ),
     ('³', |_, fit| fit.plan.workload.kv == KvType::Q8_0, "with q8_0 KV"),

@@ -79,7 +79,7 @@ pub struct Speaker<'a> {
 impl<'a> Speaker<'a> {
     pub fn load(ready: &mut Ready, tokenizer: &'a Tokenizer, args: &'a Args) -> Result<Self> {
         let sampling = args.sampling.over(Sampling::recommended(ready.file.metadata())?);
-        let decoding = args.decoding.under(&ready.basis.wishes)?;
+        let decoding = args.decoding.under(&ready.basis.request)?;
         let engine = Previews::find(ready, tokenizer.mask_token())?.engine(ready)?;
         // One answer has no later turn to keep anything for.
         let is_chat = args.prompt.is_none() && args.file.is_none() && args.tokens.is_none();

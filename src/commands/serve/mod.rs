@@ -58,7 +58,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
     let tokenizer = Tokenizer::from_metadata(metadata)?;
     let previews = Previews::find(&ready, tokenizer.mask_token())?;
     let mut model = Model::new(name.clone(), tokenizer, args.reply.template(&ready.file)?);
-    model.decoding = args.decoding.under(&ready.basis.wishes)?;
+    model.decoding = args.decoding.under(&ready.basis.request)?;
     model.sampling = args.sampling.over(Sampling::recommended(metadata)?);
     (model.limit, model.thinking) = (args.reply.limit(), args.reply.thinking());
 

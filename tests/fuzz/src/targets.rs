@@ -12,7 +12,7 @@ use lodger_gguf::{Bytes, Gguf, Header, Parsed, QuantName, ShardName, TensorInfo,
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Probe};
 use lodger_hub::Reference;
 use lodger_planner::units::parse_size;
-use lodger_planner::{Bandwidth, Blueprint, Engine, Machine, Shape, Tokens, Wishes};
+use lodger_planner::{Bandwidth, Blueprint, EngineKind, Machine, PlanRequest, Shape, Tokens};
 use lodger_presets::Library;
 use lodger_runtime::{PreviewWeights, SIDE_FILES, Sampling};
 use serde_json::json;
@@ -58,9 +58,9 @@ fn machine(card: &str, catalog: &Catalog) -> Option<Machine> {
 /// Whether either engine has a plan.
 fn plans(shape: &Shape, card: &str, catalog: &Catalog) -> bool {
     let Some(machine) = machine(card, catalog) else { return false };
-    let wishes = [Engine::Lodger, Engine::LlamaCpp]
-        .map(|it| Wishes { engine: Some(it), ..Wishes::default() });
-    wishes.map(|wishes| wishes.plan(shape, &machine).is_ok()).contains(&true)
+    let request = [EngineKind::Lodger, EngineKind::LlamaCpp]
+        .map(|it| PlanRequest { engine: Some(it), ..PlanRequest::default() });
+    request.map(|request| request.plan(shape, &machine).is_ok()).contains(&true)
 }
 
 fn headers() -> Vec<Vec<u8>> {

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Os, Probe};
-use lodger_planner::{Bytes, Engine, KvType, Machine, Plan, Rates, Shape, Tokens, Wishes};
+use lodger_planner::{Bytes, EngineKind, KvType, Machine, Plan, PlanRequest, Rates, Shape, Tokens};
 use serde::Deserialize;
 
 use crate::workspace;
@@ -85,7 +85,7 @@ pub fn read() -> Result<Vec<Measurement>> {
         for run in &published.runs {
             let shape = workspace::preset(&library, &run.model)?.shape()?;
             let machine = machine(published, run, &catalog)?;
-            let plan = run.wishes().plan(&shape, &machine).context(published.name.clone())?;
+            let plan = run.request().plan(&shape, &machine).context(published.name.clone())?;
             let batch = plan.workload.batch;
             let (start, length) = run.prompt.map_or((0, run.depth), |length| (run.depth.0, length));
             let rows = batch.min(length).max(Tokens(1));
@@ -127,14 +127,14 @@ fn machine(published: &Published, run: &Run, catalog: &Catalog) -> Result<Machin
 }
 
 impl Run {
-    fn wishes(&self) -> Wishes {
-        Wishes {
-            engine: Some(Engine::LlamaCpp),
+    fn request(&self) -> PlanRequest {
+        PlanRequest {
+            engine: Some(EngineKind::LlamaCpp),
             context: self.context,
             kv: self.kv.or(Some(KvType::F16)),
             batch: self.batch.or(Some(DEFAULT_BATCH)),
             n_cpu_moe: self.context.is_none().then_some(self.n_cpu_moe),
-            ..Wishes::default()
+            ..PlanRequest::default()
         }
     }
 

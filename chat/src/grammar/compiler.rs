@@ -18,9 +18,9 @@ const MAX_TOKEN_BYTES: usize = 1000;
 const COMPILER_STACK_BYTES: usize = 256 << 20;
 
 /// The trie of a vocabulary, and the means to compile grammars against it.
-pub struct Engine(ParserFactory);
+pub struct Compiler(ParserFactory);
 
-impl Engine {
+impl Compiler {
     pub fn new(tokenizer: &Tokenizer, form: &CallForm) -> Result<Self, String> {
         let stops: Vec<u32> = tokenizer.stop_tokens().iter().map(|token| token.0).collect();
         let &first_stop = stops.first().ok_or("the model has no token that ends a reply")?;
