@@ -33,12 +33,6 @@ mod request;
 #[path = "../library/src/plan/saved.rs"]
 mod saved;
 mod shell;
-#[path = "../library/src/text_file.rs"]
-mod text_file;
-#[path = "../library/src/whole_file.rs"]
-mod whole_file;
-#[path = "../library/src/yaml.rs"]
-mod yaml;
 
 use std::io;
 use std::process::ExitCode;

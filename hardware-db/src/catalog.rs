@@ -2,6 +2,9 @@
 
 use std::sync::OnceLock;
 
+use lodger_files::yaml;
+use serde_json::Value;
+
 use crate::names::Name;
 use crate::{CardSpec, Error};
 
@@ -35,13 +38,13 @@ pub struct Found<'a> {
 
 impl Catalog {
     /// Adds a YAML list of cards, or a single one. They replace those of the same name and size.
-    pub fn add(&mut self, yaml: &str) -> Result<(), Error> {
-        let malformed = |error: serde_yaml::Error| Error::BadCard(error.to_string());
-        let cards: Vec<CardSpec> = match serde_yaml::from_str(yaml).map_err(malformed)? {
-            serde_yaml::Value::Null => Vec::new(),
-            serde_yaml::Value::Sequence(_) => serde_yaml::from_str(yaml).map_err(malformed)?,
-            _ => vec![serde_yaml::from_str(yaml).map_err(malformed)?],
-        };
+    pub fn add(&mut self, text: &str) -> Result<(), Error> {
+        let cards = yaml::parse(text).and_then(|any: Value| match any {
+            Value::Null => Ok(Vec::new()),
+            Value::Array(_) => yaml::parse(text),
+            _ => yaml::parse(text).map(|card: CardSpec| vec![card]),
+        });
+        let cards = cards.map_err(|error| Error::BadCard(error.to_string()))?;
         for card in cards {
             if let Some(fault) = card.fault() {
                 return Err(Error::BadCard(format!("{:?}: {fault}", card.name)));
@@ -97,7 +100,7 @@ impl Catalog {
 
     /// The built-in cards that the user's own have not replaced, file by file.
     fn files(&self) -> impl Iterator<Item = impl Iterator<Item = &CardSpec>> {
-        let parse = |text| serde_yaml::from_str(text).expect("the built-in catalog is valid");
+        let parse = |text| yaml::parse(text).expect("the built-in catalog is valid");
         self.built_in.iter().zip(BUILT_IN).map(move |(cards, text)| {
             let cards = cards.get_or_init(|| parse(text)).iter();
             cards.filter(|card| !self.own.iter().any(|own| replaces(own, card)))

@@ -3,11 +3,11 @@
 use std::fs;
 use std::io::Read;
 
+use lodger_files::{sha256, whole_file};
 use lodger_gguf::{Bytes, Fault, Header, Metadata, Parsed, TensorInfo, Value, Writer};
-use ring::digest::{SHA256, digest};
 
 use crate::client::bad_answer;
-use crate::{Entry, Error, Hub, RemoteModel, memo};
+use crate::{Entry, Error, Hub, RemoteModel};
 
 /// Enough for a shard that has no vocabulary.
 const FIRST_RANGE: Bytes = Bytes(256 << 10);
@@ -48,9 +48,7 @@ impl Hub {
     fn shard_header(&self, entry: &Entry) -> Result<Header, Error> {
         // The name stands for the content, as publishers replace files.
         let key = format!("{}\n{}\n{}", entry.file, entry.bytes.0, entry.version);
-        let name: String =
-            digest(&SHA256, key.as_bytes()).as_ref().iter().map(|b| format!("{b:02x}")).collect();
-        let kept = self.settings.home.join("headers").join(name);
+        let kept = self.settings.home.join("headers").join(sha256::of([key]));
         if let Ok(Ok(Parsed::Complete(header))) = fs::read(&kept).map(|bytes| Header::parse(&bytes))
         {
             return Ok(header);
@@ -65,7 +63,8 @@ impl Hub {
         drop_vocabulary(&mut header.metadata);
         let mut bytes = Vec::new();
         if Writer::new(&mut bytes, &header.metadata, &header.tensors).is_ok() {
-            memo::keep(&kept, &bytes);
+            // A cache that cannot be written only costs time.
+            let _ = whole_file::store(&kept, &bytes);
         }
         Ok(header)
     }

@@ -16,7 +16,6 @@ mod download;
 mod error;
 mod header;
 mod listing;
-mod memo;
 mod models;
 mod name;
 mod partial;

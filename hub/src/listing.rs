@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use lodger_files::whole_file;
 use lodger_gguf::Bytes;
 use serde::Deserialize;
 
 use crate::client::bad_answer;
-use crate::{Error, Hub, RemoteFile, Repo, Settings, memo};
+use crate::{Error, Hub, RemoteFile, Repo, Settings};
 
 /// What a repository holds.
 #[derive(Debug)]
@@ -63,7 +64,8 @@ impl Hub {
             Ok(pages) => {
                 let pages = pages.join(&b'\n');
                 let entries = entries(repo, &pages).ok_or(bad_answer(repo, "no list of files"))?;
-                memo::keep(&kept, &pages);
+                // A cache that cannot be written only costs time.
+                let _ = whole_file::store(&kept, &pages);
                 Ok(Listing { repo: repo.clone(), entries, stale: None })
             }
             Err(error) => match self.settings.last_listing(repo) {

@@ -6,10 +6,10 @@
 //! another made a new one.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use ring::digest::{Context, SHA256};
+use lodger_files::sha256::Sha256;
 
 use crate::Event;
 use crate::client::Description;
@@ -26,7 +26,7 @@ pub(crate) struct Claim {
 pub(crate) struct Partial {
     data: File,
     length: u64,
-    hash: Context,
+    hash: Sha256,
 }
 
 /// A file that is whole and checked, and has yet to take its name.
@@ -93,7 +93,7 @@ impl Claim {
 
     /// Takes up the download of version `etag`.
     pub fn resume(&mut self, etag: &str, report: &mut impl FnMut(Event)) -> io::Result<Partial> {
-        let (data, hash) = (open(part_of(&self.target))?, Context::new(&SHA256));
+        let (data, hash) = (open(part_of(&self.target))?, Sha256::default());
         let mut partial = Partial { data, length: 0, hash };
         if self.etag == etag {
             report(Event::Checking);
@@ -138,18 +138,18 @@ impl Partial {
 
     /// The SHA-256 of the bytes so far, in hexadecimal.
     pub fn sha256(&self) -> String {
-        hexadecimal(self.hash.clone())
+        self.hash.hex()
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.hash.update(bytes);
+        self.hash.write_all(bytes)?;
         self.length += bytes.len() as u64;
         self.data.write_all(bytes)
     }
 
     /// Discards the bytes so far.
     pub fn restart(&mut self) -> io::Result<()> {
-        (self.length, self.hash) = (0, Context::new(&SHA256));
+        (self.length, self.hash) = (0, Sha256::default());
         empty(&mut self.data)
     }
 }
@@ -195,9 +195,9 @@ fn has_size(path: &Path, size: u64) -> bool {
 
 /// In hexadecimal.
 pub(crate) fn sha256_of(path: &Path) -> io::Result<String> {
-    let mut hash = Context::new(&SHA256);
+    let mut hash = Sha256::default();
     hash_all(&File::open(path)?, &mut hash)?;
-    Ok(hexadecimal(hash))
+    Ok(hash.hex())
 }
 
 /// Deletes the file at `path`, if there is one.
@@ -217,19 +217,8 @@ fn open(path: PathBuf) -> io::Result<File> {
 }
 
 /// Reads `file` to its end, and gives the count of bytes.
-fn hash_all(file: &File, hash: &mut Context) -> io::Result<u64> {
-    let (mut stored, mut length) = (BufReader::with_capacity(1 << 20, file), 0);
-    while let bytes @ [_, ..] = stored.fill_buf()? {
-        let count = bytes.len();
-        hash.update(bytes);
-        length += count as u64;
-        stored.consume(count);
-    }
-    Ok(length)
-}
-
-fn hexadecimal(hash: Context) -> String {
-    hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+fn hash_all(file: &File, hash: &mut Sha256) -> io::Result<u64> {
+    io::copy(&mut BufReader::with_capacity(1 << 20, file), hash)
 }
 
 fn empty(file: &mut File) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! Tells whether a file is the one that a plan was made for.
 
+use lodger_files::sha256;
 use lodger_gguf::{Bytes, TensorInfo};
-use sha2::{Digest, Sha256};
 
 /// What is known of the file behind a shape. Saved plans store it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ impl Identity {
     pub fn digest(tensors: &[TensorInfo]) -> String {
         let mut lines: Vec<_> = tensors.iter().map(line).collect();
         lines.sort_unstable();
-        Sha256::digest(lines.concat()).iter().map(|byte| format!("{byte:02x}")).collect()
+        sha256::of(lines)
     }
 
     /// How `file` differs in something that `self` knows, if it does.

@@ -6,6 +6,7 @@ mod recipe;
 
 use std::sync::OnceLock;
 
+use lodger_files::yaml;
 use lodger_gguf::QuantName;
 
 pub use family::{Family, File};
@@ -55,10 +56,10 @@ pub enum Error {
 }
 
 impl Library {
-    /// Adds the model that `yaml` describes. Its name hides a built-in one's.
-    pub fn add(&mut self, yaml: &str) -> Result<(), Error> {
+    /// Adds the model that the YAML `text` describes. Its name hides a built-in one's.
+    pub fn add(&mut self, text: &str) -> Result<(), Error> {
         let bad = Error::BadPreset;
-        let mut family: Family = serde_yaml::from_str(yaml).map_err(|e| bad(e.to_string()))?;
+        let mut family: Family = yaml::parse(text).map_err(|e| bad(e.to_string()))?;
         if let Some(base) = family.like.clone() {
             let unknown =
                 || bad(format!("`like` names {base:?}, which `lodger models` does not list"));
@@ -84,7 +85,7 @@ impl Library {
 
     /// Every model, the user's own first.
     pub fn families(&self) -> impl Iterator<Item = &Family> {
-        let parse = |text| serde_yaml::from_str(text).expect("the built-in presets are valid");
+        let parse = |text| yaml::parse(text).expect("the built-in presets are valid");
         let built_in = self.built_in.iter().zip(BUILT_IN);
         let built_in = built_in.map(move |(family, text)| family.get_or_init(|| parse(text)));
         let is_hidden = |family: &Family| self.own.iter().any(|own| own.goes_by(&family.name));

@@ -9,7 +9,6 @@ mod engine;
 mod error;
 mod evaluate;
 mod experts;
-mod fingerprint;
 mod loading;
 mod model;
 mod pass_costs;

@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use lodger_chat::ChatTemplate;
+use lodger_files::{text_file, whole_file};
 use lodger_gguf::{Gguf, TensorInfo};
 use lodger_planner::Shape;
 use lodger_runtime::MainlineCopy;
 use serde_json::json;
 
 use super::Outcome;
-use crate::{output, progress, text_file, whole_file};
+use crate::{output, progress};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 

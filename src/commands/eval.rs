@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ArgGroup;
 use lodger_chat::Tokenizer;
+use lodger_files::{text_file, whole_file};
 use lodger_gguf::TokenId;
 use lodger_runtime::{Score, evaluate};
 use serde_json::json;
@@ -14,7 +15,7 @@ use serde_json::json;
 use super::Outcome;
 use crate::options::TokenList;
 use crate::request::{LoadArgs, Ready};
-use crate::{load, model, output, progress, text_file, whole_file};
+use crate::{load, model, output, progress};
 
 /// The arguments of `lodger eval`.
 #[derive(Debug, clap::Args)]
@@ -110,7 +111,7 @@ fn score_into(path: &Path, args: &Args, ready: &mut Ready, tokens: &[TokenId]) -
             let bytes = Vec::from_iter(row.iter().flat_map(|logit| logit.to_le_bytes()));
             file.write_all(&bytes).with_context(cannot)
         };
-        Ok(scored.insert(score(ready, tokens, write)).is_ok())
+        anyhow::Ok(scored.insert(score(ready, tokens, write)).is_ok())
     };
     // A pipe or a device cannot be replaced.
     let written = match path.exists() && !path.is_file() {

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use lodger_chat::ChatTemplate;
+use lodger_files::text_file;
 use lodger_gguf::Gguf;
 use lodger_planner::Tokens;
 
 use crate::model::companions::{self, TEMPLATE_FILE};
-use crate::{output, text_file};
+use crate::output;
 
 /// For a server, these hold where a request does not say otherwise.
 #[derive(Debug, clap::Args)]

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
+use lodger_files::sha256;
 use tempfile::TempDir;
 
 use crate::lodger::{Lodger, OLDEST_GLIBC};
@@ -33,8 +33,7 @@ pub fn run() -> Result<()> {
     fs::create_dir_all(archive.with_file_name(""))?;
     workspace::run(Command::new(tar()).arg("-acf").arg(&archive).arg(&name).current_dir(&stage))?;
 
-    let sum: String =
-        Sha256::digest(fs::read(&archive)?).iter().map(|it| format!("{it:02x}")).collect();
+    let sum = sha256::of([fs::read(&archive)?]);
     fs::write(archive.with_added_extension("sha256"), format!("{sum}  {file_name}\n"))?;
     println!("{}", archive.display());
     Ok(())

@@ -4,11 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use lodger_files::{text_file, whole_file};
 use lodger_hardware_db::{Description, Os, about};
 use lodger_planner::{Calibration, Factors, Host, Machine};
 use serde::{Deserialize, Serialize};
-
-use crate::{text_file, whole_file};
 
 const FILE: &str = "calibration.json";
 const VERSION: u32 = 1;
@@ -96,7 +95,7 @@ pub fn save(
     };
     let record = Record { version: VERSION, measurements: new.before(read().unwrap_or_default()) };
     let path = path()?;
-    whole_file::write_json(&path, &record)
+    whole_file::store_json(&path, &record)
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }

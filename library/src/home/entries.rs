@@ -4,22 +4,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use lodger_files::text_file;
 use lodger_hardware_db::Catalog;
 use lodger_presets::Library;
-
-use crate::{text_file, yaml};
 
 /// The built-in cards, and those in `cards.yaml` and `cards/`.
 pub fn catalog() -> Result<Catalog> {
     let mut catalog = Catalog::default();
-    read_each("cards", |text| yaml::read(text, |text| catalog.add(text)))?;
+    read_each("cards", |text| Ok(catalog.add(text)?))?;
     Ok(catalog)
 }
 
 /// The built-in presets, and those in `presets.yaml` and `presets/`.
 pub fn library() -> Result<Library> {
     let mut library = Library::default();
-    read_each("presets", |text| yaml::read(text, |text| library.add(text)))?;
+    read_each("presets", |text| Ok(library.add(text)?))?;
     Ok(library)
 }
 

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use lodger_files::{text_file, whole_file};
 use serde::{Deserialize, Serialize};
-
-use crate::{text_file, whole_file};
 
 const FILE: &str = "self-check.json";
 const VERSION: u32 = 1;
@@ -69,5 +68,5 @@ fn read() -> Option<Vec<Conditions>> {
 }
 
 fn write(record: &Record) -> Result<()> {
-    whole_file::write_json(&path()?, record)
+    Ok(whole_file::store_json(&path()?, record)?)
 }

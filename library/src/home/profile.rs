@@ -4,13 +4,12 @@
 
 use std::path::{Path, PathBuf};
 
+use lodger_files::{text_file, whole_file};
 use lodger_gguf::Gguf;
 use lodger_planner::Identity;
 use lodger_runtime::Profile;
 use lodger_twin::Label;
 use serde::{Deserialize, Serialize};
-
-use crate::{text_file, whole_file};
 
 const VERSION: u32 = 1;
 
@@ -50,7 +49,7 @@ impl ProfileFile {
     /// Replaces the saved profile, or else leaves it as it was.
     pub fn save(&self, profile: Profile) {
         let stored = Stored { version: VERSION, tensors: self.tensors.clone(), profile };
-        let _ = whole_file::write_json(&self.path(), &stored);
+        let _ = whole_file::store_json(&self.path(), &stored);
     }
 
     fn path(&self) -> PathBuf {

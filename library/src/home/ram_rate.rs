@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use lodger_files::{text_file, whole_file};
 use lodger_hardware_db::measure_ram_rate;
 use lodger_planner::Bandwidth;
-
-use crate::{text_file, whole_file};
 
 const FILE: &str = "ram-rate.txt";
 /// A copy of the figure, once a quiet machine has borne it out.
@@ -46,7 +45,7 @@ fn revise(home: &Path, measured: Option<Bandwidth>) -> Option<Bandwidth> {
     let best = standing.unwrap_or(measured);
     for name in standing.is_none().then_some(FILE).into_iter().chain([CHECKED_FILE]) {
         // If it cannot be kept, it is only measured again.
-        let _ = whole_file::write_note(&home.join(name), &format!("{} GB/s", best.0));
+        let _ = whole_file::store(&home.join(name), format!("{} GB/s\n", best.0));
     }
     Some(best)
 }

@@ -4,19 +4,20 @@
 //! with other buffers can still run it.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use lodger_files::{text_file, whole_file, yaml};
+use lodger_files::{text_file, whole_file, yaml};
 use lodger_planner::{Bytes, Decode, Identity, KvType, PlanRequest, Tokens};
 use lodger_presets::Library;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::Answer;
 use crate::model::{self, Shelf};
-use crate::{text_file, whole_file, yaml};
 
 mod typed;
 
@@ -138,7 +139,7 @@ impl SavedPlan {
 
     /// Writes the plan to `path`, all of it or nothing.
     pub fn write(&self, path: &Path) -> Result<()> {
-        let write = || replace(path, &format!("{HEADING}{}", serde_yaml::to_string(self)?));
+        let write = || replace(path, &format!("{HEADING}{}", yaml::to_string(self)?));
         write().with_context(|| format!("cannot save the plan as {}", path.display()))
     }
 
@@ -169,17 +170,15 @@ impl SavedPlan {
         struct Versioned {
             version: u32,
         }
-        let explain = |error: anyhow::Error| {
-            anyhow!("{error}; correct it, or save a new one with `lodger plan -o`")
-        };
-        let Versioned { version } =
-            yaml::read(text, |text| serde_yaml::from_str(text)).map_err(explain)?;
+        let explain =
+            |error| anyhow!("{error}; correct it, or save a new one with `lodger plan -o`");
+        let Versioned { version } = yaml::parse(text).map_err(explain)?;
         ensure!(
             version == VERSION,
             "it has version {version} of the format, and this lodger reads version {VERSION}; \
              upgrade lodger, or save a new one with `lodger plan -o`"
         );
-        let plan: Self = yaml::read(text, |text| serde_yaml::from_str(text)).map_err(explain)?;
+        let plan: Self = yaml::parse(text).map_err(explain)?;
         ensure!(
             plan.model.tensors.is_some() || plan.model.bytes.is_some(),
             "its model has neither `tensors` nor `bytes`; save a new one with `lodger plan -o`"
@@ -197,7 +196,7 @@ fn read_text(path: &Path) -> Result<String> {
     File::open(path)?.take(LONGEST_FILE.0).read_to_end(&mut bytes)?;
     ensure!(!bytes.starts_with(model::MAGIC), "it is a model; leave out --plan to run it");
     ensure!((bytes.len() as u64) < LONGEST_FILE.0, "it is far too long to be a plan");
-    text_file::decode(&bytes)
+    Ok(text_file::decode(&bytes)?)
 }
 
 fn replace(path: &Path, text: &str) -> Result<()> {
@@ -209,6 +208,5 @@ fn replace(path: &Path, text: &str) -> Result<()> {
         Ok(old) => old,
         Err(_) => path.to_owned(),
     };
-    whole_file::write(&path, |mut file| Ok(file.write_all(text.as_bytes()).map(|()| true)?))
-        .map(drop)
+    Ok(whole_file::write_bytes(&path, text)?)
 }

@@ -8,7 +8,6 @@ use super::driver::{self, Context, Device, Doing, DriverError};
 use super::modules;
 use super::pinned::HostMemory;
 use crate::Error;
-use crate::fingerprint::fingerprint;
 
 /// The PTX is generated for this compute capability, by the CUDA release of this version number.
 const OLDEST_CARD: (usize, usize) = (7, 5);
@@ -101,7 +100,7 @@ pub fn cuda_version() -> Option<String> {
 
 /// Names this build of the kernels: the start of their PTX's SHA-256.
 pub fn kernels_hash() -> String {
-    fingerprint(modules::all())
+    lodger_files::sha256::short(modules::all())
 }
 
 /// The usable cards, of which there is at least one, in the driver's order. No context is made.

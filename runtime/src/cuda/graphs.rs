@@ -3,21 +3,26 @@
 //! Whatever changes from token to token lies in the card's memory, so the same runs recur. Each is
 //! captured when it is first seen.
 
+use std::num::NonZeroUsize;
+
+use lru::LruCache;
+
 use super::driver::{DriverError, Graph, Launch, Stream};
-use super::recent::Recent;
 
 /// Each length of pass has its own, two to four a layer. This is room for a dozen lengths of Clover's.
-const MOST_GRAPHS: usize = 2048;
+const MOST_GRAPHS: NonZeroUsize = NonZeroUsize::new(2048).unwrap();
 
-#[derive(Default)]
-pub(super) struct Graphs(Recent<Vec<Launch>, Graph, MOST_GRAPHS>);
+pub(super) struct Graphs(LruCache<Vec<Launch>, Graph>);
+
+impl Default for Graphs {
+    fn default() -> Self {
+        Self(LruCache::new(MOST_GRAPHS))
+    }
+}
 
 impl Graphs {
     /// Queues `launches` in one call. After an error, none of them has been queued.
     pub fn start(&mut self, launches: &[Launch], stream: &Stream) -> Result<(), DriverError> {
-        if let Some(graph) = self.0.get(launches) {
-            return graph.launch(stream);
-        }
-        self.0.insert(launches.to_vec(), stream.capture(launches)?).launch(stream)
+        self.0.try_get_or_insert_ref(launches, || stream.capture(launches))?.launch(stream)
     }
 }

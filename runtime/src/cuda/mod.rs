@@ -19,7 +19,6 @@ mod preview;
 mod products;
 mod queue;
 mod rates;
-mod recent;
 mod residence;
 mod weights;
 

@@ -7,7 +7,6 @@ use lodger_planner::blueprint::{Geometry, Mixer, RUNNABLE_TYPES};
 use lodger_planner::buffers::SHORTLIST_SPAN;
 use lodger_planner::{Blueprint, KvType};
 
-use crate::fingerprint::fingerprint;
 use crate::synthetic::{Design, Synthetic};
 
 /// The longest block of any type, and so the narrowest row that suits them all.
@@ -103,7 +102,7 @@ impl Miniature {
 
     /// A name that two miniatures share only if they are equal.
     pub fn fingerprint(&self) -> String {
-        fingerprint([format!("{self:?}")])
+        lodger_files::sha256::short([format!("{self:?}")])
     }
 
     /// The model, with a choice of experts.

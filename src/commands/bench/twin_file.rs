@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
+use lodger_files::whole_file;
 use lodger_gguf::{Bytes, Gguf};
 use lodger_twin::Twin;
 
 use crate::commands::INTERRUPTED;
-use crate::{output, progress, whole_file};
+use crate::{output, progress};
 
 /// Room for the header, and for other programs to go on working.
 const DISK_HEADROOM: Bytes = Bytes::mib(512);

@@ -7,8 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use lodger_files::text_file;
 
-use crate::{output, text_file};
+use crate::output;
 
 /// Scripts and CI jobs hand down pipes that nobody will ever write to or close.
 const PATIENCE: Duration = Duration::from_secs(5);

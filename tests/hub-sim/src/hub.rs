@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
+use lodger_files::sha256;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::{Reply, Request, Server};
 
@@ -126,7 +126,7 @@ fn answer(repos: &[Repo], storage: &str, request: &Request) -> Reply {
 
 /// The sum leaves out the zeros at a file's end, so only a file that has none can be downloaded.
 fn described(reply: Reply, (_, known, size): &(String, Vec<u8>, u64)) -> Reply {
-    let sum: String = Sha256::digest(known).iter().map(|byte| format!("{byte:02x}")).collect();
+    let sum = sha256::of([known]);
     reply.header("x-linked-size", size).header("x-linked-etag", format!("\"{sum}\""))
 }
 

@@ -1,11 +1,13 @@
 //! Turns a checkpoint into a GGUF file by a recipe, holding one tensor in memory at a time.
 
+use std::io::BufWriter;
 use std::path::Path;
 
 use anyhow::Result;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use indicatif::ProgressBar;
+use lodger_files::whole_file;
 use lodger_gguf::blocks::{dequantize, quantize_q8_0};
 use lodger_gguf::{GgmlType, Metadata, TensorInfo, Writer};
 use rayon::prelude::*;
@@ -49,7 +51,7 @@ pub enum Precision {
     Q8_0,
 }
 
-/// Writes the file at `path`, and has it on disk before returning.
+/// Writes the file at `path`, all of it or nothing.
 pub fn write(
     recipe: &Recipe,
     mut checkpoint: Checkpoint,
@@ -58,15 +60,18 @@ pub fn write(
 ) -> Result<()> {
     let table: Vec<_> = recipe.tensors.iter().map(Tensor::info).collect();
     bar.set_length(table.iter().map(|info| info.bytes().0).sum());
-    let mut writer = Writer::create(path, &recipe.metadata, &table)?;
-    for (tensor, info) in recipe.tensors.iter().zip(&table) {
-        let source = checkpoint.read(&tensor.source, &tensor.source_shape)?;
-        for row in tensor.convert(&source)? {
-            writer.write(&row)?;
+    whole_file::write(path, |file| {
+        let mut writer = Writer::new(BufWriter::new(file), &recipe.metadata, &table)?;
+        for (tensor, info) in recipe.tensors.iter().zip(&table) {
+            let source = checkpoint.read(&tensor.source, &tensor.source_shape)?;
+            for row in tensor.convert(&source)? {
+                writer.write(&row)?;
+            }
+            bar.inc(info.bytes().0);
         }
-        bar.inc(info.bytes().0);
-    }
-    Ok(writer.finish()?.get_ref().sync_all()?)
+        Ok(writer.finish().map(|_| true)?)
+    })
+    .map(drop)
 }
 
 impl Tensor {

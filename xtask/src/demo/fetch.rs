@@ -37,12 +37,10 @@ pub fn granite() -> Result<PathBuf> {
     let weights = download("model.safetensors")?;
 
     eprintln!("Converting it to GGUF");
-    let unfinished = model.with_added_extension("part");
     let cannot_write = || format!("cannot make {}", model.display());
     fs::create_dir_all(&folder).with_context(cannot_write)?;
-    convert::write(&recipe, Checkpoint::open(&weights)?, &unfinished, &progress_bar("Q8_0")?)
+    convert::write(&recipe, Checkpoint::open(&weights)?, &model, &progress_bar("Q8_0")?)
         .with_context(cannot_write)?;
-    fs::rename(&unfinished, &model).with_context(cannot_write)?;
     fs::remove_file(&weights).with_context(|| format!("cannot remove {}", weights.display()))?;
     Ok(model)
 }

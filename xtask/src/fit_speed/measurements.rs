@@ -78,7 +78,7 @@ impl Measurement {
 
 pub fn read() -> Result<Vec<Measurement>> {
     let table: Vec<Published> =
-        serde_yaml::from_str(&fs::read_to_string(workspace::root().join(TABLE))?)?;
+        lodger_files::yaml::parse(&fs::read_to_string(workspace::root().join(TABLE))?)?;
     let (library, catalog) = (workspace::library("measured-files")?, Catalog::default());
     let mut all = Vec::new();
     for published in &table {

@@ -35,7 +35,7 @@ pub struct Script {
 pub fn scripts() -> Result<Vec<Script>> {
     let path = trace::folder().join("conversations.yaml");
     let cannot_read = || format!("cannot read {}", path.display());
-    serde_yaml::from_str(&fs::read_to_string(&path).with_context(cannot_read)?)
+    lodger_files::yaml::parse(&fs::read_to_string(&path).with_context(cannot_read)?)
         .with_context(cannot_read)
 }
 

@@ -91,9 +91,7 @@ impl Trace {
             words.extend(&pass.digits);
         }
         let (path, bytes) = (path(name), words.into_iter().flat_map(u32::to_le_bytes));
-        let draft = path.with_added_extension("part");
-        fs::write(&draft, bytes.collect::<Vec<_>>())
-            .and_then(|()| fs::rename(&draft, &path))
+        lodger_files::whole_file::write_bytes(&path, bytes.collect::<Vec<_>>())
             .with_context(|| format!("cannot write {}", path.display()))
     }
 

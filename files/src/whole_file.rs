@@ -1,10 +1,9 @@
 //! Writes a file that is either whole or as it was.
 
 use std::fs::{self, File, Metadata};
-use std::io::{ErrorKind, Write};
+use std::io::{self, Error, ErrorKind, Write};
 use std::path::{self, Path};
 
-use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
@@ -15,34 +14,46 @@ const DRAFT_SUFFIX: &str = ".part";
 
 /// Lets `fill` write beside `path` and then renames, so that a crash or a full disk leaves the old
 /// file. So does an answer of `false`, which is passed on.
-pub fn write(path: &Path, fill: impl FnOnce(&File) -> Result<bool>) -> Result<bool> {
+pub fn write<E: From<Error>>(
+    path: &Path,
+    fill: impl FnOnce(&File) -> Result<bool, E>,
+) -> Result<bool, E> {
     let Some(draft) = draft(path, fill)? else { return Ok(false) };
-    draft.persist(path)?;
+    draft.persist(path).map_err(Error::from)?;
     Ok(true)
 }
 
 /// As [`write()`], but a file that has the name by then is left as it is.
-pub fn write_new(path: &Path, fill: impl FnOnce(&File) -> Result<bool>) -> Result<bool> {
+pub fn write_new<E: From<Error>>(
+    path: &Path,
+    fill: impl FnOnce(&File) -> Result<bool, E>,
+) -> Result<bool, E> {
     let Some(draft) = draft(path, fill)? else { return Ok(false) };
     if let Err(refused) = draft.persist_noclobber(path) {
         if refused.error.kind() == ErrorKind::AlreadyExists || path.symlink_metadata().is_ok() {
-            bail!("a file has appeared there, and is never overwritten; give another name");
+            let why = "a file has appeared there, and is never overwritten; give another name";
+            return Err(Error::other(why).into());
         }
         // Some file systems have only the plain rename.
-        refused.file.persist(path)?;
+        refused.file.persist(path).map_err(Error::from)?;
     }
     Ok(true)
 }
 
-/// Writes one of lodger's own notes, and makes its folder if need be.
-pub fn write_note(path: &Path, line: &str) -> Result<()> {
-    fs::create_dir_all(path.with_file_name(""))?;
-    write(path, |mut file| Ok(writeln!(file, "{line}").map(|()| true)?)).map(drop)
+/// As [`write()`], for bytes that are at hand.
+pub fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    write(path, |mut file| file.write_all(bytes.as_ref()).map(|()| true)).map(drop)
 }
 
-/// As [`write_note`], for JSON.
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_note(path, &serde_json::to_string(value)?)
+/// Stores one of lodger's own files, and makes its folder if need be.
+pub fn store(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    fs::create_dir_all(path.with_file_name(""))?;
+    write_bytes(path, bytes)
+}
+
+/// As [`store`], for a line of JSON.
+pub fn store_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    store(path, serde_json::to_string(value)? + "\n")
 }
 
 /// Removes the drafts that killed processes have left in a `folder` that only lodger writes to.
@@ -50,9 +61,14 @@ pub fn sweep_own(folder: &Path) {
     sweep(folder, |name| name.starts_with("lodger-") && name.ends_with(DRAFT_SUFFIX));
 }
 
-fn draft(path: &Path, fill: impl FnOnce(&File) -> Result<bool>) -> Result<Option<NamedTempFile>> {
+fn draft<E: From<Error>>(
+    path: &Path,
+    fill: impl FnOnce(&File) -> Result<bool, E>,
+) -> Result<Option<NamedTempFile>, E> {
     let folder = path::absolute(path)?.with_file_name("");
-    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    if !folder.is_dir() {
+        return Err(Error::other(format!("there is no folder {}", folder.display())).into());
+    }
     sweep(&folder, |name| {
         let letters = name.strip_prefix(DRAFT_PREFIX).and_then(|it| it.strip_suffix(DRAFT_SUFFIX));
         letters.is_some_and(|it| it.len() == DRAFT_LETTERS)
@@ -109,7 +125,7 @@ mod tests {
     fn a_file_that_appears_under_a_new_name_in_mid_write_is_left_alone() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("copy.gguf");
-        let refused = write_new(&path, |_| Ok(fs::write(&path, "theirs").map(|()| true)?));
+        let refused = write_new(&path, |_| fs::write(&path, "theirs").map(|()| true));
         assert!(refused.unwrap_err().to_string().contains("never overwritten"));
         assert_eq!(fs::read_to_string(&path).unwrap(), "theirs");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);

@@ -1,0 +1,6 @@
+//! The plumbing of files, each piece in one place. It knows no model.
+
+pub mod sha256;
+pub mod text_file;
+pub mod whole_file;
+pub mod yaml;
