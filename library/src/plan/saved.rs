@@ -11,7 +11,6 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lodger_files::{text_file, whole_file, yaml};
-use lodger_files::{text_file, whole_file, yaml};
 use lodger_planner::{Bytes, Decode, Identity, KvType, PlanRequest, Tokens};
 use lodger_presets::Library;
 use serde::{Deserialize, Serialize};
