@@ -3,12 +3,11 @@
 use std::fmt;
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
 
 use crate::llama_cpp::LEAST_BATCH;
 use crate::plan::greatest;
-use crate::{
-    EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Shape, Site, Tokens, Verdict,
-};
+use crate::{EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Site, Tokens, Verdict};
 
 /// Contexts are suggested in steps of this many tokens.
 pub(crate) const CONTEXT_STEP: u32 = 1024;
@@ -91,7 +90,7 @@ impl fmt::Display for Change {
 #[derive(Clone, Copy, Debug)]
 pub struct Situation<'a> {
     /// The model.
-    pub shape: &'a Shape,
+    pub spec: &'a Spec,
     /// The machine.
     pub machine: &'a Machine,
     /// What was asked for.
@@ -113,12 +112,12 @@ impl Situation<'_> {
 
     /// For a plan that fits, the settings left to the planner that could buy speed.
     pub fn trade_offs(&self) -> Vec<Alternative> {
-        let Ok(Some(now)) = Forecast::of(self.plan, self.shape, self.machine, self.depth) else {
+        let Ok(Some(now)) = Forecast::of(self.plan, self.spec, self.machine, self.depth) else {
             return Vec::new();
         };
         let (request, workload) = (&self.request, self.plan.workload);
         let is_offloaded = self.plan.verdict == Verdict::Offload;
-        let may_use_llama_cpp = request.engine.is_none() && self.shape.loads_in_llama_cpp();
+        let may_use_llama_cpp = request.engine.is_none() && self.spec.loads_in_llama_cpp();
         // llama.cpp's scratch takes the place of experts, but lodger's is lent to them.
         let may_cut_batch = self.plan.setup().is_some() && workload.batch > LEAST_BATCH;
         let changes = [
@@ -139,9 +138,9 @@ impl Situation<'_> {
     }
 
     /// The file called `name` in place of this one, if it fits and its engine loads it.
-    pub fn with_model(&self, name: &str, shape: &Shape) -> Option<Alternative> {
-        let other = Situation { shape, ..*self }.after(Change::Model(name.to_owned()))?;
-        (other.engine == EngineKind::Lodger || shape.loads_in_llama_cpp()).then_some(other)
+    pub fn with_model(&self, name: &str, spec: &Spec) -> Option<Alternative> {
+        let other = Situation { spec, ..*self }.after(Change::Model(name.to_owned()))?;
+        (other.engine == EngineKind::Lodger || spec.loads_in_llama_cpp()).then_some(other)
     }
 
     /// What comes of `change`, if that fits.
@@ -162,21 +161,21 @@ impl Situation<'_> {
             Change::NoCard if machine.cards.is_empty() => return None,
             Change::NoCard => machine.cards.clear(),
         }
-        let plan = request.plan_if(self.shape, &machine, Verdict::Cpu).ok()??;
+        let plan = request.plan_if(self.spec, &machine, Verdict::Cpu).ok()??;
         if plan.engine() == EngineKind::LlamaCpp
-            && self.shape.aborts_llama_cpp_with(plan.workload.kv)
+            && self.spec.aborts_llama_cpp_with(plan.workload.kv)
         {
             return None;
         }
         let depth = self.depth.min(plan.workload.context);
-        let forecast = Forecast::of(&plan, self.shape, &machine, depth).ok()??;
+        let forecast = Forecast::of(&plan, self.spec, &machine, depth).ok()??;
         Some(Alternative { change, verdict: plan.verdict, engine: plan.engine(), forecast })
     }
 
     fn shorter_context(&self) -> Option<Alternative> {
         let request = PlanRequest { context: Some(self.plan.workload.context), ..self.request };
         self.after(Change::Context(request.longest_context(
-            self.shape,
+            self.spec,
             self.machine,
             Verdict::Cpu,
         )?))
@@ -194,10 +193,10 @@ impl Situation<'_> {
         self.request.cached_experts.or(self.request.n_cpu_moe)?;
         let engine = Some(self.plan.engine());
         let free = PlanRequest { engine, cached_experts: None, n_cpu_moe: None, ..self.request };
-        let plan = free.plan(self.shape, self.machine).ok()?;
+        let plan = free.plan(self.spec, self.machine).ok()?;
         self.after(match plan.setup() {
             Some(setup) => Change::CpuMoe(setup.split.n_cpu_moe),
-            None => Change::CachedExperts(plan.experts_while_answering(self.shape, Tokens(0))),
+            None => Change::CachedExperts(plan.experts_while_answering(self.spec, Tokens(0))),
         })
     }
 
@@ -226,16 +225,16 @@ impl PlanRequest {
     /// the model's limit. Below that, it is a multiple of 1024.
     pub fn longest_context(
         &self,
-        shape: &Shape,
+        spec: &Spec,
         machine: &Machine,
         least: Verdict,
     ) -> Option<Tokens> {
         let holds = |context: Tokens| {
             let plan =
-                PlanRequest { context: Some(context), ..*self }.plan_if(shape, machine, least);
+                PlanRequest { context: Some(context), ..*self }.plan_if(spec, machine, least);
             plan.is_ok_and(|plan| plan.is_some())
         };
-        let most = self.context.unwrap_or(shape.context_limit);
+        let most = self.context.unwrap_or(spec.context_limit);
         let in_steps = |steps: usize| Tokens(steps as u32 * CONTEXT_STEP);
         if holds(most) {
             return Some(most);

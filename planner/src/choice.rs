@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use lodger_gguf::Bytes;
+use lodger_model::{Spec, SpecError};
 
-use crate::{EngineKind, Machine, Plan, PlanError, PlanRequest, Shape, ShapeError, Verdict};
+use crate::{EngineKind, Machine, Plan, PlanError, PlanRequest, Verdict};
 
 /// Below this many bits a weight, answers get visibly worse.
 pub const SOUND_BITS: u8 = 4;
@@ -40,7 +41,7 @@ pub fn choose<E: From<PlanError>>(
     offers: &[Offer],
     machine: &Machine,
     request: &PlanRequest,
-    mut open: impl FnMut(usize) -> Result<Arc<Shape>, E>,
+    mut open: impl FnMut(usize) -> Result<Arc<Spec>, E>,
 ) -> Result<Chosen, E> {
     let mut by_size: Vec<_> = (0..offers.len()).collect();
     by_size.sort_by_key(|&index| offers[index].bytes);
@@ -80,14 +81,13 @@ pub fn choose<E: From<PlanError>>(
         ];
         for (candidates, rule, goal, reason) in steps {
             for &index in candidates {
-                let shape = open(index)?;
-                if !rule.admits(&shape, machine, request)? {
+                let spec = open(index)?;
+                if !rule.admits(&spec, machine, request)? {
                     continue;
                 }
-                match request.plan_if(&shape, machine, goal.least_verdict())? {
+                match request.plan_if(&spec, machine, goal.least_verdict())? {
                     // A server's context comes before a finer file.
-                    Some(plan) if goal == Goal::Resident && request.is_cut_short(&plan, &shape) => {
-                    }
+                    Some(plan) if goal == Goal::Resident && request.is_cut_short(&plan, &spec) => {}
                     Some(plan) => return Ok(Chosen { index, reason, plan }),
                     None if goal == Goal::Smallest => break,
                     None => {}
@@ -119,14 +119,14 @@ enum Goal {
 impl Rule {
     fn admits(
         self,
-        shape: &Shape,
+        spec: &Spec,
         machine: &Machine,
         request: &PlanRequest,
     ) -> Result<bool, PlanError> {
-        let engine = request.engine(shape, machine)?.0;
+        let engine = request.engine(spec, machine)?.0;
         let loads = match engine {
-            EngineKind::Lodger => shape.blueprint.is_ok(),
-            EngineKind::LlamaCpp => self.may_convert || !shape.needs_conversion,
+            EngineKind::Lodger => spec.network.is_ok(),
+            EngineKind::LlamaCpp => self.may_convert || !spec.needs_conversion,
         };
         Ok(loads && self.engine.is_none_or(|wanted| wanted == engine))
     }
@@ -144,12 +144,12 @@ impl Goal {
 
 /// The engine that the model would get in a quant that lodger has kernels for.
 fn engine_for_its_kind(
-    shape: &Shape,
+    spec: &Spec,
     machine: &Machine,
     request: &PlanRequest,
 ) -> Result<EngineKind, PlanError> {
-    match shape.blueprint {
-        Err(ShapeError::NoKernel { .. }) => Ok(request.engine_unless(None, machine)?.0),
-        _ => Ok(request.engine(shape, machine)?.0),
+    match spec.network {
+        Err(SpecError::NoKernel { .. }) => Ok(request.engine_unless(None, machine)?.0),
+        _ => Ok(request.engine(spec, machine)?.0),
     }
 }

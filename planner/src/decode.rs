@@ -3,11 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use lodger_model::PreviewSizes;
+use lodger_model::units::ParseError;
 use serde::Serialize;
 
-use crate::blueprint::PreviewSizes;
 use crate::buffers::EXACT_ROWS;
-use crate::units::ParseError;
 use crate::{PlanError, Tokens};
 
 /// What the model's authors serve with.

@@ -1,7 +1,9 @@
 //! Why no amount of memory would make a plan.
 
+use lodger_model::SpecError;
+
 use crate::llama_cpp::MOST_SLOTS;
-use crate::{Decode, EngineKind, KvType, ShapeError, Tokens};
+use crate::{Decode, EngineKind, KvType, Tokens};
 
 /// A request that the model or the engine cannot meet.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,5 +73,5 @@ pub enum PlanError {
     },
     /// lodger's engine was asked for, and cannot run the model.
     #[error(transparent)]
-    Unrunnable(#[from] ShapeError),
+    Unrunnable(#[from] SpecError),
 }

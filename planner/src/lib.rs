@@ -1,4 +1,4 @@
-//! Turns a model's [`Shape`], a [`Machine`] and a [`Workload`] into a memory [`Plan`].
+//! Turns a model's [`Spec`](lodger_model::Spec), a [`Machine`] and a [`Workload`] into a memory [`Plan`].
 //! Pure: no I/O, no clock.
 //!
 //! [`PlanRequest::plan`] chooses an engine, a workload and a placement; [`Plan::on_card`],
@@ -7,14 +7,12 @@
 
 mod alternative;
 mod assumption;
-pub mod blueprint;
 pub mod buffers;
 pub mod choice;
 mod decode;
 mod error;
 pub mod grid;
 mod identity;
-mod keys;
 mod ledger;
 pub mod llama_cpp;
 mod machine;
@@ -22,7 +20,6 @@ mod own_engine;
 mod plan;
 mod request;
 mod serving;
-pub mod shape;
 mod speed;
 mod stage;
 pub mod units;
@@ -30,20 +27,19 @@ mod workload;
 
 pub use alternative::{Alternative, Change, Situation};
 pub use assumption::Assumption;
-pub use blueprint::Blueprint;
 pub use buffers::{Buffer, Memory, Placement, Role};
 pub use decode::Decode;
 pub use error::PlanError;
 pub use identity::Identity;
 pub use ledger::{Extras, Ledger};
 pub use lodger_gguf::Bytes;
+pub use lodger_model::{KvType, Tokens};
 pub use machine::{Backend, Budget, Card, CardSpeed, DriverModel, Host, Machine, Site};
 pub use own_engine::StateSize;
 pub use plan::{EngineKind, Layout, Plan, Verdict};
 pub use request::{DEFAULT_CONTEXT, PlanRequest};
 pub use serving::AGENT_CONTEXT;
-pub use shape::{Shape, ShapeError};
 pub use speed::{Calibration, CardPass, Factors, Forecast, Kernel, Rates, Traffic, Trip};
 pub use stage::Stage;
 pub use units::Bandwidth;
-pub use workload::{KvType, Tokens, Workload};
+pub use workload::Workload;

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use lodger_model::Spec;
+use lodger_model::units::ParseError;
 use serde::Serialize;
 
 use crate::llama_cpp::Setup;
-use crate::units::ParseError;
-use crate::{Assumption, Buffer, Card, Ledger, Placement, Shape, Site, Workload};
+use crate::{Assumption, Buffer, Card, Ledger, Placement, Site, Workload};
 
 /// How a model runs on a machine, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -139,8 +140,8 @@ impl Plan {
     }
 
     /// Whether whole layers, attention included, are left to the CPU beside a card.
-    pub(crate) fn spills_layers(&self, shape: &Shape) -> bool {
-        !self.cards.is_empty() && self.setup().is_some_and(|setup| !setup.split.is_complete(shape))
+    pub(crate) fn spills_layers(&self, spec: &Spec) -> bool {
+        !self.cards.is_empty() && self.setup().is_some_and(|setup| !setup.split.is_complete(spec))
     }
 
     /// The sums of each device in use, the cards first.

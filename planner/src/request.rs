@@ -2,10 +2,12 @@
 
 use std::num::NonZeroUsize;
 
+use lodger_model::{Spec, SpecError};
+
 use crate::llama_cpp::{self, MOST_SLOTS, Projector, Search};
 use crate::{
-    Assumption, Bytes, Decode, EngineKind, KvType, Machine, Plan, PlanError, Shape, ShapeError,
-    Tokens, Verdict, Workload, own_engine,
+    Assumption, Bytes, Decode, EngineKind, KvType, Machine, Plan, PlanError, Tokens, Verdict,
+    Workload, own_engine,
 };
 
 /// The context of a plan that names none, unless the model's limit is lower.
@@ -46,14 +48,14 @@ pub struct PlanRequest {
 
 impl PlanRequest {
     /// Plans with the best defaults that fit; if none do, with the usual ones.
-    pub fn plan(&self, shape: &Shape, machine: &Machine) -> Result<Plan, PlanError> {
+    pub fn plan(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
         if self.serving && self.context.is_none() {
-            return self.plan_longest(shape, machine);
+            return self.plan_longest(spec, machine);
         }
-        let (engine, why) = self.engine(shape, machine)?;
-        let usual = self.usual_workload(shape, machine)?;
-        let for_server = self.serving.then(|| self.plan_with_checkpoints(shape, machine)).flatten();
-        let mut plan = for_server.map_or_else(|| self.best_that_fits(shape, machine), Ok)?;
+        let (engine, why) = self.engine(spec, machine)?;
+        let usual = self.usual_workload(spec, machine)?;
+        let for_server = self.serving.then(|| self.plan_with_checkpoints(spec, machine)).flatten();
+        let mut plan = for_server.map_or_else(|| self.best_that_fits(spec, machine), Ok)?;
         let why = why.map(|why| Assumption::new("--engine", engine, why));
         let assumptions = why.into_iter().chain(self.assumptions(usual, &plan));
         plan.assumptions.splice(..0, assumptions);
@@ -61,32 +63,27 @@ impl PlanRequest {
     }
 
     /// The plan with the finest KV type and then the largest batch that fit.
-    pub(crate) fn best_that_fits(
-        &self,
-        shape: &Shape,
-        machine: &Machine,
-    ) -> Result<Plan, PlanError> {
-        let (engine, usual) =
-            (self.engine(shape, machine)?.0, self.usual_workload(shape, machine)?);
-        let blueprint = match engine {
-            EngineKind::Lodger => Some(shape.blueprint.as_ref().map_err(Clone::clone)?),
+    pub(crate) fn best_that_fits(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
+        let (engine, usual) = (self.engine(spec, machine)?.0, self.usual_workload(spec, machine)?);
+        let network = match engine {
+            EngineKind::Lodger => Some(spec.network.as_ref().map_err(Clone::clone)?),
             EngineKind::LlamaCpp => None,
         };
-        let with = |workload| match blueprint {
-            Some(blueprint) => own_engine::plan(blueprint, machine, self, workload),
-            None => Search { shape, machine, request: self, workload }.plan(),
+        let with = |workload| match network {
+            Some(network) => own_engine::plan(network, machine, self, workload),
+            None => Search { spec, machine, request: self, workload }.plan(),
         };
         // A coarser KV type is a smaller loss than attention on the CPU.
-        let rank = |plan: &Plan| (plan.fits(), plan.fits() && !plan.spills_layers(shape));
+        let rank = |plan: &Plan| (plan.fits(), plan.fits() && !plan.spills_layers(spec));
         let mut plan = with(usual);
-        if let Some(kv) = self.coarser_kv(shape, engine).filter(|_| !rank(&plan).1) {
+        if let Some(kv) = self.coarser_kv(spec, engine).filter(|_| !rank(&plan).1) {
             let coarser = with(Workload { kv, ..usual });
             if rank(&coarser) > rank(&plan) {
                 plan = coarser;
             }
         }
-        Ok(match blueprint {
-            Some(blueprint) => plan.with_spare_ram_used(blueprint, self, &machine.host),
+        Ok(match network {
+            Some(network) => plan.with_spare_ram_used(network, self, &machine.host),
             None => plan,
         })
     }
@@ -94,36 +91,36 @@ impl PlanRequest {
     /// The plan, if its verdict is `least` or better. A hopeless case is not searched.
     pub fn plan_if(
         &self,
-        shape: &Shape,
+        spec: &Spec,
         machine: &Machine,
         least: Verdict,
     ) -> Result<Option<Plan>, PlanError> {
         // A window's cache grows with the batch, which the search may cut down.
-        let usual = Workload { batch: Tokens(1), ..self.usual_workload(shape, machine)? };
+        let usual = Workload { batch: Tokens(1), ..self.usual_workload(spec, machine)? };
         let coarser =
-            self.coarser_kv(shape, EngineKind::LlamaCpp).map(|kv| Workload { kv, ..usual });
+            self.coarser_kv(spec, EngineKind::LlamaCpp).map(|kv| Workload { kv, ..usual });
         let is_hopeless =
-            |workload| !Search { shape, machine, request: self, workload }.may_reach(least);
-        let is_for_llama_cpp = self.engine(shape, machine)?.0 == EngineKind::LlamaCpp;
+            |workload| !Search { spec, machine, request: self, workload }.may_reach(least);
+        let is_for_llama_cpp = self.engine(spec, machine)?.0 == EngineKind::LlamaCpp;
         if is_for_llama_cpp && is_hopeless(usual) && coarser.is_none_or(is_hopeless) {
             return Ok(None);
         }
-        Ok(Some(self.plan(shape, machine)?).filter(|plan| plan.verdict >= least))
+        Ok(Some(self.plan(spec, machine)?).filter(|plan| plan.verdict >= least))
     }
 
     /// The engine to plan for and, if it is llama.cpp's unasked, why.
     pub fn engine(
         &self,
-        shape: &Shape,
+        spec: &Spec,
         machine: &Machine,
     ) -> Result<(EngineKind, Option<String>), PlanError> {
-        self.engine_unless(shape.blueprint.as_ref().err(), machine)
+        self.engine_unless(spec.network.as_ref().err(), machine)
     }
 
     /// As [`engine`](Self::engine), for a model that lodger runs unless there is a `fault`.
     pub(crate) fn engine_unless(
         &self,
-        fault: Option<&ShapeError>,
+        fault: Option<&SpecError>,
         machine: &Machine,
     ) -> Result<(EngineKind, Option<String>), PlanError> {
         let (for_lodger, for_llama_cpp) = (self.lodger_option(), self.llama_cpp_option());
@@ -132,7 +129,7 @@ impl PlanRequest {
             (None, _, Some(option)) => (EngineKind::LlamaCpp, Some(format!("{option} is for it"))),
             (None, Some(_), None) => (EngineKind::Lodger, None),
             (None, None, None) => {
-                let why = fault.map(ShapeError::brief).or_else(|| obstacle(machine));
+                let why = fault.map(SpecError::brief).or_else(|| obstacle(machine));
                 (why.as_ref().map_or(EngineKind::Lodger, |_| EngineKind::LlamaCpp), why)
             }
         };
@@ -144,16 +141,16 @@ impl PlanRequest {
     }
 
     /// The workload when memory is no object, checked against what the model can do.
-    pub fn usual_workload(&self, shape: &Shape, machine: &Machine) -> Result<Workload, PlanError> {
-        let (usual_batch, tentative) = match self.engine(shape, machine)?.0 {
+    pub fn usual_workload(&self, spec: &Spec, machine: &Machine) -> Result<Workload, PlanError> {
+        let (usual_batch, tentative) = match self.engine(spec, machine)?.0 {
             EngineKind::Lodger => {
-                let preview = shape.blueprint.as_ref().map_err(Clone::clone)?.geometry.preview;
+                let preview = spec.network.as_ref().map_err(Clone::clone)?.geometry.preview;
                 let width = self.decode.unwrap_or_default().width(self.block, preview)?;
                 (own_engine::usual_batch(machine), width)
             }
-            EngineKind::LlamaCpp => (llama_cpp::usual_batch(shape, machine), Tokens(0)),
+            EngineKind::LlamaCpp => (llama_cpp::usual_batch(spec, machine), Tokens(0)),
         };
-        let limit = shape.context_limit;
+        let limit = spec.context_limit;
         let context = self.context.unwrap_or(DEFAULT_CONTEXT.min(limit));
         let batch = self.batch.unwrap_or(usual_batch).min(context);
         let kv = self.kv.unwrap_or(DEFAULT_KV);
@@ -163,7 +160,7 @@ impl PlanRequest {
             Err(PlanError::Empty("batch"))
         } else if context > limit {
             Err(PlanError::ContextTooLong { asked: context, limit })
-        } else if let Some(head_width) = shape.head_unfit_for(kv) {
+        } else if let Some(head_width) = spec.head_unfit_for(kv) {
             Err(PlanError::KvBlocks { kv, head_width })
         } else if self.slots().get() > MOST_SLOTS {
             Err(PlanError::TooManySlots)
@@ -177,9 +174,9 @@ impl PlanRequest {
     }
 
     /// The KV type to fall back on, if the choice is the planner's.
-    pub(crate) fn coarser_kv(&self, shape: &Shape, engine: EngineKind) -> Option<KvType> {
-        let aborts = engine == EngineKind::LlamaCpp && shape.aborts_llama_cpp_with(FALLBACK_KV);
-        let works = shape.head_unfit_for(FALLBACK_KV).is_none() && !aborts;
+    pub(crate) fn coarser_kv(&self, spec: &Spec, engine: EngineKind) -> Option<KvType> {
+        let aborts = engine == EngineKind::LlamaCpp && spec.aborts_llama_cpp_with(FALLBACK_KV);
+        let works = spec.head_unfit_for(FALLBACK_KV).is_none() && !aborts;
         (self.kv.is_none() && works).then_some(FALLBACK_KV)
     }
 

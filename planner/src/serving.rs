@@ -1,11 +1,13 @@
 //! A server's plan, in which the context and a few checkpoints come before the batch.
 
+use lodger_model::Spec;
+
 use crate::alternative::CONTEXT_STEP;
 use crate::own_engine::{CHAT_CHECKPOINTS, MODEST_BATCH, batches};
 use crate::plan::greatest;
 use crate::{
-    Assumption, DEFAULT_CONTEXT, EngineKind, Machine, Plan, PlanError, PlanRequest, Shape,
-    StateSize, Tokens,
+    Assumption, DEFAULT_CONTEXT, EngineKind, Machine, Plan, PlanError, PlanRequest, StateSize,
+    Tokens,
 };
 
 /// With less than this, a coding agent's own instructions leave it little room to work.
@@ -14,30 +16,30 @@ const LONGEST_CONTEXT: Tokens = Tokens(128 * 1024);
 
 impl PlanRequest {
     /// Whether `plan` gives a server less context than it would take if there were room.
-    pub(crate) fn is_cut_short(&self, plan: &Plan, shape: &Shape) -> bool {
-        let longest = LONGEST_CONTEXT.min(shape.context_limit);
+    pub(crate) fn is_cut_short(&self, plan: &Plan, spec: &Spec) -> bool {
+        let longest = LONGEST_CONTEXT.min(spec.context_limit);
         self.serving && self.context.is_none() && plan.workload.context < longest
     }
 
     /// The plan with the longest context that serves well, or else that of a chat. Each of the two
     /// only grows with memory, so more memory never shortens it.
-    pub(crate) fn plan_longest(&self, shape: &Shape, machine: &Machine) -> Result<Plan, PlanError> {
+    pub(crate) fn plan_longest(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
         let (longest, engine) =
-            (LONGEST_CONTEXT.min(shape.context_limit), self.engine(shape, machine)?.0);
+            (LONGEST_CONTEXT.min(spec.context_limit), self.engine(spec, machine)?.0);
         let with = |context| Self { context: Some(context), ..*self };
         let serves = |context| match engine {
-            EngineKind::Lodger => with(context).plan_with_checkpoints(shape, machine).is_some(),
-            EngineKind::LlamaCpp => (with(context).best_that_fits(shape, machine))
-                .is_ok_and(|plan| plan.fits() && !plan.spills_layers(shape)),
+            EngineKind::Lodger => with(context).plan_with_checkpoints(spec, machine).is_some(),
+            EngineKind::LlamaCpp => (with(context).best_that_fits(spec, machine))
+                .is_ok_and(|plan| plan.fits() && !plan.spills_layers(spec)),
         };
-        let fits = |context| with(context).best_that_fits(shape, machine).is_ok_and(|it| it.fits());
+        let fits = |context| with(context).best_that_fits(spec, machine).is_ok_and(|it| it.fits());
         let up_to = |most: Tokens, holds: &dyn Fn(Tokens) -> bool| {
             let context = |steps: usize| Tokens(steps.max(1) as u32 * CONTEXT_STEP).min(most);
             let steps = (most.0 / CONTEXT_STEP) as usize;
             if holds(most) { most } else { context(greatest(steps, |steps| holds(context(steps)))) }
         };
         let context = up_to(longest, &serves).max(up_to(longest.min(DEFAULT_CONTEXT), &fits));
-        let mut plan = with(context).plan(shape, machine)?;
+        let mut plan = with(context).plan(spec, machine)?;
         let reason = match context {
             _ if !plan.fits() => "not even this fits",
             LONGEST_CONTEXT => "room for a coding agent",
@@ -50,20 +52,20 @@ impl PlanRequest {
 
     /// The best plan of lodger's with room for a few checkpoints, without which every turn would be
     /// read from the start. Prompts crawl in small batches, so only an agent's context is worth one.
-    pub(crate) fn plan_with_checkpoints(&self, shape: &Shape, machine: &Machine) -> Option<Plan> {
+    pub(crate) fn plan_with_checkpoints(&self, spec: &Spec, machine: &Machine) -> Option<Plan> {
         let (engine, usual) =
-            (self.engine(shape, machine).ok()?.0, self.usual_workload(shape, machine).ok()?);
-        let blueprint = shape.blueprint.as_ref().ok().filter(|_| engine == EngineKind::Lodger)?;
-        let few = StateSize::of(blueprint, &usual).recurrent * CHAT_CHECKPOINTS;
+            (self.engine(spec, machine).ok()?.0, self.usual_workload(spec, machine).ok()?);
+        let network = spec.network.as_ref().ok().filter(|_| engine == EngineKind::Lodger)?;
+        let few = StateSize::of(network, &usual).recurrent * CHAT_CHECKPOINTS;
         let few = few.min(self.cache_ram.unwrap_or(few));
-        let kvs = || [Some(usual.kv), self.coarser_kv(shape, engine)].into_iter().flatten();
+        let kvs = || [Some(usual.kv), self.coarser_kv(spec, engine)].into_iter().flatten();
         let pairs = kvs().flat_map(|kv| batches(self, usual.batch).map(move |batch| (kv, batch)));
         let (ample, small): (Vec<_>, Vec<_>) =
             pairs.partition(|&(_, batch)| batch >= MODEST_BATCH.min(usual.batch));
         let small = small.into_iter().filter(|_| usual.context <= AGENT_CONTEXT);
         ample.into_iter().chain(small).find_map(|(kv, batch)| {
             let plan =
-                Self { kv: Some(kv), batch: Some(batch), ..*self }.best_that_fits(shape, machine);
+                Self { kv: Some(kv), batch: Some(batch), ..*self }.best_that_fits(spec, machine);
             plan.ok().filter(|plan| plan.fits() && plan.prompt_cache() >= few)
         })
     }

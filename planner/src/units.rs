@@ -1,11 +1,10 @@
-//! Sizes, counts and rates, as people type them.
+//! Sizes and rates, as people type them.
 
 use std::fmt;
 use std::str::FromStr;
 
 use lodger_gguf::Bytes;
-
-use crate::{KvType, Tokens};
+use lodger_model::units::{ParseError, quantity};
 
 /// Each letter is 1024 times the one before, whether it is followed by `B`, `iB` or nothing.
 const SIZE_PREFIXES: [&str; 5] = ["", "k", "m", "g", "t"];
@@ -13,11 +12,6 @@ const SIZE_PREFIXES: [&str; 5] = ["", "k", "m", "g", "t"];
 const GREATEST_BARE_SIZE: f64 = 2048.0;
 /// The bytes that one DDR channel carries in a transfer.
 const CHANNEL_BYTES: f64 = 8.0;
-
-/// Text that is not the kind of value asked for. The message says what would be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ParseError(pub(crate) &'static str);
 
 /// A rate in GB/s: decimal, as makers state it.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -67,36 +61,6 @@ fn ddr_rate(module: &str) -> Option<Bandwidth> {
     Some(Bandwidth::of_ddr(whole(transfers)?, whole(channels)?))
 }
 
-impl FromStr for Tokens {
-    type Err = ParseError;
-
-    /// `4096`, `131,072` or `128k`, where k is 1024.
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let count = quantity(text).and_then(|(number, unit)| match unit.as_str() {
-            // "32.000" is thirty-two thousand in much of the world.
-            "" if !text.contains('.') => Some(number),
-            "k" => Some(number * 1024.0),
-            "m" => Some(number * 1024.0 * 1024.0),
-            _ => None,
-        });
-        count
-            .filter(|count| count.fract() == 0.0 && *count <= u32::MAX.into())
-            .map(|count| Self(count as u32))
-            .ok_or(ParseError("expected a whole number of tokens, such as 4096 or 32k"))
-    }
-}
-
-impl FromStr for KvType {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        [Self::F32, Self::F16, Self::Bf16, Self::Q8_0, Self::Q4_0]
-            .into_iter()
-            .find(|kv| kv.format().name().eq_ignore_ascii_case(text.trim()))
-            .ok_or(ParseError("expected f32, f16, bf16, q8_0 or, for llama.cpp, q4_0"))
-    }
-}
-
 /// Reads a memory size. `16`, `16G`, `16 GB` and `16GiB` are all GiB, as memory is sold.
 pub fn parse_size(text: &str) -> Result<Bytes, ParseError> {
     const EXPECTED: ParseError = ParseError("expected a size such as 16GiB, 15.5G or 800MiB");
@@ -134,21 +98,4 @@ pub fn exact_size(size: Bytes) -> String {
     }
     let power = (size.0.trailing_zeros() / 10).min(3);
     format!("{}{}", size.0 >> (10 * power), ["B", "KiB", "MiB", "GiB"][power as usize])
-}
-
-/// A number, and the lower-case unit after it. Commas set thousands apart, but a lone one with
-/// one or two digits after it is a decimal point.
-fn quantity(text: &str) -> Option<(f64, String)> {
-    let text = text.trim();
-    let in_number = |c: char| c.is_ascii_digit() || matches!(c, '.' | ',' | '_');
-    let (number, unit) = text.split_at(text.find(|c| !in_number(c)).unwrap_or(text.len()));
-    let decimal_comma = number.split_once(',').filter(|(_, digits)| matches!(digits.len(), 1 | 2));
-    let (whole, fraction) = number.split_once('.').or(decimal_comma).unwrap_or((number, ""));
-    if fraction.contains(',') || whole.split(',').skip(1).any(|group| group.len() != 3) {
-        return None;
-    }
-    Some((
-        format!("{whole}.{fraction}").replace([',', '_'], "").parse().ok()?,
-        unit.trim().to_lowercase(),
-    ))
 }

@@ -1,4 +1,4 @@
-//! Models known by name. A [`Preset`] yields the same `Shape` that its file would.
+//! Models known by name. A [`Preset`] yields the same `Spec` that its file would.
 
 mod family;
 mod preset;

@@ -1,7 +1,7 @@
 //! One file of one family, as the header that it would have.
 
 use lodger_gguf::{Bytes, Metadata, TensorInfo, Writer, limits};
-use lodger_planner::{Shape, ShapeError};
+use lodger_model::{Spec, SpecError};
 
 use crate::family::{Dialect, Number};
 use crate::recipe::Group;
@@ -68,8 +68,8 @@ impl Preset<'_> {
     }
 
     /// The shape that the file's header would give.
-    pub fn shape(&self) -> Result<Shape, ShapeError> {
-        Shape::read(&self.metadata(), &self.tensors())
+    pub fn shape(&self) -> Result<Spec, SpecError> {
+        Spec::read(&self.metadata(), &self.tensors())
     }
 
     /// What is wrong with a preset that someone has typed, if anything.
@@ -92,7 +92,7 @@ impl Preset<'_> {
             });
         }
         self.shape().err().map(|error| match error {
-            ShapeError::Inconsistent(what) => what,
+            SpecError::Inconsistent(what) => what,
             other => other.to_string(),
         })
     }

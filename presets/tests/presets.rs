@@ -50,7 +50,7 @@ fn the_official_files_leave_just_their_header_and_lodger_runs_them() {
         let header =
             preset.bytes().saturating_sub(preset.tensors().iter().map(TensorInfo::bytes).sum());
         assert!((10_990_000..=11_000_000).contains(&header.0), "{}: {header}", preset.name());
-        assert!(preset.shape().unwrap().blueprint.is_ok());
+        assert!(preset.shape().unwrap().network.is_ok());
     }
 }
 

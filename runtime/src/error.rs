@@ -1,7 +1,8 @@
 //! What can go wrong between a plan and a token.
 
 use lodger_gguf::{Bytes, TokenId};
-use lodger_planner::{ShapeError, Tokens};
+use lodger_model::SpecError;
+use lodger_planner::Tokens;
 
 /// Why a model could not be loaded or run.
 #[derive(Debug, thiserror::Error)]
@@ -11,7 +12,7 @@ pub enum Error {
     File(#[from] lodger_gguf::Error),
     /// The header does not describe a model that lodger knows.
     #[error(transparent)]
-    Shape(#[from] ShapeError),
+    Spec(#[from] SpecError),
     /// The model needs something that the forward pass does not do.
     #[error("{0}, which lodger does not support; run this file with llama.cpp")]
     Unsupported(String),

@@ -33,7 +33,7 @@ pub(crate) struct Meter<'a> {
 impl<'a> Meter<'a> {
     /// Every weight is read once, except the embedding table, which is read as tokens need it.
     pub fn new(model: &Model, watcher: &'a (dyn Fn(Progress) + Sync)) -> Self {
-        let dense = model.blueprint.network.dense().into_iter().map(|weight| weight.bytes());
+        let dense = model.blueprint.dense().into_iter().map(|weight| weight.bytes());
         let routed = model.layers().iter().flat_map(|layer| layer.experts.routed.parts());
         let routed = routed.map(|stack| stack.matrix.bytes() * model.sizes().experts.count as u64);
         Self { loaded: AtomicU64::new(0), total: dense.chain(routed).sum(), watcher }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lodger_gguf::Bytes;
+use lodger_model::{FeedForward, Mixer, Weight};
 pub use lodger_planner::Stage;
-use lodger_planner::blueprint::{FeedForward, Mixer, Weight};
 
 use crate::Error;
 use crate::model::Model;

@@ -5,7 +5,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lodger_gguf::{Bytes, GgmlType, TokenId};
-use lodger_planner::{Bandwidth, Blueprint, Budget, Decode, Host, KvType, Plan, Tokens, Workload};
+use lodger_model::Network;
+use lodger_planner::{Bandwidth, Budget, Decode, Host, KvType, Plan, Tokens, Workload};
 use lodger_runtime::synthetic::Design;
 use lodger_runtime::{
     Decoding, Engine, Event, Features, Hardware, Isa, Listener, PromptCache, Request, Sampling,
@@ -42,7 +43,7 @@ fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session
     let is_router = |name: &str| name.starts_with("ffn_gate_inp");
     let model = design.build(|_, name| if is_router(name) { GgmlType::F32 } else { weights });
     let file = Arc::new(model.open().unwrap());
-    let blueprint = Blueprint::read(file.metadata(), file.tensors()).unwrap();
+    let blueprint = Network::read(file.metadata(), file.tensors()).unwrap();
     let host = Host {
         memory: Budget::default(),
         bandwidth: Bandwidth(1.0),

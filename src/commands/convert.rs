@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use lodger_chat::ChatTemplate;
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::{Gguf, TensorInfo};
-use lodger_planner::Shape;
+use lodger_model::Spec;
 use lodger_runtime::MainlineCopy;
 use serde_json::json;
 
@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         (None, Some(_)) => None,
         (None, None) => Some(ChatTemplate::BUILT_IN.to_owned()),
     };
-    let is_refused = Shape::read(original.metadata(), original.tensors())?.needs_conversion;
+    let is_refused = Spec::read(original.metadata(), original.tensors())?.needs_conversion;
     ensure!(
         is_refused || copy.rewrites_rates || template.is_some(),
         "mainline llama.cpp already loads {name}; give it that file"

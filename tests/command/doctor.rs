@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lodger_planner::blueprint::RUNNABLE_TYPES;
+use lodger_model::RUNNABLE_TYPES;
 use serde_json::Value;
 
 use crate::support::{Lodger, MIB, read_json};

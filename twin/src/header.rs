@@ -3,16 +3,16 @@
 use std::ops::RangeInclusive;
 
 use lodger_gguf::{Metadata, TensorInfo};
-use lodger_planner::Blueprint;
-use lodger_planner::shape::layer_and_part;
+use lodger_model::{Network, layer_and_part};
 use lodger_presets::Preset;
 
 use crate::{Error, Options, vocabulary};
 
-pub(crate) fn cut_down(preset: Preset, options: Options) -> Result<(Metadata, Blueprint), Error> {
+pub(crate) fn cut_down(preset: Preset, options: Options) -> Result<(Metadata, Network), Error> {
     let mut metadata = preset.metadata();
-    let Blueprint { geometry, network, mut tensors, .. } =
-        Blueprint::read(&metadata, &preset.tensors())?;
+    let mut tensors = preset.tensors();
+    let network = Network::read(&metadata, &tensors)?;
+    let geometry = network.geometry;
     let key = |name| format!("{}.{name}", preset.family.architecture);
 
     let tokens = size("tokens", options.vocabulary, vocabulary::LEAST..=geometry.vocabulary)?;
@@ -39,7 +39,7 @@ pub(crate) fn cut_down(preset: Preset, options: Options) -> Result<(Metadata, Bl
             .retain(|tensor| layer_and_part(&tensor.name).is_none_or(|(layer, _)| layer < layers));
     }
 
-    let blueprint = Blueprint::read(&metadata, &tensors)?;
+    let blueprint = Network::read(&metadata, &tensors)?;
     Ok((metadata, blueprint))
 }
 

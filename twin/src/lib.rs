@@ -23,7 +23,7 @@ use std::io::{BufWriter, Write};
 use std::ops::RangeInclusive;
 
 use lodger_gguf::{Bytes, Gguf, Metadata, TensorInfo, Writer};
-use lodger_planner::{Blueprint, ShapeError};
+use lodger_model::{Network, SpecError};
 use lodger_presets::Preset;
 
 pub use label::Label;
@@ -54,7 +54,7 @@ pub struct Twin {
     /// All of its header's keys.
     pub metadata: Metadata,
     /// Its sizes and its tensor table.
-    pub blueprint: Blueprint,
+    pub blueprint: Network,
     routers: Routers,
 }
 
@@ -63,7 +63,7 @@ pub struct Twin {
 pub enum Error {
     /// lodger cannot run the preset.
     #[error(transparent)]
-    Unrunnable(#[from] ShapeError),
+    Unrunnable(#[from] SpecError),
     /// A size is more than the preset has, or too little to run.
     #[error("a twin of it has from {} to {} {what}, and not {asked}", possible.start(), possible.end())]
     Size {

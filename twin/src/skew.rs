@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use fastrand::Rng;
-use lodger_planner::blueprint::ExpertSizes;
+use lodger_model::ExpertSizes;
 use serde::{Serialize, Serializer};
 
 /// The tokens that are routed to find the skew of some norms, which gives it to half a percent.

@@ -3,8 +3,7 @@
 use fastrand::Rng;
 use lodger_gguf::blocks::{Spread, fill_random};
 use lodger_gguf::{Error, TensorInfo};
-use lodger_planner::Blueprint;
-use lodger_planner::blueprint::{Mixer, Weight};
+use lodger_model::{Mixer, Network, Weight};
 
 use crate::skew::Routers;
 
@@ -30,7 +29,7 @@ enum Filling {
 
 /// Hands all the tensors' bytes to `take`, in order and in pieces.
 pub(crate) fn generate(
-    blueprint: &Blueprint,
+    blueprint: &Network,
     routers: &Routers,
     seed: u32,
     mut take: impl FnMut(&[u8]) -> Result<(), Error>,
@@ -76,7 +75,8 @@ fn pieces(
 }
 
 /// One for each entry of the tensor table.
-fn fillings(Blueprint { network, tensors, .. }: &Blueprint) -> Vec<Filling> {
+fn fillings(network: &Network) -> Vec<Filling> {
+    let tensors = &network.tensors;
     let with_gain = |gain: f32, width: f32| Spread::centred(gain / width.sqrt());
     let width = |tensor: &TensorInfo| tensor.dims.first().map_or(1.0, |&width| width as f32);
     let mut fillings: Vec<_> =

@@ -1,7 +1,7 @@
 //! What a twin's file holds. The command's tests run twins.
 
 use lodger_gguf::{Gguf, blocks};
-use lodger_planner::blueprint::Weight;
+use lodger_model::Weight;
 use lodger_presets::{Library, Named};
 use lodger_twin::{Error, Label, Options, Skew, Twin};
 use tempfile::NamedTempFile;
@@ -55,7 +55,7 @@ fn values(file: &Gguf, weight: Weight) -> Vec<f32> {
 #[test]
 fn a_whole_twin_has_the_tensors_of_each_preset_that_lodger_runs() {
     for preset in Library::default().presets() {
-        let runs = preset.shape().unwrap().blueprint.is_ok();
+        let runs = preset.shape().unwrap().network.is_ok();
         let tensors = Twin::of(preset, Options::default()).ok().map(|twin| twin.blueprint.tensors);
         assert_eq!(tensors, runs.then(|| preset.tensors()), "{}", preset.name());
     }
@@ -67,7 +67,7 @@ fn a_small_twin_keeps_the_widths() {
     let small = twin("clover:q4_k_m", Options { layers: Some(4), ..SMALL }).unwrap().blueprint;
     let mut expected = whole;
     (expected.vocabulary, expected.experts.count) = (300, 8);
-    assert_eq!((small.geometry, small.network.layers.len()), (expected, 4));
+    assert_eq!((small.geometry, small.layers.len()), (expected, 4));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_seed_gives_one_file_which_says_what_it_is() {
         let twin = twin("narrow:q4_0", Options { seed, ..Options::default() }).unwrap();
         (written(&twin), twin)
     });
-    let weights = |file: &Gguf| values(file, first.1.blueprint.network.embedding);
+    let weights = |file: &Gguf| values(file, first.1.blueprint.embedding);
     assert!(weights(&first.0.0) == weights(&again.0.0) && first.1.is(&again.0.0));
     assert!(weights(&first.0.0) != weights(&other.0.0) && !first.1.is(&other.0.0));
     let label = Label { preset: "narrow:q4_0".into(), skew: Skew::TYPICAL, seed: 2 };
@@ -100,7 +100,7 @@ fn a_seed_gives_one_file_which_says_what_it_is() {
 fn uses(skew: Skew) -> Vec<u32> {
     let twin = twin("narrow:q4_0", Options { skew, ..Options::default() }).unwrap();
     assert_eq!(twin.label.skew, skew);
-    let ((file, _kept), network) = (written(&twin), &twin.blueprint.network);
+    let ((file, _kept), network) = (written(&twin), &twin.blueprint);
     let (router, mut uses) = (values(&file, network.layers[0].experts.router), vec![0; 256]);
     for token in values(&file, network.embedding).chunks(512) {
         let score = |row: &[f32]| row.iter().zip(token).map(|(w, x)| w * x).sum::<f32>();

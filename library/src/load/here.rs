@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Description, GpuChoice, Probe, SeenCard};
-use lodger_planner::{Blueprint, Machine, Plan, PlanRequest, Shape, Situation, Tokens};
+use lodger_model::{Network, Spec};
+use lodger_planner::{Machine, Plan, PlanRequest, Situation, Tokens};
 use lodger_runtime::CardInfo;
 
 use super::{Basis, Prepared, Ready};
@@ -33,24 +34,18 @@ impl Here {
         Ok(Self { machine, offered: offered.unwrap_or_default(), no_card: probe.cards.err() })
     }
 
-    pub fn advice(&self, shape: &Shape, request: PlanRequest, plan: &Plan) -> String {
+    pub fn advice(&self, shape: &Spec, request: PlanRequest, plan: &Plan) -> String {
         let situation =
-            Situation { shape, machine: &self.machine, request, plan, depth: Tokens(0) };
+            Situation { spec: shape, machine: &self.machine, request, plan, depth: Tokens(0) };
         misfit::advice(&situation.remedies())
     }
 
-    pub fn basis(&self, shape: &Arc<Shape>, request: PlanRequest, saved: Option<&Path>) -> Basis {
+    pub fn basis(&self, shape: &Arc<Spec>, request: PlanRequest, saved: Option<&Path>) -> Basis {
         let saved = saved.map(Path::to_owned);
         Basis { machine: self.machine.clone(), shape: shape.clone(), request, saved }
     }
 
-    pub fn ready(
-        &self,
-        file: Arc<Gguf>,
-        blueprint: Blueprint,
-        plan: Plan,
-        basis: Basis,
-    ) -> Prepared {
+    pub fn ready(&self, file: Arc<Gguf>, blueprint: Network, plan: Plan, basis: Basis) -> Prepared {
         let uuid = self.machine.card().and_then(|card| card.uuid.as_ref());
         let card = self.offered.iter().find(|card| Some(&card.uuid) == uuid).map(|card| card.id);
         let threads = self.machine.host.threads;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use lodger_chat::Tokenizer;
 use lodger_gguf::Gguf;
-use lodger_planner::{Blueprint, Bytes, Identity, Plan, Workload};
+use lodger_model::Network;
+use lodger_planner::{Bytes, Identity, Plan, Workload};
 use lodger_runtime::{Reply, Session};
 use lodger_server::{Loaded, Owner};
 
@@ -68,7 +69,7 @@ impl<'a> Keeper<'a> {
                 new.path().display()
             );
         }
-        ready.blueprint = Blueprint::read(new.metadata(), new.tensors())?;
+        ready.blueprint = Network::read(new.metadata(), new.tensors())?;
         self.previews =
             Previews::find(ready, Tokenizer::from_metadata(new.metadata())?.mask_token())?;
         self.profile_file = ProfileFile::of(new);

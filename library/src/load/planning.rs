@@ -10,9 +10,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Description, GpuChoice};
-use lodger_planner::{
-    Bandwidth, Blueprint, EngineKind, Machine, Plan, PlanRequest, Shape, Workload,
-};
+use lodger_model::{Network, Spec};
+use lodger_planner::{Bandwidth, EngineKind, Machine, Plan, PlanRequest, Workload};
 use lodger_runtime::CardId;
 
 use crate::machine::Surroundings;
@@ -74,7 +73,7 @@ pub struct Ready {
     /// The mapped file.
     pub file: Arc<Gguf>,
     /// Its sizes and parts.
-    pub blueprint: Blueprint,
+    pub blueprint: Network,
     /// A plan that fits.
     pub plan: Plan,
     /// The card to use, exactly when the plan has one.
@@ -90,7 +89,7 @@ pub struct Basis {
     /// This machine.
     pub machine: Machine,
     /// The model.
-    pub shape: Arc<Shape>,
+    pub shape: Arc<Spec>,
     /// What was asked for.
     pub request: PlanRequest,
     /// The file of a saved plan, which is never altered.
@@ -159,7 +158,7 @@ fn plan_afresh(shelf: &Shelf, description: &Description, request: PlanRequest) -
 }
 
 /// Why `lodger plan` would have planned for llama.cpp, if it would.
-fn reason_for_llama_cpp(shape: &Shape, description: &Description) -> Option<String> {
+fn reason_for_llama_cpp(shape: &Spec, description: &Description) -> Option<String> {
     // No speed is wanted, so none is measured.
     let description = Description { ram_speed: Some(Bandwidth(1.0)), ..description.clone() };
     let resolved = Surroundings::probe(&description.gpu).ok()?.resolve(&description).ok()?;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use lodger_hardware_db::{Description, GpuChoice};
-use lodger_planner::{Machine, Plan, PlanRequest, Shape};
+use lodger_model::Spec;
+use lodger_planner::{Machine, Plan, PlanRequest};
 use lodger_presets::Library;
 
 use super::here::Here;
@@ -80,7 +81,7 @@ pub(super) fn follow(
 }
 
 /// A saved plan takes no workload options, so what would fit needs a new plan.
-fn advice_to_replan(shape: &Shape, here: &Here, request: PlanRequest) -> Result<String> {
+fn advice_to_replan(shape: &Spec, here: &Here, request: PlanRequest) -> Result<String> {
     let plan = request.plan(shape, &here.machine)?;
     if plan.fits() {
         let count = plan.cached_experts();

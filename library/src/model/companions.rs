@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use lodger_chat::ChatTemplate;
 use lodger_gguf::Gguf;
 use lodger_hub::{RemoteFile, Settings};
-use lodger_planner::shape::DIFFUSION_TENSORS;
+use lodger_model::DIFFUSION_TENSORS;
 use lodger_runtime::SIDE_FILES;
 
 /// What a template is called in a model's repository, and so once it is downloaded.

@@ -11,8 +11,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use lodger_chat::ChatTemplate;
 use lodger_gguf::{Bytes, Gguf, Metadata, Role, TensorInfo, median_bits};
-use lodger_planner::ShapeError::{Accessory, Projector};
-use lodger_planner::{Blueprint, Identity, Shape};
+use lodger_model::SpecError::{Accessory, Projector};
+use lodger_model::{Network, Spec};
+use lodger_planner::Identity;
 use lodger_presets::Preset;
 use lodger_runtime::Sampling;
 
@@ -30,7 +31,7 @@ pub struct Model {
     /// Its name or path, as it would be typed.
     pub label: String,
     /// Its sizes and weights.
-    pub shape: Arc<Shape>,
+    pub shape: Arc<Spec>,
     /// The size of its file, or of all its shards.
     pub bytes: Bytes,
     /// The whole bits of most of its weights.
@@ -62,7 +63,7 @@ impl Model {
     ) -> Result<Self> {
         let read = || {
             let role = Role::of(metadata, &tensors);
-            let mut shape = match (role, Shape::read(metadata, &tensors)) {
+            let mut shape = match (role, Spec::read(metadata, &tensors)) {
                 (Role::Drafter, Err(_)) => bail!(DRAFTER),
                 (Role::Accessory, Ok(_)) => bail!(ACCESSORY),
                 (Role::Accessory, Err(error @ (Projector | Accessory(_)))) => bail!(error),
@@ -106,10 +107,10 @@ impl Model {
     }
 
     /// Its parts, if lodger can run it.
-    pub fn runnable(&self) -> Result<Blueprint> {
+    pub fn runnable(&self) -> Result<Network> {
         let blueprint = match self.role {
             Role::Drafter => Err(anyhow!(DRAFTER)),
-            _ => self.shape.blueprint.clone().map_err(Into::into),
+            _ => self.shape.network.clone().map_err(Into::into),
         };
         blueprint.with_context(|| format!("cannot use {}", self.label))
     }

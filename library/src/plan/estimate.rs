@@ -125,7 +125,7 @@ impl<'a> Answer<'a> {
     pub fn alternatives(&self) -> Vec<Choice<'a>> {
         let (machine, plan) = (&self.resolved.machine, &self.plan);
         let (shape, depth) = (&*self.model.shape, self.question.depth);
-        let situation = Situation { shape, machine, request: self.request, plan, depth };
+        let situation = Situation { spec: shape, machine, request: self.request, plan, depth };
         let offer = |model: &'a Model| {
             Some((situation.with_model(&model.label, &model.shape)?, Some(model)))
         };

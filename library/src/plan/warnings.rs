@@ -3,10 +3,10 @@
 use std::ptr;
 
 use lodger_hardware_db::Os;
+use lodger_model::{Spec, SpecError};
 use lodger_planner::choice::SOUND_BITS;
 use lodger_planner::{
-    AGENT_CONTEXT, Backend, Bytes, EngineKind, Ledger, Plan, PlanRequest, Shape, ShapeError, Site,
-    Verdict,
+    AGENT_CONTEXT, Backend, Bytes, EngineKind, Ledger, Plan, PlanRequest, Site, Verdict,
 };
 
 use super::Answer;
@@ -16,7 +16,7 @@ use crate::model::companions::TEMPLATE_FILE;
 const NEWEST: (&str, &str) = ("clover_moe", "e4b6c8ca6");
 
 /// The warning for a server whose context is too short for a coding agent.
-pub fn about_a_short_context(plan: &Plan, shape: &Shape, request: &PlanRequest) -> Option<String> {
+pub fn about_a_short_context(plan: &Plan, shape: &Spec, request: &PlanRequest) -> Option<String> {
     let context = plan.workload.context;
     let remedy = match request.context {
         _ if context == shape.context_limit => "that is the model's limit",
@@ -50,8 +50,8 @@ impl Answer<'_> {
         let unconfirmed =
             model.download.as_ref().filter(|it| it.is_unconfirmed && model.file.is_none());
         let own = [
-            model.shape.blueprint.as_ref().err().and_then(|fault| match fault {
-                ShapeError::Inconsistent(_) => Some(format!("{label}: {fault}")),
+            model.shape.network.as_ref().err().and_then(|fault| match fault {
+                SpecError::Inconsistent(_) => Some(format!("{label}: {fault}")),
                 _ if self.request.engine.is_some() => None,
                 _ => Some(format!("{}, so this plan is for llama.cpp", fault.brief())),
             }),
@@ -82,7 +82,7 @@ impl Answer<'_> {
         let kv = self.plan.workload.kv;
         vec![
             model.shape.llama_cpp_refusal.as_ref().map(|why| {
-                let ours = model.shape.blueprint.as_ref().map_or("", |_| ", or `lodger run`");
+                let ours = model.shape.network.as_ref().map_or("", |_| ", or `lodger run`");
                 format!("llama.cpp refuses {label}: {why}; use a file from its own converter{ours}")
             }),
             model.shape.aborts_llama_cpp_with(kv).then(|| {
@@ -100,7 +100,7 @@ impl Answer<'_> {
                     "llama.cpp builds before {}, Ollama and LM Studio do not load Clover; \
                      use a current llama.cpp{}",
                     NEWEST.1,
-                    if model.shape.blueprint.is_ok() { ", or `lodger run`" } else { "" }
+                    if model.shape.network.is_ok() { ", or `lodger run`" } else { "" }
                 )
             }),
             (!model.has_template).then(|| {

@@ -1,19 +1,19 @@
 //! Unfilled KV and idle scratch, lent out as expert slots between passes.
 
 use lodger_gguf::Bytes;
+use lodger_model::Network;
 
 use super::{
     Buffer, CARD_ALIGNMENT, EXACT_ROWS, PARTIAL_ROWS, Role, kv_entry_bytes, scratch, slot_bytes,
 };
-use crate::blueprint::Blueprint;
-use crate::workload::{Tokens, Workload};
+use crate::{Tokens, Workload};
 
 /// How much of the start of `buffer`, on the card, a pass of `rows` tokens that ends at position
 /// `end` can touch. The rest may be lent out as expert slots until the next pass. What a draft
 /// needs is never lent, lest experts come and go with every round.
 pub fn in_use(
     buffer: Buffer,
-    blueprint: &Blueprint,
+    network: &Network,
     workload: &Workload,
     rows: Tokens,
     end: Tokens,
@@ -21,21 +21,21 @@ pub fn in_use(
     let widest = rows.max(workload.tentative);
     let end = Tokens(end.0.saturating_add(widest.0 - rows.0)).min(workload.context);
     match buffer.role {
-        Role::Kv(_) => kv_entry_bytes(&blueprint.geometry, workload) * end.0.into(),
+        Role::Kv(_) => kv_entry_bytes(&network.geometry, workload) * end.0.into(),
         Role::Partials if widest.get() <= EXACT_ROWS => {
             let splits =
                 widest.get().min(PARTIAL_ROWS) * scratch::short_pass_splits(end, workload.context);
-            scratch::partials(blueprint.geometry.attention, splits)
+            scratch::partials(network.geometry.attention, splits)
         }
         Role::Weights | Role::PreviewWeights(_) | Role::Slots(_) => buffer.bytes,
         Role::Recurrent(_) | Role::Record(_) => buffer.bytes,
-        role => scratch::on_card(role, blueprint, &Workload { batch: rows, ..*workload }),
+        role => scratch::on_card(role, network, &Workload { batch: rows, ..*workload }),
     }
 }
 
 /// The room that a lent slot takes: enough for an expert of any layer.
-pub fn lent_slot_bytes(blueprint: &Blueprint) -> Bytes {
-    let layers = blueprint.network.layers.iter();
+pub fn lent_slot_bytes(network: &Network) -> Bytes {
+    let layers = network.layers.iter();
     layers.map(|layer| slot_bytes(&layer.experts)).max().unwrap_or(Bytes(CARD_ALIGNMENT))
 }
 

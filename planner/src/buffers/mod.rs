@@ -6,27 +6,20 @@ mod scratch;
 mod streaming;
 
 use lodger_gguf::Bytes;
+use lodger_model::{Experts, Geometry, Mixer, Network, Weight};
 
 pub use lending::{in_use, lendable_slots, lending_end, lent_slot_bytes};
 pub use role::{Buffer, Memory, Role};
 pub use scratch::{
     ATTENTION_SPLIT, BLOCK_BYTES, BLOCK_VALUES, BUSY_ROWS, EXACT_ROWS, GROUPS_HEADER, LOGIT_ROWS,
-    MOST_BLOCK_ROWS, PARTIAL_ROWS, SHORTLIST, SHORTLIST_SPAN, TILE_TOKENS, most_tiles, padded,
-    short_pass_splits,
+    PARTIAL_ROWS, SHORTLIST, SHORTLIST_SPAN, TILE_TOKENS, most_tiles, padded, short_pass_splits,
 };
 pub(crate) use streaming::CROWDED_TOKENS;
 pub use streaming::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS};
 
 use self::scratch::words;
-use crate::blueprint::{Blueprint, Experts, Geometry, Mixer, Weight};
 use crate::workload::Workload;
 
-/// The most values in an attention head that the kernels have room for.
-pub const WIDEST_ATTENTION_HEAD: usize = 512;
-/// The same for a DeltaNet head.
-pub const WIDEST_DELTA_HEAD: usize = 256;
-/// The most experts in a layer that they have room for.
-pub const MOST_EXPERTS: usize = 4096;
 /// Every matrix on the card starts on a multiple of this.
 const CARD_ALIGNMENT: u64 = 256;
 /// A driver rounds an allocation of more than this up to 2 MiB, so such buffers share one.
@@ -46,8 +39,8 @@ pub enum Placement {
     },
 }
 
-/// Every buffer that running `blueprint` takes. A buffer that would be empty is left out.
-pub fn list(blueprint: &Blueprint, workload: &Workload, placement: Placement) -> Vec<Buffer> {
+/// Every buffer that running `network` takes. A buffer that would be empty is left out.
+pub fn list(network: &Network, workload: &Workload, placement: Placement) -> Vec<Buffer> {
     use Role::*;
 
     let mut all = Vec::new();
@@ -61,12 +54,12 @@ pub fn list(blueprint: &Blueprint, workload: &Workload, placement: Placement) ->
     };
     let home = if placement == Placement::Cpu { Memory::Host } else { Memory::Card };
     let scratch = |role| match home {
-        Memory::Card => scratch::on_card(role, blueprint, workload),
-        _ => scratch::on_cpu(role, blueprint, workload),
+        Memory::Card => scratch::on_card(role, network, workload),
+        _ => scratch::on_cpu(role, network, workload),
     };
-    let beside_card = |role| scratch::beside_card(role, blueprint, workload);
+    let beside_card = |role| scratch::beside_card(role, network, workload);
 
-    for (role, bytes) in state(blueprint, workload) {
+    for (role, bytes) in state(network, workload) {
         add(home, role, bytes);
     }
     let mixing = [Angles, Residual, Normed, NormedBlocks, Projected, Prepared, Partials, Mixed];
@@ -76,13 +69,13 @@ pub fn list(blueprint: &Blueprint, workload: &Workload, placement: Placement) ->
     }
 
     let Placement::Card { cached_experts, .. } = placement else {
-        let experts = mapped_experts(blueprint, 0);
-        add(Memory::Mapped, Weights, blueprint.weight_bytes.saturating_sub(experts));
+        let experts = mapped_experts(network, 0);
+        add(Memory::Mapped, Weights, network.weight_bytes.saturating_sub(experts));
         add(Memory::Mapped, Experts, experts);
         return all;
     };
-    add(Memory::Card, Weights, blueprint.network.dense().iter().map(card_bytes).sum());
-    for (slot, count) in slot_pools(blueprint, cached_experts) {
+    add(Memory::Card, Weights, network.dense().iter().map(card_bytes).sum());
+    for (slot, count) in slot_pools(network, cached_experts) {
         add(Memory::Card, Slots(slot), slot * count as u64);
     }
     for role in [SlotTable, Position, Tiles, Tickets, PickRules, Shortlist] {
@@ -91,7 +84,7 @@ pub fn list(blueprint: &Blueprint, workload: &Workload, placement: Placement) ->
     for role in [SlotTable, Position, Angles, Residual, Logits, PickRules, Shortlist] {
         add(Memory::Pinned, role, beside_card(role));
     }
-    if cached_experts < blueprint.total_experts() {
+    if cached_experts < network.total_experts() {
         for role in [Staging(0), Staging(1)] {
             add(Memory::Card, role, scratch(role));
         }
@@ -103,16 +96,16 @@ pub fn list(blueprint: &Blueprint, workload: &Workload, placement: Placement) ->
             add(Memory::Host, role, beside_card(role));
         }
     }
-    add(Memory::Mapped, Weights, blueprint.network.embedding.bytes());
-    add(Memory::Mapped, Experts, mapped_experts(blueprint, cached_experts));
+    add(Memory::Mapped, Weights, network.embedding.bytes());
+    add(Memory::Mapped, Experts, mapped_experts(network, cached_experts));
     all
 }
 
 /// How many of `cached_experts` belong to `layer`: they are spread evenly, early layers first.
-pub fn cached_in_layer(blueprint: &Blueprint, cached_experts: usize, layer: usize) -> usize {
-    let layers = blueprint.network.layers.len();
+pub fn cached_in_layer(network: &Network, cached_experts: usize, layer: usize) -> usize {
+    let layers = network.layers.len();
     let share = cached_experts / layers + usize::from(layer < cached_experts % layers);
-    share.min(blueprint.geometry.experts.count)
+    share.min(network.geometry.experts.count)
 }
 
 /// The room that a matrix takes on the card.
@@ -144,11 +137,11 @@ pub fn recurrent_bytes(geometry: &Geometry) -> Bytes {
 }
 
 /// Each slot size with its number of slots. Mixed quants give layers different sizes.
-fn slot_pools(blueprint: &Blueprint, cached_experts: usize) -> Vec<(Bytes, usize)> {
+fn slot_pools(network: &Network, cached_experts: usize) -> Vec<(Bytes, usize)> {
     let mut pools: Vec<(Bytes, usize)> = Vec::new();
-    for (index, layer) in blueprint.network.layers.iter().enumerate() {
+    for (index, layer) in network.layers.iter().enumerate() {
         let (slot, count) =
-            (slot_bytes(&layer.experts), cached_in_layer(blueprint, cached_experts, index));
+            (slot_bytes(&layer.experts), cached_in_layer(network, cached_experts, index));
         match pools.iter_mut().find(|(size, _)| *size == slot) {
             Some((_, slots)) => *slots += count,
             None => pools.push((slot, count)),
@@ -157,28 +150,28 @@ fn slot_pools(blueprint: &Blueprint, cached_experts: usize) -> Vec<(Bytes, usize
     pools
 }
 
-fn mapped_experts(blueprint: &Blueprint, cached_experts: usize) -> Bytes {
-    let layers = blueprint.network.layers.iter().enumerate();
+fn mapped_experts(network: &Network, cached_experts: usize) -> Bytes {
+    let layers = network.layers.iter().enumerate();
     layers
         .map(|(index, layer)| {
             expert_bytes(&layer.experts)
-                * (blueprint.geometry.experts.count
-                    - cached_in_layer(blueprint, cached_experts, index)) as u64
+                * (network.geometry.experts.count - cached_in_layer(network, cached_experts, index))
+                    as u64
         })
         .sum()
 }
 
 /// What each layer remembers between passes.
-fn state(blueprint: &Blueprint, workload: &Workload) -> Vec<(Role, Bytes)> {
-    let delta_net = &blueprint.geometry.delta_net;
-    let kv = kv_entry_bytes(&blueprint.geometry, workload) * workload.context.0.into();
-    let recurrent = recurrent_bytes(&blueprint.geometry);
+fn state(network: &Network, workload: &Workload) -> Vec<(Role, Bytes)> {
+    let delta_net = &network.geometry.delta_net;
+    let kv = kv_entry_bytes(&network.geometry, workload) * workload.context.0.into();
+    let recurrent = recurrent_bytes(&network.geometry);
     let record = words(workload.tentative.get(), delta_net.projected_width());
-    let may_preview = blueprint.geometry.preview.is_some() && workload.tentative.0 > 0;
+    let may_preview = network.geometry.preview.is_some() && workload.tentative.0 > 0;
     let preview = words(may_preview.into(), delta_net.preview_values().into_iter().sum());
 
     let mut all = Vec::new();
-    for (index, layer) in blueprint.network.layers.iter().enumerate() {
+    for (index, layer) in network.layers.iter().enumerate() {
         match layer.mixer {
             Mixer::Attention(_) => all.push((Role::Kv(index), kv)),
             Mixer::DeltaNet(_) => {

@@ -1,11 +1,11 @@
 //! The sizes of the buffers whose contents last no longer than a pass.
 
 use lodger_gguf::Bytes;
+use lodger_model::{AttentionSizes, Geometry, Network};
 
 use super::streaming::{SEGMENT_EXPERTS, THIN_TOKENS, rows_streamed_ahead, staging_slots};
 use super::{Role, lent_slot_bytes};
-use crate::blueprint::{AttentionSizes, Blueprint, Geometry};
-use crate::workload::{Tokens, Workload};
+use crate::{Tokens, Workload};
 
 /// Activations are quantised in blocks of this many values, so their rows are padded to it.
 pub const BLOCK_VALUES: usize = 32;
@@ -25,8 +25,6 @@ const FEWEST_SPLITS: usize = 16;
 pub const EXACT_ROWS: usize = 32;
 /// Longer ones split attention's positions until their rows times their splits reach this.
 pub const BUSY_ROWS: usize = 2048;
-/// The most rows in a preview.
-pub const MOST_BLOCK_ROWS: usize = 256;
 /// The entries that the card's counts take, ahead of its groups.
 pub const GROUPS_HEADER: usize = 3;
 /// The most tokens that the card can shortlist for a pick.
@@ -35,8 +33,8 @@ pub const SHORTLIST: usize = 64;
 pub const SHORTLIST_SPAN: usize = 2048;
 
 /// The size of a buffer when the CPU runs alone; zero for one that is not its scratch.
-pub(super) fn on_cpu(role: Role, blueprint: &Blueprint, workload: &Workload) -> Bytes {
-    let Geometry { width, vocabulary, attention, delta_net, experts, .. } = blueprint.geometry;
+pub(super) fn on_cpu(role: Role, network: &Network, workload: &Workload) -> Bytes {
+    let Geometry { width, vocabulary, attention, delta_net, experts, .. } = network.geometry;
     let rows = workload.widest_pass().get();
     let choices = rows * experts.used;
     let mixed = padded(attention.output_width().max(delta_net.output_width()));
@@ -72,14 +70,12 @@ pub(super) fn on_cpu(role: Role, blueprint: &Blueprint, workload: &Workload) -> 
 }
 
 /// The same on a card, which has some of its own.
-pub(super) fn on_card(role: Role, blueprint: &Blueprint, workload: &Workload) -> Bytes {
-    let Geometry { vocabulary, attention, delta_net, experts, .. } = blueprint.geometry;
+pub(super) fn on_card(role: Role, network: &Network, workload: &Workload) -> Bytes {
+    let Geometry { vocabulary, attention, delta_net, experts, .. } = network.geometry;
     let rows = workload.widest_pass().get();
     match role {
-        Role::SlotTable => words(blueprint.total_experts(), 2),
-        Role::Staging(turn) => {
-            lent_slot_bytes(blueprint) * staging_slots(experts, rows, turn) as u64
-        }
+        Role::SlotTable => words(network.total_experts(), 2),
+        Role::Staging(turn) => lent_slot_bytes(network) * staging_slots(experts, rows, turn) as u64,
         Role::Position => words(1, 1),
         Role::Tickets => words(1, 1 + 2 * delta_net.key_heads),
         // A lone row keeps its gate's and its up projection's results apart.
@@ -89,35 +85,35 @@ pub(super) fn on_card(role: Role, blueprint: &Blueprint, workload: &Workload) ->
         Role::Partials if rows > EXACT_ROWS => {
             let splits = workload.context.get().div_ceil(ATTENTION_SPLIT);
             let busy = partials(attention, (rows * splits).min(BUSY_ROWS).max(rows));
-            busy.max(on_cpu(role, blueprint, workload))
+            busy.max(on_cpu(role, network, workload))
         }
         Role::Groups => words(GROUPS_HEADER + experts.count, 3),
         Role::Tiles => words(most_tiles(rows * experts.used, experts.count), 4),
         // A header, a bit for each token, and a token and a count for each that may have been used.
         Role::PickRules => words(1, 4 + vocabulary.div_ceil(32) + 2 * vocabulary),
         Role::Shortlist => words((1 + vocabulary.div_ceil(SHORTLIST_SPAN)) * SHORTLIST, 2),
-        _ => on_cpu(role, blueprint, workload),
+        _ => on_cpu(role, network, workload),
     }
 }
 
 /// The same in the RAM beside a card.
-pub(super) fn beside_card(role: Role, blueprint: &Blueprint, workload: &Workload) -> Bytes {
-    let Geometry { width, experts, .. } = blueprint.geometry;
+pub(super) fn beside_card(role: Role, network: &Network, workload: &Workload) -> Bytes {
+    let Geometry { width, experts, .. } = network.geometry;
     let rows = workload.widest_pass().get().min(rows_streamed_ahead(experts) - 1);
     let missed = (rows * experts.used).min(THIN_TOKENS * experts.count);
     let hidden = padded(experts.width.max(experts.shared_width));
     match role {
-        Role::Ring(_) => lent_slot_bytes(blueprint) * SEGMENT_EXPERTS as u64,
+        Role::Ring(_) => lent_slot_bytes(network) * SEGMENT_EXPERTS as u64,
         Role::Normed | Role::NormedBlocks => {
-            on_cpu(role, blueprint, &Workload { batch: Tokens(rows as u32), ..*workload })
+            on_cpu(role, network, &Workload { batch: Tokens(rows as u32), ..*workload })
         }
         Role::Members => words(missed, 1),
         Role::Hidden => words(missed, hidden),
         Role::HiddenBlocks => blocks(missed, hidden),
         Role::ExpertOutputs => words(missed, width),
-        Role::Logits => words(workload.logit_rows().min(LOGIT_ROWS), blueprint.geometry.vocabulary),
+        Role::Logits => words(workload.logit_rows().min(LOGIT_ROWS), network.geometry.vocabulary),
         Role::Shortlist => words(SHORTLIST, 2),
-        _ => on_card(role, blueprint, workload),
+        _ => on_card(role, network, workload),
     }
 }
 

@@ -1,6 +1,6 @@
 //! How a pass treats the experts that the card does not hold.
 
-use crate::blueprint::ExpertSizes;
+use lodger_model::ExpertSizes;
 
 /// For up to this many tokens the CPU computes an expert in about the time that a copy takes.
 pub const THIN_TOKENS: usize = 8;

@@ -1,9 +1,9 @@
 //! How llama.cpp sizes what a layer remembers.
 
 use lodger_gguf::Bytes;
+use lodger_model::block::{Attention, Block, Cache};
 
 use crate::Workload;
-use crate::shape::{Attention, Block, Cache};
 
 /// A cache holds a multiple of this many positions.
 const CELL_STEP: usize = 256;

@@ -1,10 +1,10 @@
 //! llama.cpp's cache, on the cards, of experts that live in RAM.
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
+use lodger_model::block::{Block, Experts};
 
 use super::{Seat, Setup, Split};
-use crate::Shape;
-use crate::shape::{Block, Experts};
 
 /// A cache that holds less than this share of the experts loses by uploading its misses.
 const LEAST_SHARE_FOR_UPLOADS: f64 = 0.45;
@@ -22,28 +22,28 @@ struct Pool {
 
 impl Setup {
     /// How much of the experts in RAM the cache has room for, from 0 to 1.
-    pub(crate) fn cached_share(&self, shape: &Shape) -> f64 {
-        (self.expert_cache.0 as f64 / in_ram(shape, &self.split).0.max(1) as f64).min(1.0)
+    pub(crate) fn cached_share(&self, spec: &Spec) -> f64 {
+        (self.expert_cache.0 as f64 / in_ram(spec, &self.split).0.max(1) as f64).min(1.0)
     }
 
     /// The share of the cache's misses that the CPU computes; the others are uploaded.
-    pub(crate) fn cpu_share(&self, shape: &Shape) -> f64 {
-        if self.cached_share(shape) < LEAST_SHARE_FOR_UPLOADS { SMALL_CACHE_CPU_SHARE } else { 0.0 }
+    pub(crate) fn cpu_share(&self, spec: &Spec) -> f64 {
+        if self.cached_share(spec) < LEAST_SHARE_FOR_UPLOADS { SMALL_CACHE_CPU_SHARE } else { 0.0 }
     }
 
     /// What the cache takes on `card`: whole slots, and none in a pool too small for one token.
-    pub(super) fn expert_cache_on(&self, card: usize, shape: &Shape) -> Bytes {
+    pub(super) fn expert_cache_on(&self, card: usize, spec: &Spec) -> Bytes {
         if self.expert_cache == Bytes::ZERO {
             return Bytes::ZERO;
         }
-        let shares = shares(shape, &self.split);
+        let shares = shares(spec, &self.split);
         let budget = self.expert_cache.0 as f64 * shares[card] as f64;
         let budget = budget / shares.iter().sum::<usize>().max(1) as f64;
-        let pools = pools(card, shape, &self.split);
+        let pools = pools(card, spec, &self.split);
         let all: f64 = pools.iter().map(|pool| pool.slot as f64 * pool.experts as f64).sum();
         let taken = |pool: &Pool| {
             // One slot pads the end, and the CPU's misses are given slots of zeros.
-            let spare = 1 + if self.cpu_share(shape) > 0.0 { pool.used } else { 0 };
+            let spare = 1 + if self.cpu_share(spec) > 0.0 { pool.used } else { 0 };
             let room = (budget * pool.experts as f64 / all) as u64;
             let slots = room.saturating_sub(spare).min(pool.experts);
             if slots < pool.used { Bytes::ZERO } else { Bytes(pool.slot) * (slots + spare) }
@@ -53,34 +53,34 @@ impl Setup {
 }
 
 /// The largest cache, in whole MiB, whose part on each card is within that card's `spare` memory.
-pub(super) fn largest(shape: &Shape, split: &Split, spare: impl Iterator<Item = Bytes>) -> Bytes {
-    let shares = shares(shape, split);
+pub(super) fn largest(spec: &Spec, split: &Split, spare: impl Iterator<Item = Bytes>) -> Bytes {
+    let shares = shares(spec, split);
     let all = shares.iter().sum::<usize>() as u64;
     let limits =
         spare.zip(shares).filter_map(|(room, share)| (room * all).0.checked_div(share as u64));
-    Bytes::mib(limits.min().unwrap_or(0).min(in_ram(shape, split).0) / Bytes::mib(1).0)
+    Bytes::mib(limits.min().unwrap_or(0).min(in_ram(spec, split).0) / Bytes::mib(1).0)
 }
 
-fn in_ram(shape: &Shape, split: &Split) -> Bytes {
-    split.host_expert_layers(shape).map(|layer| shape.blocks[layer].expert_bytes()).sum()
+fn in_ram(spec: &Spec, split: &Split) -> Bytes {
+    split.host_expert_layers(spec).map(|layer| spec.blocks[layer].expert_bytes()).sum()
 }
 
 /// `-ts` divides the cache among the cards that have a use for it.
-fn shares(shape: &Shape, split: &Split) -> Vec<usize> {
+fn shares(spec: &Spec, split: &Split) -> Vec<usize> {
     let mut shares = vec![0; split.shares.len()];
-    for layer in split.host_expert_layers(shape) {
-        if let Seat::Card(card) = split.seat(shape, layer) {
+    for layer in split.host_expert_layers(spec) {
+        if let Seat::Card(card) = split.seat(spec, layer) {
             shares[card] = split.shares[card];
         }
     }
     shares
 }
 
-fn pools(card: usize, shape: &Shape, split: &Split) -> Vec<Pool> {
+fn pools(card: usize, spec: &Spec, split: &Split) -> Vec<Pool> {
     let layers =
-        split.host_expert_layers(shape).filter(|&it| split.seat(shape, it) == Seat::Card(card));
+        split.host_expert_layers(spec).filter(|&it| split.seat(spec, it) == Seat::Card(card));
     let mut pools: Vec<Pool> = Vec::new();
-    for Block { experts, parts, .. } in layers.map(|layer| &shape.blocks[layer]) {
+    for Block { experts, parts, .. } in layers.map(|layer| &spec.blocks[layer]) {
         let Some(Experts { count, used, .. }) = *experts else { continue };
         let slot = parts.routed_matrix_bytes().0 / count as u64;
         match pools.iter_mut().find(|pool| pool.slot == slot) {

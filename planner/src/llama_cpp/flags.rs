@@ -1,9 +1,10 @@
 //! A setup as llama-server's arguments.
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
 
 use super::{Setup, cache, uploader};
-use crate::{Card, Shape, Tokens, Workload};
+use crate::{Card, Tokens, Workload};
 
 /// llama-server's own default for the tokens that it gathers before it starts on them.
 const LOGICAL_BATCH: Tokens = Tokens(2048);
@@ -12,7 +13,7 @@ const IDLE_OVERRIDE: &str = "no_pipeline=CPU";
 
 impl Setup {
     /// The arguments that make llama-server take just the memory that was planned.
-    pub fn flags(&self, shape: &Shape, cards: &[Card], workload: &Workload) -> Vec<String> {
+    pub fn flags(&self, spec: &Spec, cards: &[Card], workload: &Workload) -> Vec<String> {
         let mut flags = Vec::new();
         let mut add = |flag: &str, value: &dyn ToString| {
             flags.extend([flag.to_owned(), value.to_string()]);
@@ -31,20 +32,20 @@ impl Setup {
         if cards.len() > 1 || !addresses.is_empty() {
             add("-ts", &split.shares.iter().map(usize::to_string).collect::<Vec<_>>().join(","));
         }
-        if shape.has_experts() && !cards.is_empty() {
+        if spec.has_experts() && !cards.is_empty() {
             add("--n-cpu-moe", &split.n_cpu_moe);
         }
-        if split.no_pipeline && split.n_cpu_moe == 0 && split.is_complete(shape) {
+        if split.no_pipeline && split.n_cpu_moe == 0 && split.is_complete(spec) {
             add("-ot", &IDLE_OVERRIDE);
         }
         if self.expert_cache > Bytes::ZERO {
             add("--moe-cache-mib", &mebibytes(self.expert_cache));
-            if self.cpu_share(shape) > 0.0 {
-                add("--moe-cache-cpu-share", &self.cpu_share(shape));
+            if self.cpu_share(spec) > 0.0 {
+                add("--moe-cache-cpu-share", &self.cpu_share(spec));
             }
         }
         // Weights that are read, and not mapped, are pinned, and so reach the card faster.
-        if uploader(cards).is_some() && !split.is_resident(shape) {
+        if uploader(cards).is_some() && !split.is_resident(spec) {
             add("--load-mode", &"none");
         }
         add("-c", &(cache::context_cells(workload) * self.slots.get()));

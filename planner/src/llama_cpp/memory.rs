@@ -1,10 +1,11 @@
 //! Adds up what llama-server puts on each device.
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
 
 use super::{Seat, Setup, Split, cache, scratch, uploader};
 use crate::ledger::{DRIVER_HOST_BYTES, tokenizer_bytes};
-use crate::{Backend, Card, Layout, Ledger, Machine, Plan, Shape, Verdict, Workload};
+use crate::{Backend, Card, Layout, Ledger, Machine, Plan, Verdict, Workload};
 
 /// What a card's pool of temporaries and its libraries take once it has run: 37 and 199 MiB in logs.
 const POOL_BYTES: Bytes = Bytes::mib(200);
@@ -23,23 +24,18 @@ const PROMPT_CACHE_STEP: Bytes = Bytes::mib(256);
 
 impl Plan {
     /// Judges running llama-server with just this `setup`, which has a share for each card.
-    pub fn for_llama_cpp(
-        shape: &Shape,
-        machine: &Machine,
-        workload: Workload,
-        setup: Setup,
-    ) -> Self {
+    pub fn for_llama_cpp(spec: &Spec, machine: &Machine, workload: Workload, setup: Setup) -> Self {
         let mut devices = vec![Ledger::empty("RAM", machine.host.memory)];
         devices.extend(machine.cards.iter().map(|card| Ledger::empty(&card.name, card.memory)));
-        charge_model(&mut devices, shape, &workload, &setup);
-        let buffers = scratch::sizes(shape, &workload, &setup, &machine.cards);
+        charge_model(&mut devices, spec, &workload, &setup);
+        let buffers = scratch::sizes(spec, &workload, &setup, &machine.cards);
         for (device, buffer) in devices.iter_mut().zip(&buffers) {
             device.compute = buffer.common;
         }
         for (index, card) in machine.cards.iter().enumerate() {
             let (device, extra) = (&mut devices[1 + index], buffers[1 + index].card_only);
             device.extras.card_only = extra + pool_bytes(card);
-            device.extras.expert_cache = setup.expert_cache_on(index, shape);
+            device.extras.expert_cache = setup.expert_cache_on(index, spec);
         }
         let first_local = uploader(&machine.cards).map_or(Seat::Host, Seat::Card);
         devices[first_local.index()].extras.projector =
@@ -48,10 +44,10 @@ impl Plan {
         let mut host = devices.remove(0);
         // Uploads can make the host's buffer grow too, as KV and state pass through it.
         host.extras.card_only = buffers[0].card_only;
-        host.extras.server = server_bytes(shape, machine);
-        setup.charge_prompts(&mut host, shape, &workload);
+        host.extras.server = server_bytes(spec, machine);
+        setup.charge_prompts(&mut host, spec, &workload);
 
-        let verdict = match setup.split.is_resident(shape) {
+        let verdict = match setup.split.is_resident(spec) {
             true => Verdict::Resident,
             false if devices.is_empty() => Verdict::Cpu,
             false => Verdict::Offload,
@@ -67,36 +63,31 @@ impl Setup {
     pub(super) fn keep_prompts_in(
         &mut self,
         ram: &mut Ledger,
-        shape: &Shape,
+        spec: &Spec,
         workload: &Workload,
         asked: Option<Bytes>,
     ) {
         let asked = asked.map(|size| Bytes::mib(size.min(ram.spare()).0 / Bytes::mib(1).0));
         let spare = ram.spare().saturating_sub(asked.unwrap_or_default());
-        let one_each = checkpoint_bytes(shape, workload, self);
+        let one_each = checkpoint_bytes(spec, workload, self);
         let affordable = (spare.0 / 2).checked_div(one_each.0).unwrap_or(0) as usize;
         let more = affordable.min(MOST_CHECKPOINTS - self.checkpoints);
         let steps = spare.saturating_sub(one_each * more as u64).0 / 2 / PROMPT_CACHE_STEP.0;
         self.checkpoints += more;
         self.prompt_cache = asked.unwrap_or((PROMPT_CACHE_STEP * steps).min(MOST_PROMPT_CACHE));
-        self.charge_prompts(ram, shape, workload);
+        self.charge_prompts(ram, spec, workload);
         ram.add_up();
     }
 
-    fn charge_prompts(&self, ram: &mut Ledger, shape: &Shape, workload: &Workload) {
+    fn charge_prompts(&self, ram: &mut Ledger, spec: &Spec, workload: &Workload) {
         ram.extras.prompt_cache = self.prompt_cache;
-        ram.extras.checkpoints = checkpoint_bytes(shape, workload, self) * self.checkpoints as u64;
+        ram.extras.checkpoints = checkpoint_bytes(spec, workload, self) * self.checkpoints as u64;
     }
 }
 
 /// The weights, KV and state that `layer` brings to its card, as llama.cpp counts layers.
-pub(super) fn layer_bytes(
-    shape: &Shape,
-    workload: &Workload,
-    setup: &Setup,
-    layer: usize,
-) -> Bytes {
-    match shape.blocks.get(layer) {
+pub(super) fn layer_bytes(spec: &Spec, workload: &Workload, setup: &Setup, layer: usize) -> Bytes {
+    match spec.blocks.get(layer) {
         Some(block) => {
             let slots = setup.slots.get();
             let state = cache::state_bytes(block) * slots as u64;
@@ -104,40 +95,40 @@ pub(super) fn layer_bytes(
             let experts = if has_experts { block.expert_bytes() } else { Bytes::ZERO };
             block.dense.bytes + experts + cache::kv_bytes(block, workload, slots) + state
         }
-        None if layer + 1 == Split::all_layers(shape) => shape.output.bytes,
+        None if layer + 1 == Split::all_layers(spec) => spec.output.bytes,
         None => Bytes::ZERO,
     }
 }
 
 /// The least that any split needs: of the cards if it is resident, and of all memory together.
-pub(super) fn floor(shape: &Shape, machine: &Machine, workload: &Workload) -> [Bytes; 2] {
+pub(super) fn floor(spec: &Spec, machine: &Machine, workload: &Workload) -> [Bytes; 2] {
     let mut devices = [0, 1].map(|_| Ledger::empty("", machine.host.memory));
-    let split = Split { shares: vec![Split::all_layers(shape)], ..Split::default() };
-    charge_model(&mut devices, shape, workload, &Setup::new(split));
+    let split = Split { shares: vec![Split::all_layers(spec)], ..Split::default() };
+    charge_model(&mut devices, spec, workload, &Setup::new(split));
     let [in_ram, on_card] = devices.map(|it| it.weights + it.kv + it.recurrent);
     let on_cards = on_card + machine.cards.iter().map(pool_bytes).sum();
-    [on_cards, (on_cards + in_ram + server_bytes(shape, machine)).saturating_sub(shape.tied)]
+    [on_cards, (on_cards + in_ram + server_bytes(spec, machine)).saturating_sub(spec.tied)]
 }
 
-fn charge_model(devices: &mut [Ledger], shape: &Shape, workload: &Workload, setup: &Setup) {
+fn charge_model(devices: &mut [Ledger], spec: &Spec, workload: &Workload, setup: &Setup) {
     let (split, slots) = (&setup.split, setup.slots.get());
-    for (layer, block) in shape.blocks.iter().enumerate() {
-        let device = &mut devices[split.seat(shape, layer).index()];
+    for (layer, block) in spec.blocks.iter().enumerate() {
+        let device = &mut devices[split.seat(spec, layer).index()];
         device.weights += block.dense.bytes;
         device.kv += cache::kv_bytes(block, workload, slots);
         device.recurrent += cache::state_bytes(block) * slots as u64;
-        devices[split.expert_seat(shape, layer).index()].charge_experts(block.expert_bytes());
+        devices[split.expert_seat(spec, layer).index()].charge_experts(block.expert_bytes());
     }
-    devices[Seat::Host.index()].weights += shape.input.bytes;
+    devices[Seat::Host.index()].weights += spec.input.bytes;
     // A table that is the head too is loaded twice, unless both are in RAM.
-    let seat = split.output_seat(shape);
-    let shared = if seat == Seat::Host { shape.tied } else { Bytes::ZERO };
-    devices[seat.index()].weights += shape.output.bytes.saturating_sub(shared);
+    let seat = split.output_seat(spec);
+    let shared = if seat == Seat::Host { spec.tied } else { Bytes::ZERO };
+    devices[seat.index()].weights += spec.output.bytes.saturating_sub(shared);
 }
 
-fn server_bytes(shape: &Shape, machine: &Machine) -> Bytes {
+fn server_bytes(spec: &Spec, machine: &Machine) -> Bytes {
     let driver = uploader(&machine.cards).map_or(Bytes::ZERO, |_| DRIVER_HOST_BYTES);
-    SERVER_BYTES + tokenizer_bytes(shape.vocabulary) + driver
+    SERVER_BYTES + tokenizer_bytes(spec.vocabulary) + driver
 }
 
 fn pool_bytes(card: &Card) -> Bytes {
@@ -148,7 +139,7 @@ fn pool_bytes(card: &Card) -> Bytes {
 }
 
 /// One checkpoint for every slot.
-fn checkpoint_bytes(shape: &Shape, workload: &Workload, setup: &Setup) -> Bytes {
-    let one: Bytes = shape.blocks.iter().map(|b| cache::checkpoint_bytes(b, workload)).sum();
+fn checkpoint_bytes(spec: &Spec, workload: &Workload, setup: &Setup) -> Bytes {
+    let one: Bytes = spec.blocks.iter().map(|b| cache::checkpoint_bytes(b, workload)).sum();
     one * setup.slots.get() as u64
 }

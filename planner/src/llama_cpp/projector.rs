@@ -1,9 +1,8 @@
 //! A projector, which turns images or sound into embeddings.
 
 use lodger_gguf::{Bytes, Metadata, TensorInfo};
-
-use crate::ShapeError;
-use crate::keys::Keys;
+use lodger_model::SpecError;
+use lodger_model::keys::Keys;
 
 /// Projectors that take images of any size prepare for this many patches: 46 by 46 tokens of four.
 const PATCHES_AT_ANY_SIZE: usize = 8464;
@@ -30,10 +29,10 @@ pub struct Projector {
 
 impl Projector {
     /// Sizes the projector behind a header.
-    pub fn read(metadata: &Metadata, tensors: &[TensorInfo]) -> Result<Self, ShapeError> {
+    pub fn read(metadata: &Metadata, tensors: &[TensorInfo]) -> Result<Self, SpecError> {
         let keys = Keys::new(metadata)?;
         if keys.architecture != "clip" {
-            return Err(ShapeError::NoProjector);
+            return Err(SpecError::NoProjector);
         }
         let hears = keys.has("audio.embedding_length");
         let sees = keys.has("vision.embedding_length") || !hears;
@@ -57,7 +56,7 @@ impl Projector {
     }
 }
 
-fn patches(keys: &Keys) -> Result<usize, ShapeError> {
+fn patches(keys: &Keys) -> Result<usize, SpecError> {
     let kind = |key| keys.metadata.string(&keys.full(key));
     let kind = kind("vision.projector_type")?.or(kind("projector_type")?);
     let sizes =
@@ -66,7 +65,7 @@ fn patches(keys: &Keys) -> Result<usize, ShapeError> {
     Ok(fixed.map_or(PATCHES_AT_ANY_SIZE, |(image, patch)| image.div_ceil(patch).pow(2)))
 }
 
-fn encoder_bytes(keys: &Keys, sense: &str, positions: usize) -> Result<Bytes, ShapeError> {
+fn encoder_bytes(keys: &Keys, sense: &str, positions: usize) -> Result<Bytes, SpecError> {
     let size = |key| keys.optional_size(&format!("{sense}.{key}"));
     let width = size("embedding_length")?.unwrap_or(USUAL_WIDTHS.0);
     let hidden = size("feed_forward_length")?.unwrap_or(USUAL_WIDTHS.1).max(4 * width);

@@ -5,12 +5,11 @@
 //! then do whole layers leave.
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
 
 use super::{Setup, Split, balance, expert_cache, memory};
 use crate::plan::greatest;
-use crate::{
-    Assumption, Layout, Ledger, Machine, Plan, PlanRequest, Shape, Tokens, Verdict, Workload,
-};
+use crate::{Assumption, Layout, Ledger, Machine, Plan, PlanRequest, Tokens, Verdict, Workload};
 
 /// llama.cpp's own batch, below which prompts slow down badly.
 pub(crate) const LEAST_BATCH: Tokens = Tokens(512);
@@ -22,8 +21,8 @@ const BATCH_STEP: u32 = 256;
 const DIVISION_ROUNDS: usize = 4;
 
 /// The batch when memory is no object.
-pub(crate) fn usual_batch(shape: &Shape, machine: &Machine) -> Tokens {
-    if shape.has_experts() && !machine.cards.is_empty() { EXPERT_BATCH } else { LEAST_BATCH }
+pub(crate) fn usual_batch(spec: &Spec, machine: &Machine) -> Tokens {
+    if spec.has_experts() && !machine.cards.is_empty() { EXPERT_BATCH } else { LEAST_BATCH }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +35,7 @@ struct Rung {
 
 /// One model on one machine, with one KV type.
 pub(crate) struct Search<'a> {
-    pub shape: &'a Shape,
+    pub spec: &'a Spec,
     pub machine: &'a Machine,
     pub request: &'a PlanRequest,
     /// With the usual batch.
@@ -60,7 +59,7 @@ impl Search<'_> {
 
     /// Whether the sums alone, without a search, leave hope of `verdict` or better.
     pub fn may_reach(&self, verdict: Verdict) -> bool {
-        let [on_cards, in_all] = memory::floor(self.shape, self.machine, &self.workload);
+        let [on_cards, in_all] = memory::floor(self.spec, self.machine, &self.workload);
         let (vram, ram) = (self.machine.usable_vram(), self.machine.host.memory.usable());
         match verdict {
             Verdict::TooBig => true,
@@ -71,11 +70,11 @@ impl Search<'_> {
 
     fn top(&self) -> Rung {
         let has_cards = !self.machine.cards.is_empty();
-        let asked = self.request.n_cpu_moe.filter(|_| has_cards && self.shape.has_experts());
+        let asked = self.request.n_cpu_moe.filter(|_| has_cards && self.spec.has_experts());
         Rung {
-            n_cpu_moe: asked.unwrap_or(0).min(self.shape.blocks.len()),
+            n_cpu_moe: asked.unwrap_or(0).min(self.spec.blocks.len()),
             batch: self.workload.batch,
-            card_layers: if has_cards { Split::all_layers(self.shape) } else { 0 },
+            card_layers: if has_cards { Split::all_layers(self.spec) } else { 0 },
             no_pipeline: false,
         }
     }
@@ -95,7 +94,7 @@ impl Search<'_> {
             extend(&|last| vec![Rung { no_pipeline: true, ..last }]);
         }
         if may_move_experts {
-            let blocks = &self.shape.blocks;
+            let blocks = &self.spec.blocks;
             let counts = || (1..=blocks.len()).filter(|count| blocks[count - 1].experts.is_some());
             extend(&|last| counts().map(|n_cpu_moe| Rung { n_cpu_moe, ..last }).collect());
         }
@@ -105,7 +104,7 @@ impl Search<'_> {
             extend(&|last| sizes().map(|size| Rung { batch: Tokens(size), ..last }).collect());
         }
         if may_move_experts {
-            let counts = |last: Rung| (self.shape.draft_layers + 2..last.card_layers).rev();
+            let counts = |last: Rung| (self.spec.draft_layers + 2..last.card_layers).rev();
             extend(&|last| counts(last).map(|card_layers| Rung { card_layers, ..last }).collect());
         }
         flights
@@ -156,7 +155,7 @@ impl Search<'_> {
 
     /// Divides the layers of `rung` among cards with at most these `rooms`.
     fn divide(&self, rung: Rung, mut rooms: Vec<Bytes>, insists: bool) -> Option<Plan> {
-        let Self { shape, machine, request, .. } = *self;
+        let Self { spec, machine, request, .. } = *self;
         let workload = Workload { batch: rung.batch, ..self.workload };
         let Rung { n_cpu_moe, no_pipeline, .. } = rung;
         let mut setup = Setup {
@@ -165,9 +164,9 @@ impl Search<'_> {
             checkpoints: memory::LEAST_CHECKPOINTS,
             ..Setup::new(Split { shares: Vec::new(), n_cpu_moe, no_pipeline })
         };
-        let all = Split::all_layers(shape);
+        let all = Split::all_layers(spec);
         let layers: Vec<_> = (all - rung.card_layers..all)
-            .map(|layer| memory::layer_bytes(shape, &workload, &setup, layer))
+            .map(|layer| memory::layer_bytes(spec, &workload, &setup, layer))
             .collect();
 
         let mut last = None;
@@ -180,7 +179,7 @@ impl Search<'_> {
                 break;
             }
             setup.split.shares = shares;
-            let plan = Plan::for_llama_cpp(shape, machine, workload, setup.clone());
+            let plan = Plan::for_llama_cpp(spec, machine, workload, setup.clone());
             if plan.cards.iter().all(Ledger::fits) && (!machine.is_unified() || plan.fits()) {
                 return Some(plan);
             }
@@ -201,14 +200,14 @@ impl Search<'_> {
         let movable = if self.request.n_cpu_moe.is_some() || fixed.n_cpu_moe == 0 {
             0
         } else {
-            self.shape.blocks.len() - fixed.n_cpu_moe
+            self.spec.blocks.len() - fixed.n_cpu_moe
         };
         let plan = plan_with(greatest(movable, |more| plan_with(more).is_some()))?;
         let setup = plan.setup()?.clone();
         let spare = plan.cards.iter().map(Ledger::spare);
-        let expert_cache = expert_cache::largest(self.shape, &setup.split, spare);
+        let expert_cache = expert_cache::largest(self.spec, &setup.split, spare);
         let setup = Setup { expert_cache, ..setup };
-        let plan = Plan::for_llama_cpp(self.shape, self.machine, plan.workload, setup);
+        let plan = Plan::for_llama_cpp(self.spec, self.machine, plan.workload, setup);
         // llama.cpp refuses a cache that cannot hold one token's experts.
         let has_cache = plan.cards.iter().any(|card| card.extras.expert_cache > Bytes::ZERO);
         (has_cache && plan.fits()).then_some(plan)
@@ -218,7 +217,7 @@ impl Search<'_> {
         if let Layout::LlamaCpp(setup) = &mut plan.layout {
             setup.keep_prompts_in(
                 &mut plan.host,
-                self.shape,
+                self.spec,
                 &plan.workload,
                 self.request.cache_ram,
             );

@@ -1,6 +1,6 @@
 //! Where llama.cpp puts each layer, given `-ngl`, `-ts` and `--n-cpu-moe`.
 
-use crate::Shape;
+use lodger_model::Spec;
 
 /// A device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +34,8 @@ pub struct Split {
 
 impl Split {
     /// The layers of `shape`, as llama.cpp counts them.
-    pub fn all_layers(shape: &Shape) -> usize {
-        shape.blocks.len() + shape.draft_layers + 1
+    pub fn all_layers(spec: &Spec) -> usize {
+        spec.blocks.len() + spec.draft_layers + 1
     }
 
     /// The layers on all cards together.
@@ -44,13 +44,13 @@ impl Split {
     }
 
     /// Whether every layer is on a card, if not all of its experts.
-    pub fn is_complete(&self, shape: &Shape) -> bool {
-        self.card_layers() >= Self::all_layers(shape)
+    pub fn is_complete(&self, spec: &Spec) -> bool {
+        self.card_layers() >= Self::all_layers(spec)
     }
 
     /// Where `layer` is, but for its routed experts.
-    pub fn seat(&self, shape: &Shape, layer: usize) -> Seat {
-        let mut first = Self::all_layers(shape);
+    pub fn seat(&self, spec: &Spec, layer: usize) -> Seat {
+        let mut first = Self::all_layers(spec);
         for (card, share) in self.shares.iter().enumerate().rev() {
             first = first.saturating_sub(*share);
             if layer >= first {
@@ -61,29 +61,29 @@ impl Split {
     }
 
     /// Where the routed experts of `layer` are.
-    pub fn expert_seat(&self, shape: &Shape, layer: usize) -> Seat {
-        if layer < self.n_cpu_moe { Seat::Host } else { self.seat(shape, layer) }
+    pub fn expert_seat(&self, spec: &Spec, layer: usize) -> Seat {
+        if layer < self.n_cpu_moe { Seat::Host } else { self.seat(spec, layer) }
     }
 
     /// Where the output head is.
-    pub fn output_seat(&self, shape: &Shape) -> Seat {
-        self.seat(shape, Self::all_layers(shape) - 1)
+    pub fn output_seat(&self, spec: &Spec) -> Seat {
+        self.seat(spec, Self::all_layers(spec) - 1)
     }
 
     /// The layers whose routed experts are in RAM.
-    pub fn host_expert_layers<'a>(&'a self, shape: &'a Shape) -> impl Iterator<Item = usize> + 'a {
-        (0..shape.blocks.len()).filter(|&layer| {
-            shape.blocks[layer].experts.is_some() && self.expert_seat(shape, layer) == Seat::Host
+    pub fn host_expert_layers<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = usize> + 'a {
+        (0..spec.blocks.len()).filter(|&layer| {
+            spec.blocks[layer].experts.is_some() && self.expert_seat(spec, layer) == Seat::Host
         })
     }
 
     /// Whether the cards hold everything but the embedding table.
-    pub fn is_resident(&self, shape: &Shape) -> bool {
-        self.is_complete(shape) && self.host_expert_layers(shape).next().is_none()
+    pub fn is_resident(&self, spec: &Spec) -> bool {
+        self.is_complete(spec) && self.host_expert_layers(spec).next().is_none()
     }
 
     /// llama.cpp pipelines whenever several cards hold every layer and no tensor is overridden.
-    pub fn is_pipelined(&self, shape: &Shape) -> bool {
-        self.shares.len() > 1 && self.is_complete(shape) && self.n_cpu_moe == 0 && !self.no_pipeline
+    pub fn is_pipelined(&self, spec: &Spec) -> bool {
+        self.shares.len() > 1 && self.is_complete(spec) && self.n_cpu_moe == 0 && !self.no_pipeline
     }
 }

@@ -6,12 +6,12 @@
 use std::iter;
 
 use lodger_gguf::Bytes;
+use lodger_model::Network;
 
 use super::lending::lent_slots;
 use crate::plan::greatest;
 use crate::{
-    Blueprint, Card, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload,
-    buffers,
+    Card, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload, buffers,
 };
 
 /// Each pass brings the experts in RAM across the link anew, and each expert sees only a few of
@@ -35,7 +35,7 @@ pub(crate) fn batches(request: &PlanRequest, usual: Tokens) -> impl Iterator<Ite
 
 /// The highest plan that fits, or else the one that best shows what is missing.
 pub(crate) fn plan(
-    blueprint: &Blueprint,
+    network: &Network,
     machine: &Machine,
     request: &PlanRequest,
     usual: Workload,
@@ -47,16 +47,15 @@ pub(crate) fn plan(
 
     let host = &machine.host;
     let Some(card) = machine.card() else {
-        let on_cpu =
-            |workload| Plan::on_cpu(blueprint, host, workload).with_least_requests(request);
+        let on_cpu = |workload| Plan::on_cpu(network, host, workload).with_least_requests(request);
         let best = workloads.into_iter().map(on_cpu).find(Plan::fits);
         return best.unwrap_or_else(|| on_cpu(modest));
     };
-    let all = blueprint.total_experts();
+    let all = network.total_experts();
     let most = request.cached_experts.unwrap_or(all).min(all);
     // Where the card's memory is RAM, an expert that is left off it saves none.
     let least = if card.site == Site::Unified { most } else { 0 };
-    let ladder = Ladder { blueprint, card, host, request, workloads, modest, least, most };
+    let ladder = Ladder { network, card, host, request, workloads, modest, least, most };
 
     let mut misfit = None;
     for plan in ladder.resident().chain(ladder.offloading()) {
@@ -77,7 +76,7 @@ pub(crate) fn plan(
 }
 
 struct Ladder<'a> {
-    blueprint: &'a Blueprint,
+    network: &'a Network,
     card: &'a Card,
     host: &'a Host,
     request: &'a PlanRequest,
@@ -93,16 +92,16 @@ struct Ladder<'a> {
 
 impl Ladder<'_> {
     fn rung(&self, workload: Workload, own_slots: usize) -> Plan {
-        Plan::on_card(self.blueprint, self.card, self.host, workload, own_slots..=self.most)
+        Plan::on_card(self.network, self.card, self.host, workload, own_slots..=self.most)
             .with_least_requests(self.request)
     }
 
     /// The plans that give every expert a slot of its own. They need no staging, so they can fit where a plan with
     /// fewer experts would not.
     fn resident(&self) -> impl Iterator<Item = Plan> {
-        let Blueprint { weight_bytes, network, .. } = self.blueprint;
-        let may_fit = *weight_bytes <= self.card.memory.usable() + network.embedding.bytes();
-        let is_possible = may_fit && self.most == self.blueprint.total_experts();
+        let Network { weight_bytes, embedding, .. } = self.network;
+        let may_fit = *weight_bytes <= self.card.memory.usable() + embedding.bytes();
+        let is_possible = may_fit && self.most == self.network.total_experts();
         // Rather than cut the batch, give up slots: its scratch is lent back for the answer.
         let batches = if self.least < self.most { 1 } else { usize::MAX };
         let workloads = self.workloads.iter().take(batches).filter(move |_| is_possible);
@@ -116,16 +115,16 @@ impl Ladder<'_> {
     /// Lest it read faster, half the batch still streams three quarters as many experts, and below
     /// the modest batch it gets none.
     fn offloading(&self) -> impl Iterator<Item = Plan> {
-        let all = self.blueprint.total_experts();
+        let all = self.network.total_experts();
         let most = self.most.min(all - 1);
         let bare = Placement::Card { cached_experts: 0, most_experts: self.most };
         let workloads = self.workloads.iter().filter(move |_| self.least <= most);
         workloads.scan((usize::MAX, 0_usize), move |(held_above, streamed_above), &workload| {
-            let list = buffers::list(self.blueprint, &workload, bare);
+            let list = buffers::list(self.network, &workload, bare);
             let taken = list.iter().filter(|it| it.memory == Memory::Card).map(|it| it.bytes).sum();
             let room = self.card.memory.usable().saturating_sub(taken);
             let [lent, lent_while_reading] = [Tokens(1), workload.batch]
-                .map(|rows| lent_slots(self.blueprint, &workload, &list, rows, Tokens(0)));
+                .map(|rows| lent_slots(self.network, &workload, &list, rows, Tokens(0)));
             let streamed = (*streamed_above * 3).div_ceil(4);
             let limits = [
                 if workload.batch < self.modest.batch { 0 } else { most },
@@ -142,10 +141,10 @@ impl Ladder<'_> {
 
     /// How many slots `room` holds, up to `wanted`.
     fn slots_within(&self, room: Bytes, wanted: usize) -> usize {
-        let layers = self.blueprint.network.layers.iter();
+        let layers = self.network.layers.iter();
         let sizes: Vec<_> = layers.map(|layer| buffers::slot_bytes(&layer.experts)).collect();
         greatest(wanted, |count| {
-            let in_layer = |layer| buffers::cached_in_layer(self.blueprint, count, layer) as u64;
+            let in_layer = |layer| buffers::cached_in_layer(self.network, count, layer) as u64;
             let pools = sizes.iter().enumerate().map(|(layer, &size)| size * in_layer(layer));
             pools.sum::<Bytes>() <= room
         })

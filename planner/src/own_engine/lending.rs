@@ -1,6 +1,8 @@
 //! How many experts a card holds at a given moment, with the slots that idle buffers lend.
 
-use crate::{Blueprint, Buffer, Layout, Memory, Placement, Plan, Shape, Tokens, Workload, buffers};
+use lodger_model::{Network, Spec};
+
+use crate::{Buffer, Layout, Memory, Placement, Plan, Tokens, Workload, buffers};
 
 impl Plan {
     /// How many routed experts have a slot that is never taken back. The memory lines count these.
@@ -14,22 +16,21 @@ impl Plan {
     }
 
     /// How many the card holds while it answers, with `depth` tokens of the context filled.
-    pub fn experts_while_answering(&self, shape: &Shape, depth: Tokens) -> usize {
-        self.experts_during_pass(shape, Tokens(1), depth)
+    pub fn experts_while_answering(&self, spec: &Spec, depth: Tokens) -> usize {
+        self.experts_during_pass(spec, Tokens(1), depth)
     }
 
     /// How many it holds while it reads a whole batch that follows `depth` tokens.
-    pub fn experts_while_reading(&self, shape: &Shape, depth: Tokens) -> usize {
-        self.experts_during_pass(shape, self.workload.batch, depth)
+    pub fn experts_while_reading(&self, spec: &Spec, depth: Tokens) -> usize {
+        self.experts_during_pass(spec, self.workload.batch, depth)
     }
 
-    pub(crate) fn experts_during_pass(&self, shape: &Shape, rows: Tokens, depth: Tokens) -> usize {
-        let (Layout::Lodger { buffers, .. }, Ok(blueprint)) = (&self.layout, &shape.blueprint)
-        else {
+    pub(crate) fn experts_during_pass(&self, spec: &Spec, rows: Tokens, depth: Tokens) -> usize {
+        let (Layout::Lodger { buffers, .. }, Ok(network)) = (&self.layout, &spec.network) else {
             return 0;
         };
         let (own, most) = self.slot_limits();
-        most.min(own + lent_slots(blueprint, &self.workload, buffers, rows, depth))
+        most.min(own + lent_slots(network, &self.workload, buffers, rows, depth))
     }
 
     fn slot_limits(&self) -> (usize, usize) {
@@ -44,15 +45,15 @@ impl Plan {
 
 /// The slots that the card's part of `list` lends during a pass of `rows` after `depth` tokens.
 pub(super) fn lent_slots(
-    blueprint: &Blueprint,
+    network: &Network,
     workload: &Workload,
     list: &[Buffer],
     rows: Tokens,
     depth: Tokens,
 ) -> usize {
-    let (slot, end) = (buffers::lent_slot_bytes(blueprint), Tokens(depth.0.saturating_add(rows.0)));
+    let (slot, end) = (buffers::lent_slot_bytes(network), Tokens(depth.0.saturating_add(rows.0)));
     let lent_by = |&buffer: &Buffer| {
-        let in_use = buffers::in_use(buffer, blueprint, workload, rows, end);
+        let in_use = buffers::in_use(buffer, network, workload, rows, end);
         buffers::lendable_slots(buffer.bytes, in_use, slot)
     };
     list.iter().filter(|buffer| buffer.memory == Memory::Card).map(lent_by).sum()

@@ -8,6 +8,7 @@ mod prompt_cache;
 use std::ops::RangeInclusive;
 
 use lodger_gguf::Bytes;
+use lodger_model::Network;
 
 pub(crate) use ladder::{MODEST_BATCH, batches, plan, usual_batch};
 pub(crate) use prompt_cache::CHAT_CHECKPOINTS;
@@ -15,8 +16,8 @@ pub use prompt_cache::StateSize;
 
 use crate::ledger::{DRIVER_HOST_BYTES, tokenizer_bytes};
 use crate::{
-    Blueprint, Buffer, Card, Host, Layout, Ledger, Memory, Placement, Plan, Role, Tokens, Verdict,
-    Workload, buffers,
+    Buffer, Card, Host, Layout, Ledger, Memory, Placement, Plan, Role, Tokens, Verdict, Workload,
+    buffers,
 };
 
 /// The RAM of the program itself: code, stacks, the parsed header and the allocator's slack.
@@ -24,37 +25,37 @@ const PROGRAM_BYTES: Bytes = Bytes::mib(48);
 
 impl Plan {
     /// Judges running on the CPU alone.
-    pub fn on_cpu(blueprint: &Blueprint, host: &Host, workload: Workload) -> Self {
-        judge(blueprint, None, host, workload, Placement::Cpu)
+    pub fn on_cpu(network: &Network, host: &Host, workload: Workload) -> Self {
+        judge(network, None, host, workload, Placement::Cpu)
     }
 
     /// Judges running on `card` with a number of `experts` there: the least have slots of their
     /// own, and idle buffers lend slots up to the most. Neither counts beyond the model's.
     pub fn on_card(
-        blueprint: &Blueprint,
+        network: &Network,
         card: &Card,
         host: &Host,
         workload: Workload,
         experts: RangeInclusive<usize>,
     ) -> Self {
-        let most_experts = blueprint.total_experts().min(*experts.end());
+        let most_experts = network.total_experts().min(*experts.end());
         let cached_experts = most_experts.min(*experts.start());
         let placement = Placement::Card { cached_experts, most_experts };
-        judge(blueprint, Some(card), host, workload, placement)
+        judge(network, Some(card), host, workload, placement)
     }
 }
 
 fn judge(
-    blueprint: &Blueprint,
+    network: &Network,
     card: Option<&Card>,
     host: &Host,
     workload: Workload,
     placement: Placement,
 ) -> Plan {
-    let buffers = buffers::list(blueprint, &workload, placement);
+    let buffers = buffers::list(network, &workload, placement);
     let mut on_card = card.map(|card| (Ledger::empty(&card.name, card.memory), card));
     let driver = card.map_or(Bytes::ZERO, |_| DRIVER_HOST_BYTES);
-    let program = PROGRAM_BYTES + tokenizer_bytes(blueprint.geometry.vocabulary) + driver;
+    let program = PROGRAM_BYTES + tokenizer_bytes(network.geometry.vocabulary) + driver;
     let mut in_ram = Ledger { program, compute: program, ..Ledger::empty("RAM", host.memory) };
     for &Buffer { role, memory, bytes } in &buffers {
         let device = match &mut on_card {
@@ -69,12 +70,12 @@ fn judge(
             _ => device.compute += bytes,
         }
     }
-    let all = blueprint.total_experts();
+    let all = network.total_experts();
     // What is lent back between prompts counts, if it lasts until the context is full.
     let can_lend = |missing: usize| {
         let scratch = on_card.as_ref().map_or(Bytes::ZERO, |(sums, _)| sums.compute);
-        buffers::lent_slot_bytes(blueprint) * missing as u64 <= scratch
-            && lending::lent_slots(blueprint, &workload, &buffers, Tokens(1), workload.context)
+        buffers::lent_slot_bytes(network) * missing as u64 <= scratch
+            && lending::lent_slots(network, &workload, &buffers, Tokens(1), workload.context)
                 >= missing
     };
     let verdict = match placement {

@@ -3,32 +3,31 @@
 //! Whole layers are pinned, the first ones first. That keeps in RAM even their experts that have a slot.
 
 use lodger_gguf::Bytes;
+use lodger_model::Network;
 
 use super::ladder::CARD_BATCH;
 use crate::buffers::{cached_in_layer, expert_bytes};
-use crate::{Blueprint, DriverModel, Host, Plan, PlanRequest};
+use crate::{DriverModel, Host, Plan, PlanRequest};
 
 impl Plan {
     /// Gives the spare RAM to conversations, and what those could not want to pinned experts.
     /// The verdict stands.
     pub fn with_spare_ram_used(
         mut self,
-        blueprint: &Blueprint,
+        network: &Network,
         request: &PlanRequest,
         host: &Host,
     ) -> Self {
         let spare = self.host.spare();
-        let wanted = self.keep_conversations(blueprint, request);
-        if self.fits()
-            && !self.cards.is_empty()
-            && self.cached_experts() < blueprint.total_experts()
+        let wanted = self.keep_conversations(network, request);
+        if self.fits() && !self.cards.is_empty() && self.cached_experts() < network.total_experts()
         {
-            self.pin(blueprint, request, most_pinned(host), spare.saturating_sub(wanted));
+            self.pin(network, request, most_pinned(host), spare.saturating_sub(wanted));
         }
         self
     }
 
-    fn pin(&mut self, blueprint: &Blueprint, request: &PlanRequest, most: Bytes, room: Bytes) {
+    fn pin(&mut self, network: &Network, request: &PlanRequest, most: Bytes, room: Bytes) {
         // A batch that was cut leaves more RAM spare. It pins only if that is not why it can, lest less
         // memory read faster than more.
         let is_cut =
@@ -37,11 +36,11 @@ impl Plan {
             return;
         }
         let (cached, count, ram) =
-            (self.cached_experts(), blueprint.geometry.experts.count, &mut self.host);
-        for (index, layer) in blueprint.network.layers.iter().enumerate() {
+            (self.cached_experts(), network.geometry.experts.count, &mut self.host);
+        for (index, layer) in network.layers.iter().enumerate() {
             let one = expert_bytes(&layer.experts);
             let pinned = ram.pinned_experts + one * count as u64;
-            let copies = ram.pinned_copies + one * cached_in_layer(blueprint, cached, index) as u64;
+            let copies = ram.pinned_copies + one * cached_in_layer(network, cached, index) as u64;
             if pinned > most || copies > room {
                 break;
             }
@@ -52,9 +51,9 @@ impl Plan {
     }
 
     /// How many layers have their experts pinned.
-    pub fn pinned_layers(&self, blueprint: &Blueprint) -> usize {
-        let count = blueprint.geometry.experts.count as u64;
-        let sums = blueprint.network.layers.iter().scan(Bytes::ZERO, |sum, layer| {
+    pub fn pinned_layers(&self, network: &Network) -> usize {
+        let count = network.geometry.experts.count as u64;
+        let sums = network.layers.iter().scan(Bytes::ZERO, |sum, layer| {
             *sum += expert_bytes(&layer.experts) * count;
             Some(*sum)
         });

@@ -1,10 +1,10 @@
 //! The RAM that keeps conversations, so that they need not be read again.
 
 use lodger_gguf::Bytes;
+use lodger_model::{Mixer, Network};
 
-use crate::blueprint::Mixer;
 use crate::buffers::{kv_entry_bytes, recurrent_bytes};
-use crate::{Assumption, Blueprint, Plan, PlanRequest, Tokens, Verdict, Workload};
+use crate::{Assumption, Plan, PlanRequest, Tokens, Verdict, Workload};
 
 /// Enough for a chat whose last turn changes.
 pub(crate) const CHAT_CHECKPOINTS: u64 = 4;
@@ -29,8 +29,8 @@ pub struct StateSize {
 
 impl StateSize {
     /// The sizes for a model that runs this `workload`.
-    pub fn of(blueprint: &Blueprint, workload: &Workload) -> Self {
-        let (layers, geometry) = (&blueprint.network.layers, &blueprint.geometry);
+    pub fn of(network: &Network, workload: &Workload) -> Self {
+        let (layers, geometry) = (&network.layers, &network.geometry);
         let recurrent = layers.iter().filter(|it| matches!(it.mixer, Mixer::DeltaNet(_))).count();
         Self {
             recurrent: recurrent_bytes(geometry) * recurrent as u64,
@@ -71,14 +71,10 @@ impl Plan {
 
     /// Sets spare RAM aside for conversations and a server's requests, and says how much they would
     /// take of plenty.
-    pub(super) fn keep_conversations(
-        &mut self,
-        blueprint: &Blueprint,
-        request: &PlanRequest,
-    ) -> Bytes {
+    pub(super) fn keep_conversations(&mut self, network: &Network, request: &PlanRequest) -> Bytes {
         // The least for requests has been counted, and is part of their half.
         let least = self.host.requests;
-        let (size, spare) = (StateSize::of(blueprint, &self.workload), self.host.spare() + least);
+        let (size, spare) = (StateSize::of(network, &self.workload), self.host.spare() + least);
         let (usual, reason) = if request.serving {
             let parked = size.kv(self.workload.context) * SERVER_CONTEXTS;
             (parked + size.recurrent * SERVER_CHECKPOINTS, "room to park whole conversations")

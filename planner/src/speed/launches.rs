@@ -1,14 +1,15 @@
 //! The kernels that lodger launches for a pass. A test holds their blocks and waits to cuda-sim's counts.
 
+use lodger_model::block::Block;
+use lodger_model::{Geometry, Layer, Mass, Mixer, Weight};
+
 use super::kernel::{Kernel, Trip};
 use super::pass::{Pass, Work};
 use crate::Stage;
-use crate::blueprint::{Geometry, Layer, Mixer, Weight};
 use crate::buffers::{
     ATTENTION_SPLIT, BUSY_ROWS, EXACT_ROWS, PARTIAL_ROWS, SHORTLIST_SPAN, TILE_TOKENS,
 };
 use crate::grid::{BATCH_ROWS, BLOCKS_AT_ONCE, STRIP, TILE_ROWS, VECTOR_ROWS, WARPS, even_share};
-use crate::shape::{Block, Mass};
 
 /// A card's multiply-adds without tensor cores, for each of its peak f32 operations: a fifth of its
 /// instructions are taken to be those.
@@ -231,8 +232,8 @@ impl Launches<'_> {
         };
         let (names, open, close) = if self.rows() == 1 {
             // Each first waits to learn where its expert is.
-            let shape = |weight, copies| self.vector_shape(&[weight], copies, 1);
-            (["open_experts", "close_experts"], shape(gate, 2 * count), shape(down, count))
+            let spec = |weight, copies| self.vector_shape(&[weight], copies, 1);
+            (["open_experts", "close_experts"], spec(gate, 2 * count), spec(down, count))
         } else {
             let open = (count * gate.rows.div_ceil(32), 2 + 2 * batch_waits(32, gate.width));
             let close =

@@ -1,9 +1,10 @@
 //! The time of a pass in llama.cpp. Its steps add up, as each needs the result of the one before.
 
+use lodger_model::block::Block;
+
 use super::pass::{Pass, miss_rate};
 use crate::Card;
 use crate::llama_cpp::{Seat, Setup, UPLOAD_ROWS, uploader};
-use crate::shape::Block;
 
 /// The shares of a layer's chosen experts that the card holds, that it fetches, and that the CPU computes.
 struct Routing {
@@ -13,7 +14,7 @@ struct Routing {
 }
 
 pub(super) fn seconds(pass: &Pass, setup: &Setup) -> f64 {
-    let layers = pass.shape.blocks.iter().enumerate();
+    let layers = pass.spec.blocks.iter().enumerate();
     let body: f64 = layers.map(|(index, block)| layer(pass, setup, index, block)).sum();
     let head = pass.head(card_at(pass, setup, usize::MAX));
     let remote = pass.machine.cards.iter().filter(|card| card.address().is_some());
@@ -46,7 +47,7 @@ fn layer(pass: &Pass, setup: &Setup, index: usize, block: &Block) -> f64 {
 
 /// The card of a layer, or of the output head for an index beyond the layers.
 fn card_at<'a>(pass: &Pass<'a>, setup: &Setup, layer: usize) -> Option<&'a Card> {
-    match setup.split.seat(pass.shape, layer) {
+    match setup.split.seat(pass.spec, layer) {
         Seat::Host => None,
         Seat::Card(card) => pass.machine.cards.get(card),
     }
@@ -60,11 +61,11 @@ fn fetcher<'a>(pass: &Pass<'a>) -> Option<&'a Card> {
 
 fn routing(pass: &Pass, setup: &Setup, layer: usize) -> Routing {
     let has_cache = setup.expert_cache.0 > 0 && card_at(pass, setup, layer).is_some();
-    let cached = || if has_cache { setup.cached_share(pass.shape) } else { 0.0 };
-    let (held, cpu_share) = match (setup.split.expert_seat(pass.shape, layer), fetcher(pass)) {
+    let cached = || if has_cache { setup.cached_share(pass.spec) } else { 0.0 };
+    let (held, cpu_share) = match (setup.split.expert_seat(pass.spec, layer), fetcher(pass)) {
         (Seat::Card(_), _) => (1.0, 0.0),
         (Seat::Host, Some(_)) => (cached(), 0.0),
-        (Seat::Host, None) if has_cache => (1.0 - miss_rate(cached()), setup.cpu_share(pass.shape)),
+        (Seat::Host, None) if has_cache => (1.0 - miss_rate(cached()), setup.cpu_share(pass.spec)),
         (Seat::Host, None) => (0.0, 1.0),
     };
     Routing { held, fetched: (1.0 - held) * (1.0 - cpu_share), on_cpu: (1.0 - held) * cpu_share }

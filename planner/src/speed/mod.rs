@@ -10,6 +10,7 @@ mod pass;
 mod rates;
 mod traffic;
 
+use lodger_model::Spec;
 use serde::Serialize;
 
 pub use calibration::{Calibration, Factors};
@@ -20,7 +21,7 @@ pub use traffic::Traffic;
 
 use self::pass::Pass;
 use crate::own_engine::usual_batch;
-use crate::{EngineKind, Machine, Plan, PlanError, Shape, Tokens};
+use crate::{EngineKind, Machine, Plan, PlanError, Tokens};
 
 /// Expected speeds, for one conversation at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -45,7 +46,7 @@ impl Forecast {
     /// The speeds of `plan` on the machine that it was made for; none if it does not fit.
     pub fn of(
         plan: &Plan,
-        shape: &Shape,
+        spec: &Spec,
         machine: &Machine,
         depth: Tokens,
     ) -> Result<Option<Self>, PlanError> {
@@ -57,7 +58,7 @@ impl Forecast {
             EngineKind::Lodger => Rates::LODGER,
             EngineKind::LlamaCpp => Rates::LLAMA_CPP,
         };
-        let speed = |rows, depth| rates.tokens_per_second(plan, shape, machine, rows, depth);
+        let speed = |rows, depth| rates.tokens_per_second(plan, spec, machine, rows, depth);
         let batch = plan.workload.batch;
         // lodger's plans all read the same prompt, or a smaller batch would gain by attending less far.
         let prompt = match plan.engine() {
@@ -87,16 +88,16 @@ impl Rates {
     pub fn tokens_per_second(
         &self,
         plan: &Plan,
-        shape: &Shape,
+        spec: &Spec,
         machine: &Machine,
         rows: Tokens,
         depth: Tokens,
     ) -> f64 {
         let pass =
-            Pass { plan, shape, machine, rates: self, rows: rows.0.into(), depth: depth.0.into() };
+            Pass { plan, spec, machine, rates: self, rows: rows.0.into(), depth: depth.0.into() };
         let seconds = match plan.setup() {
             Some(setup) => llama_cpp::seconds(&pass, setup),
-            None => CardPass::new(plan, shape, machine, rows, depth)
+            None => CardPass::new(plan, spec, machine, rows, depth)
                 .map_or_else(|| own_engine::on_cpu(&pass), |on_card| on_card.seconds()),
         };
         pass.rows / seconds

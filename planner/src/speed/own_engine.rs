@@ -2,14 +2,16 @@
 //!
 //! Long steps that overlap are combined as the root of the sum of their squares: they never do so fully.
 
+use lodger_model::Spec;
+use lodger_model::block::{Block, Experts};
+
 use super::Rates;
 use super::kernel::{Kernel, multiprocessors};
 use super::launches::Launches;
 use super::pass::{Pass, Work, miss_rate};
 use super::rates::RAM_SHARE;
 use crate::buffers::{CROWDED_TOKENS, THIN_TOKENS};
-use crate::shape::{Block, Experts};
-use crate::{Card, DriverModel, Machine, Plan, Shape, Stage, Tokens};
+use crate::{Card, DriverModel, Machine, Plan, Stage, Tokens};
 
 /// An expert in RAM that at most this many rows chose is computed there.
 const THIN_ROWS: f64 = THIN_TOKENS as f64;
@@ -25,7 +27,7 @@ pub(super) fn on_cpu(pass: &Pass) -> f64 {
         let routed = block.experts.map_or(0.0, |experts| pass.on(None, pass.experts(&experts)));
         pass.on(None, pass.weights(block.dense)) + pass.on(None, pass.memory(block)) + routed
     };
-    pass.shape.blocks.iter().map(layer).sum::<f64>() + pass.head(None)
+    pass.spec.blocks.iter().map(layer).sum::<f64>() + pass.head(None)
 }
 
 /// A pass of lodger's engine on a card, kernel by kernel.
@@ -49,36 +51,33 @@ impl<'a> CardPass<'a> {
     /// A pass of `rows` tokens that follow `depth` others. `None` unless `plan` is lodger's, for a card.
     pub fn new(
         plan: &'a Plan,
-        shape: &'a Shape,
+        spec: &'a Spec,
         machine: &'a Machine,
         rows: Tokens,
         depth: Tokens,
     ) -> Option<Self> {
         let card = plan.cards.first().and(machine.card()).filter(|_| plan.setup().is_none())?;
-        let blueprint = shape.blueprint.as_ref().ok()?;
+        let network = spec.network.as_ref().ok()?;
         let pass = Pass {
             plan,
-            shape,
+            spec,
             machine,
             rates: &Rates::LODGER,
             rows: rows.0.into(),
             depth: depth.0.into(),
         };
         let launches =
-            Launches { pass, sizes: &blueprint.geometry, multiprocessors: multiprocessors(card) };
-        let layers = blueprint.network.layers.iter().zip(&shape.blocks);
+            Launches { pass, sizes: &network.geometry, multiprocessors: multiprocessors(card) };
+        let layers = network.layers.iter().zip(&spec.blocks);
         // Windows' driver has to be asked to submit, which is a second trip into the system.
         let trips = if machine.host.driver_model == DriverModel::Direct { 1.0 } else { 2.0 };
         Some(Self {
             layers: layers.map(|(layer, block)| launches.layer(layer, block)).collect(),
-            ends: [launches.norm()]
-                .into_iter()
-                .chain(launches.ending(blueprint.network.output))
-                .collect(),
+            ends: [launches.norm()].into_iter().chain(launches.ending(network.output)).collect(),
             handoff: trips * ROUND_TRIP_SECONDS,
-            pinned_layers: plan.pinned_layers(blueprint),
-            cached: plan.experts_during_pass(shape, rows, depth) as f64
-                / shape.total_experts() as f64,
+            pinned_layers: plan.pinned_layers(network),
+            cached: plan.experts_during_pass(spec, rows, depth) as f64
+                / spec.total_experts() as f64,
             card,
             pass,
         })
@@ -110,7 +109,7 @@ impl<'a> CardPass<'a> {
             )
         });
         let (card, uncached) = (self.card, 1.0 - self.cached);
-        let Some(experts) = self.pass.shape.blocks[index].experts.filter(|_| uncached > 0.0) else {
+        let Some(experts) = self.pass.spec.blocks[index].experts.filter(|_| uncached > 0.0) else {
             return dense + routed;
         };
         let direct = Rates { ram_copy_share: RAM_SHARE, ..Rates::LODGER };
@@ -129,7 +128,7 @@ impl<'a> CardPass<'a> {
         // Every row goes down to the host, and a result comes back for each choice that it computed.
         let vectors = pass.rows * (1.0 + experts.used as f64 * missed * thin.choices);
         let crossing = misses.bytes * (1.0 - thin.experts)
-            + vectors * (pass.shape.width * size_of::<f32>()) as f64;
+            + vectors * (pass.spec.width * size_of::<f32>()) as f64;
         let on_host = pass.on(None, in_place) + pass.fetch(card, crossing);
         // The card's experts hide the handoff. A layer that misses at all misses a whole expert.
         let chance = 1.0 - (1.0 - missed).powf(pass.rows * experts.used as f64);

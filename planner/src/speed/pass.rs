@@ -1,8 +1,10 @@
 //! The steps of a forward pass, and what each takes. The engines put them together differently.
 
+use lodger_model::block::{Attention, Block, Experts};
+use lodger_model::{Mass, Spec};
+
 use super::Rates;
-use crate::shape::{Attention, Block, Experts, Mass};
-use crate::{Backend, Card, KvType, Machine, Plan, Shape};
+use crate::{Backend, Card, KvType, Machine, Plan};
 
 /// The multiply-adds that a token costs for each value of recurrent state: decay, write and read.
 const PRODUCTS_PER_STATE_VALUE: f64 = 3.0;
@@ -16,7 +18,7 @@ const NETWORK: (f64, f64) = (110e6, 0.5e-3);
 #[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
     pub plan: &'a Plan,
-    pub shape: &'a Shape,
+    pub spec: &'a Spec,
     pub machine: &'a Machine,
     pub rates: &'a Rates,
     pub rows: f64,
@@ -56,7 +58,7 @@ impl Pass<'_> {
     /// The output head, which only a pass's last row needs.
     pub fn head(&self, card: Option<&Card>) -> f64 {
         let last_row = Pass { rows: 1.0, ..*self };
-        last_row.on(card, last_row.weights(self.shape.output))
+        last_row.on(card, last_row.weights(self.spec.output))
     }
 
     pub fn weights(&self, mass: Mass) -> Work {
@@ -140,7 +142,7 @@ impl Pass<'_> {
 
     /// Sending `vectors` of the residual's width for each row between a card and the host.
     pub fn exchange(&self, card: &Card, vectors: f64) -> f64 {
-        let bytes = self.rows * vectors * (self.shape.width * size_of::<f32>()) as f64;
+        let bytes = self.rows * vectors * (self.spec.width * size_of::<f32>()) as f64;
         match card.address() {
             Some(_) => bytes / NETWORK.0 + NETWORK.1,
             None => self.fetch(card, bytes) + self.rates.handoff_microseconds * 1e-6,

@@ -1,8 +1,9 @@
 //! The bytes that decoding one token reads.
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
 
-use crate::{KvType, Shape, Tokens};
+use crate::{KvType, Tokens};
 
 /// What one decoded token reads, each byte counted once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,9 +18,9 @@ pub struct Traffic {
 
 impl Traffic {
     /// For a token that attends to this many `positions`.
-    pub fn of(shape: &Shape, kv: KvType, positions: Tokens) -> Self {
+    pub fn of(spec: &Spec, kv: KvType, positions: Tokens) -> Self {
         let (mut layers, mut experts) = (Bytes::ZERO, Bytes::ZERO);
-        for block in &shape.blocks {
+        for block in &spec.blocks {
             layers += block.dense.bytes;
             if let Some(layer) = block.attention {
                 let reach = layer.window.map_or(positions, |window| window.min(positions));
@@ -30,7 +31,7 @@ impl Traffic {
                 Bytes(it.weights.bytes.0 / it.count as u64) * it.used as u64
             });
         }
-        Self { layers, experts, head: shape.output.bytes }
+        Self { layers, experts, head: spec.output.bytes }
     }
 
     /// All of it.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use lodger_gguf::{GgmlType, TensorInfo};
+use lodger_model::Spec;
 use lodger_planner::choice::{Offer, choose};
-use lodger_planner::{Bytes, Machine, PlanError, PlanRequest, Shape};
+use lodger_planner::{Bytes, Machine, PlanError, PlanRequest};
 
 use crate::fixtures::{CLOVER, Sizes, for_llama_cpp, machine};
 
@@ -36,7 +37,7 @@ fn chosen_of(
     let mut is_read = [false; FILES.len()];
     let open = |index: usize| {
         is_read[index] = true;
-        Ok::<_, PlanError>(Arc::new(Shape {
+        Ok::<_, PlanError>(Arc::new(Spec {
             needs_conversion: index == 0,
             ..headers[index].read()?
         }))

@@ -3,8 +3,9 @@
 use std::num::NonZeroUsize;
 
 use lodger_gguf::{GgmlType, Metadata, TensorInfo, Value};
+use lodger_model::{Spec, SpecError};
 use lodger_planner::llama_cpp::Projector;
-use lodger_planner::{Bytes, KvType, Ledger, PlanRequest, Shape, ShapeError, Tokens};
+use lodger_planner::{Bytes, KvType, Ledger, PlanRequest, Tokens};
 
 use crate::fixtures::{CLOVER, for_llama_cpp, with_cards};
 
@@ -30,7 +31,7 @@ fn heads(count: u32, width: u32) -> [(&'static str, u32); 3] {
 fn on_card(metadata: &Metadata, context: u32, batch: u32, slots: usize) -> Ledger {
     let (batch, slots) = (Some(Tokens(batch)), NonZeroUsize::new(slots));
     let request = PlanRequest { batch, slots, kv: Some(KvType::F16), ..for_llama_cpp(context) };
-    request.plan(&Shape::read(metadata, &[]).unwrap(), &with_cards(&[80])).unwrap().cards.remove(0)
+    request.plan(&Spec::read(metadata, &[]).unwrap(), &with_cards(&[80])).unwrap().cards.remove(0)
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn what_is_assumed_of_an_unknown_architecture_is_said() {
     let sizes =
         [&heads(8, 128)[..], &[("block_count", 4), ("attention.sliding_window", 512)]].concat();
     let metadata = keys("unheard_of", &sizes, &[]);
-    let guesses = Shape::read(&metadata, &[]).unwrap().guesses.join("\n");
+    let guesses = Spec::read(&metadata, &[]).unwrap().guesses.join("\n");
     for words in
         ["\"unheard_of\"", "4 of 4 layers keep KV", "charged the whole context", "no tensors"]
     {
@@ -120,7 +121,7 @@ fn absurd_keys_are_refused_or_too_big_but_never_overflow() {
     let last = ["ssm.conv_kernel", "ssm.group_count", "vocab_size", "attention.sliding_window"];
     let mut all: Vec<_> = [sizes, more, last].concat().into_iter().map(|key| (key, most)).collect();
     all.extend(heads(most, most).into_iter().chain([("block_count", 1024)]));
-    let shape = Shape::read(&keys("llama", &all, &[]), &[]).unwrap();
+    let shape = Spec::read(&keys("llama", &all, &[]), &[]).unwrap();
     let request = PlanRequest {
         batch: Some(Tokens(most)),
         slots: NonZeroUsize::new(256),
@@ -135,7 +136,7 @@ fn absurd_keys_are_refused_or_too_big_but_never_overflow() {
         ("embedding_length", "wide".into()),
     ] {
         let error =
-            Shape::read(&keys("llama", &[("block_count", 2)], &[(key, value)]), &[]).unwrap_err();
+            Spec::read(&keys("llama", &[("block_count", 2)], &[(key, value)]), &[]).unwrap_err();
         assert!(error.to_string().contains(key), "{error}");
     }
 }
@@ -162,8 +163,8 @@ fn a_projector_is_no_model_and_its_scratch_covers_what_was_logged() {
             (Bytes::mib(logged + 1)..Bytes::mib(logged + 100)).contains(&projector.scratch),
             "{projector:?}"
         );
-        assert_eq!(Shape::read(&metadata, &table).unwrap_err(), ShapeError::Projector);
+        assert_eq!(Spec::read(&metadata, &table).unwrap_err(), SpecError::Projector);
     }
     let model = CLOVER.header("clover_moe");
-    assert_eq!(Projector::read(&model.metadata, &model.tensors), Err(ShapeError::NoProjector));
+    assert_eq!(Projector::read(&model.metadata, &model.tensors), Err(SpecError::NoProjector));
 }

@@ -3,9 +3,10 @@
 use std::num::NonZeroUsize;
 
 use lodger_gguf::{GgmlType, Metadata, TensorInfo};
+use lodger_model::{Spec, SpecError};
 use lodger_planner::{
     Backend, Bandwidth, Budget, Bytes, Card, CardSpeed, EngineKind, Host, Machine, PlanRequest,
-    Shape, ShapeError, Site, Tokens,
+    Site, Tokens,
 };
 
 const WIDTH: u64 = 2048;
@@ -36,7 +37,7 @@ pub struct Header {
 }
 
 impl Sizes {
-    pub fn shape(self) -> Shape {
+    pub fn shape(self) -> Spec {
         self.header("clover_moe").read().unwrap()
     }
 
@@ -111,8 +112,8 @@ impl Sizes {
 }
 
 impl Header {
-    pub fn read(&self) -> Result<Shape, ShapeError> {
-        Shape::read(&self.metadata, &self.tensors)
+    pub fn read(&self) -> Result<Spec, SpecError> {
+        Spec::read(&self.metadata, &self.tensors)
     }
 
     pub fn tensor(&mut self, name: &str) -> &mut TensorInfo {

@@ -3,12 +3,11 @@
 use std::num::NonZeroUsize;
 
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Os, Probe};
-use lodger_planner::{
-    Bytes, CardPass, Kernel, Machine, Plan, PlanRequest, Shape, Stage, Tokens, Trip,
-};
+use lodger_model::Spec;
+use lodger_planner::{Bytes, CardPass, Kernel, Machine, Plan, PlanRequest, Stage, Tokens, Trip};
 use lodger_presets::{Library, Named};
 
-fn planned(os: Os, is_wsl: bool) -> (Plan, Shape, Machine) {
+fn planned(os: Os, is_wsl: bool) -> (Plan, Spec, Machine) {
     let library = Library::default();
     let Some(Named::Preset(preset)) = library.find("clover:q4_0").unwrap() else { panic!() };
     let gpu = GpuChoice::parse(&["RTX 5070 Ti"]).unwrap();

@@ -2,14 +2,13 @@
 
 use std::num::NonZeroUsize;
 
+use lodger_model::Spec;
 use lodger_planner::llama_cpp::Projector;
-use lodger_planner::{
-    Bandwidth, Bytes, KvType, Machine, Plan, PlanRequest, Shape, Site, Tokens, Verdict,
-};
+use lodger_planner::{Bandwidth, Bytes, KvType, Machine, Plan, PlanRequest, Site, Tokens, Verdict};
 
 use crate::fixtures::{CLOVER, for_llama_cpp, machine, with_card, with_cards};
 
-fn planned(shape: &Shape, machine: &Machine, request: PlanRequest) -> (Plan, String) {
+fn planned(shape: &Spec, machine: &Machine, request: PlanRequest) -> (Plan, String) {
     let plan = request.plan(shape, machine).unwrap();
     let flags = plan.setup().unwrap().flags(shape, &machine.cards, &plan.workload).join(" ");
     (plan, flags)
@@ -49,7 +48,7 @@ fn a_tied_table_is_loaded_twice_unless_both_uses_are_in_ram() {
     let mut header = CLOVER.header("clover_moe");
     let table = header.tensor("output.weight").bytes();
     header.tensors.retain(|tensor| tensor.name != "output.weight");
-    let weights = |shape: &Shape, cards| -> Bytes {
+    let weights = |shape: &Spec, cards| -> Bytes {
         planned(shape, &with_cards(cards), for_llama_cpp(4096))
             .0
             .ledgers()

@@ -1,6 +1,5 @@
 //! Tests of the planner, on headers and machines that they make up.
 
-mod blueprint;
 mod calibration;
 mod choice;
 mod defaults;
@@ -11,6 +10,7 @@ mod gpu_speed;
 mod identity;
 mod lending;
 mod llama_cpp;
+mod network;
 mod properties;
 mod remedies;
 mod serving;

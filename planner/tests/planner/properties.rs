@@ -113,16 +113,16 @@ proptest! {
         prop_assert_eq!(plan.host.extras.shared, shared);
 
         // Every weight is somewhere, once. lodger pads each by at most 256 bytes on the card.
-        let blueprint = shape.blueprint.as_ref().unwrap();
+        let network = shape.network.as_ref().unwrap();
         let placed: Bytes = plan.ledgers().map(|device| device.weights).sum();
         let Layout::Lodger { placement, buffers } = &plan.layout else {
-            prop_assert_eq!(placed, blueprint.weight_bytes);
+            prop_assert_eq!(placed, network.weight_bytes);
             return Ok(());
         };
-        let padding = Bytes(256) * (blueprint.tensors.len() + 3 * plan.cached_experts()) as u64;
-        prop_assert!((blueprint.weight_bytes..=blueprint.weight_bytes + padding).contains(&placed));
+        let padding = Bytes(256) * (network.tensors.len() + 3 * plan.cached_experts()) as u64;
+        prop_assert!((network.weight_bytes..=network.weight_bytes + padding).contains(&placed));
 
-        prop_assert_eq!(buffers, &buffers::list(blueprint, &plan.workload, *placement));
+        prop_assert_eq!(buffers, &buffers::list(network, &plan.workload, *placement));
         let sum = |on_card: bool| -> Bytes {
             let there = buffers.iter().filter(|b| (b.memory == Memory::Card) == on_card);
             there.map(|buffer| buffer.bytes).sum()
@@ -158,7 +158,7 @@ proptest! {
         prop_assert!([own, at_last, at_first, most].is_sorted());
         prop_assert!([own, plan.experts_while_reading(&shape, Tokens(0)), at_first].is_sorted());
 
-        let slot = buffers::lent_slot_bytes(shape.blueprint.as_ref().unwrap());
+        let slot = buffers::lent_slot_bytes(shape.network.as_ref().unwrap());
         let (kv, scratch) = plan.cards.first().map_or(Default::default(), |it| (it.kv, it.scratch()));
         prop_assert!(slot * (at_first - own) as u64 <= kv + scratch);
         prop_assert!(slot * (at_last - own) as u64 <= scratch);
@@ -177,8 +177,8 @@ proptest! {
         let request = PlanRequest { cached_experts: None, batch: request.batch.or(Some(Tokens(512))), ..request };
         let plan = request.plan(&shape, &machine).unwrap();
         if let (Some(card), Verdict::Offload) = (machine.card(), plan.verdict) {
-            let (blueprint, count) = (shape.blueprint.as_ref().unwrap(), plan.cached_experts() + 1);
-            let fuller = Plan::on_card(blueprint, card, &machine.host, plan.workload, count..=count);
+            let (network, count) = (shape.network.as_ref().unwrap(), plan.cached_experts() + 1);
+            let fuller = Plan::on_card(network, card, &machine.host, plan.workload, count..=count);
             prop_assert_eq!(fuller.verdict, Verdict::TooBig);
         }
     }
@@ -221,7 +221,7 @@ proptest! {
         let shape = sizes.shape();
         let plan = request.plan(&shape, &machine).unwrap();
         if !machine.is_unified() && plan.ledgers().filter(|device| !device.fits()).count() == 1 {
-            let situation = Situation { shape: &shape, machine: &machine, request, plan: &plan, depth: Tokens(0) };
+            let situation = Situation { spec: &shape, machine: &machine, request, plan: &plan, depth: Tokens(0) };
             prop_assert!(!situation.remedies().is_empty());
         }
     }

@@ -1,14 +1,15 @@
 //! Advice on a plan that does not fit.
 
 use lodger_gguf::GgmlType;
-use lodger_planner::{Bytes, Change, KvType, Machine, PlanRequest, Shape, Situation, Tokens};
+use lodger_model::Spec;
+use lodger_planner::{Bytes, Change, KvType, Machine, PlanRequest, Situation, Tokens};
 
 use crate::fixtures::{CLOVER, Sizes, context, machine, with_card};
 
-fn changes(shape: &Shape, machine: &Machine, request: PlanRequest) -> Vec<Change> {
+fn changes(shape: &Spec, machine: &Machine, request: PlanRequest) -> Vec<Change> {
     let plan = request.plan(shape, machine).unwrap();
     assert!(!plan.fits());
-    let situation = Situation { shape, machine, request, plan: &plan, depth: Tokens(0) };
+    let situation = Situation { spec: shape, machine, request, plan: &plan, depth: Tokens(0) };
     let smaller = situation.with_model("small", &CLOVER.shape());
     smaller.into_iter().chain(situation.remedies()).map(|remedy| remedy.change).collect()
 }

@@ -12,7 +12,7 @@ use lodger_kernels::{
     AttentionHeads, AttentionInputs, BlendWeights, DeltaWeights, ExpertJob, Kernels, Output,
     Rotation, narrow_to_coreset, sort_choices,
 };
-use lodger_planner::blueprint::{DeltaNet, HeadNorms, Layer, Mixer, Weight};
+use lodger_model::{DeltaNet, HeadNorms, Layer, Mixer, Weight};
 
 use crate::allocation::Unallocated;
 use crate::experts::ExpertsInRam;
@@ -43,7 +43,7 @@ impl Cpu {
         let buffers = Buffers::allocate(list, model.layers().len())?;
         let (layers, count) = (0..model.layers().len(), model.sizes().experts.count);
         let routed = layers.flat_map(|layer| (0..count).map(move |index| Expert { layer, index }));
-        let dense = model.blueprint.network.dense().into_iter().map(|weight| model.bytes(weight));
+        let dense = model.blueprint.dense().into_iter().map(|weight| model.bytes(weight));
         touch_weights(
             dense.chain(routed.flat_map(|expert| model.expert_parts(expert))).collect(),
             meter,

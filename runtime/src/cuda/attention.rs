@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use lodger_gguf::GgmlType;
 use lodger_kernels::{AttentionHeads, SPLIT};
+use lodger_model::HeadNorms;
 use lodger_planner::Tokens;
-use lodger_planner::blueprint::HeadNorms;
 use lodger_planner::buffers::{BUSY_ROWS, EXACT_ROWS, PARTIAL_ROWS, short_pass_splits};
 
 use super::Cuda;

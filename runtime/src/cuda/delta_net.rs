@@ -1,7 +1,7 @@
 //! The launches of Gated DeltaNet.
 
 use lodger_kernels::BLOCK_VALUES;
-use lodger_planner::blueprint::{self, Mixer};
+use lodger_model::{self, Mixer};
 use lodger_planner::buffers::padded;
 
 use super::Cuda;
@@ -13,7 +13,7 @@ use crate::model::Pass;
 use crate::{Commit, Error};
 
 fn net(cuda: &Cuda, layer: usize) -> Result<DeltaNet, Error> {
-    let Mixer::DeltaNet(blueprint::DeltaNet { convolution, rate, step_bias, norm, .. }) =
+    let Mixer::DeltaNet(lodger_model::DeltaNet { convolution, rate, step_bias, norm, .. }) =
         cuda.model.layers()[layer].mixer
     else {
         return Err(Error::Misuse("only a DeltaNet layer has a recurrent state"));

@@ -119,7 +119,7 @@ pub(super) fn run(cuda: &mut Cuda, layer: usize) -> Result<ExpertUse, Error> {
 
 /// Also applies the norm that comes next, unless only a long pass's last row is likely to need it.
 pub(super) fn add(cuda: &mut Cuda, layer: usize) -> Result<(), Error> {
-    let last = (cuda.rows <= BATCH_TOKENS).then_some(cuda.model.blueprint.network.output_norm);
+    let last = (cuda.rows <= BATCH_TOKENS).then_some(cuda.model.blueprint.output_norm);
     cuda.normed_by = cuda.model.layers().get(layer + 1).map(|next| next.mixer_norm).or(last);
     let (buffers, mixture) = (&cuda.buffers, cuda.model.mixture(layer));
     let given = |present: bool, address| if present { address } else { Address::NULL };

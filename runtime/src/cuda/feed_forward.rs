@@ -3,7 +3,7 @@
 //! Each sorted choice has a row of hidden values and a row of results. The shared expert's follow.
 
 use lodger_kernels::BLOCK_VALUES;
-use lodger_planner::blueprint::Weight;
+use lodger_model::Weight;
 use lodger_planner::buffers::{Streaming, most_tiles, padded};
 use lodger_planner::grid::even_share;
 

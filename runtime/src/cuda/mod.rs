@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use lodger_gguf::{Bytes, TokenId};
 use lodger_kernels::Kernels;
-use lodger_planner::blueprint::{DeltaNet, HeadNorms, Weight};
+use lodger_model::{DeltaNet, HeadNorms, Weight};
 use lodger_planner::buffers::SHORTLIST;
 use lodger_planner::{Memory, Tokens, Workload};
 

@@ -1,6 +1,6 @@
 //! The launches of matrix products: one row as a vector, a few as a batch, and more in tiles.
 
-use lodger_planner::blueprint::Weight;
+use lodger_model::Weight;
 use lodger_planner::buffers::{TILE_TOKENS, padded};
 use lodger_planner::grid::even_share;
 

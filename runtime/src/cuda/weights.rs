@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use lodger_model::Weight;
 use lodger_planner::Role;
-use lodger_planner::blueprint::Weight;
 use lodger_planner::buffers::card_bytes;
 
 use super::buffers::Allocator;
@@ -19,7 +19,7 @@ impl Weights {
     pub fn load(from: &mut Allocator, model: &Model, meter: &Meter) -> Result<Self, Error> {
         let mut addresses = BTreeMap::new();
         let mut next = from.card(Role::Weights)?;
-        for weight in model.blueprint.network.dense() {
+        for weight in model.blueprint.dense() {
             let bytes = model.bytes(weight);
             from.queue.upload(next, bytes)?;
             // The plan does not count these pages as RAM.

@@ -12,8 +12,8 @@ use std::sync::mpsc::Sender;
 
 use lodger_gguf::{Gguf, TokenId};
 use lodger_kernels::{Isa, Kernels};
-use lodger_planner::blueprint::Mixer;
-use lodger_planner::{Blueprint, Layout, Placement, Plan, Tokens, Workload, buffers};
+use lodger_model::{Mixer, Network};
+use lodger_planner::{Layout, Placement, Plan, Tokens, Workload, buffers};
 
 use crate::allocation::Unallocated;
 use crate::cpu::Cpu;
@@ -107,7 +107,7 @@ impl Engine {
         let Layout::Lodger { placement, ref buffers } = plan.layout else {
             return Err(Error::WrongPlan("it is for llama.cpp".into()));
         };
-        let blueprint = Blueprint::read(file.metadata(), file.tensors())?;
+        let blueprint = Network::read(file.metadata(), file.tensors())?;
         if *buffers != buffers::list(&blueprint, &plan.workload, placement) {
             return Err(Error::WrongPlan("its buffers have other sizes".into()));
         }
@@ -155,7 +155,7 @@ impl Engine {
     }
 
     /// The model's sizes and parts.
-    pub fn blueprint(&self) -> &Blueprint {
+    pub fn blueprint(&self) -> &Network {
         &self.model.blueprint
     }
 
@@ -336,7 +336,7 @@ impl Engine {
 /// Says whether a model with this `blueprint` could read `prompt`, without loading it.
 pub fn check_prompt(
     prompt: &[TokenId],
-    blueprint: &Blueprint,
+    blueprint: &Network,
     workload: &Workload,
 ) -> Result<(), Error> {
     if prompt.is_empty() {
@@ -349,7 +349,7 @@ pub fn check_prompt(
 fn check_tokens(
     position: usize,
     tokens: &[TokenId],
-    blueprint: &Blueprint,
+    blueprint: &Network,
     workload: &Workload,
 ) -> Result<(), Error> {
     let (needed, context, vocabulary) =

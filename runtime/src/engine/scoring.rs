@@ -75,7 +75,7 @@ impl Engine {
         let pass =
             pass.ok_or(Error::Misuse("logits come a few rows at a time, from the last pass"))?;
         if let Some(read) = &mut self.read {
-            read.push(Timing::reading(Stage::Head, self.model.blueprint.network.output.bytes()));
+            read.push(Timing::reading(Stage::Head, self.model.blueprint.output.bytes()));
         }
         model::score(
             &self.model,

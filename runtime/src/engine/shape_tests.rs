@@ -8,7 +8,7 @@ use std::fs::File;
 use std::sync::Mutex;
 
 use lodger_gguf::Bytes;
-use lodger_planner::blueprint::{Mixer, Weight};
+use lodger_model::{Mixer, Weight};
 use lodger_planner::{
     Backend, Bandwidth, Budget, Card, CardPass, CardSpeed, DriverModel, Host, KvType, Machine, Site,
 };
@@ -109,10 +109,10 @@ fn shapes_of_pass(engine: &mut Engine, rows: usize, end: usize) -> Vec<Shape> {
 }
 
 /// The weights that a token meets, by the product that they belong to.
-fn products(blueprint: &Blueprint) -> HashMap<&'static str, Vec<Weight>> {
-    let mut all = HashMap::from([("head", vec![blueprint.network.output])]);
+fn products(blueprint: &Network) -> HashMap<&'static str, Vec<Weight>> {
+    let mut all = HashMap::from([("head", vec![blueprint.output])]);
     let mut add = |name, weights: &[Weight]| all.entry(name).or_default().extend(weights);
-    for layer in &blueprint.network.layers {
+    for layer in &blueprint.layers {
         match layer.mixer {
             Mixer::Attention(w) => {
                 add("attention", &[w.query, w.key, w.value]);
@@ -175,7 +175,7 @@ fn decoding_waits_seldom_in_few_kernels_and_as_the_forecast_expects() {
     let (mut engine, plan) = planned("clover:q4_0", [LAYERS, CLOVER_EXPERTS, 248_320], KvType::F16);
     let file = &engine.model.file;
     let (model, machine) =
-        (lodger_planner::Shape::read(file.metadata(), file.tensors()).unwrap(), machine());
+        (lodger_model::Spec::read(file.metadata(), file.tensors()).unwrap(), machine());
     for (rows, end) in [(1, 1024), (1, CONTEXT.get()), (8, 1024), (32, 256)] {
         let shapes = shapes_of_pass(&mut engine, rows, end);
         shapes.iter().for_each(|it| {

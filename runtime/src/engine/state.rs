@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lodger_planner::blueprint::Mixer;
+use lodger_model::Mixer;
 use lodger_planner::{StateSize, Tokens};
 
 use super::Engine;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use lodger_gguf::{GgmlType, Gguf};
-use lodger_planner::shape::DIFFUSION_TENSORS;
+use lodger_model::DIFFUSION_TENSORS;
 
 use crate::Error;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::mpsc::Sender;
 
 use lodger_gguf::TokenId;
-use lodger_planner::blueprint::{Attention, DeltaNet, Experts, HeadNorms, Layer, Mixer, Weight};
+use lodger_model::{Attention, DeltaNet, Experts, HeadNorms, Layer, Mixer, Weight};
 
 use super::Model;
 use crate::{Error, Expert, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask};
@@ -209,9 +209,9 @@ pub(crate) fn forward(
 
 /// Computes the logits of some `rows` of the last pass, which the device then numbers from 0.
 pub(crate) fn score(model: &Model, device: &mut dyn Device, rows: Range<usize>) -> Step {
-    norm(device, model.blueprint.network.output_norm, rows)?;
+    norm(device, model.blueprint.output_norm, rows)?;
     device.enter(Stage::Head)?;
-    device.score(model.blueprint.network.output)?;
+    device.score(model.blueprint.output)?;
     device.enter(Stage::Picking)
 }
 

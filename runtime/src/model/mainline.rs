@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use lodger_gguf::{Bytes, GgmlType, Gguf, Metadata, TensorInfo, Writer};
-use lodger_planner::shape::{DIFFUSION_TENSORS, layer_and_part};
+use lodger_model::{DIFFUSION_TENSORS, layer_and_part};
 
 use crate::{Dialect, Error};
 

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use lodger_gguf::{Gguf, TokenId, blocks};
 use lodger_kernels::{AttentionHeads, DeltaHeads, Matrix, Mixture};
-use lodger_planner::blueprint::{Geometry, Layer, RopePairs, Stack, Weight};
-use lodger_planner::{Blueprint, KvType};
+use lodger_model::{Geometry, Layer, Network, RopePairs, Stack, Weight};
+use lodger_planner::KvType;
 
 pub use dialect::Dialect;
 pub use forward::Commit;
@@ -33,7 +33,7 @@ const TRAINED_BLOCK: f64 = 32.0;
 /// A file that has been checked to be runnable.
 pub(crate) struct Model {
     pub file: Arc<Gguf>,
-    pub blueprint: Blueprint,
+    pub blueprint: Network,
     pub attention: AttentionHeads,
     pub delta_net: DeltaHeads,
     pub rates_are_logarithms: bool,
@@ -42,7 +42,7 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub fn new(file: Arc<Gguf>, blueprint: Blueprint, kv: KvType) -> Result<Self, Error> {
+    pub fn new(file: Arc<Gguf>, blueprint: Network, kv: KvType) -> Result<Self, Error> {
         support::check(&blueprint, kv)?;
         let Geometry { attention, delta_net, epsilon, .. } = blueprint.geometry;
         let dialect = Dialect::of(&file)?;
@@ -82,7 +82,7 @@ impl Model {
     }
 
     pub fn layers(&self) -> &[Layer] {
-        &self.blueprint.network.layers
+        &self.blueprint.layers
     }
 
     pub fn mixture(&self, layer: usize) -> Mixture {
@@ -130,7 +130,7 @@ impl Model {
 
     /// Writes each token's embedding, which starts its residual.
     pub fn embed(&self, tokens: &[TokenId], residual: &mut [f32]) -> Result<(), Error> {
-        let table = self.blueprint.network.embedding;
+        let table = self.blueprint.embedding;
         let row_bytes = table.ty.row_bytes(table.width);
         for (token, row) in tokens.iter().zip(residual.chunks_exact_mut(table.width)) {
             blocks::dequantize(

@@ -5,9 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use lodger_gguf::{GgmlType, Gguf, blocks};
-use lodger_planner::Blueprint;
-use lodger_planner::blueprint::{DeltaNetSizes, Mixer};
-use lodger_planner::shape::DIFFUSION_TENSORS;
+use lodger_model::{DIFFUSION_TENSORS, DeltaNetSizes, Mixer, Network};
 use safetensors::{Dtype, SafeTensors};
 
 use crate::Error;
@@ -34,7 +32,7 @@ impl PreviewWeights {
     /// Those in `file`, or else in the side files that `locate` finds by name.
     pub fn find(
         file: &Gguf,
-        blueprint: &Blueprint,
+        blueprint: &Network,
         locate: impl Fn(&str) -> Option<PathBuf>,
     ) -> Result<Self, Error> {
         if let Some(own) = Self::in_file(file, blueprint)? {
@@ -47,7 +45,7 @@ impl PreviewWeights {
     }
 
     /// Weights of the right sizes that mean nothing, for checking and timing kernels.
-    pub fn placeholder(blueprint: &Blueprint) -> Self {
+    pub fn placeholder(blueprint: &Network) -> Self {
         let count: usize = blueprint.geometry.delta_net.preview_values().into_iter().sum();
         let values = |layer| {
             (layer..layer + count).map(|index| (index * 7 % 13) as f32 / 8.0 - 0.7).collect()
@@ -55,7 +53,7 @@ impl PreviewWeights {
         Self(recurrent_layers(blueprint).map(|layer| (layer, values(layer))).collect())
     }
 
-    fn in_file(file: &Gguf, blueprint: &Blueprint) -> Result<Option<Self>, Error> {
+    fn in_file(file: &Gguf, blueprint: &Network) -> Result<Option<Self>, Error> {
         let name = |layer, part: usize| format!("blk.{layer}.{}", DIFFUSION_TENSORS[part]);
         if recurrent_layers(blueprint).all(|layer| file.tensor(&name(layer, 0)).is_none()) {
             return Ok(None);
@@ -73,7 +71,7 @@ impl PreviewWeights {
         Self::gather(blueprint, read).map(Some)
     }
 
-    fn in_side_files(blueprint: &Blueprint, paths: [&Path; 2]) -> Result<Self, Error> {
+    fn in_side_files(blueprint: &Network, paths: [&Path; 2]) -> Result<Self, Error> {
         let unusable = |which: usize, reason: String| Error::SideFile {
             path: paths[which].to_owned(),
             reason,
@@ -118,7 +116,7 @@ impl PreviewWeights {
 
     /// `read` fills one part of one layer.
     fn gather(
-        blueprint: &Blueprint,
+        blueprint: &Network,
         read: impl Fn(usize, usize, &mut [f32]) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let of_layer = |layer| {
@@ -148,8 +146,8 @@ pub(crate) fn part_starts(heads: DeltaNetSizes) -> [usize; 4] {
     })
 }
 
-fn recurrent_layers(blueprint: &Blueprint) -> impl Iterator<Item = usize> {
-    let layers = blueprint.network.layers.iter().enumerate();
+fn recurrent_layers(blueprint: &Network) -> impl Iterator<Item = usize> {
+    let layers = blueprint.layers.iter().enumerate();
     layers.filter(|(_, layer)| matches!(layer.mixer, Mixer::DeltaNet(_))).map(|(index, _)| index)
 }
 

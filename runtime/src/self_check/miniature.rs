@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lodger_gguf::GgmlType;
-use lodger_planner::blueprint::{Geometry, Mixer, RUNNABLE_TYPES};
+use lodger_model::{Geometry, Mixer, Network, RUNNABLE_TYPES};
+use lodger_planner::KvType;
 use lodger_planner::buffers::SHORTLIST_SPAN;
-use lodger_planner::{Blueprint, KvType};
 
 use crate::synthetic::{Design, Synthetic};
 
@@ -38,9 +38,9 @@ pub struct Miniature {
 
 impl Miniature {
     /// That of a model which is to run with this `kv`.
-    pub fn of(blueprint: &Blueprint, kv: KvType) -> Self {
+    pub fn of(blueprint: &Network, kv: KvType) -> Self {
         let Geometry { width, vocabulary, attention, delta_net, experts, .. } = blueprint.geometry;
-        let network = &blueprint.network;
+        let network = &blueprint;
         let (recurrent, layers): (Vec<_>, _) = telling_layers(blueprint).into_iter().unzip();
         let [queries, kv_heads] =
             fewer_heads(attention.query_heads, attention.kv_heads, attention.head_width);
@@ -140,9 +140,9 @@ impl Miniature {
 }
 
 /// The layers that first have some tensor in some type, and whether each is recurrent.
-fn telling_layers(blueprint: &Blueprint) -> Vec<(bool, Types)> {
+fn telling_layers(blueprint: &Network) -> Vec<(bool, Types)> {
     let (mut seen, mut chosen) = (BTreeSet::new(), Vec::new());
-    for (index, layer) in blueprint.network.layers.iter().enumerate() {
+    for (index, layer) in blueprint.layers.iter().enumerate() {
         let prefix = format!("blk.{index}.");
         let parts = blueprint.tensors.iter().filter_map(|tensor| {
             let part = tensor.name.strip_prefix(&prefix)?.strip_suffix(".weight")?;
@@ -160,7 +160,7 @@ fn telling_layers(blueprint: &Blueprint) -> Vec<(bool, Types)> {
     chosen
 }
 
-fn layers_have(blueprint: &Blueprint, part: &str) -> bool {
+fn layers_have(blueprint: &Network, part: &str) -> bool {
     blueprint.tensors.iter().any(|tensor| tensor.name.ends_with(part))
 }
 

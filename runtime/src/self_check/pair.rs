@@ -4,9 +4,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lodger_gguf::{Gguf, TokenId};
-use lodger_planner::{
-    Blueprint, KvType, Layout, Ledger, Placement, Plan, Tokens, Verdict, Workload, buffers,
-};
+use lodger_model::Network;
+use lodger_planner::{KvType, Layout, Ledger, Placement, Plan, Tokens, Verdict, Workload, buffers};
 
 use super::Failure;
 use crate::synthetic::Synthetic;
@@ -32,7 +31,7 @@ const DRAWN: Sampling = Sampling { temperature: 0.8, top_k: 40, seed: Some(1), .
 /// A model, and the card that it is to be tried on.
 pub(super) struct Subject {
     file: Arc<Gguf>,
-    blueprint: Blueprint,
+    blueprint: Network,
     workload: Workload,
     hardware: Hardware,
 }
@@ -46,7 +45,7 @@ impl Subject {
         features: Features,
     ) -> Result<Self, Error> {
         let file = Arc::new(model.open()?);
-        let blueprint = Blueprint::read(file.metadata(), file.tensors())?;
+        let blueprint = Network::read(file.metadata(), file.tensors())?;
         let batch = Tokens(longest_pass as u32);
         let context = Tokens(batch.0 + OTHER_TOKENS);
         let workload = Workload { context, kv, batch, tentative: Tokens(BLOCK as u32) };
@@ -87,8 +86,7 @@ pub(super) struct Pair {
 
 impl Pair {
     pub fn load(subject: &Subject, experts: Experts) -> Result<Self, Failure> {
-        let (layers, all) =
-            (subject.blueprint.network.layers.len(), subject.blueprint.total_experts());
+        let (layers, all) = (subject.blueprint.layers.len(), subject.blueprint.total_experts());
         let (cached_experts, verdict, setting) = match experts {
             Experts::Resident => (all, Verdict::Resident, "all experts on the card"),
             Experts::Missing => (layers, Verdict::Offload, "experts missing"),

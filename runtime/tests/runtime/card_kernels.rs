@@ -2,7 +2,7 @@
 
 use lodger_gguf::GgmlType::*;
 use lodger_gguf::TokenId;
-use lodger_planner::blueprint::RUNNABLE_TYPES;
+use lodger_model::RUNNABLE_TYPES;
 use lodger_planner::{KvType, Tokens, Workload};
 use lodger_runtime::{Commit, Engine, Error, Sampler, Sampling, TokenMask};
 

@@ -56,7 +56,7 @@ fn report() -> Value {
 /// How many whole experts have crossed the link since the load, which sends them in parts.
 fn experts_sent(engine: &Engine) -> u64 {
     let report = report();
-    let layers = engine.blueprint().network.layers.iter();
+    let layers = engine.blueprint().layers.iter();
     let sizes: HashSet<_> = layers.map(|layer| buffers::slot_bytes(&layer.experts).0).collect();
     sizes.iter().filter_map(|size| report["uploads"][size.to_string()].as_u64()).sum()
 }

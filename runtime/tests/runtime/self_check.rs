@@ -1,7 +1,8 @@
 //! The GPU's self-check, on models of many shapes.
 
 use lodger_gguf::GgmlType::{Q4_K, Q6_K};
-use lodger_planner::{Blueprint, KvType};
+use lodger_model::Network;
+use lodger_planner::KvType;
 use lodger_runtime::Features;
 use lodger_runtime::self_check::{self, Miniature};
 
@@ -29,7 +30,7 @@ fn a_sound_card_passes_with_room_to_spare_whatever_the_models_shape() {
     for (recipe, kv) in shapes {
         let model = recipe.build();
         let table: Vec<_> = model.tensors.into_iter().map(|(info, _)| info).collect();
-        let miniature = Miniature::of(&Blueprint::read(&model.metadata, &table).unwrap(), kv);
+        let miniature = Miniature::of(&Network::read(&model.metadata, &table).unwrap(), kv);
         let passed = self_check::run(&miniature, card, Features::ALL).unwrap();
         assert!(passed.deviation < self_check::TOLERANCE / 2.0, "{:?}", recipe.attention);
     }

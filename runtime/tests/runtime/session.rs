@@ -1,7 +1,8 @@
 //! A session reads only what it must, and answers as if it had read everything afresh.
 
 use lodger_gguf::{Bytes, TokenId};
-use lodger_planner::{Blueprint, Decode, KvType, Placement, StateSize, Tokens, Workload};
+use lodger_model::Network;
+use lodger_planner::{Decode, KvType, Placement, StateSize, Tokens, Workload};
 use lodger_runtime::{
     Decoding, Event, Finish, Listener, PromptCache, Reply, Request, Sampling, Session, TokenMask,
 };
@@ -23,7 +24,7 @@ fn session(model: &Loadable, limit: Bytes) -> Session {
 }
 
 fn state_size(model: &Loadable) -> StateSize {
-    StateSize::of(&Blueprint::read(model.file.metadata(), model.file.tensors()).unwrap(), &WORKLOAD)
+    StateSize::of(&Network::read(model.file.metadata(), model.file.tensors()).unwrap(), &WORKLOAD)
 }
 
 fn turn(rng: &mut fastrand::Rng, length: usize) -> Vec<TokenId> {

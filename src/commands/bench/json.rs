@@ -50,7 +50,7 @@ impl Findings<'_> {
                 "name": ready.basis.shape.name,
                 "path": ready.file.path().to_string_lossy(),
                 "bytes": ready.file.file_bytes(),
-                "layers": ready.blueprint.network.layers.len(),
+                "layers": ready.blueprint.layers.len(),
                 "total_experts": ready.blueprint.total_experts(),
             },
             "twin": self.twin,

@@ -26,7 +26,7 @@ impl Findings<'_> {
 
     fn heading(&self) -> String {
         let ready = self.ready;
-        let (layers, bytes) = (ready.blueprint.network.layers.len(), ready.file.file_bytes());
+        let (layers, bytes) = (ready.blueprint.layers.len(), ready.file.file_bytes());
         let experts = ready.blueprint.geometry.experts.count;
         let Workload { context, kv, batch, .. } = ready.plan.workload;
         let device = ready.plan.cards.first().map_or("The CPU", |card| &card.name);

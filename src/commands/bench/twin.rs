@@ -1,7 +1,8 @@
 //! Deciding whether a twin stands in for the model, and which.
 
 use anyhow::{Context, Result, bail};
-use lodger_planner::{Shape, Situation};
+use lodger_model::Spec;
+use lodger_planner::Situation;
 use lodger_presets::Named;
 use lodger_runtime::Trial;
 use lodger_twin::{Options, Skew, Twin};
@@ -74,11 +75,12 @@ pub fn stand_in(args: &mut Args, trial: &Trial) -> Result<Outcome> {
     let twin = Twin::of(preset, options.unwrap_or_default())
         .with_context(|| format!("cannot use {}", model.label))?;
 
-    let shape = &Shape::read(&twin.metadata, &twin.blueprint.tensors)?;
+    let shape = &Spec::read(&twin.metadata, &twin.blueprint.tensors)?;
     let plan = &request.plan(shape, &machine)?;
     check_context(trial, plan.workload.context)?;
     if !plan.fits() {
-        let situation = Situation { shape, machine: &machine, request, plan, depth: trial.depth };
+        let situation =
+            Situation { spec: shape, machine: &machine, request, plan, depth: trial.depth };
         output::note(format!(
             "{} does not fit: {}\n{} A twin with fewer --twin-layers is smaller.",
             model.label,

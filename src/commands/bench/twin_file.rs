@@ -47,7 +47,7 @@ fn is_at(twin: &Twin, path: &Path) -> bool {
 /// Such as `clover-q4_0-40x256-248320-skew60.gguf`.
 fn file_name(Twin { label, blueprint, .. }: &Twin) -> String {
     let name = label.preset.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
-    let (layers, sizes) = (blueprint.network.layers.len(), blueprint.geometry);
+    let (layers, sizes) = (blueprint.layers.len(), blueprint.geometry);
     let (experts, tokens, skew) = (sizes.experts.count, sizes.vocabulary, label.skew.percent());
     format!("{name}-{layers}x{experts}-{tokens}-skew{skew}.gguf")
 }

@@ -11,8 +11,9 @@ use lodger_chat::{
 use lodger_gguf::{Bytes, Gguf, Header, Parsed, QuantName, ShardName, TensorInfo, TokenId, Writer};
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Probe};
 use lodger_hub::Reference;
+use lodger_model::{Network, Spec};
 use lodger_planner::units::parse_size;
-use lodger_planner::{Bandwidth, Blueprint, EngineKind, Machine, PlanRequest, Shape, Tokens};
+use lodger_planner::{Bandwidth, EngineKind, Machine, PlanRequest, Tokens};
 use lodger_presets::Library;
 use lodger_runtime::{PreviewWeights, SIDE_FILES, Sampling};
 use serde_json::json;
@@ -56,7 +57,7 @@ fn machine(card: &str, catalog: &Catalog) -> Option<Machine> {
 }
 
 /// Whether either engine has a plan.
-fn plans(shape: &Shape, card: &str, catalog: &Catalog) -> bool {
+fn plans(shape: &Spec, card: &str, catalog: &Catalog) -> bool {
     let Some(machine) = machine(card, catalog) else { return false };
     let request = [EngineKind::Lodger, EngineKind::LlamaCpp]
         .map(|it| PlanRequest { engine: Some(it), ..PlanRequest::default() });
@@ -79,7 +80,7 @@ fn header(input: &[u8]) -> bool {
         let messages = vec![Message::user("Grüße, one two <|im_end|>")];
         let _ = template.prompt(&Conversation { messages, ..Conversation::default() }, &tokenizer);
     }
-    Shape::read(&metadata, &tensors).is_ok_and(|shape| plans(&shape, "4060", &CATALOG))
+    Spec::read(&metadata, &tensors).is_ok_and(|shape| plans(&shape, "4060", &CATALOG))
 }
 
 fn side_files() -> Vec<Vec<u8>> {
@@ -87,13 +88,13 @@ fn side_files() -> Vec<Vec<u8>> {
 }
 
 fn side_file(input: &[u8]) -> bool {
-    static MAINLINE: LazyLock<(Gguf, Blueprint)> = LazyLock::new(|| {
+    static MAINLINE: LazyLock<(Gguf, Network)> = LazyLock::new(|| {
         let is_kept = |it: &&TensorInfo| !it.name.contains("ssm_bd") && !it.name.ends_with("right");
         let table = Vec::from_iter(TINY.tensors().iter().filter(is_kept).cloned());
         let mut bytes = Vec::new();
         Writer::new(&mut bytes, TINY.metadata(), &table).unwrap();
         bytes.resize(TINY.file_bytes().0 as usize, 0);
-        let blueprint = Blueprint::read(TINY.metadata(), &table).unwrap();
+        let blueprint = Network::read(TINY.metadata(), &table).unwrap();
         (Gguf::from_bytes("mainline", &bytes).unwrap(), blueprint)
     });
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -122,8 +123,8 @@ fn cards() -> Vec<Vec<u8>> {
 }
 
 fn card(input: &[u8]) -> bool {
-    static SHAPE: LazyLock<Shape> =
-        LazyLock::new(|| Shape::read(TINY.metadata(), TINY.tensors()).unwrap());
+    static SHAPE: LazyLock<Spec> =
+        LazyLock::new(|| Spec::read(TINY.metadata(), TINY.tensors()).unwrap());
     let mut catalog = Catalog::default();
     catalog.add(&String::from_utf8_lossy(input)).is_ok()
         && catalog.all().next().is_some_and(|own| plans(&SHAPE, &own.name, &catalog))

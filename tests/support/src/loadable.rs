@@ -4,9 +4,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lodger_gguf::{Gguf, TokenId};
-use lodger_planner::{
-    Bandwidth, Blueprint, Budget, Host, Layout, Placement, Plan, Workload, buffers,
-};
+use lodger_model::Network;
+use lodger_planner::{Bandwidth, Budget, Host, Layout, Placement, Plan, Workload, buffers};
 use lodger_runtime::{Commit, Engine, Features, Hardware, Isa};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -29,7 +28,7 @@ impl Loadable {
 
     pub fn open(path: TempPath, workload: Workload, placement: Placement) -> Self {
         let file = Arc::new(Gguf::open(&path).unwrap());
-        let blueprint = Blueprint::read(file.metadata(), file.tensors()).unwrap();
+        let blueprint = Network::read(file.metadata(), file.tensors()).unwrap();
         let threads = NonZeroUsize::new(2).unwrap();
         let host = Host {
             memory: Budget::default(),

@@ -2,7 +2,7 @@
 //! llama.cpp's logits for some of them.
 
 use lodger_gguf::GgmlType::{self, *};
-use lodger_planner::blueprint::RUNNABLE_TYPES;
+use lodger_model::RUNNABLE_TYPES;
 use lodger_runtime::synthetic::Design;
 
 use super::ModelFile;

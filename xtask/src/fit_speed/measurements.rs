@@ -5,7 +5,8 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Os, Probe};
-use lodger_planner::{Bytes, EngineKind, KvType, Machine, Plan, PlanRequest, Rates, Shape, Tokens};
+use lodger_model::Spec;
+use lodger_planner::{Bytes, EngineKind, KvType, Machine, Plan, PlanRequest, Rates, Tokens};
 use serde::Deserialize;
 
 use crate::workspace;
@@ -30,7 +31,7 @@ pub struct Measurement {
     pub setting: String,
     pub phase: Phase,
     pub tokens_per_second: f64,
-    shape: Shape,
+    shape: Spec,
     machine: Machine,
     plan: Plan,
     rows: Tokens,

@@ -3,10 +3,11 @@
 use std::num::NonZeroUsize;
 
 use fastrand::Rng;
+use lodger_model::Spec;
 use lodger_planner::llama_cpp::{Setup, Split};
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Bytes, Card, CardSpeed, Host, KvType, Machine, Plan, Shape, Site,
-    Tokens, Workload,
+    Backend, Bandwidth, Budget, Bytes, Card, CardSpeed, Host, KvType, Machine, Plan, Site, Tokens,
+    Workload,
 };
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +31,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn random(model: String, shape: &Shape, random: &mut Rng) -> Self {
+    pub fn random(model: String, shape: &Spec, random: &mut Rng) -> Self {
         let pick = |random: &mut Rng, from: &[usize]| from[random.usize(..from.len())];
         let round = pick(random, &[2048, 4096, 16_384, 32_768, 65_536, 131_072]);
         let ctx = pick(random, &[round, round, random.clone().usize(600..131_072)]);
@@ -70,13 +71,13 @@ impl Case {
     }
 
     /// The flags that lodger would print, with the first of `servers` as its cards.
-    pub fn flags(&self, shape: &Shape, servers: &[String]) -> Vec<String> {
+    pub fn flags(&self, shape: &Spec, servers: &[String]) -> Vec<String> {
         let machine = self.machine(|card| servers[card].clone());
         self.setup().flags(shape, &machine.cards, &self.workload())
     }
 
     /// lodger's figures for each card, and then for the host. Their `context` has the expert cache.
-    pub fn predict(&self, shape: &Shape) -> Vec<[Bytes; 3]> {
+    pub fn predict(&self, shape: &Spec) -> Vec<[Bytes; 3]> {
         let machine = self.machine(|card| card.to_string());
         let plan = Plan::for_llama_cpp(shape, &machine, self.workload(), self.setup());
         plan.ledgers()
@@ -85,7 +86,7 @@ impl Case {
     }
 
     /// Each figure of lodger's that is out of bounds.
-    pub fn faults(&self, shape: &Shape) -> Vec<String> {
+    pub fn faults(&self, shape: &Spec) -> Vec<String> {
         let predicted = self.predict(shape);
         let mut faults = Vec::new();
         if predicted.len() != self.answer.len() {

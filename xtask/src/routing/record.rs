@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use lodger_chat::{ChatTemplate, Conversation, Message, Tokenizer};
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Catalog, Description, Probe};
-use lodger_planner::{Blueprint, Decode, KvType, Plan, Tokens, Workload};
+use lodger_model::Network;
+use lodger_planner::{Decode, KvType, Plan, Tokens, Workload};
 use lodger_runtime::{
     Decoding, Engine, Features, Hardware, Isa, PromptCache, Request, Routing, Sampling, Session,
 };
@@ -72,7 +73,7 @@ pub fn record(script: &Script, threads: NonZeroUsize) -> Result<Trace> {
 }
 
 fn load(file: Arc<Gguf>, threads: NonZeroUsize) -> Result<Engine> {
-    let blueprint = Blueprint::read(file.metadata(), file.tensors())?;
+    let blueprint = Network::read(file.metadata(), file.tensors())?;
     let here = Probe::with_cards(Ok(Vec::new()));
     let host = Description::default().resolve(&here, &Catalog::default())?.machine.host;
     let plan = Plan::on_cpu(&blueprint, &host, WORKLOAD);
@@ -84,8 +85,8 @@ fn load(file: Arc<Gguf>, threads: NonZeroUsize) -> Result<Engine> {
     )?)
 }
 
-fn gather(blueprint: &Blueprint, routings: &[Routing]) -> Result<Trace> {
-    let (layers, sizes) = (blueprint.network.layers.len(), blueprint.geometry.experts);
+fn gather(blueprint: &Network, routings: &[Routing]) -> Result<Trace> {
+    let (layers, sizes) = (blueprint.layers.len(), blueprint.geometry.experts);
     ensure!(sizes.count <= MOST_EXPERTS, "a trace holds at most {MOST_EXPERTS} experts a layer");
     let passes = routings.chunks(layers).map(|pass| {
         let tokens = Tokens((pass[0].experts.len() / sizes.used) as u32);

@@ -1,12 +1,12 @@
 //! The attention and recurrent layers of a pass.
 
 use lodger_gguf::Bytes;
+use lodger_model::block::{Attention, Cache, Recurrence};
 
 use super::graph::{Id, Kind, capped};
 use super::pass::{Input, Pass};
 use crate::KvType;
 use crate::llama_cpp::{Seat, cache};
-use crate::shape::{Attention, Cache, Recurrence};
 
 impl Pass<'_> {
     pub fn attend(&mut self, layer: &Attention, normed: Id) -> Id {
@@ -17,7 +17,7 @@ impl Pass<'_> {
             _ if self.block.parts.has("attn_kv_b") => self.expanded_latent(layer, normed),
             _ => self.plain(layer, normed),
         };
-        self.project("attn_output", self.shape.width, attended)
+        self.project("attn_output", self.spec.width, attended)
     }
 
     fn plain(&mut self, layer: &Attention, normed: Id) -> Id {
@@ -161,7 +161,7 @@ impl Pass<'_> {
             self.settle_if_dense();
             let convolved = self.project("shortconv.conv", layer.channels, joined);
             let result = self.graph.map(&[convolved, projected]);
-            return self.project("shortconv.out_proj", self.shape.width, result);
+            return self.project("shortconv.out_proj", self.spec.width, result);
         }
         let inner = layer.inner_width;
         let projected = self.project("attn_qkv", layer.channels, normed);
@@ -180,7 +180,7 @@ impl Pass<'_> {
         let gate = self.project("attn_gate", inner, normed);
         let gate = self.fresh(inner, &[gate]);
         let gated = self.graph.map(&[result, gate]);
-        self.project("ssm_out", self.shape.width, gated)
+        self.project("ssm_out", self.spec.width, gated)
     }
 
     /// Gathers each conversation's `values` from the layer's state.

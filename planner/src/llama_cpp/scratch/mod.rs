@@ -11,10 +11,11 @@ mod pass;
 mod schedule;
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
 
 use self::schedule::Devices;
 use super::{Setup, uploader};
-use crate::{Backend, Card, KvType, Shape, Workload};
+use crate::{Backend, Card, KvType, Workload};
 
 /// The margin for the small tensors that the model leaves out, which can also shift larger ones.
 const MARGIN: Bytes = Bytes::mib(2);
@@ -34,27 +35,27 @@ pub(super) struct Scratch {
 
 /// The buffer of the host, and then of each card.
 pub(super) fn sizes(
-    shape: &Shape,
+    spec: &Spec,
     workload: &Workload,
     setup: &Setup,
     cards: &[Card],
 ) -> Vec<Scratch> {
-    let graph = pass::graph(shape, workload, setup);
-    let is_pipelined = setup.split.is_pipelined(shape);
+    let graph = pass::graph(spec, workload, setup);
+    let is_pipelined = setup.split.is_pipelined(spec);
     let plain = Devices { expands_kv: vec![false; cards.len()], uploader: None, is_pipelined };
     let expands = |card: &Card| {
         matches!(card.backend, Backend::Cuda | Backend::Rocm) && workload.kv != KvType::F16
     };
     let real = Devices {
         expands_kv: cards.iter().map(expands).collect(),
-        uploader: uploader(cards).filter(|_| !setup.split.is_resident(shape)),
+        uploader: uploader(cards).filter(|_| !setup.split.is_resident(spec)),
         is_pipelined,
     };
     let common = schedule::peaks(&graph, &plain);
     let differs = real.uploader.is_some() || real.expands_kv.contains(&true);
     let on_cards = if differs { schedule::peaks(&graph, &real) } else { common.clone() };
 
-    let parts = if shape.is_checked { MARGIN_PARTS } else { UNCHECKED_MARGIN_PARTS };
+    let parts = if spec.is_checked { MARGIN_PARTS } else { UNCHECKED_MARGIN_PARTS };
     let with_margin = |peak: Bytes| {
         peak + Bytes(peak.0 / parts) + if peak > Bytes::ZERO { MARGIN } else { Bytes::ZERO }
     };

@@ -1,16 +1,17 @@
 //! Lays out the largest pass that llama-server prepares for: a whole batch, at the full context.
 
 use lodger_gguf::Bytes;
+use lodger_model::Spec;
+use lodger_model::block::{Block, Experts, Recurrence};
 
 use super::graph::{Graph, Id, Kind, capped};
+use crate::Workload;
 use crate::llama_cpp::{Seat, Setup, UPLOAD_ROWS};
-use crate::shape::{Block, Experts, Recurrence};
-use crate::{Shape, Workload};
 
 /// The graph so far, and the layer that is being added to it.
 pub(super) struct Pass<'a> {
     pub graph: Graph,
-    pub shape: &'a Shape,
+    pub spec: &'a Spec,
     pub workload: &'a Workload,
     pub slots: usize,
     /// Whether any layer has a window. Such models compute keys before values.
@@ -46,47 +47,47 @@ pub(super) enum Input {
     Outputs,
 }
 
-pub(super) fn graph(shape: &Shape, workload: &Workload, setup: &Setup) -> Graph {
+pub(super) fn graph(spec: &Spec, workload: &Workload, setup: &Setup) -> Graph {
     let (split, slots) = (&setup.split, setup.slots.get());
     let mut pass = Pass {
-        graph: Graph { nodes: Vec::with_capacity(64 * shape.blocks.len()) },
-        shape,
+        graph: Graph { nodes: Vec::with_capacity(64 * spec.blocks.len()) },
+        spec,
         workload,
         slots,
-        has_windows: shape.blocks.iter().any(|it| it.attention.is_some_and(|a| a.window.is_some())),
+        has_windows: spec.blocks.iter().any(|it| it.attention.is_some_and(|a| a.window.is_some())),
         rows: workload.batch.get().next_multiple_of(slots),
-        block: &shape.blocks[0],
+        block: &spec.blocks[0],
         seat: Seat::Host,
         next_convolution: None,
         early_history: None,
         inputs: Vec::new(),
     };
     // A sum overwrites its first term, which in the models that convolve is the residual.
-    let convolves = shape.blocks.iter().any(|block| convolution_of(block).is_some());
+    let convolves = spec.blocks.iter().any(|block| convolution_of(block).is_some());
     let in_order = |new, residual| if convolves { [residual, new] } else { [new, residual] };
     let mut residual = pass.embed();
-    for (index, block) in shape.blocks.iter().enumerate() {
-        (pass.block, pass.seat) = (block, split.seat(shape, index));
-        let convolution = shape.blocks.get(index + 1).and_then(convolution_of);
-        pass.next_convolution = convolution.map(|layer| (layer, split.seat(shape, index + 1)));
+    for (index, block) in spec.blocks.iter().enumerate() {
+        (pass.block, pass.seat) = (block, split.seat(spec, index));
+        let convolution = spec.blocks.get(index + 1).and_then(convolution_of);
+        pass.next_convolution = convolution.map(|layer| (layer, split.seat(spec, index + 1)));
         let normed = pass.norm(residual);
         let mut mixed = pass.mix(normed);
-        if index + 1 == shape.blocks.len() {
+        if index + 1 == spec.blocks.len() {
             pass.rows = slots;
             let wanted = pass.input(Input::Outputs, pass.floats(1));
             [mixed, residual] =
-                [mixed, residual].map(|rows| pass.fresh(shape.width, &[rows, wanted]));
+                [mixed, residual].map(|rows| pass.fresh(spec.width, &[rows, wanted]));
         }
         residual = pass.graph.map(&in_order(mixed, residual));
         let normed = pass.norm(residual);
-        if let Some(result) = pass.feed_forward(normed, split.expert_seat(shape, index)) {
+        if let Some(result) = pass.feed_forward(normed, split.expert_seat(spec, index)) {
             residual = pass.graph.map(&in_order(result, residual));
         }
     }
-    pass.seat = split.output_seat(shape);
+    pass.seat = split.output_seat(spec);
     let normed = pass.norm(residual);
-    let logits = pass.fresh(shape.vocabulary, &[normed]);
-    pass.weigh(logits, shape.output.bytes, pass.seat);
+    let logits = pass.fresh(spec.vocabulary, &[normed]);
+    pass.weigh(logits, spec.output.bytes, pass.seat);
     pass.graph
 }
 
@@ -124,7 +125,7 @@ impl Pass<'_> {
     pub fn norm(&mut self, of: Id) -> Id {
         let scaled = self.graph.map(&[of]);
         let weighted = self.graph.map(&[scaled]);
-        self.weigh(weighted, Bytes(4) * self.shape.width as u64, self.seat)
+        self.weigh(weighted, Bytes(4) * self.spec.width as u64, self.seat)
     }
 
     /// Writes to the layer's cache or state.
@@ -153,7 +154,7 @@ impl Pass<'_> {
 
     /// The graph also has room for batches that are embeddings, or a mix of those and tokens.
     fn embed(&mut self) -> Id {
-        let width = self.shape.width;
+        let width = self.spec.width;
         let [tokens, mixed_tokens, _embeddings, mix, places] = [1, 1, width, width, 2]
             .map(|width| self.graph.add(Kind::Input, self.floats(width), &[]));
         let [looked_up, for_the_mix] = [tokens, mixed_tokens].map(|tokens| {
@@ -176,7 +177,7 @@ impl Pass<'_> {
 
     fn feed_forward(&mut self, normed: Id, expert_seat: Seat) -> Option<Id> {
         let routed = self.block.experts.map(|experts| self.experts(&experts, normed, expert_seat));
-        let (hidden, width) = (self.block.dense_width, self.shape.width);
+        let (hidden, width) = (self.block.dense_width, self.spec.width);
         if hidden == 0 {
             return routed;
         }
@@ -222,7 +223,7 @@ impl Pass<'_> {
                 .map(|names| product(self, names, hidden, input))
         };
         let activated = self.fresh(hidden * used, &halves);
-        let width = self.shape.width;
+        let width = self.spec.width;
         let results = product(self, ["ffn_down_exps", "ffn_down_exps.bias"], width, activated);
         let weighted = self.graph.map(&[results, weights]);
         let sum = self.fresh(width, &[weighted]);

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use lodger_gguf::Bytes;
+use lodger_model::Network;
 use lodger_planner::buffers::{in_use, lendable_slots, lending_end, lent_slot_bytes};
-use lodger_planner::{Blueprint, Buffer, Tokens, Workload};
+use lodger_planner::{Buffer, Tokens, Workload};
 
 use super::slots::Slots;
 use crate::cuda::memory::Address;
@@ -36,7 +37,7 @@ impl Loans {
     /// No more than `most` slots will be lent.
     pub fn new(
         placed: &[(Buffer, Address)],
-        blueprint: &Blueprint,
+        blueprint: &Network,
         workload: Workload,
         most: usize,
     ) -> Self {
@@ -52,7 +53,7 @@ impl Loans {
 
     /// Works out the loans for a pass of `rows` tokens that ends at `end`, and says whether any
     /// must be called in.
-    pub fn review(&mut self, blueprint: &Blueprint, rows: Tokens, end: Tokens) -> bool {
+    pub fn review(&mut self, blueprint: &Network, rows: Tokens, end: Tokens) -> bool {
         let mut left = self.most;
         for lender in &mut self.lenders {
             let needed = in_use(lender.buffer, blueprint, &self.workload, rows, end);

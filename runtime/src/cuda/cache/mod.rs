@@ -13,8 +13,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use lodger_kernels::Group;
+use lodger_model::Stack;
 use lodger_planner::Tokens;
-use lodger_planner::blueprint::Stack;
 use lodger_planner::buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, card_bytes};
 
 use super::Assignment;

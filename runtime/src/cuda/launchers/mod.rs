@@ -2,7 +2,7 @@
 //! types, so a test holds these to the PTX and to the names in the source.
 
 use bytemuck::{Pod, Zeroable};
-use lodger_planner::blueprint::Weight;
+use lodger_model::Weight;
 pub(super) use lodger_planner::grid::{BATCH_ROWS, STRIP, TILE_ROWS, VECTOR_ROWS, WARPS};
 
 use super::memory::Address;

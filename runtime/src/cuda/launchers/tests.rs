@@ -1,6 +1,6 @@
 use std::fs;
 
-use lodger_planner::blueprint::RUNNABLE_TYPES;
+use lodger_model::RUNNABLE_TYPES;
 use lodger_planner::buffers::{SHORTLIST_SPAN, TILE_TOKENS};
 
 use super::*;

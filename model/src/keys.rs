@@ -2,28 +2,32 @@
 
 use lodger_gguf::{Metadata, Value};
 
-use crate::ShapeError;
+use crate::SpecError;
 
 /// No real size comes near this, and the product of two such sizes cannot overflow.
 pub(crate) const MAX_SIZE: usize = 1 << 24;
 /// Twice what llama.cpp allows.
 const MAX_LAYERS: usize = 1024;
 
-pub(crate) struct Keys<'a> {
+/// A header's keys, named without their prefix.
+pub struct Keys<'a> {
+    /// All of the keys, under their full names.
     pub metadata: &'a Metadata,
+    /// The value of `general.architecture`, which is the prefix.
     pub architecture: &'a str,
 }
 
 impl<'a> Keys<'a> {
-    pub fn new(metadata: &'a Metadata) -> Result<Self, ShapeError> {
+    /// Finds the prefix.
+    pub fn new(metadata: &'a Metadata) -> Result<Self, SpecError> {
         let architecture = metadata
             .string("general.architecture")?
-            .ok_or_else(|| ShapeError::Inconsistent("the header names no architecture".into()))?;
+            .ok_or_else(|| SpecError::Inconsistent("the header names no architecture".into()))?;
         Ok(Self { metadata, architecture })
     }
 
     /// The layers of the causal pass. Multi-token-prediction layers follow them, and are skipped.
-    pub fn layer_count(&self) -> Result<usize, ShapeError> {
+    pub fn layer_count(&self) -> Result<usize, SpecError> {
         let blocks = self.size("block_count")?;
         if blocks > MAX_LAYERS {
             return Err(self.absurd("block_count", blocks));
@@ -31,50 +35,54 @@ impl<'a> Keys<'a> {
         blocks
             .checked_sub(self.draft_layers()?)
             .filter(|&count| count > 0)
-            .ok_or_else(|| ShapeError::Inconsistent("every layer is a draft layer".into()))
+            .ok_or_else(|| SpecError::Inconsistent("every layer is a draft layer".into()))
     }
 
-    pub fn draft_layers(&self) -> Result<usize, ShapeError> {
+    /// The multi-token-prediction layers.
+    pub fn draft_layers(&self) -> Result<usize, SpecError> {
         Ok(self.optional_size("nextn_predict_layers")?.unwrap_or(0))
     }
 
-    pub fn is_granite(&self) -> bool {
+    pub(crate) fn is_granite(&self) -> bool {
         self.architecture == "granitemoe"
     }
 
+    /// `key` with its prefix.
     pub fn full(&self, key: &str) -> String {
         format!("{}.{key}", self.architecture)
     }
 
+    /// Whether the header has `key`.
     pub fn has(&self, key: &str) -> bool {
         self.metadata.get(&self.full(key)).is_some()
     }
 
-    pub fn is_list(&self, key: &str) -> bool {
+    pub(crate) fn is_list(&self, key: &str) -> bool {
         matches!(self.metadata.get(&self.full(key)), Some(Value::Array(_)))
     }
 
-    pub fn size(&self, key: &str) -> Result<usize, ShapeError> {
+    /// A size that the header must have.
+    pub fn size(&self, key: &str) -> Result<usize, SpecError> {
         self.optional_size(key)?.ok_or_else(|| self.missing(key))
     }
 
     /// A size that may be listed for each layer, if all the layers that have it agree.
-    pub fn common_size(&self, key: &str) -> Result<Option<usize>, ShapeError> {
+    pub fn common_size(&self, key: &str) -> Result<Option<usize>, SpecError> {
         let mut sizes = self.per_layer(key)?.into_iter().flatten().filter(|&size| size > 0);
         let first = sizes.next();
         if sizes.any(|size| Some(size) != first) {
             let what = format!("{} differs from layer to layer", self.full(key));
-            return Err(ShapeError::Unsupported(what));
+            return Err(SpecError::Unsupported(what));
         }
         Ok(first)
     }
 
-    pub fn required_common_size(&self, key: &str) -> Result<usize, ShapeError> {
+    pub(crate) fn required_common_size(&self, key: &str) -> Result<usize, SpecError> {
         self.common_size(key)?.ok_or_else(|| self.missing(key))
     }
 
     /// Converters write zero for a size that does not apply.
-    pub fn optional_size(&self, key: &str) -> Result<Option<usize>, ShapeError> {
+    pub fn optional_size(&self, key: &str) -> Result<Option<usize>, SpecError> {
         match self.metadata.uint(&self.full(key))? {
             None | Some(0) => Ok(None),
             Some(size) if size <= MAX_SIZE as u64 => Ok(Some(size as usize)),
@@ -83,7 +91,7 @@ impl<'a> Keys<'a> {
     }
 
     /// A size for each layer, from a list or from one value for all. Truth values count as 0 and 1.
-    pub fn per_layer(&self, key: &str) -> Result<Option<Vec<usize>>, ShapeError> {
+    pub fn per_layer(&self, key: &str) -> Result<Option<Vec<usize>>, SpecError> {
         let (full, layers) = (self.full(key), self.layer_count()?);
         let listed = match self.metadata.get(&full) {
             None => return Ok(None),
@@ -97,7 +105,7 @@ impl<'a> Keys<'a> {
             Some(_) => return Ok(Some(vec![self.optional_size(key)?.unwrap_or(0); layers])),
         };
         let sizes = listed.get(..layers).ok_or_else(|| {
-            ShapeError::Inconsistent(format!("{full} lists only {} layers", listed.len()))
+            SpecError::Inconsistent(format!("{full} lists only {} layers", listed.len()))
         })?;
         let checked = |&size: &i64| {
             let plausible = usize::try_from(size).ok().filter(|&size| size <= MAX_SIZE);
@@ -107,7 +115,7 @@ impl<'a> Keys<'a> {
     }
 
     /// As with sizes, zero stands for "not set".
-    pub fn float(&self, key: &str) -> Result<Option<f32>, ShapeError> {
+    pub fn float(&self, key: &str) -> Result<Option<f32>, SpecError> {
         match self.metadata.float(&self.full(key))? {
             Some(value) if !value.is_finite() || value < 0.0 => Err(self.absurd(key, value)),
             value => Ok(value.filter(|&value| value > 0.0)),
@@ -115,7 +123,7 @@ impl<'a> Keys<'a> {
     }
 
     /// Which layers of a model with `ssm` keys are recurrent, by a list or else by an interval.
-    pub fn recurrent_layers(&self) -> Result<Vec<bool>, ShapeError> {
+    pub fn recurrent_layers(&self) -> Result<Vec<bool>, SpecError> {
         if let Some(listed) = self.per_layer("attention.recurrent_layers")? {
             return Ok(listed.iter().map(|&flag| flag != 0).collect());
         }
@@ -123,11 +131,11 @@ impl<'a> Keys<'a> {
         Ok((1..=self.layer_count()?).map(|number| !number.is_multiple_of(interval)).collect())
     }
 
-    fn missing(&self, key: &str) -> ShapeError {
-        ShapeError::Inconsistent(format!("the key {} is missing or zero", self.full(key)))
+    fn missing(&self, key: &str) -> SpecError {
+        SpecError::Inconsistent(format!("the key {} is missing or zero", self.full(key)))
     }
 
-    fn absurd(&self, key: &str, value: impl std::fmt::Display) -> ShapeError {
-        ShapeError::Inconsistent(format!("{} is {value}, which is absurd", self.full(key)))
+    fn absurd(&self, key: &str, value: impl std::fmt::Display) -> SpecError {
+        SpecError::Inconsistent(format!("{} is {value}, which is absurd", self.full(key)))
     }
 }

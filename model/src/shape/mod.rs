@@ -1,7 +1,7 @@
 //! Any model, as its header describes it: sizes from the keys, and weights from the tensor table.
 
 mod attention;
-mod block;
+pub mod block;
 mod error;
 mod family;
 mod parts;
@@ -11,17 +11,18 @@ mod refusal;
 use lodger_gguf::{Bytes, Metadata, TensorInfo};
 
 pub use block::{Attention, Block, Cache, Experts, Recurrence};
-pub use error::ShapeError;
+pub use error::SpecError;
 pub use family::DIFFUSION_TENSORS;
+pub use parts::Parts;
+pub(crate) use parts::is_bundled;
 pub use parts::{Mass, layer_and_part};
-pub(crate) use parts::{Parts, is_bundled};
 
 use crate::keys::{Keys, MAX_SIZE};
-use crate::{Blueprint, KvType, Tokens};
+use crate::{KvType, Network, Tokens};
 
 /// Everything about a model that a plan depends on. A file and a preset both yield one.
 #[derive(Clone, Debug)]
-pub struct Shape {
+pub struct Spec {
     /// The model's name, for people.
     pub name: String,
     /// The value of `general.architecture`.
@@ -51,12 +52,12 @@ pub struct Shape {
     /// What had to be assumed about the model.
     pub guesses: Vec<String>,
     /// What lodger's engine runs, or why it cannot.
-    pub blueprint: Result<Blueprint, ShapeError>,
+    pub network: Result<Network, SpecError>,
 }
 
-impl Shape {
+impl Spec {
     /// Describes the model behind a header, whatever its architecture.
-    pub fn read(metadata: &Metadata, tensors: &[TensorInfo]) -> Result<Self, ShapeError> {
+    pub fn read(metadata: &Metadata, tensors: &[TensorInfo]) -> Result<Self, SpecError> {
         check_that_it_is_a_model(metadata)?;
         let keys = Keys::new(metadata)?;
         let (architecture, width) = (keys.architecture, keys.size("embedding_length")?);
@@ -96,7 +97,7 @@ impl Shape {
             needs_conversion: table.has_diffusion_tensors || family::lacks_required_key(&keys),
             llama_cpp_refusal: refusal::by_llama_cpp(&keys, tensors),
             guesses,
-            blueprint: Blueprint::read(metadata, tensors),
+            network: Network::read(metadata, tensors),
         })
     }
 
@@ -128,10 +129,10 @@ impl Shape {
     }
 }
 
-fn check_that_it_is_a_model(metadata: &Metadata) -> Result<(), ShapeError> {
+fn check_that_it_is_a_model(metadata: &Metadata) -> Result<(), SpecError> {
     match (metadata.string("general.architecture")?, metadata.string("general.type")?) {
-        (Some("clip"), _) | (_, Some("mmproj")) => Err(ShapeError::Projector),
-        (_, Some(kind @ ("adapter" | "imatrix"))) => Err(ShapeError::Accessory(kind.to_owned())),
+        (Some("clip"), _) | (_, Some("mmproj")) => Err(SpecError::Projector),
+        (_, Some(kind @ ("adapter" | "imatrix"))) => Err(SpecError::Accessory(kind.to_owned())),
         _ => Ok(()),
     }
 }
@@ -141,7 +142,7 @@ fn blocks(
     width: usize,
     parts: Vec<Parts>,
     guesses: &mut Vec<String>,
-) -> Result<Vec<Block>, ShapeError> {
+) -> Result<Vec<Block>, SpecError> {
     let mut attention = attention::read(keys, width, guesses)?;
     let recurrence = recurrence::read(keys, width, &parts, &mut attention)?;
     let per_layer = |key| keys.per_layer(key).map(|sizes| sizes.unwrap_or(vec![0; parts.len()]));

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use lodger_gguf::{Bytes, GgmlType};
+use lodger_gguf::{Bytes, GgmlType, TensorInfo};
+
+use super::Geometry;
 
 /// A matrix of `rows` rows of `width` values. A vector is one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,9 +70,11 @@ impl<T> FeedForward<T> {
     }
 }
 
-/// The whole model.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A model that lodger can run.
+#[derive(Clone, Debug)]
 pub struct Network {
+    /// Its sizes and constants.
+    pub geometry: Geometry,
     /// One row for each token. It stays in RAM.
     pub embedding: Weight,
     /// The layers of the causal pass.
@@ -79,6 +83,10 @@ pub struct Network {
     pub output_norm: Weight,
     /// The output head, which may be the embedding table again.
     pub output: Weight,
+    /// The whole tensor table, which [`Weight::tensor`] indexes.
+    pub tensors: Vec<TensorInfo>,
+    /// The size of the tensors that the causal pass reads.
+    pub weight_bytes: Bytes,
 }
 
 /// A mixer and a mixture of experts, each behind a norm.

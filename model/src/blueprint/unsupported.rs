@@ -5,7 +5,7 @@
 
 use lodger_gguf::Value;
 
-use crate::ShapeError;
+use crate::SpecError;
 use crate::keys::Keys;
 
 /// Weights that were rotated before they were quantised, and need their inputs rotated too.
@@ -16,9 +16,9 @@ const MIROSTAT: &str = "general.sampling.mirostat";
 const XTC: &str = "general.sampling.xtc_probability";
 
 /// Refuses the first such key, by its name.
-pub(super) fn check(keys: &Keys) -> Result<(), ShapeError> {
+pub(super) fn check(keys: &Keys) -> Result<(), SpecError> {
     let metadata = keys.metadata;
-    let refuse = |key: &str, effect: &str| Err(ShapeError::Unsupported(format!("{key} {effect}")));
+    let refuse = |key: &str, effect: &str| Err(SpecError::Unsupported(format!("{key} {effect}")));
     if let Some((key, _)) = metadata.iter().find(|(key, _)| key.starts_with(ROTATED_WEIGHTS)) {
         return refuse(key, "rotates the inputs of the weights");
     }

@@ -4,7 +4,7 @@ use lodger_gguf::GgmlType;
 
 /// What is wrong with a header, and the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ShapeError {
+pub enum SpecError {
     /// A key holds the wrong kind of value.
     #[error("{0}")]
     Metadata(String),
@@ -50,7 +50,7 @@ pub enum ShapeError {
     },
 }
 
-impl ShapeError {
+impl SpecError {
     /// In a few words, why lodger does not run the model.
     pub fn brief(&self) -> String {
         match self {
@@ -64,7 +64,7 @@ impl ShapeError {
     }
 }
 
-impl From<lodger_gguf::Error> for ShapeError {
+impl From<lodger_gguf::Error> for SpecError {
     fn from(error: lodger_gguf::Error) -> Self {
         Self::Metadata(error.to_string())
     }

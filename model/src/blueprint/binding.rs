@@ -8,7 +8,7 @@ use super::{
     Attention, DeltaNet, Experts, FeedForward, Geometry, HeadNorms, Layer, Mixer, Network, Stack,
     Weight,
 };
-use crate::ShapeError;
+use crate::SpecError;
 use crate::keys::Keys;
 use crate::shape::layer_and_part;
 
@@ -24,7 +24,7 @@ impl<'a> Table<'a> {
         Self { tensors, places: names.zip(0..).collect() }
     }
 
-    pub fn rows(&self, name: &str) -> Result<usize, ShapeError> {
+    pub fn rows(&self, name: &str) -> Result<usize, SpecError> {
         Ok(rows_of(&self.tensors[self.place(name)?]))
     }
 
@@ -45,8 +45,8 @@ impl<'a> Table<'a> {
         })
     }
 
-    fn place(&self, name: &str) -> Result<usize, ShapeError> {
-        let missing = || ShapeError::Inconsistent(format!("the tensor {name} is missing"));
+    fn place(&self, name: &str) -> Result<usize, SpecError> {
+        let missing = || SpecError::Inconsistent(format!("the tensor {name} is missing"));
         self.places.get(name).copied().ok_or_else(missing)
     }
 }
@@ -71,12 +71,12 @@ impl Scope<'_> {
         self.table.rows_in_any_layer(part).is_some()
     }
 
-    fn tensor(&self, part: &str, dims: [usize; 3]) -> Result<Weight, ShapeError> {
+    fn tensor(&self, part: &str, dims: [usize; 3]) -> Result<Weight, SpecError> {
         let tensor = self.table.place(&[&self.prefix, part].concat())?;
         let TensorInfo { name, dims: found, ty, .. } = &self.table.tensors[tensor];
         let expected = dims.map(|size| size as u64);
         if significant(found) != significant(&expected) || dims.contains(&0) {
-            return Err(ShapeError::Inconsistent(format!(
+            return Err(SpecError::Inconsistent(format!(
                 "the tensor {name} has the shape {found:?}, where the model's sizes call for {:?}",
                 significant(&expected)
             )));
@@ -84,26 +84,26 @@ impl Scope<'_> {
         Ok(Weight { tensor, first_row: 0, ty: *ty, width: dims[0], rows: dims[1] })
     }
 
-    fn matrix(&self, part: &str, width: usize, rows: usize) -> Result<Weight, ShapeError> {
+    fn matrix(&self, part: &str, width: usize, rows: usize) -> Result<Weight, SpecError> {
         self.tensor(part, [width, rows, 1])
     }
 
     /// A small tensor that kernels read as plain floats.
-    fn floats(&self, part: &str, width: usize, rows: usize) -> Result<Weight, ShapeError> {
+    fn floats(&self, part: &str, width: usize, rows: usize) -> Result<Weight, SpecError> {
         match self.matrix(part, width, rows)? {
             weight if weight.ty == GgmlType::F32 => Ok(weight),
-            Weight { ty, .. } => Err(ShapeError::Unsupported(format!(
+            Weight { ty, .. } => Err(SpecError::Unsupported(format!(
                 "the tensor {}{part} is {ty} in place of F32",
                 self.prefix
             ))),
         }
     }
 
-    fn vector(&self, part: &str, width: usize) -> Result<Weight, ShapeError> {
+    fn vector(&self, part: &str, width: usize) -> Result<Weight, SpecError> {
         self.floats(part, width, 1)
     }
 
-    fn stack(&self, part: &str, dims: [usize; 3]) -> Result<Stack, ShapeError> {
+    fn stack(&self, part: &str, dims: [usize; 3]) -> Result<Stack, SpecError> {
         Ok(Stack { matrix: self.tensor(part, dims)?, interleaved: 1, place: 0 })
     }
 }
@@ -113,7 +113,7 @@ fn significant(dims: &[u64]) -> &[u64] {
     &dims[..dims.iter().rposition(|&size| size != 1).map_or(0, |last| last + 1)]
 }
 
-pub(super) fn bind(keys: &Keys, table: &Table, sizes: &Geometry) -> Result<Network, ShapeError> {
+pub(super) fn bind(keys: &Keys, table: &Table, sizes: &Geometry) -> Result<Network, SpecError> {
     let top = Scope { table, prefix: String::new() };
     let head = |part| top.matrix(part, sizes.width, sizes.vocabulary);
     let embedding = head("token_embd.weight")?;
@@ -122,6 +122,9 @@ pub(super) fn bind(keys: &Keys, table: &Table, sizes: &Geometry) -> Result<Netwo
         layer(&Scope { table, prefix: format!("blk.{index}.") }, sizes, is_hybrid && recurrent)
     });
     Ok(Network {
+        geometry: *sizes,
+        tensors: table.tensors.to_vec(),
+        weight_bytes: lodger_gguf::Bytes::ZERO,
         embedding,
         layers: layers.collect::<Result<_, _>>()?,
         output_norm: top.vector("output_norm.weight", sizes.width)?,
@@ -129,7 +132,7 @@ pub(super) fn bind(keys: &Keys, table: &Table, sizes: &Geometry) -> Result<Netwo
     })
 }
 
-fn layer(scope: &Scope, sizes: &Geometry, recurrent: bool) -> Result<Layer, ShapeError> {
+fn layer(scope: &Scope, sizes: &Geometry, recurrent: bool) -> Result<Layer, SpecError> {
     let experts_norm =
         if scope.has("ffn_norm.weight") { "ffn_norm.weight" } else { "post_attention_norm.weight" };
     Ok(Layer {
@@ -144,9 +147,9 @@ fn layer(scope: &Scope, sizes: &Geometry, recurrent: bool) -> Result<Layer, Shap
     })
 }
 
-fn attention(scope: &Scope, sizes: &Geometry) -> Result<Attention, ShapeError> {
+fn attention(scope: &Scope, sizes: &Geometry) -> Result<Attention, SpecError> {
     let Geometry { width, attention: heads, .. } = *sizes;
-    let head_norms = || -> Result<_, ShapeError> {
+    let head_norms = || -> Result<_, SpecError> {
         Ok(HeadNorms {
             query: scope.vector("attn_q_norm.weight", heads.head_width)?,
             key: scope.vector("attn_k_norm.weight", heads.head_width)?,
@@ -167,7 +170,7 @@ fn attention(scope: &Scope, sizes: &Geometry) -> Result<Attention, ShapeError> {
     })
 }
 
-fn delta_net(scope: &Scope, sizes: &Geometry) -> Result<DeltaNet, ShapeError> {
+fn delta_net(scope: &Scope, sizes: &Geometry) -> Result<DeltaNet, SpecError> {
     let Geometry { width, delta_net: heads, .. } = *sizes;
     // Ollama's files leave off the suffix.
     let step_bias = if scope.has("ssm_dt") { "ssm_dt" } else { "ssm_dt.bias" };
@@ -184,7 +187,7 @@ fn delta_net(scope: &Scope, sizes: &Geometry) -> Result<DeltaNet, ShapeError> {
     })
 }
 
-fn experts(scope: &Scope, sizes: &Geometry) -> Result<Experts, ShapeError> {
+fn experts(scope: &Scope, sizes: &Geometry) -> Result<Experts, SpecError> {
     let Geometry { width, experts, .. } = *sizes;
     let [gate, up] = if scope.has("ffn_gate_up_exps.weight") {
         let both =
@@ -196,7 +199,7 @@ fn experts(scope: &Scope, sizes: &Geometry) -> Result<Experts, ShapeError> {
         [scope.stack("ffn_gate_exps.weight", dims)?, scope.stack("ffn_up_exps.weight", dims)?]
     };
     let down = scope.stack("ffn_down_exps.weight", [experts.width, width, experts.count])?;
-    let shared = || -> Result<_, ShapeError> {
+    let shared = || -> Result<_, SpecError> {
         Ok(FeedForward {
             gate: scope.matrix("ffn_gate_shexp.weight", width, experts.shared_width)?,
             up: scope.matrix("ffn_up_shexp.weight", width, experts.shared_width)?,

@@ -2,7 +2,7 @@
 
 use super::{Attention, Cache, family};
 use crate::keys::Keys;
-use crate::{ShapeError, Tokens};
+use crate::{SpecError, Tokens};
 
 const PATTERN: &str = "attention.sliding_window_pattern";
 
@@ -11,12 +11,12 @@ pub(super) fn read(
     keys: &Keys,
     width: usize,
     guesses: &mut Vec<String>,
-) -> Result<Vec<Option<Attention>>, ShapeError> {
+) -> Result<Vec<Option<Attention>>, SpecError> {
     let layers = keys.layer_count()?;
     let heads = keys.per_layer("attention.head_count")?.unwrap_or(vec![0; layers]);
     let kv_heads = keys.per_layer("attention.head_count_kv")?.unwrap_or(heads.clone());
     let derived = width / heads.iter().copied().find(|&count| count > 0).unwrap_or(1);
-    let head_width = |key: &str| -> Result<_, ShapeError> {
+    let head_width = |key: &str| -> Result<_, SpecError> {
         let full = keys.optional_size(key)?.unwrap_or(derived);
         Ok([full, keys.optional_size(&format!("{key}_swa"))?.unwrap_or(full)])
     };
@@ -45,7 +45,7 @@ pub(super) fn read(
     Ok(windows(keys, guesses)?.into_iter().enumerate().map(layer).collect())
 }
 
-fn windows(keys: &Keys, guesses: &mut Vec<String>) -> Result<Vec<Option<Tokens>>, ShapeError> {
+fn windows(keys: &Keys, guesses: &mut Vec<String>) -> Result<Vec<Option<Tokens>>, SpecError> {
     let layers = keys.layer_count()?;
     let sizes = keys.per_layer("attention.sliding_window")?.unwrap_or_default();
     let Some(window) = sizes.into_iter().max().filter(|&size| size > 0) else {

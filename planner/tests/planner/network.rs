@@ -1,11 +1,12 @@
 //! For lodger's engine, sizes come from the keys and the tensor table.
 
 use lodger_gguf::{GgmlType, TensorInfo};
-use lodger_planner::{Bytes, Ledger, Shape};
+use lodger_model::Spec;
+use lodger_planner::{Bytes, Ledger};
 
 use crate::fixtures::{CLOVER, context, machine};
 
-fn on_cpu(shape: &Shape, tokens: u32) -> Ledger {
+fn on_cpu(shape: &Spec, tokens: u32) -> Ledger {
     context(tokens).plan(shape, &machine(None, Bytes::gib(128))).unwrap().host
 }
 
@@ -58,13 +59,13 @@ fn weights_are_the_tensors_that_are_read() {
 fn a_missing_or_misshapen_tensor_is_named() {
     let mut header = CLOVER.header("clover_moe");
     header.tensor("blk.7.attn_k.weight").dims = vec![2048, 256];
-    let message = header.read().unwrap().blueprint.unwrap_err().to_string();
+    let message = header.read().unwrap().network.unwrap_err().to_string();
     for part in ["blk.7.attn_k.weight", "[2048, 256]", "[2048, 512]"] {
         assert!(message.contains(part), "{message}");
     }
 
     header.tensors.retain(|tensor| tensor.name != "blk.2.ssm_a");
-    let message = header.read().unwrap().blueprint.unwrap_err().to_string();
+    let message = header.read().unwrap().network.unwrap_err().to_string();
     assert!(message.contains("blk.2.ssm_a is missing"), "{message}");
 }
 
@@ -73,20 +74,14 @@ fn a_missing_key_or_an_unknown_architecture_is_named() {
     let mut header = CLOVER.header("clover_moe");
     header.metadata.remove("clover_moe.expert_count");
     assert!(
-        header
-            .read()
-            .unwrap()
-            .blueprint
-            .unwrap_err()
-            .to_string()
-            .contains("clover_moe.expert_count")
+        header.read().unwrap().network.unwrap_err().to_string().contains("clover_moe.expert_count")
     );
     assert!(
         CLOVER
             .header("mamba")
             .read()
             .unwrap()
-            .blueprint
+            .network
             .unwrap_err()
             .to_string()
             .contains("\"mamba\"")

@@ -1,7 +1,7 @@
 //! Reads which layers are recurrent, and the size of their state.
 
 use super::{Attention, Parts, Recurrence};
-use crate::ShapeError;
+use crate::SpecError;
 use crate::keys::Keys;
 
 /// Each layer's recurrence. A recurrent layer loses its `attention`, unless it has tensors for both.
@@ -10,7 +10,7 @@ pub(super) fn read(
     width: usize,
     parts: &[Parts],
     attention: &mut [Option<Attention>],
-) -> Result<Vec<Option<Recurrence>>, ShapeError> {
+) -> Result<Vec<Option<Recurrence>>, SpecError> {
     let Some(sizes) = sizes(keys, width)? else { return Ok(vec![None; parts.len()]) };
     let declared = keys.has("attention.recurrent_layers") || keys.has("full_attention_interval");
     let by_keys = keys.recurrent_layers()?;
@@ -33,7 +33,7 @@ pub(super) fn read(
     Ok(layers)
 }
 
-fn sizes(keys: &Keys, width: usize) -> Result<Option<Recurrence>, ShapeError> {
+fn sizes(keys: &Keys, width: usize) -> Result<Option<Recurrence>, SpecError> {
     let over_the_residual = |history, state_width| {
         Some(Recurrence { channels: width, history, inner_width: width, state_width })
     };

@@ -32,7 +32,8 @@ impl Mass {
         Self { bytes: tensor.bytes(), values, unpacking }
     }
 
-    pub(crate) fn of_weight(weight: &crate::blueprint::Weight) -> Self {
+    /// That of one matrix.
+    pub fn of_weight(weight: &crate::blueprint::Weight) -> Self {
         let values = weight.rows as u64 * weight.width as u64;
         Self {
             bytes: weight.bytes(),
@@ -68,10 +69,12 @@ impl Sum for Mass {
 
 /// One tensor of a layer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Part {
+pub struct Part {
     /// Its name without the layer, and without `.weight`.
     name: String,
+    /// Its rows.
     pub rows: usize,
+    /// Its weights.
     pub mass: Mass,
     /// Whether `--n-cpu-moe` moves it.
     pub is_routed: bool,
@@ -92,25 +95,30 @@ impl Part {
 
 /// The tensors of one layer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Parts(Vec<Part>);
+pub struct Parts(Vec<Part>);
 
 impl Parts {
+    /// The tensor of this name, such as `attn_q` or `ssm_dt.bias`.
     pub fn get(&self, name: &str) -> Option<&Part> {
         self.0.iter().find(|part| part.name == name)
     }
 
+    /// Whether there is a tensor of this name.
     pub fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }
 
+    /// Whether any name starts with `prefix`.
     pub fn has_any(&self, prefix: &str) -> bool {
         self.0.iter().any(|part| part.name.starts_with(prefix))
     }
 
+    /// The rows of the tensor of this name.
     pub fn rows(&self, name: &str) -> Option<usize> {
         self.get(name).map(|part| part.rows)
     }
 
+    /// Whether the file has no tensors for the layer.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -176,7 +184,7 @@ pub fn layer_and_part(name: &str) -> Option<(usize, &str)> {
 }
 
 /// Whether the tensor of this name belongs to another network than the one that writes text.
-pub(crate) fn is_bundled(name: &str) -> bool {
+pub fn is_bundled(name: &str) -> bool {
     BUNDLED.iter().any(|prefix| name.starts_with(prefix))
 }
 

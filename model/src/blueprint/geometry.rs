@@ -1,9 +1,9 @@
 //! A model's sizes and constants, read from its metadata.
 
 use super::binding::Table;
-use crate::ShapeError;
-use crate::buffers::{MOST_BLOCK_ROWS, MOST_EXPERTS, WIDEST_ATTENTION_HEAD, WIDEST_DELTA_HEAD};
+use crate::SpecError;
 use crate::keys::{Keys, MAX_SIZE};
+use crate::limits::{MOST_BLOCK_ROWS, MOST_EXPERTS, WIDEST_ATTENTION_HEAD, WIDEST_DELTA_HEAD};
 
 /// Eight times the largest that is in use.
 const LARGEST_VOCABULARY: usize = 1 << 21;
@@ -165,7 +165,7 @@ impl DeltaNetSizes {
         self.channels() + self.output_width() + 2 * self.value_heads
     }
 
-    /// The floats of each of a layer's [`DIFFUSION_TENSORS`](crate::shape::DIFFUSION_TENSORS).
+    /// The floats of each of a layer's [`DIFFUSION_TENSORS`](crate::DIFFUSION_TENSORS).
     pub const fn preview_values(&self) -> [usize; 4] {
         let heads = self.value_heads;
         [self.channels() * self.taps.saturating_sub(1), heads, heads, heads]
@@ -178,7 +178,7 @@ impl DeltaNetSizes {
 }
 
 impl Geometry {
-    pub(super) fn read(keys: &Keys, table: &Table) -> Result<Self, ShapeError> {
+    pub(super) fn read(keys: &Keys, table: &Table) -> Result<Self, SpecError> {
         let rope_pairs = rope_pairs(keys.architecture)?;
         let width = keys.size("embedding_length")?;
         let geometry = Self {
@@ -203,7 +203,7 @@ impl Geometry {
         ];
         match limits.into_iter().find(|(_, size, limit)| size > limit) {
             Some((what, _, limit)) => {
-                Err(ShapeError::Unsupported(format!("the model has more than {limit} {what}")))
+                Err(SpecError::Unsupported(format!("the model has more than {limit} {what}")))
             }
             None => Ok(geometry),
         }
@@ -211,7 +211,7 @@ impl Geometry {
 }
 
 /// Mainline files leave these keys out.
-fn preview(keys: &Keys) -> Result<PreviewSizes, ShapeError> {
+fn preview(keys: &Keys) -> Result<PreviewSizes, SpecError> {
     let has_coreset = keys.metadata.bool(&keys.full("moe_block_coreset_enabled"))?.unwrap_or(true);
     let top_p = keys.float("moe_block_coreset_top_p")?.unwrap_or(0.9);
     Ok(PreviewSizes {
@@ -225,19 +225,19 @@ fn attention(
     table: &Table,
     width: usize,
     rope_pairs: RopePairs,
-) -> Result<AttentionSizes, ShapeError> {
+) -> Result<AttentionSizes, SpecError> {
     let query_heads = keys.required_common_size("attention.head_count")?;
     let kv_heads = keys.common_size("attention.head_count_kv")?.unwrap_or(query_heads);
     let head_width = keys.optional_size("attention.key_length")?.unwrap_or(width / query_heads);
     let rotated = keys.optional_size("rope.dimension_count")?.unwrap_or(head_width);
     if head_width == 0 || query_heads % kv_heads != 0 || rotated > head_width || rotated % 2 != 0 {
-        return Err(ShapeError::Inconsistent(format!(
+        return Err(SpecError::Inconsistent(format!(
             "{query_heads} query heads and {kv_heads} KV heads of width {head_width}, \
              with {rotated} values rotated, do not make an attention layer"
         )));
     }
     if keys.optional_size("attention.value_length")?.is_some_and(|values| values != head_width) {
-        return Err(ShapeError::Unsupported("keys and values differ in width".into()));
+        return Err(SpecError::Unsupported("keys and values differ in width".into()));
     }
     let query_rows = table.query_rows(kv_heads * head_width);
     Ok(AttentionSizes {
@@ -253,7 +253,7 @@ fn attention(
     })
 }
 
-fn delta_net(keys: &Keys) -> Result<DeltaNetSizes, ShapeError> {
+fn delta_net(keys: &Keys) -> Result<DeltaNetSizes, SpecError> {
     let Some(head_width) = keys.optional_size("ssm.state_size")? else {
         return Ok(DeltaNetSizes::default());
     };
@@ -265,11 +265,11 @@ fn delta_net(keys: &Keys) -> Result<DeltaNetSizes, ShapeError> {
     })
 }
 
-fn experts(keys: &Keys, table: &Table) -> Result<ExpertSizes, ShapeError> {
+fn experts(keys: &Keys, table: &Table) -> Result<ExpertSizes, SpecError> {
     let (count, used) =
         (keys.size("expert_count")?, keys.required_common_size("expert_used_count")?);
     if used > count {
-        return Err(ShapeError::Inconsistent(format!("a token uses {used} of {count} experts")));
+        return Err(SpecError::Inconsistent(format!("a token uses {used} of {count} experts")));
     }
     let width = match keys.common_size("expert_feed_forward_length")? {
         Some(width) => width,
@@ -280,20 +280,20 @@ fn experts(keys: &Keys, table: &Table) -> Result<ExpertSizes, ShapeError> {
     Ok(ExpertSizes { count, used, width, shared_width })
 }
 
-fn rope_pairs(architecture: &str) -> Result<RopePairs, ShapeError> {
+fn rope_pairs(architecture: &str) -> Result<RopePairs, SpecError> {
     let known = ARCHITECTURES.iter().find(|(name, _)| *name == architecture);
-    known.map(|&(_, pairs)| pairs).ok_or_else(|| ShapeError::Architecture {
+    known.map(|&(_, pairs)| pairs).ok_or_else(|| SpecError::Architecture {
         found: architecture.to_owned(),
         known: ARCHITECTURES.map(|(name, _)| name).join(", "),
     })
 }
 
 /// llama.cpp reads these factors for Granite alone, and other files that have them mean nothing by it.
-fn scale(keys: &Keys, key: &str) -> Result<Option<f32>, ShapeError> {
+fn scale(keys: &Keys, key: &str) -> Result<Option<f32>, SpecError> {
     if keys.is_granite() { keys.float(key) } else { Ok(None) }
 }
 
-fn rope_sections(keys: &Keys) -> Result<[usize; 4], ShapeError> {
+fn rope_sections(keys: &Keys) -> Result<[usize; 4], SpecError> {
     let (key, mut sections) = (keys.full("rope.dimension_sections"), [0; 4]);
     if keys.architecture == "qwen35moe" {
         // Ollama leaves out the fourth.

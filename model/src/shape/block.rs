@@ -18,7 +18,8 @@ pub struct Block {
     pub experts: Option<Experts>,
     /// Its weights, but for the routed experts.
     pub dense: Mass,
-    pub(crate) parts: Parts,
+    /// Its tensors.
+    pub parts: Parts,
 }
 
 /// The sizes of an attention layer.
