@@ -19,13 +19,13 @@ pub enum Error {
     /// Clover's diffusion tensors are neither all there nor all absent.
     #[error("the file has some diffusion tensors but no usable {0}; download or convert it again")]
     PartialDiffusionTensors(String),
-    /// A preview was asked for, and its weights are nowhere.
+    /// A preview was asked for, and its weights are neither in the model nor in these side files.
     #[error(
         "this file lacks the tensors that previews need; put {} and {} beside it, or fetch them with `lodger pull`",
-        crate::SIDE_FILES[0],
-        crate::SIDE_FILES[1]
+        .0[0],
+        .0[1]
     )]
-    NoPreview,
+    NoPreview([&'static str; 2]),
     /// A side file does not have this model's preview weights.
     #[error("cannot use {} ({reason}); delete it, and fetch it again with `lodger pull`", .path.display())]
     SideFile {

@@ -8,9 +8,9 @@ mod decode;
 mod engine;
 mod error;
 mod evaluate;
-mod experts;
 mod loading;
 mod model;
+mod offload;
 mod pass_costs;
 mod ram;
 pub mod self_check;
@@ -24,10 +24,10 @@ pub use decode::{Decoding, Defaults, Endings, Leniency, Ramp, Sampler, Sampling,
 pub use engine::{Engine, Features, Hardware, check_prompt};
 pub use error::Error;
 pub use evaluate::{Score, evaluate};
-pub use experts::{Expert, ExpertUse, PROMOTIONS_PER_TOKEN, Policy, Profile, Promotion, Routing};
 pub use loading::Progress;
 pub use lodger_kernels::Isa;
-pub use model::{Commit, Dialect, MainlineCopy, PreviewWeights, SIDE_FILES, blank_norm};
+pub use model::{Commit, Dialect, Expert, MainlineCopy, PreviewWeights, SIDE_FILES, blank_norm};
+pub use offload::{ExpertUse, PROMOTIONS_PER_TOKEN, Policy, Profile, Promotion, Routing};
 pub use pass_costs::{PassCost, PassCosts};
 pub use session::{
     CacheUse, Drafting, Event, Filled, Finish, Listener, PromptCache, Reply, Request, Session,

@@ -29,7 +29,7 @@ impl Previews {
                 Ok(Self(Some((weights, mask))))
             }
             Err(error) if method.needs_previews() => Err(error.into()),
-            Err(Error::NoPreview) => Ok(Self(None)),
+            Err(Error::NoPreview(_)) => Ok(Self(None)),
             Err(error) => {
                 output::warn(&[format!("{error}; going on without previews")]);
                 Ok(Self(None))

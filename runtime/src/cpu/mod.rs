@@ -15,9 +15,9 @@ use lodger_kernels::{
 use lodger_model::{DeltaNet, HeadNorms, Layer, Mixer, Weight};
 
 use crate::allocation::Unallocated;
-use crate::experts::ExpertsInRam;
 use crate::loading::{Meter, touch_weights};
 use crate::model::{Commit, Device, Model, Pass, StatePart, part_starts};
+use crate::offload::CpuExperts;
 use crate::timing::Stopwatch;
 use crate::{Error, Expert, ExpertUse, Routing, Stage, Timing};
 use buffers::{Buffers, LayerState};
@@ -26,7 +26,7 @@ pub(crate) struct Cpu {
     model: Arc<Model>,
     kernels: Kernels,
     buffers: Buffers,
-    experts: ExpertsInRam,
+    experts: CpuExperts,
     position: usize,
     rows: usize,
     routing: Option<Sender<Routing>>,
@@ -52,7 +52,7 @@ impl Cpu {
             model,
             kernels,
             buffers,
-            experts: ExpertsInRam::allocate(list)?,
+            experts: CpuExperts::allocate(list)?,
             position: 0,
             rows: 0,
             routing: None,
@@ -272,7 +272,7 @@ impl Device for Cpu {
             first: choices,
         });
         // The shared expert has the most rows, so it goes first and nobody waits for it at the end.
-        let jobs = shared.into_iter().chain(ExpertsInRam::jobs(model, layer, groups, members));
+        let jobs = shared.into_iter().chain(CpuExperts::jobs(model, layer, groups, members));
         let results = &mut expert_outputs[..(choices + self.rows) * mixture.width];
         self.experts.run(
             &self.kernels,

@@ -12,10 +12,10 @@ use super::Cuda;
 use super::launchers::{
     Attend, AttendPrompt, MergeSplits, QUERY_ROWS, RotateAndCache, THREADS, VALUE_SLICE, WARPS,
 };
-use super::memory::Address;
 use super::modules::Products;
 use crate::Error;
 use crate::model::Pass;
+use crate::offload::Address;
 
 /// The most pairs of a token and a position in one launch, which then takes an RTX 2060 about a tenth
 /// of a second. Windows resets a card whose kernel runs for two.

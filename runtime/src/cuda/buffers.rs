@@ -1,112 +1,10 @@
-//! The plan's buffers, on the card and pinned.
+//! The buffers of a pass, in VRAM and in pinned RAM.
 
-use std::rc::Rc;
-
-use bytemuck::Pod;
-use lodger_gguf::Bytes;
 use lodger_kernels::{BLOCK_VALUES, Block};
-use lodger_planner::buffers::LARGE_BUFFER;
-use lodger_planner::{Buffer, Memory, Role};
+use lodger_planner::Role;
 
-use super::memory::{Address, OnCard};
-use super::pinned::{HostMemory, Pinned};
-use super::queue::Queue;
-use super::residence;
 use crate::Error;
-use crate::allocation::Unallocated;
-
-/// The card's memory, which is freed once the queue has done with it.
-pub(super) struct Allocations {
-    queue: Rc<Queue>,
-    /// The large buffers, one after another. Apart, a driver would round each up to whole pages.
-    _large: OnCard,
-    small: Vec<OnCard>,
-}
-
-impl Drop for Allocations {
-    fn drop(&mut self) {
-        self.queue.finish();
-    }
-}
-
-/// Allocates what the plan lists.
-pub(super) struct Allocator<'a> {
-    pub queue: &'a Rc<Queue>,
-    pub list: &'a mut Unallocated,
-    /// Each buffer on the card so far, and where it is.
-    pub placed: Vec<(Buffer, Address)>,
-    /// To be kept for as long as the addresses are in use.
-    pub allocations: Allocations,
-    next_large: Address,
-    /// After one refusal, drivers tend to fail later calls too.
-    pub may_pin: bool,
-}
-
-/// A buffer on the card whose size matters to its user.
-#[derive(Clone, Copy)]
-pub(super) struct Span {
-    pub address: Address,
-    pub bytes: usize,
-}
-
-impl<'a> Allocator<'a> {
-    pub fn new(queue: &'a Rc<Queue>, list: &'a mut Unallocated) -> Result<Self, Error> {
-        let (total, stream) = (list.sizes(Memory::Card).sum(), queue.stream()?);
-        residence::ensure_free(stream, total, total)?;
-        let large = list.sizes(Memory::Card).filter(|&bytes| bytes > LARGE_BUFFER).sum();
-        let large = OnCard::allocate(queue.context(), large)?;
-        residence::ensure_fast(stream, &large)?;
-        let next_large = large.address;
-        let allocations = Allocations { queue: Rc::clone(queue), _large: large, small: Vec::new() };
-        Ok(Self { queue, list, placed: Vec::new(), allocations, next_large, may_pin: true })
-    }
-
-    pub fn span(&mut self, role: Role) -> Result<Span, Error> {
-        let size = self.list.take(Memory::Card, role);
-        let (mut address, bytes) = (self.next_large, size.0 as usize);
-        if size > LARGE_BUFFER {
-            self.next_large = address.after::<u8>(bytes);
-        } else {
-            let small = OnCard::allocate(self.queue.context(), size)?;
-            address = small.address;
-            self.allocations.small.push(small);
-        }
-        self.placed.push((Buffer { role, memory: Memory::Card, bytes: size }, address));
-        Ok(Span { address, bytes })
-    }
-
-    pub fn card(&mut self, role: Role) -> Result<Address, Error> {
-        Ok(self.span(role)?.address)
-    }
-
-    /// Pinned RAM, or ordinary RAM and a warning if that is refused.
-    pub fn host_memory(&mut self, role: Role, is_mapped: bool) -> Result<HostMemory, Error> {
-        let size = self.list.take(Memory::Pinned, role);
-        if self.may_pin && size > Bytes::ZERO {
-            match HostMemory::pinned(self.queue.context(), size, is_mapped) {
-                Ok(memory) => return Ok(memory),
-                Err(error) => self.queue.warnings.borrow_mut().push(format!(
-                    "the driver refused to pin RAM ({error}), so copies to and from the card are slower"
-                )),
-            }
-            self.may_pin = false;
-        }
-        HostMemory::pageable(size)
-    }
-
-    pub fn pinned<T: Pod>(&mut self, role: Role) -> Result<Pinned<T>, Error> {
-        self.mapped_if(false, role)
-    }
-
-    /// Pinned RAM that kernels can reach, if that is `wanted` and allowed.
-    pub fn mapped_if<T: Pod>(&mut self, wanted: bool, role: Role) -> Result<Pinned<T>, Error> {
-        Ok(Pinned::new(self.queue, self.host_memory(role, wanted)?))
-    }
-
-    fn activations(&mut self, values: Role, blocks: Role) -> Result<Activations, Error> {
-        Ok(Activations { values: self.card(values)?, blocks: self.card(blocks)? })
-    }
-}
+use crate::offload::{Address, Allocator, Pinned, Span};
 
 /// Rows of activations in both forms.
 #[derive(Clone, Copy)]
@@ -116,6 +14,10 @@ pub(super) struct Activations {
 }
 
 impl Activations {
+    fn allocate(from: &mut Allocator, values: Role, blocks: Role) -> Result<Self, Error> {
+        Ok(Self { values: from.vram(values)?, blocks: from.vram(blocks)? })
+    }
+
     /// Those that start `count` values further on.
     pub fn after(self, count: usize) -> Self {
         Self {
@@ -160,32 +62,32 @@ impl Buffers {
     pub fn allocate(from: &mut Allocator, layers: usize) -> Result<Self, Error> {
         let layers = (0..layers).map(|layer| {
             Ok(LayerState {
-                kv: from.card(Role::Kv(layer))?,
+                kv: from.vram(Role::Kv(layer))?,
                 recurrent: from.span(Role::Recurrent(layer))?,
-                record: from.card(Role::Record(layer))?,
-                preview_weights: from.card(Role::PreviewWeights(layer))?,
+                record: from.vram(Role::Record(layer))?,
+                preview_weights: from.vram(Role::PreviewWeights(layer))?,
             })
         });
         Ok(Self {
             layers: layers.collect::<Result<_, Error>>()?,
-            position: from.card(Role::Position)?,
-            angles: from.card(Role::Angles)?,
-            residual: from.card(Role::Residual)?,
-            normed: from.activations(Role::Normed, Role::NormedBlocks)?,
-            projected: from.card(Role::Projected)?,
-            prepared: from.card(Role::Prepared)?,
-            partials: from.card(Role::Partials)?,
-            mixed: from.activations(Role::Mixed, Role::MixedBlocks)?,
-            choices: from.card(Role::Choices)?,
-            places: from.card(Role::Places)?,
-            members: from.card(Role::Members)?,
-            groups: from.card(Role::Groups)?,
-            tiles: from.card(Role::Tiles)?,
+            position: from.vram(Role::Position)?,
+            angles: from.vram(Role::Angles)?,
+            residual: from.vram(Role::Residual)?,
+            normed: Activations::allocate(from, Role::Normed, Role::NormedBlocks)?,
+            projected: from.vram(Role::Projected)?,
+            prepared: from.vram(Role::Prepared)?,
+            partials: from.vram(Role::Partials)?,
+            mixed: Activations::allocate(from, Role::Mixed, Role::MixedBlocks)?,
+            choices: from.vram(Role::Choices)?,
+            places: from.vram(Role::Places)?,
+            members: from.vram(Role::Members)?,
+            groups: from.vram(Role::Groups)?,
+            tiles: from.vram(Role::Tiles)?,
             tickets: from.span(Role::Tickets)?,
-            staging: [from.card(Role::Staging(0))?, from.card(Role::Staging(1))?],
-            hidden: from.activations(Role::Hidden, Role::HiddenBlocks)?,
-            expert_outputs: from.card(Role::ExpertOutputs)?,
-            logits: from.card(Role::Logits)?,
+            staging: [from.vram(Role::Staging(0))?, from.vram(Role::Staging(1))?],
+            hidden: Activations::allocate(from, Role::Hidden, Role::HiddenBlocks)?,
+            expert_outputs: from.vram(Role::ExpertOutputs)?,
+            logits: from.vram(Role::Logits)?,
         })
     }
 }

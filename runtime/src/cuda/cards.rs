@@ -5,8 +5,7 @@ use std::sync::Arc;
 use lodger_gguf::Bytes;
 
 use super::driver::{self, Context, Device, Doing, DriverError};
-use super::modules;
-use super::pinned::HostMemory;
+use super::{memory, modules};
 use crate::Error;
 
 /// The PTX is generated for this compute capability, by the CUDA release of this version number.
@@ -83,7 +82,7 @@ impl CardId {
 
     /// Pins this much RAM, and lets it go again.
     pub fn try_pinning(self, size: Bytes) -> Result<(), Error> {
-        HostMemory::pinned(&self.context()?, size, false).map(drop).doing("pinning RAM")
+        memory::allocate_host(&self.context()?, size, false).map(drop).doing("pinning RAM")
     }
 }
 

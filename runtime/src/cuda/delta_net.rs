@@ -8,8 +8,8 @@ use super::Cuda;
 use super::launchers::{
     Convolve, DeltaNet, GatedNorm, Remember, SCAN_ROWS, Scan, WARPS, WHOLE_HEAD, WholeDeltaNet,
 };
-use super::memory::Address;
 use crate::model::Pass;
+use crate::offload::Address;
 use crate::{Commit, Error};
 
 fn net(cuda: &Cuda, layer: usize) -> Result<DeltaNet, Error> {

@@ -3,25 +3,25 @@
 //! The card sorts the choices so that the misses come first. Each choice has its own row of
 //! results, so the final sum does not depend on who computed what.
 
-use lodger_planner::buffers::{Streaming, THIN_TOKENS};
+use lodger_planner::buffers::THIN_TOKENS;
 
-use super::handoff::Kind;
 use super::launchers::{
-    BATCH_TOKENS, Choose, Combine, Matrix, NormAndRoute, Route, Routing, THREADS, VECTOR_WIDTH,
-    WARPS,
+    BATCH_TOKENS, Choose, Combine, Export, Matrix, NormAndRoute, Route, Routing, THREADS,
+    VECTOR_WIDTH, WARPS,
 };
-use super::memory::Address;
 use super::{Cuda, feed_forward};
+use crate::offload::{Address, Span};
 use crate::{Error, ExpertUse, Stage};
 
 /// How the current rows are routed, with nothing for the host.
 pub(super) fn routing(cuda: &Cuda, layer: usize) -> Routing {
     let (buffers, mixture) = (&cuda.buffers, cuda.model.mixture(layer));
+    let lookup = cuda.cache.lookup(layer, cuda.rows);
     Routing {
         scores: buffers.projected,
         choices: buffers.choices,
-        slots: cuda.cache.table(layer),
-        staging: staging(cuda, layer),
+        slots: lookup.table,
+        staging: lookup.staging,
         places: buffers.places,
         members: buffers.members,
         bounds: buffers.groups,
@@ -32,16 +32,25 @@ pub(super) fn routing(cuda: &Cuda, layer: usize) -> Routing {
         rows: cuda.rows as u32,
         experts: mixture.experts as u32,
         used: mixture.used as u32,
-        staged_from: if streaming(cuda) == Streaming::Ahead { 0 } else { THIN_TOKENS as u32 + 1 },
-        slot_bytes: cuda.cache.slot_bytes(layer) as u32,
+        staged_from: lookup.staged_from as u32,
+        slot_bytes: lookup.slot_bytes as u32,
         ..Routing::default()
     }
 }
 
 fn routing_for_handoff(cuda: &mut Cuda, layer: usize) -> Routing {
-    let (mut routing, streaming) = (routing(cuda, layer), streaming(cuda));
-    if !cuda.cache.holds_all() {
-        cuda.handoff.address(&mut routing, &cuda.buffers, layer, streaming);
+    let (mut routing, normed) = (routing(cuda, layer), cuda.buffers.normed);
+    if !cuda.cache.holds_all()
+        && let Some(exports) = cuda.handoff.exports(layer, cuda.rows)
+    {
+        let export = |source, row: Span| Export {
+            source,
+            target: row.address,
+            cells: row.bytes as u64 / 16,
+        };
+        (routing.verdict, routing.missed_members) = (exports.groups, exports.members);
+        routing.values = export(normed.values, exports.values);
+        routing.blocks = export(normed.blocks, exports.blocks);
     }
     routing
 }
@@ -87,34 +96,17 @@ pub(super) fn run(cuda: &mut Cuda, layer: usize) -> Result<ExpertUse, Error> {
         feed_forward::run_held(cuda, layer)?;
         return Ok(ExpertUse { total, on_card: total });
     }
-    let (streaming, staging) = (streaming(cuda), staging(cuda, layer));
-    cuda.handoff.request(&cuda.buffers, layer, cuda.rows, streaming)?;
-    cuda.queue.mark()?;
+    cuda.handoff.request(layer, cuda.rows)?;
     feed_forward::run_held(cuda, layer)?;
-
     cuda.queue.enter(Stage::Misses)?;
-    cuda.queue.submit()?;
-    cuda.cache.send_promotions()?;
-    if streaming == Streaming::Ahead {
-        // The card is still at the layer before, whose experts lie in the other buffer.
-        let uncached: Vec<_> = cuda.cache.uncached(layer).collect();
-        cuda.cache.stage(layer, uncached, staging)?;
-    }
-    let sorted = cuda.handoff.sorted()?;
-    cuda.cache.observe(layer, sorted.groups);
-    if streaming == Streaming::OnDemand {
-        let busy = sorted.of(Kind::Staged).iter().map(|group| group.expert as usize);
-        cuda.cache.stage(layer, busy, staging)?;
-    }
-    let on_card = sorted.count(Kind::Cached).choices.into();
-    let staged_tiles = sorted.count(Kind::Staged).tiles as usize;
-    if staged_tiles > 0 {
+    let share = cuda.handoff.receive(&mut cuda.cache, layer, cuda.rows)?;
+    if share.staged_tiles > 0 {
         cuda.queue.enter(Stage::Experts)?;
-        feed_forward::run_staged(cuda, layer, staged_tiles)?;
+        feed_forward::run_staged(cuda, layer, share.staged_tiles)?;
         cuda.queue.enter(Stage::Misses)?;
     }
-    cuda.handoff.compute_misses(layer, cuda.rows, cuda.buffers.expert_outputs)?;
-    Ok(ExpertUse { total, on_card })
+    cuda.handoff.compute_misses(layer, cuda.rows)?;
+    Ok(ExpertUse { total, on_card: share.cache_hits as u64 })
 }
 
 /// Also applies the norm that comes next, unless only a long pass's last row is likely to need it.
@@ -130,8 +122,11 @@ pub(super) fn add(cuda: &mut Cuda, layer: usize) -> Result<(), Error> {
         places: buffers.places,
         used: mixture.used as u32,
         missed: buffers.groups,
-        missed_results: if cuda.cache.holds_all() { None } else { cuda.handoff.results() }
-            .unwrap_or(buffers.expert_outputs),
+        missed_results: if cuda.cache.holds_all() {
+            buffers.expert_outputs
+        } else {
+            cuda.handoff.results()
+        },
         results: buffers.expert_outputs,
         shared_results: given(mixture.shared, buffers.expert_outputs.after::<f32>(routed_values)),
         shared_gates: given(mixture.shared_gate, buffers.projected.after::<f32>(mixture.experts)),
@@ -140,13 +135,4 @@ pub(super) fn add(cuda: &mut Cuda, layer: usize) -> Result<(), Error> {
         residual: buffers.residual,
     };
     cuda.queue.launch(combine, [cuda.rows, 1, 1])
-}
-
-fn streaming(cuda: &Cuda) -> Streaming {
-    Streaming::of(cuda.model.sizes().experts, cuda.rows)
-}
-
-/// A copy that waits for the router finds the layer before finished, so it needs no second buffer.
-fn staging(cuda: &Cuda, layer: usize) -> Address {
-    cuda.buffers.staging[if streaming(cuda) == Streaming::Ahead { layer % 2 } else { 0 }]
 }

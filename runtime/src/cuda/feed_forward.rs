@@ -8,15 +8,13 @@ use lodger_planner::buffers::{Streaming, most_tiles, padded};
 use lodger_planner::grid::even_share;
 
 use super::Cuda;
-use super::cache::slot_parts;
-use super::handoff::Kind;
 use super::launchers::{BATCH_ROWS, CloseExperts, ExpertsBatch, Matrix, OpenExperts, VECTOR_ROWS};
-use super::memory::Address;
 use super::modules::Products;
 use super::products::{
     Ending, Source, Target, Tokens, is_small_batch, multiply_tiles, suits_vectors,
 };
 use crate::Error;
+use crate::offload::{Address, Kind, slot_parts};
 
 /// An expert's gate, up and down matrices.
 type Parts = [(Weight, Matrix); 3];

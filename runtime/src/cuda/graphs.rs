@@ -1,6 +1,6 @@
 //! Runs of launches, replayed as graphs.
 //!
-//! Whatever changes from token to token lies in the card's memory, so the same runs recur. Each is
+//! Whatever changes from token to token lies in VRAM, so the same runs recur. Each is
 //! captured when it is first seen.
 
 use std::num::NonZeroUsize;

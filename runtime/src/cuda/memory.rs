@@ -1,116 +1,79 @@
-//! Memory on the card.
+//! VRAM and pinned RAM from the driver.
+//!
+//! Errors in freeing them are left: a failed GPU has reported its own already.
 
-// The driver's copies and allocations are C calls.
+// The driver's allocations are C calls.
 #![allow(unsafe_code)]
 
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
 use lodger_gguf::Bytes;
 
-use super::driver::{Context, Doing, DriverError, Stream, api};
-use super::queue::Queue;
+use super::driver::{Context, Doing, DriverError, api};
 use crate::Error;
+use crate::offload::{Address, HostMemory, Release, Span, Vram};
 
-/// A place in the card's memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
-#[repr(transparent)]
-pub(super) struct Address(pub u64);
+pub(super) fn allocate(context: &Arc<Context>, size: Bytes) -> Result<Vram, Error> {
+    let bytes = size.0 as usize;
+    if bytes == 0 {
+        return Ok(Vram::default());
+    }
+    // SAFETY: the host never dereferences the result.
+    let address = match api::out(0, |it| unsafe { api::cuMemAlloc_v2(it, bytes) }) {
+        Err(DriverError::OUT_OF_MEMORY) => return Err(Error::OutOfVram(size)),
+        allocated => allocated.doing("allocating the card's memory")?,
+    };
+    // SAFETY: it came from `cuMemAlloc`, and the host holds no reference into it.
+    let _release = within(context, move |_| unsafe { api::cuMemFree_v2(address) });
+    Ok(Vram { span: Span { address: Address(address), bytes }, _release })
+}
 
-impl Address {
-    /// For a kernel's optional parameters.
-    pub const NULL: Self = Self(0);
-
-    /// The place `count` items of type `T` further on.
-    pub fn after<T>(self, count: usize) -> Self {
-        Self(self.0 + (count * size_of::<T>()) as u64)
+/// Zeroed and pinned RAM.
+pub(super) fn allocate_host(
+    context: &Arc<Context>,
+    size: Bytes,
+    is_mapped: bool,
+) -> Result<HostMemory, DriverError> {
+    // Never write-combined, which is very slow to read.
+    const DEVICE_MAP: u32 = 2;
+    let (length, flags) = (size.0 as usize, if is_mapped { DEVICE_MAP } else { 0 });
+    // SAFETY: the result is checked, and then initialised. Its owner leaves no copy in flight.
+    unsafe {
+        let start = api::out(ptr::null_mut(), |start| api::cuMemHostAlloc(start, length, flags))?;
+        let first = NonNull::new(start).ok_or(DriverError::OUT_OF_MEMORY)?;
+        first.write_bytes(0, length);
+        let address = || api::out(0, |it| api::cuMemHostGetDevicePointer_v2(it, start, 0));
+        let mapped = is_mapped.then(address).and_then(Result::ok).map(Address);
+        let start = start as usize;
+        let release = within(context, move |context| {
+            context.bind().and_then(|()| api::cuMemFreeHost(start as *mut u8))
+        });
+        Ok(HostMemory::new(NonNull::slice_from_raw_parts(first, length), mapped, release))
     }
 }
 
-/// An allocation on the card, whose owner must outwait its use. An empty one has the null address.
-pub(super) struct OnCard {
-    pub address: Address,
-    pub bytes: usize,
-    _context: Arc<Context>,
-}
-
-impl OnCard {
-    pub fn allocate(context: &Arc<Context>, size: Bytes) -> Result<Self, Error> {
-        let bytes = size.0 as usize;
-        // SAFETY: the host never dereferences the result.
-        let address =
-            match (bytes > 0).then(|| api::out(0, |it| unsafe { api::cuMemAlloc_v2(it, bytes) })) {
-                Some(Err(DriverError::OUT_OF_MEMORY)) => return Err(Error::OutOfVram(size)),
-                Some(allocated) => Address(allocated.doing("allocating the card's memory")?),
-                None => Address::NULL,
-            };
-        Ok(Self { address, bytes, _context: Arc::clone(context) })
+/// # Safety
+/// As for [`Gpu::pin`](crate::offload::Gpu::pin).
+pub(super) unsafe fn pin(
+    context: &Arc<Context>,
+    pages: *const [u8],
+) -> Result<Release, DriverError> {
+    // The mapping cannot be written, and drivers refuse such memory unless they are told.
+    const READ_ONLY: u32 = 8;
+    let start = pages.cast::<u8>() as usize;
+    // SAFETY: the pages outlive the release, whose owner leaves no copy in flight.
+    unsafe {
+        api::cuMemHostRegister_v2(pages.cast(), pages.len(), READ_ONLY)?;
+        Ok(within(context, move |_| api::cuMemHostUnregister(start as *const u8)))
     }
 }
 
-impl Drop for OnCard {
-    fn drop(&mut self) {
-        if self.bytes > 0 {
-            // SAFETY: it came from `cuMemAlloc`, and the host holds no reference into it.
-            let _ = unsafe { api::cuMemFree_v2(self.address.0) };
-        }
-    }
-}
-
-impl Stream {
-    /// Copies within the card.
-    pub fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<(), DriverError> {
-        // SAFETY: no host memory is involved.
-        unsafe { api::cuMemcpyDtoDAsync_v2(target.0, source.0, bytes, self.handle) }
-    }
-
-    pub fn fill(&self, target: Address, value: u8, bytes: usize) -> Result<(), DriverError> {
-        // SAFETY: no host memory is involved.
-        unsafe { api::cuMemsetD8Async(target.0, value, bytes, self.handle) }
-    }
-}
-
-impl Queue {
-    /// Copies from ordinary memory, outside the queue. [`Self::finish_uploads`] must follow.
-    pub fn upload(&self, target: Address, source: &[u8]) -> Result<(), Error> {
-        // SAFETY: the synchronous call has finished reading `source` when it returns.
-        unsafe { api::cuMemcpyHtoD_v2(target.0, source.as_ptr(), source.len()) }
-            .doing("loading weights")
-    }
-
-    /// An upload returns once its bytes are staged, and the queue does not wait for them to arrive.
-    pub fn finish_uploads(&self) -> Result<(), Error> {
-        // SAFETY: zero names the default stream. A wait for the whole context would spoil a graph
-        // that another engine is capturing.
-        unsafe { api::cuStreamSynchronize(0) }.doing("loading weights")
-    }
-
-    /// Copies to ordinary memory, after the work so far, and waits for that.
-    pub fn read(&self, source: Address, target: &mut [u8]) -> Result<(), Error> {
-        let stream = self.stream()?;
-        // SAFETY: the copy is over before `target` is given back.
-        unsafe {
-            api::cuMemcpyDtoHAsync_v2(target.as_mut_ptr(), source.0, target.len(), stream.handle)
-        }
-        .and_then(|()| stream.synchronize())
-        .doing("saving the state")
-    }
-
-    /// Copies from ordinary memory, after the work so far, and waits for that.
-    pub fn write(&self, target: Address, source: &[u8]) -> Result<(), Error> {
-        let stream = self.stream()?;
-        // SAFETY: the copy is over before `source` is given back.
-        unsafe { api::cuMemcpyHtoDAsync_v2(target.0, source.as_ptr(), source.len(), stream.handle) }
-            .and_then(|()| stream.synchronize())
-            .doing("restoring the state")
-    }
-
-    /// Copies `count` items within the card.
-    pub fn copy<T>(&self, target: Address, source: Address, count: usize) -> Result<(), Error> {
-        self.stream()?.copy(target, source, count * size_of::<T>()).doing("copying on the card")
-    }
-
-    pub fn zero(&self, target: Address, bytes: usize) -> Result<(), Error> {
-        self.stream()?.fill(target, 0, bytes).doing("clearing the state")
-    }
+/// Keeps the `context` until `free` has been called.
+fn within(
+    context: &Arc<Context>,
+    free: impl FnOnce(&Context) -> Result<(), DriverError> + Send + 'static,
+) -> Release {
+    let context = Arc::clone(context);
+    Release::by(move || _ = free(&context))
 }

@@ -2,24 +2,23 @@
 
 mod attention;
 mod buffers;
-mod cache;
 mod cards;
+mod copies;
 mod delta_net;
 mod driver;
 mod experts;
 mod feed_forward;
 mod graphs;
-mod handoff;
 mod launchers;
 mod memory;
 mod modules;
 mod pick;
-mod pinned;
 mod preview;
 mod products;
 mod queue;
 mod rates;
 mod residence;
+mod timeline;
 mod weights;
 
 use std::ops::Range;
@@ -30,22 +29,20 @@ use lodger_gguf::{Bytes, TokenId};
 use lodger_kernels::Kernels;
 use lodger_model::{DeltaNet, HeadNorms, Weight};
 use lodger_planner::buffers::SHORTLIST;
-use lodger_planner::{Memory, Tokens, Workload};
+use lodger_planner::{Memory, Tokens};
 
 pub use cards::{CardId, CardInfo, NoCard, cards, cuda_version, kernels_hash};
 pub(crate) use launchers::MAX_EXPERTS;
 pub use rates::CardRates;
 
 use crate::allocation::Unallocated;
-use crate::loading::{Meter, touch_weights};
+use crate::loading::Meter;
 use crate::model::{Commit, Device, Model, Pass, StatePart};
+use crate::offload::{Address, Allocations, Allocator, Cache, CacheSettings, Gpu, Handoff, Stream};
 use crate::{Error, Expert, ExpertUse, Features, Profile, Sampler, Stage, Timing, TokenMask};
-use buffers::{Allocations, Allocator, Buffers, Ends};
-use cache::Cache;
+use buffers::{Buffers, Ends};
 use driver::{Attribute, Doing};
-use handoff::Handoff;
 use launchers::{Norm, RmsNorm};
-use memory::Address;
 use modules::Products;
 use pick::Picker;
 use products::{Ending, Target, project};
@@ -56,12 +53,7 @@ use weights::Weights;
 pub(crate) struct Assignment<'a> {
     pub card: CardId,
     pub features: Features,
-    pub workload: Workload,
-    /// The most slots that idle buffers may lend.
-    pub most_lent: usize,
-    /// How many layers' experts to pin in the file.
-    pub pinned_layers: usize,
-    pub profile: Option<&'a Profile>,
+    pub cache: CacheSettings<'a>,
 }
 
 pub(crate) struct Cuda {
@@ -94,7 +86,7 @@ impl Cuda {
         list: &mut Unallocated,
         meter: &Meter,
     ) -> Result<Self, Error> {
-        let Assignment { card, features, workload, pinned_layers, .. } = assignment;
+        let Assignment { card, features, cache } = assignment;
         let context = card.context()?;
         let attribute = |name| context.device.attribute(name).doing("opening the card");
         let products = match features.tensor_cores && card.has_tensor_cores()? {
@@ -105,18 +97,21 @@ impl Cuda {
         let may_map = features.mapped_memory && attribute(Attribute::MapsHostMemory)? > 0;
         let queue = Rc::new(Queue::open(&context, products, features.graphs)?);
         let on_card = list.sizes(Memory::Card).sum();
-        let mut from = Allocator::new(&queue, list)?;
+        residence::ensure_free(queue.stream()?, on_card, on_card)?;
+        let mut from = Allocator::new(queue.clone(), list)?;
+        residence::ensure_fast(queue.stream()?, from.allocations.large.span)?;
+        let buffers = Buffers::allocate(&mut from, model.layers().len())?;
         let mut cuda = Self {
-            buffers: Buffers::allocate(&mut from, model.layers().len())?,
             ends: Ends::allocate(&mut from)?,
             handoff: Handoff::allocate(&mut from, model.clone(), kernels, may_map)?,
-            picker: Picker::allocate(&mut from, model.sizes().vocabulary)?,
-            cache: Cache::allocate(&mut from, model.clone(), &assignment)?,
+            picker: Picker::allocate(&mut from, queue.clone(), model.sizes().vocabulary)?,
+            cache: Cache::allocate(&mut from, model.clone(), buffers.staging, cache)?,
             weights: Weights::load(&mut from, &model, meter)?,
             _allocations: from.allocations,
+            buffers,
             products,
             multiprocessors: attribute(Attribute::Multiprocessors)?,
-            context: workload.context,
+            context: cache.workload.context,
             position: 0,
             rows: 0,
             recalled: None,
@@ -125,15 +120,10 @@ impl Cuda {
             queue: Rc::clone(&queue),
         };
         cuda.cache.load(meter)?;
-        cuda.queue.finish_uploads()?;
+        cuda.queue.finish_loading()?;
         cuda.forget()?;
         cuda.queue.zero(cuda.buffers.tickets.address, cuda.buffers.tickets.bytes)?;
-        let uncached = |layer| cuda.cache.uncached(layer).map(move |index| Expert { layer, index });
-        let in_ram = (0..cuda.model.layers().len()).flat_map(uncached);
-        touch_weights(in_ram.flat_map(|expert| cuda.model.expert_parts(expert)).collect(), meter);
-        if from.may_pin && features.pinned_experts {
-            cuda.cache.pin(pinned_layers);
-        }
+        cuda.cache.load_uncached(meter, features.pinned_experts);
         residence::ensure_free(cuda.queue.stream()?, Bytes::ZERO, on_card)?;
         Ok(cuda)
     }
@@ -174,9 +164,9 @@ impl Device for Cuda {
         model.embed(tokens, ends.embeddings.items()?)?;
         // Until this, the ends of the buffers may hold experts.
         self.cache.prepare(Tokens(rows as u32), Tokens((position + rows) as u32))?;
-        ends.position.send(self.buffers.position, 1)?;
-        ends.angles.send(self.buffers.angles, rows * model.attention.rotated)?;
-        ends.embeddings.send(self.buffers.residual, rows * model.sizes().width)
+        ends.position.upload(1)?;
+        ends.angles.upload(rows * model.attention.rotated)?;
+        ends.embeddings.upload(rows * model.sizes().width)
     }
 
     fn norm(&mut self, weight: Weight, rows: Range<usize>) -> Result<(), Error> {
@@ -228,8 +218,8 @@ impl Device for Cuda {
     }
 
     fn record(&mut self, layer: usize) -> Result<(), Error> {
-        let floats = self.rows * self.model.sizes().delta_net.projected_width();
-        self.queue.copy::<f32>(self.buffers.layers[layer].record, self.buffers.projected, floats)
+        let bytes = self.rows * self.model.sizes().delta_net.projected_width() * size_of::<f32>();
+        self.queue.copy(self.buffers.layers[layer].record, self.buffers.projected, bytes)
     }
 
     fn recall(&mut self, layer: usize, rows: usize) -> Result<(), Error> {
@@ -238,7 +228,7 @@ impl Device for Cuda {
     }
 
     fn wait(&mut self) -> Result<(), Error> {
-        self.queue.wait_for(self.queue.next_mark())
+        self.queue.wait_for(self.queue.next_event(Stream::Compute))
     }
 
     fn narrow_to_coreset(&mut self, layer: usize, top_p: f32) -> Result<(), Error> {
@@ -268,10 +258,9 @@ impl Device for Cuda {
     }
 
     fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32], Error> {
-        let (source, count) =
-            (self.logits_address(rows.start), rows.len() * self.model.sizes().vocabulary);
-        self.ends.logits.fetch(source, count)?;
-        Ok(&mut self.ends.logits.items()?[..count])
+        let vocabulary = self.model.sizes().vocabulary;
+        self.ends.logits.download(rows.start * vocabulary..rows.end * vocabulary)?;
+        Ok(&mut self.ends.logits.items()?[..rows.len() * vocabulary])
     }
 
     fn shortlist(

@@ -1,6 +1,6 @@
-//! The kernels' PTX, which `cargo xtask ptx` generates from `kernels/`, and what a card needs of it.
+//! The kernels' PTX, which `cargo xtask ptx` generates from `kernels/`, and what a GPU needs of it.
 
-/// What a card multiplies quantised weights with, when there are several rows.
+/// What a GPU multiplies quantised weights with, when there are several rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Products {
     /// Ordinary cores.
@@ -22,7 +22,7 @@ static COMMON: [&str; 8] = [
     include_str!("ptx/vectors.ptx"),
 ];
 static DP4A: [&str; 1] = [include_str!("ptx/batches.ptx")];
-/// All but the last are for Turing, and all but the first for later cards.
+/// All but the last are for Turing, and all but the first for later GPUs.
 static TENSOR: [&str; 4] = [
     include_str!("ptx/tiles_sm75.ptx"),
     include_str!("ptx/attention_mma.ptx"),

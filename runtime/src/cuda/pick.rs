@@ -6,11 +6,9 @@ use lodger_gguf::TokenId;
 use lodger_planner::Role;
 use lodger_planner::buffers::{SHORTLIST, SHORTLIST_SPAN};
 
-use super::buffers::Allocator;
 use super::launchers::{Penalize, Shortlist, ShortlistSpans};
-use super::memory::Address;
-use super::pinned::Pinned;
 use super::queue::Queue;
+use crate::offload::{Address, Allocator, Pinned};
 use crate::{Error, Sampler, TokenMask};
 
 /// The words ahead of the mask: how many tokens were used, and the three penalties.
@@ -24,20 +22,20 @@ pub(super) struct Picker {
     queue: Rc<Queue>,
     vocabulary: usize,
     rules: Pinned<u32>,
-    rules_on_card: Address,
     ranks: Pinned<u64>,
-    ranks_on_card: Address,
 }
 
 impl Picker {
-    pub fn allocate(from: &mut Allocator, vocabulary: usize) -> Result<Self, Error> {
+    pub fn allocate(
+        from: &mut Allocator,
+        queue: Rc<Queue>,
+        vocabulary: usize,
+    ) -> Result<Self, Error> {
         Ok(Self {
-            queue: Rc::clone(from.queue),
+            queue,
             vocabulary,
             rules: from.pinned(Role::PickRules)?,
-            rules_on_card: from.card(Role::PickRules)?,
             ranks: from.pinned(Role::Shortlist)?,
-            ranks_on_card: from.card(Role::Shortlist)?,
         })
     }
 
@@ -50,9 +48,8 @@ impl Picker {
         allowed: Option<&TokenMask>,
     ) -> Result<Vec<(TokenId, f32)>, Error> {
         self.send_rules(sampler, allowed)?;
-        let (rules, spans) = (self.rules_on_card, self.vocabulary.div_ceil(SHORTLIST_SPAN));
-        let (barred, ranks) =
-            (rules.after::<u32>(HEADER), self.ranks_on_card.after::<u64>(SHORTLIST));
+        let (rules, spans) = (self.rules.vram, self.vocabulary.div_ceil(SHORTLIST_SPAN));
+        let (barred, ranks) = (rules.after::<u32>(HEADER), self.ranks.vram.after::<u64>(SHORTLIST));
         let uses = barred.after::<u32>(self.mask_words());
         self.queue.launch(Penalize { rules, uses, logits }, [PENALTY_BLOCKS, 1, 1])?;
         let [vocabulary, count, kept] =
@@ -60,8 +57,8 @@ impl Picker {
         let search = ShortlistSpans { logits, vocabulary, barred, length: kept, ranks };
         self.queue.launch(search, [spans, 1, 1])?;
         self.queue
-            .launch(Shortlist { ranks, count, length: kept, out: self.ranks_on_card }, [1, 1, 1])?;
-        self.ranks.fetch(self.ranks_on_card, length)?;
+            .launch(Shortlist { ranks, count, length: kept, out: self.ranks.vram }, [1, 1, 1])?;
+        self.ranks.download(0..length)?;
         let found = self.ranks.items()?[..length].iter().take_while(|&&rank| rank > 0);
         found.map(|&rank| unrank(rank)).collect()
     }
@@ -87,7 +84,7 @@ impl Picker {
         mask.fill(0);
         let barred = allowed.map_or(&[][..], TokenMask::barred);
         mask.iter_mut().zip(barred).for_each(|(word, barred)| *word = *barred);
-        self.rules.send(self.rules_on_card, fixed + 2 * used)
+        self.rules.upload(fixed + 2 * used)
     }
 }
 

@@ -10,9 +10,9 @@ use super::launchers::{
     BATCH_ROWS, BATCH_TOKENS, FLOAT_PAIRS, FLOAT_ROWS, FLOAT_STRIP, Matrix, ProjectBatch,
     ProjectVector, STRIP, TILE_ROWS, Tiles, VECTOR_ROWS, VECTOR_WIDTH,
 };
-use super::memory::Address;
 use super::modules::Products;
 use crate::Error;
+use crate::offload::Address;
 
 /// What becomes of a product's results.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,25 +1,24 @@
-//! The ordered queue of a pass's work on a card, and the host's waits for it.
+//! A GPU's two streams, and the launches of a pass on the first.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use lodger_planner::buffers::RING_SEGMENTS;
+
 use super::driver::{Context, Doing, Event, Function, Launch, Stream};
 use super::graphs::Graphs;
 use super::launchers::{Kernel, THREADS};
 use super::modules::{Products, entries};
-use crate::timing::Stopwatch;
-use crate::{Error, Stage, Timing};
+use super::timeline::Timeline;
+use crate::Error;
+use crate::timing::{Stage, Stopwatch, Timing};
 
-/// The most kernels in a graph: the card starts on a token while the host lists the rest of it.
+/// The most kernels in a graph: the GPU starts on a token while the host lists the rest of it.
 const GRAPH_KERNELS: usize = 64;
 
-/// A point in the queue that the host can wait for. Later marks are greater.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Mark(u64);
-
 /// It is not `Send`, so it stays on the thread where its context is current. A thread has one current
-/// context, and so can drive only one card.
+/// context, and so can drive only one GPU.
 pub(super) struct Queue {
     /// `None` if they are turned off, or have failed.
     graphs: RefCell<Option<Graphs>>,
@@ -27,10 +26,13 @@ pub(super) struct Queue {
     gathering: Cell<bool>,
     gathered: RefCell<Vec<Launch>>,
     functions: HashMap<&'static str, Function>,
-    stream: Stream,
-    event: Event,
-    marked: Cell<Mark>,
-    reached: Cell<Mark>,
+    /// [`Self::stream`] gives its stream for further work.
+    pub compute: Timeline,
+    pub copy: Timeline,
+    /// Makes one stream wait for the other.
+    pub fence: Event,
+    /// After one refusal, drivers tend to fail later calls too.
+    pub may_pin: Cell<bool>,
     stopwatch: RefCell<Stopwatch<Event>>,
     pub warnings: RefCell<Vec<String>>,
 }
@@ -48,22 +50,22 @@ impl Queue {
             gathering: Cell::new(false),
             gathered: RefCell::default(),
             functions,
-            stream: Stream::new(context).doing("making a stream")?,
-            event: Event::new(context).doing("making an event")?,
-            marked: Cell::default(),
-            reached: Cell::default(),
+            compute: Timeline::new(context, 1).doing("making a stream")?,
+            copy: Timeline::new(context, RING_SEGMENTS).doing("making a stream")?,
+            fence: Event::new(context).doing("making an event")?,
+            may_pin: Cell::new(true),
             stopwatch: RefCell::default(),
             warnings: RefCell::default(),
         })
     }
 
     pub fn context(&self) -> &Arc<Context> {
-        &self.stream.context
+        &self.compute.stream.context
     }
 
-    /// The stream, once every launch so far is on it.
+    /// The compute stream, once every launch so far is on it.
     pub fn stream(&self) -> Result<&Stream, Error> {
-        self.flush().map(|()| &self.stream)
+        self.flush().map(|()| &self.compute.stream)
     }
 
     /// Says whether the launches that follow will recur, so that graphs of them pay.
@@ -101,9 +103,9 @@ impl Queue {
     fn flush(&self) -> Result<(), Error> {
         let (launches, mut graphs) = (self.gathered.take(), self.graphs.borrow_mut());
         if let (Some(known), [_, _, ..]) = (&mut *graphs, launches.as_slice()) {
-            let Err(error) = known.start(&launches, &self.stream) else { return Ok(()) };
+            let Err(error) = known.start(&launches, &self.compute.stream) else { return Ok(()) };
             // If a kernel is to blame, that is the error to report.
-            self.stream.synchronize().doing("running the model")?;
+            self.compute.stream.synchronize().doing("running the model")?;
             *graphs = None;
             self.warnings.borrow_mut().push(format!(
                 "the driver refused a graph ({error}), so kernels are launched one by one, which is slower"
@@ -111,44 +113,15 @@ impl Queue {
         }
         launches
             .iter()
-            .try_for_each(|launch| self.stream.launch(launch))
+            .try_for_each(|launch| self.compute.stream.launch(launch))
             .doing("launching a kernel")
     }
 
-    /// Starts the card on all that was launched, before the host turns to work of its own.
-    pub fn submit(&self) -> Result<(), Error> {
-        self.stream()?.submit().doing("running the model")
-    }
-
-    /// The mark that will follow the work queued so far.
-    pub fn next_mark(&self) -> Mark {
-        Mark(self.marked.get().0 + 1)
-    }
-
-    /// Lets the host wait for the work queued so far without also waiting for what follows.
-    pub fn mark(&self) -> Result<(), Error> {
-        self.event.record(self.stream()?).doing("recording an event")?;
-        self.marked.set(self.next_mark());
-        Ok(())
-    }
-
-    /// Returns once the card has passed `mark`, at no cost if it is known to have.
-    pub fn wait_for(&self, mark: Mark) -> Result<(), Error> {
-        if mark > self.marked.get() {
-            self.mark()?;
-        }
-        if mark > self.reached.get() {
-            self.flush()?;
-            self.event.synchronize().doing("running the model")?;
-            self.reached.set(self.marked.get());
-        }
-        Ok(())
-    }
-
-    /// Waits for all that was launched, so that its memory can be freed, and says whether it ran.
-    pub fn finish(&self) -> bool {
+    /// Drops the gathered launches and waits for the others, so that their memory can be freed.
+    pub fn abandon(&self) {
         self.gathered.take();
-        self.stream.synchronize().is_ok()
+        // A failed GPU has reported its error already, and runs no more.
+        let _ = self.compute.stream.synchronize();
     }
 
     pub fn start_timing(&self) {
@@ -165,14 +138,14 @@ impl Queue {
             .stop(self.now(), |start, end| start.until(end).doing("timing the card"))
     }
 
-    /// The moment at which the card gets here. While it is timed, no launch is held back.
+    /// The moment at which the GPU gets here. While it is timed, no launch is held back.
     fn now(&self) -> Result<Event, Error> {
-        self.stream.now().doing("timing the card")
+        self.compute.stream.now().doing("timing the card")
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.finish();
+        self.abandon();
     }
 }

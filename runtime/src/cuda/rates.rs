@@ -1,4 +1,4 @@
-//! How fast a card's memory and its link really are, by timing copies.
+//! How fast VRAM and PCIe really are, by timing copies.
 
 // The timed copies run from memory that the compiler thinks is at rest.
 #![allow(unsafe_code)]
@@ -8,45 +8,44 @@ use std::time::{Duration, Instant};
 use lodger_gguf::Bytes;
 use lodger_planner::Bandwidth;
 
-use super::CardId;
+use super::cards::CardId;
 use super::driver::{Doing, DriverError, Stream};
-use super::memory::OnCard;
-use super::pinned::HostMemory;
+use super::memory::{allocate, allocate_host};
 use crate::Error;
 
 const MEASURING: &str = "measuring the card";
-/// Source and target together are four times the largest card's cache.
-const MEMORY_SAMPLE: Bytes = Bytes::mib(256);
-const LINK_SAMPLE: Bytes = Bytes::mib(32);
-/// An idle card and its link run slowly, and take a moment to wake.
+/// Source and target together are four times the largest GPU's cache.
+const VRAM_SAMPLE: Bytes = Bytes::mib(256);
+const PCIE_SAMPLE: Bytes = Bytes::mib(32);
+/// An idle GPU and its PCIe link run slowly, and take a moment to wake.
 const DURATION: Duration = Duration::from_millis(250);
 
-/// What a card was measured to do.
+/// What a GPU was measured to do.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CardRates {
-    /// The bytes read and written by a copy within the card.
+    /// The bytes read and written by a copy within VRAM.
     pub memory: Bandwidth,
-    /// A copy from pinned RAM to the card, unless pinning is refused.
+    /// A copy from pinned RAM to VRAM, unless pinning is refused.
     pub link: Option<Bandwidth>,
 }
 
 impl CardRates {
-    /// Takes half a second, and no more than `room` of the card's memory, which it gives back.
+    /// Takes half a second, and no more than `room` of VRAM, which it gives back.
     pub fn measure(card: CardId, room: Bytes) -> Result<Self, Error> {
         let (context, free) = (card.context()?, card.free_memory()?);
-        let sample = MEMORY_SAMPLE.min(Bytes(room.0.min(free.0 / 2) / 2));
-        let (source, target) =
-            (OnCard::allocate(&context, sample)?, OnCard::allocate(&context, sample)?);
+        let sample = VRAM_SAMPLE.min(Bytes(room.0.min(free.0 / 2) / 2));
+        let vram = [allocate(&context, sample)?, allocate(&context, sample)?];
+        let [source, target] = vram.each_ref().map(|vram| vram.span);
         let stream = Stream::new(&context).doing(MEASURING)?;
         stream.fill(source.address, 1, source.bytes).doing(MEASURING)?;
         let within = || stream.copy(target.address, source.address, source.bytes);
         let memory = best_rate(&stream, 2 * source.bytes, within).doing(MEASURING)?;
 
-        let sample = sample.min(LINK_SAMPLE);
-        let link = HostMemory::pinned(&context, sample, false).ok().map(|mut pinned| {
+        let sample = sample.min(PCIE_SAMPLE);
+        let link = allocate_host(&context, sample, false).ok().map(|pinned| {
             let bytes = sample.0 as usize;
             // SAFETY: `best_rate` outwaits its copies.
-            let across = || unsafe { pinned.send(0, bytes, target.address, &stream) };
+            let across = || unsafe { stream.upload(target.address, pinned.part(0..bytes)) };
             best_rate(&stream, bytes, across).doing(MEASURING)
         });
         Ok(Self { memory, link: link.transpose()? })
@@ -66,14 +65,14 @@ fn best_rate(
     Ok(best)
 }
 
-/// The rate of a `copy` that moves `bytes`, by the card's own clock. It is over on return.
+/// The rate of a `copy` that moves `bytes`, by the GPU's own clock. It is over on return.
 pub(super) fn rate(
     stream: &Stream,
     bytes: usize,
     mut copy: impl FnMut() -> Result<(), DriverError>,
 ) -> Result<Bandwidth, DriverError> {
     let mut timed = || {
-        // This one keeps the card busy while the timed one is queued.
+        // This one keeps the GPU busy while the timed one is queued.
         copy()?;
         let start = stream.now()?;
         copy()?;

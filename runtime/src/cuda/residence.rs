@@ -1,22 +1,22 @@
 //! Whether memory that the driver gave is really VRAM.
 //!
-//! Windows' driver refuses no allocation. What does not fit goes to RAM, and is read across the link.
+//! Windows' driver refuses no allocation. What does not fit goes to RAM, and is read across PCIe.
 
 use std::time::{Duration, Instant};
 
 use lodger_gguf::Bytes;
 
 use super::driver::{Attribute, Doing, DriverError, Stream};
-use super::memory::OnCard;
 use super::rates::rate;
 use crate::Error;
+use crate::offload::Span;
 
 const CHECKING: &str = "checking that the model is in VRAM";
 /// Memory is timed in pieces of at least this, beside which the start of a copy takes no time.
 const PIECE: usize = 32 << 20;
-/// A copy within VRAM reaches some 80% of its peak rate. Across a card's link it gets an eighth at most.
+/// A copy within VRAM reaches some 80% of its peak rate. Across PCIe it gets an eighth at most.
 const LEAST_SHARE: f64 = 0.15;
-/// An idle card is as slow as that, and a busy one is now and then.
+/// An idle GPU is as slow as that, and a busy one is now and then.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 fn may_spill(stream: &Stream) -> Result<bool, Error> {
@@ -30,12 +30,12 @@ pub(super) fn ensure_free(stream: &Stream, needed: Bytes, total: Bytes) -> Resul
 }
 
 /// Refuses `memory` if any piece of it is slow. Its contents are lost.
-pub(super) fn ensure_fast(stream: &Stream, memory: &OnCard) -> Result<(), Error> {
+pub(super) fn ensure_fast(stream: &Stream, memory: Span) -> Result<(), Error> {
     let is_slow = may_spill(stream)? && has_slow_piece(stream, memory).doing(CHECKING)?;
     if is_slow { Err(Error::OutOfVram(Bytes(memory.bytes as u64))) } else { Ok(()) }
 }
 
-fn has_slow_piece(stream: &Stream, memory: &OnCard) -> Result<bool, DriverError> {
+fn has_slow_piece(stream: &Stream, memory: Span) -> Result<bool, DriverError> {
     let attribute = |name| stream.context.device.attribute(name).map(|value| value as f64);
     // Memory moves data on both edges of its clock.
     let peak =

@@ -6,11 +6,10 @@ use lodger_model::Weight;
 use lodger_planner::Role;
 use lodger_planner::buffers::card_bytes;
 
-use super::buffers::Allocator;
-use super::memory::Address;
 use crate::Error;
 use crate::loading::Meter;
 use crate::model::Model;
+use crate::offload::{Address, Allocator};
 
 /// Addresses by place in the tensor table, and first row.
 pub(super) struct Weights(BTreeMap<(usize, usize), Address>);
@@ -18,10 +17,10 @@ pub(super) struct Weights(BTreeMap<(usize, usize), Address>);
 impl Weights {
     pub fn load(from: &mut Allocator, model: &Model, meter: &Meter) -> Result<Self, Error> {
         let mut addresses = BTreeMap::new();
-        let mut next = from.card(Role::Weights)?;
+        let mut next = from.vram(Role::Weights)?;
         for weight in model.blueprint.dense() {
             let bytes = model.bytes(weight);
-            from.queue.upload(next, bytes)?;
+            from.gpu.load(next, bytes)?;
             // The plan does not count these pages as RAM.
             model.file.release(bytes);
             meter.count(bytes);

@@ -20,6 +20,7 @@ use crate::cpu::Cpu;
 use crate::cuda::{Assignment, CardId, Cuda};
 use crate::loading::{Meter, Progress};
 use crate::model::{self, Commit, Device, Model, Pass, Passed, Scored};
+use crate::offload::CacheSettings;
 use crate::{Error, Expert, ExpertUse, PreviewWeights, Profile, Routing, Timing, timing};
 
 /// What a plan runs on.
@@ -125,10 +126,12 @@ impl Engine {
                         .card
                         .ok_or_else(|| Error::WrongPlan("it needs a card".into()))?,
                     features: hardware.features,
-                    workload: plan.workload,
-                    most_lent: most_experts.saturating_sub(cached_experts),
-                    pinned_layers: plan.pinned_layers(&model.blueprint),
-                    profile,
+                    cache: CacheSettings {
+                        workload: plan.workload,
+                        most_lent: most_experts.saturating_sub(cached_experts),
+                        pinned_layers: plan.pinned_layers(&model.blueprint),
+                        profile,
+                    },
                 };
                 Box::new(Cuda::load(model.clone(), kernels, assignment, &mut list, &meter)?)
             }
@@ -208,7 +211,7 @@ impl Engine {
 
     /// The token that stands for a blank in a preview.
     pub fn mask_token(&self) -> Result<TokenId, Error> {
-        self.mask.ok_or(Error::NoPreview)
+        self.mask.ok_or(Error::NoPreview(model::SIDE_FILES))
     }
 
     /// Whether a block of this many `rows` can be previewed.

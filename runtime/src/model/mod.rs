@@ -23,12 +23,21 @@ pub(crate) use preview::part_starts;
 pub use preview::{PreviewWeights, SIDE_FILES};
 pub use support::blank_norm;
 
-use crate::{Error, Expert};
+use crate::Error;
 
 /// Clover fixes this, where its parent architecture takes the RMS norms'.
 const CLOVER_L2_EPSILON: f32 = 1e-6;
 /// It is fixed too, whatever the file gives as its widest block.
 const TRAINED_BLOCK: f64 = 32.0;
+
+/// One routed expert of a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Expert {
+    /// Its layer.
+    pub layer: usize,
+    /// Its number within that layer.
+    pub index: usize,
+}
 
 /// A file that has been checked to be runnable.
 pub(crate) struct Model {

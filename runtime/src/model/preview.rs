@@ -40,7 +40,7 @@ impl PreviewWeights {
         }
         match SIDE_FILES.map(locate) {
             [Some(taps), Some(scalars)] => Self::in_side_files(blueprint, [&taps, &scalars]),
-            _ => Err(Error::NoPreview),
+            _ => Err(Error::NoPreview(SIDE_FILES)),
         }
     }
 

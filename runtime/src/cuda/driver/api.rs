@@ -9,6 +9,8 @@ use std::{fmt, ptr};
 
 use libloading::Library;
 
+use crate::Error;
+
 /// Only a driver installs this name. A toolkit's `libcuda.so` is a stub to link against.
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
@@ -38,6 +40,17 @@ impl fmt::Display for DriverError {
             Ok(text) => f.write_str(&text.to_string_lossy()),
             Err(_) => write!(f, "error {}", self.0),
         }
+    }
+}
+
+/// Names the step that a driver call belongs to, in case it fails.
+pub trait Doing<T> {
+    fn doing(self, step: &'static str) -> Result<T, Error>;
+}
+
+impl<T> Doing<T> for Result<T, DriverError> {
+    fn doing(self, step: &'static str) -> Result<T, Error> {
+        self.map_err(|error| Error::Cuda { doing: step, reason: error.to_string() })
     }
 }
 

@@ -1,4 +1,4 @@
-//! A card's context and the kernels in it, kept for the life of the process.
+//! A GPU's context and the kernels in it, kept for the life of the process.
 //!
 //! Without its cache on the disk, a driver takes seconds to compile the modules.
 
@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use lodger_gguf::Bytes;
 
-use super::Device;
 use super::api::{self, DriverError, Handle, out};
+use super::device::Device;
 
 static KEPT: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
 

@@ -1,4 +1,4 @@
-//! What the driver says of a card, without a context.
+//! What the driver says of a GPU, without a context.
 
 // The queries are C calls.
 #![allow(unsafe_code)]
@@ -30,7 +30,7 @@ pub fn version() -> Result<i32, DriverError> {
 }
 
 impl Device {
-    /// Starts the driver, and says how many cards it sees.
+    /// Starts the driver, and says how many GPUs it sees.
     pub fn count() -> Result<usize, DriverError> {
         // SAFETY: it only writes its result.
         unsafe { api::cuInit(0).and_then(|()| out(0, |count| api::cuDeviceGetCount(count))) }

@@ -1,6 +1,6 @@
 //! Streams, events and graphs. Each holds its context, which must be current when it is used.
 //!
-//! Errors in dropping them are left: a failed card has reported its own already.
+//! Errors in dropping them are left: a failed GPU has reported its own already.
 
 // They are C handles.
 #![allow(unsafe_code)]
@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::api::{self, DriverError, Handle, out};
-use super::{Context, Function};
+use super::context::{Context, Function};
+use crate::offload::Address;
 
 const NON_BLOCKING: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
@@ -18,7 +19,7 @@ const DISABLE_TIMING: u32 = 2;
 const THREAD_LOCAL: u32 = 1;
 
 pub struct Stream {
-    pub handle: Handle,
+    handle: Handle,
     pub context: Arc<Context>,
 }
 
@@ -45,7 +46,7 @@ impl Stream {
         unsafe { api::cuStreamSynchronize(self.handle) }
     }
 
-    /// Hands the card what is queued. Windows' driver holds launches back in batches until asked.
+    /// Hands the GPU what is queued. Windows' driver holds launches back in batches until asked.
     pub fn submit(&self) -> Result<(), DriverError> {
         // SAFETY: the handle is live.
         match unsafe { api::cuStreamQuery(self.handle) } {
@@ -60,10 +61,35 @@ impl Stream {
         unsafe { api::cuStreamWaitEvent(self.handle, event.handle, 0) }
     }
 
-    /// The moment at which the card gets here.
+    /// The moment at which the GPU gets here.
     pub fn now(&self) -> Result<Event, DriverError> {
         let event = Event::with_flags(&self.context, 0)?;
         event.record(self).map(|()| event)
+    }
+
+    /// # Safety
+    /// Nothing writes or frees `source` until the copy is done.
+    pub unsafe fn upload(&self, target: Address, source: *const [u8]) -> Result<(), DriverError> {
+        // SAFETY: that is the caller's promise.
+        unsafe { api::cuMemcpyHtoDAsync_v2(target.0, source.cast(), source.len(), self.handle) }
+    }
+
+    /// # Safety
+    /// Nothing touches or frees `target` until the copy is done.
+    pub unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<(), DriverError> {
+        // SAFETY: that is the caller's promise.
+        unsafe { api::cuMemcpyDtoHAsync_v2(target.cast(), source.0, target.len(), self.handle) }
+    }
+
+    /// Copies within VRAM.
+    pub fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<(), DriverError> {
+        // SAFETY: no host memory is involved.
+        unsafe { api::cuMemcpyDtoDAsync_v2(target.0, source.0, bytes, self.handle) }
+    }
+
+    pub fn fill(&self, target: Address, value: u8, bytes: usize) -> Result<(), DriverError> {
+        // SAFETY: no host memory is involved.
+        unsafe { api::cuMemsetD8Async(target.0, value, bytes, self.handle) }
     }
 
     pub fn launch(&self, launch: &Launch) -> Result<(), DriverError> {
@@ -73,7 +99,7 @@ impl Stream {
         let Launch { function: Function(function), grid: [x, y, z], threads, .. } = *launch;
         let (stream, pointers) = (self.handle, pointers.as_mut_ptr());
         // SAFETY: a test holds each launcher's fields to its kernel's parameters, which are only
-        // read. Addresses name the card's memory, where a wrong one is the driver's to report.
+        // read. Addresses name VRAM, where a wrong one is the driver's to report.
         unsafe {
             api::cuLaunchKernel(
                 function,

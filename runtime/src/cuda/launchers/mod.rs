@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use lodger_model::Weight;
 pub(super) use lodger_planner::grid::{BATCH_ROWS, STRIP, TILE_ROWS, VECTOR_ROWS, WARPS};
 
-use super::memory::Address;
+use crate::offload::Address;
 
 /// The threads in a block of every kernel.
 pub(super) const THREADS: usize = 32 * WARPS;

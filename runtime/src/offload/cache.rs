@@ -1,52 +1,61 @@
-//! The routed experts on the card. The [`Policy`] says which; this moves them.
+//! The expert cache in VRAM. The [`Policy`] says which experts it holds; this moves them.
 //!
 //! The slot table changes only between passes. A slot is unmapped before a copy into it starts, that
 //! copy waits for every pass that could still read the slot, and the newcomer is mapped once the copy
 //! has finished. So no kernel reads a slot that is being rewritten.
 
-mod loans;
-mod pinned_file;
-mod ring;
-mod slots;
-
 use std::rc::Rc;
 use std::sync::Arc;
 
 use lodger_kernels::Group;
-use lodger_model::Stack;
-use lodger_planner::Tokens;
-use lodger_planner::buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, card_bytes};
+use lodger_planner::buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS};
+use lodger_planner::{Tokens, Workload};
 
-use super::Assignment;
-use super::buffers::Allocator;
+use super::allocator::Allocator;
+use super::gpu::{Gpu, Stream};
+use super::loans::Loans;
 use super::memory::Address;
-use super::queue::Queue;
-use crate::experts::Pages;
-use crate::loading::Meter;
-use crate::model::Model;
-use crate::{Error, Expert, Policy, Profile};
-use loans::Loans;
-use ring::Ring;
-use slots::Slots;
+use super::pages::Pages;
+use super::policy::Policy;
+use super::profile::Profile;
+use super::ring::Ring;
+use super::slots::{Slots, slot_contents};
+use crate::Error;
+use crate::loading::{Meter, touch_weights};
+use crate::model::{Expert, Model};
 
-/// The gate, up and down matrices of `layer`'s experts, each with its offset in a slot.
-pub(super) fn slot_parts(model: &Model, layer: usize) -> [(Stack, usize); 3] {
-    let mut end = 0;
-    model.layers()[layer].experts.routed.parts().map(|stack| {
-        let offset = end;
-        end += card_bytes(&stack.matrix).0 as usize;
-        (stack, offset)
-    })
+/// What the plan, and earlier runs, say about the cache.
+#[derive(Clone, Copy)]
+pub(crate) struct CacheSettings<'a> {
+    pub workload: Workload,
+    /// The most slots that idle buffers may lend.
+    pub most_lent: usize,
+    /// How many layers' experts to pin in the file.
+    pub pinned_layers: usize,
+    pub profile: Option<&'a Profile>,
 }
 
-pub(super) struct Cache {
+/// How the router's kernel finds a layer's experts.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup {
+    /// The address of each one's slot; null for one that is not cached.
+    pub table: Address,
+    /// Where the staged ones will lie, in ascending order and `slot_bytes` apart.
+    pub staging: Address,
+    pub slot_bytes: usize,
+    /// An uncached expert is staged if at least this many rows chose it.
+    pub staged_from: usize,
+}
+
+pub(crate) struct Cache {
     ring: Ring,
     slots: Slots,
     loans: Loans,
     policy: Policy,
     pages: Pages,
     model: Arc<Model>,
-    queue: Rc<Queue>,
+    gpu: Rc<dyn Gpu>,
+    staging: [Address; 2],
     /// The length of the last pass, and whether its routing was seen.
     last_pass: (Tokens, bool),
 }
@@ -56,16 +65,18 @@ impl Cache {
     pub fn allocate(
         from: &mut Allocator,
         model: Arc<Model>,
-        assignment: &Assignment,
+        staging: [Address; 2],
+        settings: CacheSettings,
     ) -> Result<Self, Error> {
-        let Assignment { workload, most_lent, profile, pinned_layers, .. } = *assignment;
+        let CacheSettings { workload, most_lent, pinned_layers, profile } = settings;
         let loans = Loans::new(&from.placed, &model.blueprint, workload, most_lent);
         let slots = Slots::allocate(from, &model)?;
         Ok(Self {
             ring: Ring::allocate(from, model.clone())?,
             policy: Policy::new(&slots.pool_of_layer, model.sizes().experts.count, profile),
             pages: Pages::new(model.clone(), slots.counts().sum(), pinned_layers),
-            queue: Rc::clone(from.queue),
+            gpu: from.gpu.clone(),
+            staging,
             last_pass: (Tokens(0), false),
             slots,
             loans,
@@ -82,12 +93,13 @@ impl Cache {
         self.fill(meter)
     }
 
-    /// Lets the experts of the first `layers` cross the link without the ring, or warns.
-    pub fn pin(&mut self, layers: usize) {
-        if let Err(error) = self.ring.file.pin(layers) {
-            self.queue.warnings.borrow_mut().push(format!(
-                "the driver refused to pin the model's experts ({error}), so long prompts are read more slowly"
-            ));
+    /// Reads the uncached experts into RAM. With `pin`, those of the first layers then bypass the ring.
+    pub fn load_uncached(&mut self, meter: &Meter, pin: bool) {
+        let uncached = |layer| self.uncached(layer).map(move |index| Expert { layer, index });
+        let experts = (0..self.model.layers().len()).flat_map(uncached);
+        touch_weights(experts.flat_map(|expert| self.model.expert_parts(expert)).collect(), meter);
+        if pin {
+            self.ring.file.pin(&*self.gpu, self.pages.pinned_layers);
         }
     }
 
@@ -96,9 +108,8 @@ impl Cache {
         experts.sort();
         for expert in experts {
             let slot = self.slots.claim(expert);
-            for (stack, offset) in slot_parts(&self.model, expert.layer) {
-                let bytes = self.model.expert_bytes(stack, expert.index);
-                self.queue.upload(slot.after::<u8>(offset), bytes)?;
+            for (bytes, offset) in slot_contents(&self.model, expert) {
+                self.gpu.load(slot.after::<u8>(offset), bytes)?;
                 meter.count(bytes);
             }
             self.slots.map(expert, slot);
@@ -107,19 +118,20 @@ impl Cache {
         Ok(())
     }
 
-    /// Brings the card's table up to date for a pass of `rows` tokens that ends at position `end`.
+    /// Brings the slot table up to date for a pass of `rows` tokens that ends at position `end`.
     pub fn prepare(&mut self, rows: Tokens, end: Tokens) -> Result<(), Error> {
         if let (tokens, true) = std::mem::replace(&mut self.last_pass, (rows, false)) {
             self.policy.end_pass(tokens);
         }
         let streaming = Streaming::of(self.model.sizes().experts, rows.get());
-        // A prompt has the ring and the link to itself.
-        let is_prompt = streaming == Streaming::Ahead || rows > Policy::LONGEST_REPLY_PASS;
-        self.make_room(rows, end, is_prompt)?;
+        // Prefill has the ring and PCIe to itself.
+        let is_prefill = streaming == Streaming::Ahead || rows > Policy::LONGEST_REPLY_PASS;
+        self.make_room(rows, end, is_prefill)?;
         if streaming != Streaming::Never {
-            self.ring.follow_queue()?;
+            // The pass before may still read the staging buffers, or slots that they had lent.
+            self.gpu.follow(Stream::Copy)?;
         }
-        while !is_prompt && self.ring.has_room() && self.promote()? {}
+        while !is_prefill && self.ring.has_room() && self.promote()? {}
         self.slots.publish()
     }
 
@@ -134,7 +146,7 @@ impl Cache {
         self.settle_loans()
     }
 
-    /// The coldest experts make room. Any others in slots that were called in move within the card.
+    /// The coldest experts make room. Any others in slots that were called in move within VRAM.
     fn settle_loans(&mut self) -> Result<(), Error> {
         let gone = self.loans.settle(&mut self.slots);
         self.tell_policy_the_sizes();
@@ -143,7 +155,7 @@ impl Cache {
         }
         for (expert, old) in self.slots.vacate(&gone) {
             let new = self.slots.claim(expert);
-            self.queue.copy::<u8>(new, old, self.slot_bytes(expert.layer))?;
+            self.gpu.copy(new, old, self.slots.slot_bytes(expert.layer))?;
             self.slots.map(expert, new);
         }
         Ok(())
@@ -156,27 +168,27 @@ impl Cache {
         evicted.into_iter().for_each(|expert| self.evict(expert));
     }
 
-    /// Dispatches up to a segment of promotions, and says whether there were any.
+    /// Begins up to a segment of promotions, and says whether there were any.
     fn promote(&mut self) -> Result<bool, Error> {
-        let mut deliveries = Vec::new();
-        while deliveries.len() < SEGMENT_EXPERTS
+        let mut uploads = Vec::new();
+        while uploads.len() < SEGMENT_EXPERTS
             && let Some(promotion) = self.policy.promote()
         {
             if let Some(victim) = promotion.victim {
                 self.evict(victim);
             }
-            deliveries.push((promotion.expert, self.slots.claim(promotion.expert)));
+            uploads.push((promotion.expert, self.slots.claim(promotion.expert)));
         }
-        if deliveries.is_empty() {
+        if uploads.is_empty() {
             Ok(false)
         } else {
-            self.ring.dispatch(deliveries).map(|()| true)
+            self.ring.upload_in_background(uploads).map(|()| true)
         }
     }
 
     /// Starts one layer's share of a pass's promotions. All at once, they would crowd out the
     /// handoffs, and the small copies that the next pass waits for.
-    pub fn send_promotions(&mut self) -> Result<(), Error> {
+    pub(super) fn send_promotions(&mut self) -> Result<(), Error> {
         let most = self.last_pass.0.get().min(RING_SEGMENTS) * SEGMENT_EXPERTS;
         self.ring.send(most.div_ceil(self.model.layers().len()))
     }
@@ -187,27 +199,27 @@ impl Cache {
     }
 
     /// Notes which of `layer`'s experts this pass chose.
-    pub fn observe(&mut self, layer: usize, groups: &[Group]) {
+    pub(super) fn observe(&mut self, layer: usize, groups: &[Group]) {
         let chosen = groups.iter().filter(|group| group.count > 0);
         self.policy.observe(layer, chosen.map(|group| (group.expert as usize, group.count)));
         self.last_pass.1 = true;
     }
 
-    /// Copies some of `layer`'s experts to `staging`, one after another, ahead of later launches.
-    pub fn stage(
+    /// Uploads some of `layer`'s experts to its staging buffer, ahead of later launches.
+    pub(super) fn stage(
         &mut self,
         layer: usize,
+        rows: usize,
         experts: impl IntoIterator<Item = usize>,
-        staging: Address,
     ) -> Result<(), Error> {
-        let slots = (0..).step_by(self.slot_bytes(layer)).map(|offset| staging.after::<u8>(offset));
-        let deliveries: Vec<_> =
-            experts.into_iter().map(|index| Expert { layer, index }).zip(slots).collect();
-        self.ring.rush(&deliveries)
+        let Lookup { staging, slot_bytes, .. } = self.lookup(layer, rows);
+        let upload =
+            |(place, index)| (Expert { layer, index }, staging.after::<u8>(place * slot_bytes));
+        self.ring.upload_blocking(&Vec::from_iter(experts.into_iter().enumerate().map(upload)))
     }
 
     /// The experts of `layer` that have no slot, in order.
-    pub fn uncached(&self, layer: usize) -> impl Iterator<Item = usize> {
+    pub(super) fn uncached(&self, layer: usize) -> impl Iterator<Item = usize> {
         (0..self.model.sizes().experts.count)
             .filter(move |&index| !self.holds(Expert { layer, index }))
     }
@@ -220,13 +232,16 @@ impl Cache {
         self.slots.holds_all()
     }
 
-    /// Where the card finds the slots of `layer`'s experts.
-    pub fn table(&self, layer: usize) -> Address {
-        self.slots.table_on_card(layer)
-    }
-
-    pub fn slot_bytes(&self, layer: usize) -> usize {
-        self.slots.slot_bytes(layer)
+    /// For a pass of `rows` tokens.
+    pub fn lookup(&self, layer: usize, rows: usize) -> Lookup {
+        let is_ahead = Streaming::of(self.model.sizes().experts, rows) == Streaming::Ahead;
+        Lookup {
+            table: self.slots.table_in_vram(layer),
+            // An upload that waits for the router finds the layer before finished, and its buffer free.
+            staging: self.staging[if is_ahead { layer % 2 } else { 0 }],
+            slot_bytes: self.slots.slot_bytes(layer),
+            staged_from: if is_ahead { 0 } else { THIN_TOKENS + 1 },
+        }
     }
 
     /// What has been learnt of the experts' use, if any routing has reached the host lately.

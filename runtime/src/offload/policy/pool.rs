@@ -3,7 +3,16 @@
 use std::cmp::Reverse;
 
 use super::tournament::Tournament;
-use super::{Expert, Promotion};
+use crate::model::Expert;
+
+/// An upload that should start now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Promotion {
+    /// The newcomer.
+    pub expert: Expert,
+    /// The expert whose slot it takes, unless one is free.
+    pub victim: Option<Expert>,
+}
 
 /// Where an expert is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +20,7 @@ enum Place {
     Ram,
     /// It has a slot, which is being written.
     Arriving,
-    Card,
+    Vram,
 }
 
 /// Orders experts by heat, and equally hot ones by seat, the lowest on top.
@@ -47,7 +56,7 @@ pub(super) struct Pool {
     heat: Vec<f32>,
     places: Vec<Place>,
     hottest_in_ram: Tournament<Rank>,
-    coldest_on_card: Tournament<Reverse<Rank>>,
+    coldest_in_vram: Tournament<Reverse<Rank>>,
     slots: usize,
     taken: usize,
 }
@@ -61,7 +70,7 @@ impl Pool {
             heat: Vec::new(),
             places: vec![Place::Ram; seats],
             hottest_in_ram: Tournament::new(seats),
-            coldest_on_card: Tournament::new(seats),
+            coldest_in_vram: Tournament::new(seats),
             slots: 0,
             taken: 0,
         };
@@ -89,7 +98,7 @@ impl Pool {
         self.slots = slots;
         let mut evicted = Vec::new();
         while self.taken > slots
-            && let Some(Reverse(coldest)) = self.coldest_on_card.winner()
+            && let Some(Reverse(coldest)) = self.coldest_in_vram.winner()
         {
             evicted.push(self.expert(coldest.seat()));
             self.put(coldest.seat(), Place::Ram);
@@ -100,15 +109,15 @@ impl Pool {
     /// Puts the hottest expert in RAM straight into a free slot, if there are both.
     pub fn fill_one(&mut self) -> Option<Expert> {
         let seat = self.hottest_in_ram.winner().filter(|_| self.taken < self.slots)?.seat();
-        self.put(seat, Place::Card);
+        self.put(seat, Place::Vram);
         Some(self.expert(seat))
     }
 
-    /// The hottest expert in RAM, for a free slot or else for that of the coldest on the card.
+    /// The hottest expert in RAM, for a free slot or else for that of the coldest in VRAM.
     pub fn offer(&self) -> Option<Offer> {
         let newcomer = self.hottest_in_ram.winner()?.seat();
         let is_full = self.taken >= self.slots;
-        let victim = if is_full { Some(self.coldest_on_card.winner()?.0.seat()) } else { None };
+        let victim = if is_full { Some(self.coldest_in_vram.winner()?.0.seat()) } else { None };
         Some(Offer {
             promotion: Promotion {
                 expert: self.expert(newcomer),
@@ -129,7 +138,7 @@ impl Pool {
     pub fn arrived(&mut self, expert: Expert) {
         let seat = self.seat(expert);
         if self.places[seat] == Place::Arriving {
-            self.put(seat, Place::Card);
+            self.put(seat, Place::Vram);
         }
     }
 
@@ -145,7 +154,7 @@ impl Pool {
         let rank = Rank { heat_bits: self.heat[seat].to_bits(), seat: Reverse(seat as u32) };
         let place = self.places[seat];
         self.hottest_in_ram.set(seat, (place == Place::Ram).then_some(rank));
-        self.coldest_on_card.set(seat, (place == Place::Card).then_some(Reverse(rank)));
+        self.coldest_in_vram.set(seat, (place == Place::Vram).then_some(Reverse(rank)));
     }
 
     fn seat(&self, Expert { layer, index }: Expert) -> usize {

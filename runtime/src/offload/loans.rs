@@ -7,8 +7,8 @@ use lodger_model::Network;
 use lodger_planner::buffers::{in_use, lendable_slots, lending_end, lent_slot_bytes};
 use lodger_planner::{Buffer, Tokens, Workload};
 
+use super::memory::Address;
 use super::slots::Slots;
-use crate::cuda::memory::Address;
 
 struct Lender {
     buffer: Buffer,

@@ -1,7 +1,7 @@
-//! Decides which experts the card holds. It is pure: no I/O, no clock, no device.
+//! Decides which experts VRAM holds. It is pure: no I/O, no clock, no device.
 //!
 //! An expert's *heat* is its count of uses, in which old ones fade. The hottest expert in RAM takes
-//! the slot of the coldest on the card when it is hotter by enough to be worth the copy.
+//! the slot of the coldest in VRAM when it is hotter by enough to be worth the copy.
 
 mod pool;
 #[cfg(test)]
@@ -10,7 +10,9 @@ mod tournament;
 
 use lodger_planner::Tokens;
 
-use super::Profile;
+use super::profile::Profile;
+use crate::model::Expert;
+pub use pool::Promotion;
 use pool::{Offer, Pool};
 
 /// The most promotions that start for each token of a pass. A pass of a prompt counts as one token.
@@ -22,24 +24,6 @@ const HALF_LIFE: f32 = 48.0;
 const HEAVIEST_PASS: f32 = 4.0;
 /// Heat is scaled back when a use is worth this much, long before a float overflows.
 const LARGEST_UNIT: f32 = 1e18;
-
-/// One routed expert of a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Expert {
-    /// Its layer.
-    pub layer: usize,
-    /// Its number within that layer.
-    pub index: usize,
-}
-
-/// A copy to the card that should start now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Promotion {
-    /// The newcomer.
-    pub expert: Expert,
-    /// The expert whose slot it takes, unless one is free.
-    pub victim: Option<Expert>,
-}
 
 /// The expert cache's bookkeeping. Slots come in pools, and an expert only fits its layer's pool.
 #[derive(Clone, Debug)]

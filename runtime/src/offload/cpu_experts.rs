@@ -8,13 +8,13 @@ use crate::allocation::Unallocated;
 use crate::model::Model;
 use crate::ram::Ram;
 
-/// The scratch that the CPU needs for experts: all of them, or those that the card misses.
-pub(crate) struct ExpertsInRam {
+/// The scratch that the CPU needs for experts: all of them, or the cache misses.
+pub(crate) struct CpuExperts {
     values: Ram<f32>,
     blocks: Ram<Block>,
 }
 
-impl ExpertsInRam {
+impl CpuExperts {
     pub fn allocate(list: &mut Unallocated) -> Result<Self, Error> {
         Ok(Self { values: list.host(Role::Hidden)?, blocks: list.host(Role::HiddenBlocks)? })
     }

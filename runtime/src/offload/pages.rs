@@ -1,20 +1,19 @@
-//! The file's pages under experts that the card holds, which RAM can do without.
+//! The file's pages under cached experts, which RAM can do without.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Expert;
 use crate::loading::touch;
-use crate::model::Model;
+use crate::model::{Expert, Model};
 
 /// Lets go of no more experts than have a slot of the plan's own. The others can lose theirs to
 /// any prompt, so the plan keeps RAM for them.
-pub(crate) struct Pages {
+pub(super) struct Pages {
     model: Arc<Model>,
     released: HashSet<Expert>,
     most: usize,
     /// The first layers, whose pages stay.
-    pinned_layers: usize,
+    pub pinned_layers: usize,
 }
 
 impl Pages {
@@ -24,7 +23,7 @@ impl Pages {
         Self { model, released: HashSet::new(), most, pinned_layers }
     }
 
-    /// Notes that the card now holds `expert`.
+    /// Notes that `expert` is now cached.
     pub fn arrived(&mut self, expert: Expert) {
         if expert.layer >= self.pinned_layers
             && self.released.len() < self.most
@@ -34,7 +33,7 @@ impl Pages {
         }
     }
 
-    /// Notes that it no longer does. Its pages are read back before a token has to wait for them.
+    /// Notes that it no longer is. Its pages are read back before a token has to wait for them.
     pub fn left(&mut self, expert: Expert) {
         if self.released.remove(&expert) {
             self.in_background(expert, |_, bytes| touch(bytes));

@@ -1,16 +1,33 @@
-//! The card's expert slots: which are free, and the table that says who is in the others.
+//! The expert slots in VRAM: which are free, and the table that says who is in the others.
 
 use std::collections::HashSet;
 
 use lodger_gguf::Bytes;
+use lodger_model::Stack;
 use lodger_planner::Role;
-use lodger_planner::buffers::slot_bytes;
+use lodger_planner::buffers::{card_bytes, slot_bytes};
 
-use crate::cuda::buffers::Allocator;
-use crate::cuda::memory::Address;
-use crate::cuda::pinned::Pinned;
-use crate::model::Model;
-use crate::{Error, Expert};
+use super::allocator::Allocator;
+use super::memory::Address;
+use super::pinned::Pinned;
+use crate::Error;
+use crate::model::{Expert, Model};
+
+/// The gate, up and down matrices of `layer`'s experts, each with its offset in a slot.
+pub(crate) fn slot_parts(model: &Model, layer: usize) -> [(Stack, usize); 3] {
+    let mut end = 0;
+    model.layers()[layer].experts.routed.parts().map(|stack| {
+        let offset = end;
+        end += card_bytes(&stack.matrix).0 as usize;
+        (stack, offset)
+    })
+}
+
+/// The bytes of those of one `expert`.
+pub(super) fn slot_contents(model: &Model, expert: Expert) -> [(&[u8], usize); 3] {
+    slot_parts(model, expert.layer)
+        .map(|(stack, offset)| (model.expert_bytes(stack, expert.index), offset))
+}
 
 /// The slots for the layers whose experts have one size.
 struct Pool {
@@ -25,13 +42,12 @@ pub(super) struct Slots {
     pools: Vec<Pool>,
     pub pool_of_layer: Vec<usize>,
     per_layer: usize,
-    /// By layer and expert; null for one that the card lacks.
+    /// By layer and expert; null for one that is not cached.
     table: Vec<Address>,
     mapped: usize,
-    /// Whether the card's table is out of date.
+    /// Whether the GPU's copy is out of date.
     changed: bool,
-    outgoing: Pinned<Address>,
-    on_card: Address,
+    published: Pinned<Address>,
 }
 
 impl Slots {
@@ -57,8 +73,7 @@ impl Slots {
             table: vec![Address::NULL; model.blueprint.total_experts()],
             mapped: 0,
             changed: true,
-            outgoing: from.pinned(Role::SlotTable)?,
-            on_card: from.card(Role::SlotTable)?,
+            published: from.pinned(Role::SlotTable)?,
         })
     }
 
@@ -125,16 +140,16 @@ impl Slots {
         self.pools[self.pool_of_layer[expert.layer]].free.push(slot);
     }
 
-    /// Where the card finds the slots of `layer`'s experts.
-    pub fn table_on_card(&self, layer: usize) -> Address {
-        self.on_card.after::<Address>(layer * self.per_layer)
+    /// Where kernels find the slots of `layer`'s experts.
+    pub fn table_in_vram(&self, layer: usize) -> Address {
+        self.published.vram.after::<Address>(layer * self.per_layer)
     }
 
-    /// Queues the table for the card, if it has changed.
+    /// Queues an upload of the table, if it has changed.
     pub fn publish(&mut self) -> Result<(), Error> {
         if std::mem::take(&mut self.changed) {
-            self.outgoing.items()?[..self.table.len()].copy_from_slice(&self.table);
-            self.outgoing.send(self.on_card, self.table.len())?;
+            self.published.items()?[..self.table.len()].copy_from_slice(&self.table);
+            self.published.upload(self.table.len())?;
         }
         Ok(())
     }

@@ -1,16 +1,6 @@
-//! Routed experts: which of them the card holds, and computing the others from the mapped file.
-
-mod in_ram;
-mod pages;
-mod policy;
-mod profile;
+//! What a pass says of the experts that it used.
 
 use std::ops::AddAssign;
-
-pub(crate) use in_ram::ExpertsInRam;
-pub(crate) use pages::Pages;
-pub use policy::{Expert, PROMOTIONS_PER_TOKEN, Policy, Promotion};
-pub use profile::Profile;
 
 /// What one layer's router chose in a pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,17 +11,17 @@ pub struct Routing {
     pub experts: Vec<u32>,
 }
 
-/// How often tokens used a routed expert, and how often the card held it.
+/// How often tokens used a routed expert, and how often it was cached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ExpertUse {
     /// Uses in all.
     pub total: u64,
-    /// Those of experts that the card held, not counting any that a prompt brought over.
+    /// The cache hits, which leave out the experts that prefill staged.
     pub on_card: u64,
 }
 
 impl ExpertUse {
-    /// The share of uses that the card held; zero if there were none.
+    /// The share of uses that hit the cache; zero if there were none.
     pub fn hit_rate(self) -> f64 {
         self.on_card as f64 / self.total.max(1) as f64
     }

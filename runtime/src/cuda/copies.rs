@@ -1,0 +1,164 @@
+//! The queue's memory, copies and events: all that offloading needs of CUDA.
+
+// Copies go on after the call that queued them has returned.
+#![allow(unsafe_code)]
+
+use lodger_gguf::Bytes;
+
+use super::driver::{self, Doing, api};
+use super::memory;
+use super::queue::Queue;
+use super::timeline::Timeline;
+use crate::Error;
+use crate::offload::{Address, Event, Gpu, HostMemory, Release, Stream, Vram};
+
+impl Gpu for Queue {
+    fn allocate(&self, size: Bytes) -> Result<Vram, Error> {
+        memory::allocate(self.context(), size)
+    }
+
+    fn allocate_host(&self, size: Bytes, mapped: bool) -> Result<HostMemory, Error> {
+        if self.may_pin.get() && size > Bytes::ZERO {
+            match memory::allocate_host(self.context(), size, mapped) {
+                Ok(memory) => return Ok(memory),
+                Err(error) => self.warnings.borrow_mut().push(format!(
+                    "the driver refused to pin RAM ({error}), so copies to and from the card are slower"
+                )),
+            }
+            self.may_pin.set(false);
+        }
+        // Copies work from this too, but hold up the host.
+        HostMemory::pageable(size)
+    }
+
+    unsafe fn pin(&self, pages: *const [u8]) -> Option<Release> {
+        let warn = |error| {
+            self.warnings.borrow_mut().push(format!(
+                "the driver refused to pin the model's experts ({error}), so long prompts are read more slowly"
+            ))
+        };
+        // SAFETY: the caller promises the same.
+        self.may_pin
+            .get()
+            .then(|| unsafe { memory::pin(self.context(), pages) })?
+            .map_err(warn)
+            .ok()
+    }
+
+    fn load(&self, target: Address, source: &[u8]) -> Result<(), Error> {
+        // SAFETY: the synchronous call has finished reading `source` when it returns.
+        unsafe { api::cuMemcpyHtoD_v2(target.0, source.as_ptr(), source.len()) }
+            .doing("loading weights")
+    }
+
+    unsafe fn upload(
+        &self,
+        stream: Stream,
+        target: Address,
+        source: *const [u8],
+    ) -> Result<(), Error> {
+        // SAFETY: the caller promises the same.
+        unsafe { self.flushed(stream)?.upload(target, source) }.doing(step(stream))
+    }
+
+    unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<(), Error> {
+        // SAFETY: the caller promises the same.
+        unsafe { self.stream()?.download(target, source) }.doing("copying from the card")
+    }
+
+    fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<(), Error> {
+        self.stream()?.copy(target, source, bytes).doing("copying on the card")
+    }
+
+    fn next_event(&self, stream: Stream) -> Event {
+        Event { stream, number: self.timeline(stream).recorded.get() + 1 }
+    }
+
+    fn record(&self, stream: Stream) -> Result<Event, Error> {
+        let event = self.next_event(stream);
+        self.flushed(stream)?;
+        self.timeline(stream).record().doing(step(stream)).map(|()| event)
+    }
+
+    fn has_passed(&self, Event { stream, number }: Event) -> bool {
+        self.timeline(stream).has_passed(number)
+    }
+
+    fn wait_for(&self, Event { stream, number }: Event) -> Result<(), Error> {
+        let timeline = self.timeline(stream);
+        if number > timeline.recorded.get() {
+            self.record(stream)?;
+        }
+        if number > timeline.reached.get() {
+            self.flushed(stream)?;
+            timeline.wait_for(number).doing(step(stream))?;
+        }
+        Ok(())
+    }
+
+    fn follow(&self, stream: Stream) -> Result<(), Error> {
+        let (compute, copy) = (self.stream()?, &self.copy.stream);
+        let (follower, leader) = match stream {
+            Stream::Compute => (compute, copy),
+            Stream::Copy => (copy, compute),
+        };
+        self.fence
+            .record(leader)
+            .and_then(|()| follower.wait(&self.fence))
+            .doing(step(Stream::Copy))
+    }
+
+    fn submit(&self, stream: Stream) -> Result<(), Error> {
+        self.flushed(stream)?.submit().doing(step(stream))
+    }
+
+    fn finish(&self, stream: Stream) {
+        match stream {
+            Stream::Compute => self.abandon(),
+            Stream::Copy => _ = self.copy.stream.synchronize(),
+        }
+    }
+}
+
+impl Queue {
+    /// [`Gpu::load`] returns once its bytes are staged, and the streams do not wait for them to arrive.
+    pub fn finish_loading(&self) -> Result<(), Error> {
+        // SAFETY: zero names the default stream. A wait for the whole context would spoil a graph
+        // that another engine is capturing.
+        unsafe { api::cuStreamSynchronize(0) }.doing("loading weights")
+    }
+
+    /// Copies to ordinary memory, after the work so far, and waits for that.
+    pub fn read(&self, source: Address, target: &mut [u8]) -> Result<(), Error> {
+        let stream = self.stream()?;
+        // SAFETY: the copy is over before `target` is given back.
+        let queued = unsafe { stream.download(target, source) };
+        queued.and_then(|()| stream.synchronize()).doing("saving the state")
+    }
+
+    /// Copies from ordinary memory, after the work so far, and waits for that.
+    pub fn write(&self, target: Address, source: &[u8]) -> Result<(), Error> {
+        let stream = self.stream()?;
+        // SAFETY: the copy is over before `source` is given back.
+        let queued = unsafe { stream.upload(target, source) };
+        queued.and_then(|()| stream.synchronize()).doing("restoring the state")
+    }
+
+    pub fn zero(&self, target: Address, bytes: usize) -> Result<(), Error> {
+        self.stream()?.fill(target, 0, bytes).doing("clearing the state")
+    }
+
+    fn timeline(&self, stream: Stream) -> &Timeline {
+        if stream == Stream::Compute { &self.compute } else { &self.copy }
+    }
+
+    /// The driver's `stream`, once every launch that is meant for it is on it.
+    fn flushed(&self, stream: Stream) -> Result<&driver::Stream, Error> {
+        if stream == Stream::Compute { self.stream() } else { Ok(&self.copy.stream) }
+    }
+}
+
+/// What failed, if a call on `stream` does.
+fn step(stream: Stream) -> &'static str {
+    if stream == Stream::Compute { "running the model" } else { "copying experts to the card" }
+}

@@ -1,0 +1,70 @@
+//! Routed experts pinned where they lie in the mapped file, so that the GPU can fetch them itself.
+//!
+//! Whole layers are pinned, since which of a layer's experts are cached keeps changing.
+
+// The driver reads the pages while the host goes on.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::gpu::{Gpu, Stream};
+use super::memory::{Address, Release};
+use super::slots::slot_contents;
+use crate::Error;
+use crate::model::{Expert, Model};
+
+/// Two pinned ranges may not share a page.
+const PAGE: usize = 4096;
+
+/// Its owner must outwait its copies.
+pub(super) struct PinnedFile {
+    /// In order of address. They are unpinned before the model is let go.
+    ranges: Vec<(Range<*const u8>, Release)>,
+    model: Arc<Model>,
+}
+
+impl PinnedFile {
+    pub fn new(model: Arc<Model>) -> Self {
+        Self { ranges: Vec::new(), model }
+    }
+
+    /// Pins the experts of the first `layers`. After a refusal, what was pinned before stays so.
+    pub fn pin(&mut self, gpu: &dyn Gpu, layers: usize) {
+        let (model, last) = (&self.model, self.model.sizes().experts.count - 1);
+        let stacks =
+            model.layers().iter().take(layers).flat_map(|layer| layer.experts.routed.parts());
+        let ends = |stack| [0, last].map(|index| model.expert_bytes(stack, index).as_ptr_range());
+        let mut ranges: Vec<_> =
+            stacks.map(ends).map(|[first, last]| first.start..last.end).collect();
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, range| {
+            let touches = next.start.addr() / PAGE <= (range.end.addr() - 1) / PAGE;
+            if touches {
+                range.end = range.end.max(next.end);
+            }
+            touches
+        });
+        self.ranges.extend(ranges.into_iter().map_while(|range| {
+            let length = range.end.addr() - range.start.addr();
+            // SAFETY: the pages are mapped for as long as `model` is held.
+            let release = unsafe { gpu.pin(std::ptr::slice_from_raw_parts(range.start, length)) };
+            Some((range, release?))
+        }));
+    }
+
+    pub fn holds(&self, expert: Expert) -> bool {
+        self.model.expert_parts(expert).into_iter().map(<[u8]>::as_ptr_range).all(|part| {
+            let after = self.ranges.partition_point(|(range, _)| range.start <= part.start);
+            self.ranges[..after].last().is_some_and(|(range, _)| part.end <= range.end)
+        })
+    }
+
+    /// Queues the copies that bring `expert` to `target`, on the copy stream.
+    pub fn upload(&self, gpu: &dyn Gpu, expert: Expert, target: Address) -> Result<(), Error> {
+        slot_contents(&self.model, expert).into_iter().try_for_each(|(bytes, offset)| {
+            // SAFETY: nothing writes the bytes, and they stay mapped until the copy is done.
+            unsafe { gpu.upload(Stream::Copy, target.after::<u8>(offset), bytes) }
+        })
+    }
+}
