@@ -1,15 +1,15 @@
 //! What follows each reply, in a chat or from a server.
 
+use lodger::home::profile::ProfileFile;
 use lodger_planner::Tokens;
 use lodger_runtime::{Drafting, Reply, Session};
 
 use crate::output;
-use crate::profile::ProfileFile;
 
 /// Passes on the engine's warnings, and saves what it has learnt of the experts. That is done after
 /// every reply, since a process that is killed never reaches its end.
 pub fn settle(session: &mut Session, profile_file: Option<&ProfileFile>) {
-    output::warn(&session.take_warnings());
+    output::warn(session.take_warnings());
     if let Some((file, profile)) = profile_file.zip(session.engine().profile()) {
         file.save(profile);
     }

@@ -1,37 +1,14 @@
 //! The `lodger` command: arguments in; tables, JSON and exit codes out.
 
 mod aftermath;
-#[path = "../library/src/plan/estimate.rs"]
-mod answer;
 mod arguments;
-#[path = "../library/src/home/calibration.rs"]
-mod calibration;
 mod commands;
-#[path = "../library/src/home/entries.rs"]
-mod home;
-#[path = "../library/src/plan/llama_server.rs"]
-mod llama_server;
-#[path = "../library/src/load/engine.rs"]
-mod load;
+mod listener;
 mod log;
-#[path = "../library/src/machine.rs"]
-mod machine;
-#[path = "../library/src/model/info.rs"]
-mod model;
 mod options;
 mod output;
-#[path = "../library/src/home/profile.rs"]
-mod profile;
 mod progress;
-#[path = "../library/src/model/pull.rs"]
-mod pull;
-#[path = "../library/src/home/ram_rate.rs"]
-mod ram_rate;
 mod report;
-#[path = "../library/src/load/planning.rs"]
-mod request;
-#[path = "../library/src/plan/saved.rs"]
-mod saved;
 mod shell;
 
 use std::io;
@@ -105,7 +82,7 @@ fn main() -> ExitCode {
         Ok(Outcome::Interrupted) => commands::INTERRUPTED,
         // The reader has all that it wanted.
         Err(error) if is_closed_pipe(&error) => 0,
-        Err(error) if error.is::<load::NoLongerFits>() => {
+        Err(error) if matches!(error.downcast_ref(), Some(lodger::Error::DoesNotFit(_))) => {
             output::note(error);
             1
         }

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use lodger::{printable, printable_json};
 use serde::Serialize;
 
 /// Prints `text` and a newline. Unlike `println!`, it reports a closed pipe.
@@ -19,11 +20,6 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print(printable_json(&serde_json::to_string_pretty(value)?))
 }
 
-/// JSON may leave the control characters above 0x7e as they are, and terminals obey some of them.
-pub fn printable_json(json: &str) -> String {
-    spelling_out(json, |character| format!("\\u{:04x}", u32::from(character)))
-}
-
 /// Lets a closed pipe pass, for a command whose exit code is its answer.
 pub fn even_if_unread(printed: io::Result<()>) -> io::Result<()> {
     printed.or_else(
@@ -32,8 +28,8 @@ pub fn even_if_unread(printed: io::Result<()>) -> io::Result<()> {
 }
 
 /// Tells the user what may go wrong.
-pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+pub fn warn(warnings: impl IntoIterator<Item: std::fmt::Display>) {
+    warnings.into_iter().for_each(|warning| note(format!("warning: {warning}")));
 }
 
 /// Tells the user something that is not part of the result.
@@ -44,21 +40,4 @@ pub fn note(text: impl std::fmt::Display) {
 /// Writes `text` to stderr, faint on a terminal, with no newline of its own.
 pub fn aside(text: &str) {
     let _ = write!(io::stderr(), "{}", console::style(printable(text)).dim().for_stderr());
-}
-
-/// `text` with its control characters spelt out, so that a file or a model cannot drive the terminal.
-pub fn printable(text: &str) -> String {
-    spelling_out(text, |character| character.escape_default().collect())
-}
-
-fn spelling_out(text: &str, spell: impl Fn(char) -> String) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
-            safe += &spell(character);
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
 }

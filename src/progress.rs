@@ -1,19 +1,17 @@
 //! Signs of life during long work.
 
-use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-
-use crate::output;
+use lodger::printable;
 
 /// A bar on stderr, if that is a terminal. It clears itself when dropped.
-pub fn bar(template: &str) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template(template)?;
-    Ok(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear))
+pub fn bar(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
 /// A line on stderr, if that is a terminal, for as long as the result is kept.
-pub fn notice(text: String) -> Result<ProgressBar> {
-    let bar = bar("{wide_msg}")?.with_message(output::printable(&text));
+pub fn notice(text: &str) -> ProgressBar {
+    let bar = bar("{wide_msg}").with_message(printable(text));
     bar.tick();
-    Ok(bar)
+    bar
 }

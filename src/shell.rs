@@ -1,5 +1,6 @@
 //! Commands as a shell reads them.
 
+use lodger::CommandLine;
 use lodger_hardware_db::Os;
 
 /// What PowerShell takes for a single quote.
@@ -16,15 +17,6 @@ pub enum Shell {
     Powershell,
 }
 
-/// A program with its arguments.
-#[derive(Clone, Debug, Default)]
-pub struct Command {
-    /// The variables that it needs, with their values.
-    pub variables: Vec<(&'static str, String)>,
-    /// The program, and then the arguments.
-    pub words: Vec<String>,
-}
-
 impl Shell {
     /// The one that `os` comes with.
     pub fn usual_on(os: Os) -> Self {
@@ -32,12 +24,12 @@ impl Shell {
     }
 
     /// `command` on one line.
-    pub fn line(self, command: &Command) -> String {
+    pub fn line(self, command: &CommandLine) -> String {
         self.phrases(command).join(" ")
     }
 
     /// `command` on lines of at most `width`, where its words allow that.
-    pub fn lines(self, command: &Command, width: usize) -> Vec<String> {
+    pub fn lines(self, command: &CommandLine, width: usize) -> Vec<String> {
         let mark = if self == Self::Bash { " \\" } else { " `" };
         let mut lines: Vec<String> = Vec::new();
         for phrase in self.phrases(command) {
@@ -56,7 +48,7 @@ impl Shell {
     }
 
     /// The quoted words, each flag joined to its value.
-    fn phrases(self, command: &Command) -> Vec<String> {
+    fn phrases(self, command: &CommandLine) -> Vec<String> {
         let setting = command.variables.iter().map(|(name, value)| match self {
             Self::Bash => format!("{name}={}", self.word(value)),
             Self::Powershell => format!("$env:{name} = {};", self.quoted(value)),
@@ -96,7 +88,7 @@ mod tests {
     fn powershell_gets_its_own_quotes_lists_and_variables() {
         let words = ["llama-server", "-m", r"C:\Ann’s $models\it's.gguf", "-ts", "20,21"];
         let variables = vec![("CUDA_VISIBLE_DEVICES", "GPU-1".to_owned())];
-        let command = Command { variables, words: words.map(String::from).into() };
+        let command = CommandLine { variables, words: words.map(String::from).into() };
         assert_eq!(
             Shell::Powershell.lines(&command, 50),
             [

@@ -46,7 +46,7 @@ pub(crate) struct Client {
     endpoint: Uri,
     authorization: Option<HeaderValue>,
     is_offline: bool,
-    pub report: fn(Event),
+    pub report: Box<dyn Fn(Event) + Send + Sync>,
 }
 
 impl Client {
@@ -76,7 +76,7 @@ impl Client {
             endpoint,
             authorization,
             is_offline: settings.is_offline,
-            report: |_| (),
+            report: Box::new(|_| ()),
         })
     }
 

@@ -49,8 +49,8 @@ impl Hub {
 
     /// Has `report` told whenever a request waits, or goes on without the token.
     #[must_use]
-    pub fn reporting(mut self, report: fn(Event)) -> Self {
-        self.client.report = report;
+    pub fn reporting(mut self, report: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.client.report = Box::new(report);
         self
     }
 }

@@ -19,7 +19,7 @@ impl Hub {
                 Err(error)
                     if failures < RETRIES_AT_FIRST || matches!(error, Error::Busy { .. }) =>
                 {
-                    self.pause_after(error, failures, &mut { self.client.report })?;
+                    self.pause_after(error, failures, &mut &self.client.report)?;
                 }
                 outcome => return outcome,
             }

@@ -1,10 +1,15 @@
 //! The machine that a plan is for: what was said about it, completed by a look at this one.
 
-use anyhow::Result;
+use std::num::NonZeroUsize;
+
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Probe, Resolved, SeenCard};
 use lodger_runtime::CardInfo;
 
-use crate::{calibration, home, ram_rate};
+use crate::error::Result;
+use crate::home::{self, calibration, ram_rate};
+
+/// More threads than any machine has cores is a slip of the finger.
+const MOST_THREADS: usize = 1024;
 
 /// This machine, and the cards that are known by name.
 pub struct Surroundings {
@@ -42,4 +47,10 @@ pub fn mark_usable(seen: &mut [SeenCard], offered: &[CardInfo]) {
     for card in seen {
         card.has_kernels = offered.iter().any(|info| Some(&info.uuid) == card.uuid.as_ref());
     }
+}
+
+/// Reads a number of threads.
+pub fn parse_threads(text: &str) -> Result<NonZeroUsize, String> {
+    let count = text.trim().parse::<NonZeroUsize>().ok().filter(|n| n.get() <= MOST_THREADS);
+    count.ok_or_else(|| format!("expected a number of threads from 1 to {MOST_THREADS}"))
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
+use lodger::printable;
 use lodger_chat::ChatTemplate;
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::{Gguf, TensorInfo};
@@ -83,14 +84,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
         Some("keys as llama.cpp expects them".to_owned()),
     ];
     let changes: Vec<_> = changes.into_iter().flatten().collect();
-    output::print(output::printable(&format!("Wrote {target}: {}.", changes.join(", "))))?;
+    output::print(printable(&format!("Wrote {target}: {}.", changes.join(", "))))?;
     Ok(Outcome::Yes)
 }
 
 /// Ctrl-C is caught, so that it leaves no part of a large file behind.
 fn write(copy: &MainlineCopy, args: &Args) -> Result<bool> {
     ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
-    let bar = progress::bar("Converting {wide_bar} {binary_bytes} of {binary_total_bytes}")?;
+    let bar = progress::bar("Converting {wide_bar} {binary_bytes} of {binary_total_bytes}");
     bar.set_length(copy.tensors.iter().map(TensorInfo::bytes).map(|size| size.0).sum());
     whole_file::write_new(&args.output, |file| {
         Ok(copy.write(BufWriter::new(file), |piece| {

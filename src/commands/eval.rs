@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ArgGroup;
+use lodger::{PlannedModel, is_model_file};
 use lodger_chat::Tokenizer;
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::TokenId;
@@ -13,9 +14,8 @@ use lodger_runtime::{Score, evaluate};
 use serde_json::json;
 
 use super::Outcome;
-use crate::options::TokenList;
-use crate::request::{LoadArgs, Ready};
-use crate::{load, model, output, progress};
+use crate::options::{LoadArgs, TokenList};
+use crate::{listener, output, progress};
 
 /// The arguments of `lodger eval`.
 #[derive(Debug, clap::Args)]
@@ -43,12 +43,10 @@ pub struct Args {
 
 /// Scores each token by those before it.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let Some(mut ready) = load::plan(&args.load)? else {
-        return Ok(Outcome::DoesNotFit);
-    };
+    let mut planned = args.load.planned(&listener::asking())?;
     let tokens = match (&args.tokens, &args.text) {
         (Some(TokenList(tokens)), _) => tokens.clone(),
-        (None, Some(path)) => Tokenizer::from_metadata(ready.file.metadata())?
+        (None, Some(path)) => Tokenizer::from_metadata(planned.file.metadata())?
             .encode_prompt(&text_file::read_input(path)?),
         (None, None) => bail!("give --text or --tokens"),
     };
@@ -56,12 +54,12 @@ pub fn run(args: &Args) -> Result<Outcome> {
         tokens.len() > 1 || (args.logits.is_some() && !tokens.is_empty()),
         "a perplexity takes at least two tokens"
     );
-    for window in tokens.chunks(ready.plan.workload.context.get()) {
-        lodger_runtime::check_prompt(window, &ready.blueprint, &ready.plan.workload)?;
+    for window in tokens.chunks(planned.plan.workload.context.get()) {
+        lodger_runtime::check_prompt(window, &planned.network, &planned.plan.workload)?;
     }
     let scored = match &args.logits {
-        None => score(&mut ready, &tokens, |_| Ok(()))?,
-        Some(path) => score_into(path, args, &mut ready, &tokens)?,
+        None => score(&mut planned, &tokens, |_| Ok(()))?,
+        Some(path) => score_into(path, args, &mut planned, &tokens)?,
     };
 
     let perplexity = scored.perplexity();
@@ -82,27 +80,27 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn score(
-    ready: &mut Ready,
+    planned: &mut PlannedModel,
     tokens: &[TokenId],
     mut keep: impl FnMut(&[f32]) -> Result<()>,
 ) -> Result<Score> {
-    let mut engine = load::engine(ready)?;
-    let bar = progress::bar("Scoring {wide_bar} {pos} of {len} tokens")?;
+    let mut engine = planned.load_engine()?;
+    let bar = progress::bar("Scoring {wide_bar} {pos} of {len} tokens");
     bar.set_length(tokens.len() as u64);
     let scored = evaluate(&mut engine, tokens, |row| {
         bar.inc(1);
         keep(row)
     })?;
     drop(bar);
-    output::warn(&engine.take_warnings());
+    output::warn(engine.take_warnings());
     Ok(scored)
 }
 
 /// Refuses a path that holds a model or another input, which a slip of the hand would destroy.
-fn score_into(path: &Path, args: &Args, ready: &mut Ready, tokens: &[TokenId]) -> Result<Score> {
+fn score_into(path: &Path, args: &Args, planned: &mut PlannedModel, tokens: &[TokenId]) -> Result<Score> {
     let existing = fs::canonicalize(path).ok();
     let mut inputs = args.text.iter().chain(&args.load.plan).flat_map(fs::canonicalize);
-    let is_input = inputs.any(|input| Some(input) == existing) || model::is_at(path)?;
+    let is_input = inputs.any(|input| Some(input) == existing) || is_model_file(path)?;
     ensure!(!is_input, "{} is an input; give --logits another path", path.display());
 
     let (mut scored, cannot) = (None, || format!("cannot write {}", path.display()));
@@ -111,7 +109,7 @@ fn score_into(path: &Path, args: &Args, ready: &mut Ready, tokens: &[TokenId]) -
             let bytes = Vec::from_iter(row.iter().flat_map(|logit| logit.to_le_bytes()));
             file.write_all(&bytes).with_context(cannot)
         };
-        anyhow::Ok(scored.insert(score(ready, tokens, write)).is_ok())
+        anyhow::Ok(scored.insert(score(planned, tokens, write)).is_ok())
     };
     // A pipe or a device cannot be replaced.
     let written = match path.exists() && !path.is_file() {

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use comfy_table::Cell;
+use lodger::{home, printable};
 use lodger_hardware_db::{CardSpec, Catalog, Os, SeenCard};
 use lodger_planner::Backend;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use crate::home;
-use crate::output::{self, printable};
+use crate::output;
 use crate::report::fitted;
 use crate::report::screen::{self, right};
 

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use comfy_table::{CellAlignment, Table};
+use lodger::printable;
 use lodger_gguf::{Bytes, GgmlType, Gguf, Metadata, TensorInfo, Value};
 use lodger_runtime::Dialect;
 use serde::Serialize;
 
 use super::Outcome;
-use crate::output::{print, print_json, printable};
+use crate::output::{print, print_json};
 use crate::report::fitted;
 use crate::report::screen::{labelled, table};
 

@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 use comfy_table::Cell;
+use lodger::{Download, home, printable};
 use lodger_hub::Settings;
 use lodger_presets::Preset;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use crate::home;
-use crate::model::Download;
-use crate::output::{self, printable};
+use crate::output;
 use crate::report::fitted;
 use crate::report::screen::{self, faint, right};
 
@@ -23,7 +22,7 @@ pub struct Args {
 
 /// Prints the presets.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let library = home::library()?;
+    let library = home::presets()?;
     if args.json {
         let settings = Settings::from_env()?;
         output::print_json(&library.presets().map(|it| as_json(it, &settings)).collect::<Value>())?;

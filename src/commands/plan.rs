@@ -3,15 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use lodger::{Estimate, SavedPlan};
 use lodger_planner::EngineKind;
 
 use super::Outcome;
-use crate::answer::Answer;
-use crate::model::Shelf;
 use crate::options::Question;
+use crate::output;
 use crate::report::Report;
-use crate::saved::SavedPlan;
-use crate::{home, output};
 
 /// The arguments of `lodger plan`.
 #[derive(Debug, clap::Args)]
@@ -30,18 +28,17 @@ pub struct Args {
 
 /// Prints the plan, and saves it if asked to.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let library = home::library()?;
-    let shelf = Shelf::of(&args.question.model, &library)?;
+    let source = args.question.source()?;
     let engine = args.output.as_ref().map(|_| EngineKind::Lodger);
-    let answer = Answer::to(&args.question, engine, &library, &shelf)?;
-    let (plan, mut report) = (&answer.plan, Report::on(&answer));
+    let estimate = Estimate::of(&source, args.question.query(engine)?)?;
+    let (plan, mut report) = (&estimate.plan, Report::on(&estimate, &args.question));
     if let Some(path) = &args.output {
         ensure!(
             plan.engine() == EngineKind::Lodger,
             "-o saves plans for `lodger run`; one for llama.cpp is kept as `lodger flags --command`"
         );
         if plan.fits() {
-            SavedPlan::new(&answer)?.write(path)?;
+            SavedPlan::new(&estimate)?.write(path)?;
             output::note(format!("saved {}, for `lodger run --plan`", path.display()));
         } else {
             report

@@ -1,18 +1,15 @@
 //! `lodger pull`: downloads a model that fits, and what goes with it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use lodger::{Estimate, pull};
 use lodger_gguf::Gguf;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use crate::answer::Answer;
-use crate::model::Shelf;
 use crate::options::Question;
-use crate::report::misfit;
-use crate::{home, output, pull};
+use crate::{listener, output};
 
 /// The arguments of `lodger pull`.
 #[derive(Debug, clap::Args)]
@@ -35,56 +32,36 @@ pub struct Args {
 
 /// Prints the model's path once it is here.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let library = home::library()?;
-    let shelf = Shelf::of(&args.question.model, &library)?;
-    let answer = Answer::to(&args.question, None, &library, &shelf)?;
-    let model = answer.model;
-    output::warn(&answer.warnings_about_the_file());
-    let source = model.source();
-    let is_ours =
-        |file: &Gguf| source.iter().any(|it| it.download.pulled.as_deref() == Some(file.path()));
-    let here = match (&source, &model.file) {
-        (Some(source), Some(file)) if !is_ours(file) && pull::is_lookalike(source, file)? => None,
-        (_, file) => file.as_ref(),
+    let source = args.question.source()?;
+    let estimate = Estimate::of(&source, args.question.query(None)?)?;
+    output::warn(estimate.warnings_about_the_file());
+    let listener = if args.yes { listener::showing() } else { listener::asking() };
+    let Some(file) = pull::model(estimate.model, estimate.plan.fits() || args.force, &listener)? else {
+        return refuse(args, &estimate);
     };
-    let file = match (&source, here) {
-        (Some(_), None) if !answer.plan.fits() && !args.force => return refuse(args, &answer),
-        (Some(source), None) => Arc::new(
-            pull::model(source, args.yes)?.context("the answer was no, so nothing was fetched")?,
-        ),
-        (Some(source), Some(file)) if is_ours(file) => {
-            pull::again(source, args.yes)?.map_or_else(|| file.clone(), Arc::new)
-        }
-        _ => model.file_here()?,
-    };
-    let companions = pull::companions_of(&file);
+    let companions = pull::companions_of(&file, &listener);
     if args.json {
-        output::print_json(&as_json(&answer, Some(&file), &companions))?;
+        output::print_json(&as_json(&estimate, Some(&file), &companions))?;
     } else {
         output::print_for_reuse(&file.path().to_string_lossy())?;
     }
     Ok(Outcome::Yes)
 }
 
-fn refuse(args: &Args, answer: &Answer) -> Result<Outcome> {
+fn refuse(args: &Args, estimate: &Estimate) -> Result<Outcome> {
     if args.json {
-        output::even_if_unread(output::print_json(&as_json(answer, None, &[])))?;
+        output::even_if_unread(output::print_json(&as_json(estimate, None, &[])))?;
     }
-    output::note(format!(
-        "{} does not fit: {}\n{} --force downloads it all the same.",
-        answer.model.label,
-        misfit::shortage(&answer.plan),
-        misfit::advice(answer.alternatives().iter().map(|(other, _)| other))
-    ));
+    output::note(format!("{} --force downloads it all the same.", estimate.misfit()));
     Ok(Outcome::DoesNotFit)
 }
 
-fn as_json(answer: &Answer, file: Option<&Gguf>, companions: &[PathBuf]) -> Value {
+fn as_json(estimate: &Estimate, file: Option<&Gguf>, companions: &[PathBuf]) -> Value {
     json!({
-        "source": answer.model.label,
-        "verdict": answer.plan.verdict,
+        "source": estimate.model.label,
+        "verdict": estimate.plan.verdict,
         "path": file.map(|file| file.path().to_string_lossy()),
-        "bytes": file.map_or(answer.model.bytes, Gguf::file_bytes),
+        "bytes": file.map_or(estimate.model.bytes, Gguf::file_bytes),
         "companions": Vec::from_iter(companions.iter().map(|path| path.to_string_lossy())),
     })
 }

@@ -42,7 +42,7 @@ impl DecodingArgs {
             usual.method
         );
         if self.threshold.is_some() && usual.method != Decode::Diffusion {
-            output::warn(&["--threshold does nothing without --decode diffusion".into()]);
+            output::warn(["--threshold does nothing without --decode diffusion"]);
         }
         let threshold = self.threshold.unwrap_or(usual.threshold);
         Ok(Decoding { threshold, leniency, history_decay: self.history_decay, ..usual })

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use lodger_planner::{EngineKind, PlanRequest};
 
-use super::{Given, given};
-use crate::model;
+use super::given::{Given, given};
 
 /// Any of these but `--engine lodger` makes the plan one for llama.cpp.
 #[derive(Debug, clap::Args)]
@@ -50,7 +49,7 @@ impl EngineArgs {
     /// `workload`, and what these options ask for.
     pub fn request(&self, workload: PlanRequest) -> Result<PlanRequest> {
         let Self { engine, n_cpu_moe, slots, moe_cache: expert_cache, .. } = *self;
-        let projector = self.mmproj.as_deref().map(model::projector).transpose()?;
+        let projector = self.mmproj.as_deref().map(lodger::projector).transpose()?;
         Ok(PlanRequest { engine, n_cpu_moe, slots, projector, expert_cache, ..workload })
     }
 }

@@ -3,14 +3,12 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
+use lodger::parse_threads;
 use lodger_hardware_db::{Description, GpuChoice, Os};
 use lodger_planner::units::{exact_size, parse_size};
 use lodger_planner::{Bandwidth, Bytes};
 
-use super::{Given, given};
-
-/// More threads than any machine has cores is a slip of the finger.
-const MOST_THREADS: usize = 1024;
+use super::given::{Given, given};
 
 /// What is not given is probed.
 #[derive(Debug, clap::Args)]
@@ -66,10 +64,4 @@ impl MachineArgs {
         ];
         given(gpus.chain(others))
     }
-}
-
-/// Reads a number of threads.
-pub fn parse_threads(text: &str) -> Result<NonZeroUsize, String> {
-    let count = text.trim().parse::<NonZeroUsize>().ok().filter(|n| n.get() <= MOST_THREADS);
-    count.ok_or_else(|| format!("expected a number of threads from 1 to {MOST_THREADS}"))
 }

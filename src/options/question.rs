@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lodger_planner::{PlanRequest, Tokens};
+use lodger::{ModelSource, Query};
+use lodger_planner::{EngineKind, PlanRequest, Tokens};
 
-use super::{EngineArgs, MachineArgs, WorkloadArgs};
+use super::engine::EngineArgs;
+use super::machine::MachineArgs;
+use super::workload::WorkloadArgs;
+use crate::listener;
 
 /// A model, a machine and a workload.
 #[derive(Debug, clap::Args)]
@@ -36,8 +40,16 @@ pub struct Question {
 }
 
 impl Question {
-    /// What is asked of the model.
-    pub fn request(&self) -> Result<PlanRequest> {
-        self.engine.request(PlanRequest { serving: self.serve, ..self.workload.request() })
+    /// The files that the model's name offers.
+    pub fn source(&self) -> Result<ModelSource> {
+        Ok(ModelSource::resolve(&self.model, &listener::showing())?)
+    }
+
+    /// What to plan for, with this `engine` unless the options name another.
+    pub fn query(&self, engine: Option<EngineKind>) -> Result<Query> {
+        let machine = self.machine.description()?;
+        let mut request = self.engine.request(PlanRequest { serving: self.serve, ..self.workload.request() })?;
+        request.engine = request.engine.or(engine);
+        Ok(Query { machine, request, depth: self.depth, mmproj: self.engine.mmproj.clone() })
     }
 }

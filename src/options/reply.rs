@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use lodger::companions::{self, TEMPLATE_FILE};
 use lodger_chat::ChatTemplate;
 use lodger_files::text_file;
 use lodger_gguf::Gguf;
 use lodger_planner::Tokens;
 
-use crate::model::companions::{self, TEMPLATE_FILE};
 use crate::output;
 
 /// For a server, these hold where a request does not say otherwise.

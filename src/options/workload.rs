@@ -3,7 +3,7 @@
 use lodger_planner::units::{exact_size, parse_size};
 use lodger_planner::{Bytes, DEFAULT_CONTEXT, Decode, KvType, PlanRequest, Tokens};
 
-use super::{Given, given};
+use super::given::{Given, given};
 
 /// What is not given, the planner chooses.
 #[derive(Debug, clap::Args)]

@@ -2,8 +2,7 @@
 
 use console::style;
 use lodger_planner::{Bytes, Ledger};
-
-use super::parts::{PLANNED, Part, SHORT, SPARE, WITHHELD};
+use lodger::parts::{PLANNED, Part, SHORT, SPARE, WITHHELD};
 
 /// A bar of `width` cells: the plan, then what is spare, then what is withheld.
 ///

@@ -1,21 +1,21 @@
 //! A report for scripts. Sizes are bytes.
 
+use lodger::Choice;
 use lodger_planner::{Buffer, Layout, Role};
 use serde_json::{Value, json};
 
-use super::Report;
-use crate::answer::Choice;
+use super::plan::Report;
 
 impl Report<'_> {
     /// The whole report.
     pub fn json(&self) -> Value {
-        let answer = self.answer;
-        let (model, plan) = (answer.model, &answer.plan);
-        let forecast = answer.forecast.map(|forecast| {
+        let estimate = self.estimate;
+        let (model, plan) = (estimate.model, &estimate.plan);
+        let forecast = estimate.forecast.map(|forecast| {
             let mut fields = json!(forecast);
             fields["measured"] = json!(forecast.calibration.is_some());
-            fields["by_depth"] = json!(answer.speeds());
-            fields["llama_cpp"] = json!(answer.llama_cpp_forecast());
+            fields["by_depth"] = json!(estimate.speeds());
+            fields["llama_cpp"] = json!(estimate.llama_cpp_forecast());
             fields
         });
         let others: Value =
@@ -26,8 +26,8 @@ impl Report<'_> {
             "verdict": plan.verdict,
             "engine": plan.engine().to_string(),
             "model": {
-                "name": model.shape.name,
-                "architecture": model.shape.architecture,
+                "name": model.spec.name,
+                "architecture": model.spec.architecture,
                 "source": model.label,
                 "bytes": model.bytes,
                 "estimated": model.is_estimated,
@@ -42,22 +42,22 @@ impl Report<'_> {
             },
             "gpus": plan.cards,
             "host": plan.host,
-            "total_experts": model.shape.total_experts(),
-            "threads": answer.resolved.machine.host.threads,
+            "total_experts": model.spec.total_experts(),
+            "threads": estimate.resolved.machine.host.threads,
             "forecast": forecast,
             "remedies": remedies,
             "alternatives": alternatives,
-            "assumptions": answer.assumptions(),
+            "assumptions": estimate.assumptions(),
             "warnings": self.warnings,
         });
         match &plan.layout {
             Layout::Lodger { buffers, .. } => {
-                let (depth, context) = (answer.question.depth, plan.workload.context);
-                report["cached_experts"] = json!(answer.experts_at(depth));
-                report["cached_experts_at_full_context"] = json!(answer.experts_at(context));
+                let (depth, context) = (estimate.query.depth, plan.workload.context);
+                report["cached_experts"] = json!(estimate.experts_at(depth));
+                report["cached_experts_at_full_context"] = json!(estimate.experts_at(context));
                 report["cached_experts_while_reading"] =
-                    json!(plan.experts_while_reading(&model.shape, depth));
-                report["workload"]["decode"] = json!(answer.request.decode.unwrap_or_default());
+                    json!(plan.experts_while_reading(&model.spec, depth));
+                report["workload"]["decode"] = json!(estimate.query.request.decode.unwrap_or_default());
                 report["workload"]["block"] = json!(plan.workload.tentative);
                 report["own_slots"] = json!(plan.cached_experts());
                 report["buffers"] = buffers.iter().map(buffer).collect();
@@ -66,7 +66,7 @@ impl Report<'_> {
                 report["workload"]["slots"] = json!(setup.slots);
                 report["n_cpu_moe"] = json!(setup.split.n_cpu_moe);
                 report["gpu_layers"] = json!(setup.split.shares);
-                report["flags"] = json!(answer.flags());
+                report["flags"] = json!(estimate.flags());
             }
         }
         report

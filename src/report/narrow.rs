@@ -3,7 +3,7 @@
 use comfy_table::{Cell, ColumnConstraint, ContentArrangement, Row, Table, Width};
 use console::measure_text_width;
 
-use super::screen::{bold, list};
+use super::screen::{bold, list, title};
 
 /// With less to spare than this, wrapped cells would hold a word to a line.
 const BREATHING_ROOM: usize = 12;
@@ -27,6 +27,11 @@ pub fn fitted(mut table: Table) -> String {
         }
     }
     if least + BREATHING_ROOM <= width { table.trim_fmt() } else { paragraphs(&table) }
+}
+
+/// A section whose `list` begins with a row of headings.
+pub fn tabled(text: &str, list: Table) -> String {
+    format!("{}\n{}", title(text), fitted(list))
 }
 
 fn longest_word(table: &Table, column: usize) -> u16 {

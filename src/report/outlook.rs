@@ -1,22 +1,22 @@
 //! How fast a plan would be, and what the others would cost.
 
 use comfy_table::Cell;
+use lodger::{Choice, misfit, printable};
 use lodger_planner::{EngineKind, Factors, Forecast};
 
-use super::screen::{self, faint, right, tabled, verdict_cell};
-use super::{Report, misfit};
-use crate::answer::Choice;
-use crate::output::printable;
+use super::narrow::tabled;
+use super::plan::Report;
+use super::screen::{self, faint, right, verdict_cell};
 
 impl Report<'_> {
     pub(super) fn speeds(&self) -> Option<String> {
-        let calibration = self.answer.forecast?.calibration;
+        let calibration = self.estimate.forecast?.calibration;
         let mut list = screen::list();
         let labels = ["Depth", "Answering", "", "Reading a prompt", "", "To read that far"];
         list.add_row(
             labels.map(|label| faint(label).set_alignment(comfy_table::CellAlignment::Right)),
         );
-        for forecast in self.answer.speeds() {
+        for forecast in self.estimate.speeds() {
             let Forecast { depth, decode_tps, prefill_tps, prompt_seconds, .. } = forecast;
             let range =
                 |[least, most]: [f64; 2]| faint(format!("{}-{}", speed(least), speed(most)));
@@ -31,7 +31,7 @@ impl Report<'_> {
                 right(wait),
             ]);
         }
-        let title = match (calibration, self.answer.plan.engine()) {
+        let title = match (calibration, self.estimate.plan.engine()) {
             (Some(_), _) => "Tokens a second: a forecast, calibrated on this machine",
             (None, EngineKind::Lodger) => "Tokens a second: an unmeasured forecast",
             (None, EngineKind::LlamaCpp) => "Tokens a second: a forecast, fitted to other machines",
@@ -44,14 +44,14 @@ impl Report<'_> {
     }
 
     fn llama_cpp(&self) -> Option<String> {
-        let Forecast { decode_tps, prefill_tps, depth, .. } = self.answer.llama_cpp_forecast()?;
-        let once = if self.answer.model.shape.needs_conversion { ", once converted" } else { "" };
+        let Forecast { decode_tps, prefill_tps, depth, .. } = self.estimate.llama_cpp_forecast()?;
+        let once = if self.estimate.model.spec.needs_conversion { ", once converted" } else { "" };
         let (decode, prefill) = (speed(decode_tps), speed(prefill_tps));
         Some(format!("llama.cpp at depth {depth}{once}: {decode} answering, {prefill} reading."))
     }
 
     pub(super) fn other_ways(&self) -> Option<String> {
-        let fits = self.answer.plan.fits();
+        let fits = self.estimate.plan.fits();
         if self.alternatives.is_empty() {
             return (!fits).then(|| screen::paragraph(misfit::advice([])));
         }
@@ -72,11 +72,11 @@ impl Report<'_> {
 
     /// What an alternative costs, beside speed.
     pub(super) fn price(&self, (other, model): &Choice) -> String {
-        let plan = &self.answer.plan;
+        let plan = &self.estimate.plan;
         let own = match model {
             Some(model) => {
                 let quality =
-                    if model.bytes > self.answer.model.bytes { "finer" } else { "coarser" };
+                    if model.bytes > self.estimate.model.bytes { "finer" } else { "coarser" };
                 Some(format!("{}, {quality}", model.bytes))
             }
             None => other.change.price().map(String::from),

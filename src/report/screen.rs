@@ -7,9 +7,8 @@ use comfy_table::{
     presets,
 };
 use console::Term;
+use lodger::parts::{GREEN, RED, YELLOW};
 use lodger_planner::Verdict;
-
-use super::parts::{GREEN, RED, YELLOW};
 
 /// The width of prose in a pipe, and its most in a terminal.
 const PAGE_WIDTH: u16 = 80;
@@ -65,11 +64,6 @@ pub fn title(text: &str) -> String {
 /// A section.
 pub fn titled(text: &str, list: &Table) -> String {
     format!("{}\n{}", title(text), list.trim_fmt())
-}
-
-/// A section whose `list` begins with a row of headings.
-pub fn tabled(text: &str, list: Table) -> String {
-    format!("{}\n{}", title(text), super::fitted(list))
 }
 
 /// Keeps the first `columns` of `table` from being broken over lines.

@@ -3,13 +3,14 @@
 use std::iter;
 
 use comfy_table::{Attribute, Cell, CellAlignment, Color};
+use lodger::parts::{PLANNED, Part, SHORT, SPARE, WITHHELD};
+use lodger::{misfit, printable};
 use lodger_planner::llama_cpp::{Setup, Split};
 use lodger_planner::{Assumption, Bytes, Ledger, Verdict, Workload};
 
-use super::parts::{PLANNED, Part, SHORT, SPARE, WITHHELD};
+use super::bar;
+use super::plan::Report;
 use super::screen::{self, bold, faint, right, titled, verdict_cell};
-use super::{Report, bar, misfit};
-use crate::output::printable;
 
 /// The space on either side of a table's text, which the bars keep too.
 const MARGINS: u16 = 2;
@@ -19,18 +20,18 @@ impl Report<'_> {
     pub fn text(&self) -> String {
         let always = [self.heading(), self.verdict(), self.bars(), self.memory()];
         let sometimes =
-            [self.speeds(), self.other_ways(), assumed(&self.answer.assumptions()), self.steps()];
+            [self.speeds(), self.other_ways(), assumed(&self.estimate.assumptions()), self.steps()];
         Vec::from_iter(always.into_iter().chain(sometimes.into_iter().flatten())).join("\n\n")
     }
 
     fn heading(&self) -> String {
-        let (model, plan) = (self.answer.model, &self.answer.plan);
+        let (model, plan) = (self.estimate.model, &self.estimate.plan);
         let Workload { context, kv, batch, .. } = plan.workload;
         let estimated = if model.is_estimated { " (estimated)" } else { "" };
         let slots = plan.setup().map(|setup| setup.slots.get()).filter(|&slots| slots > 1);
         let slots = slots.map(|slots| format!(" in each of {slots} slots")).unwrap_or_default();
         let mut heading = screen::list();
-        heading.add_row([bold(printable(&model.shape.name))]);
+        heading.add_row([bold(printable(&model.spec.name))]);
         heading.add_row([printable(&format!("{}{estimated}, {}", model.label, model.bytes))]);
         heading.add_rows(model.quality.iter().map(|note| [faint(printable(note))]));
         heading.add_row([format!(
@@ -41,8 +42,8 @@ impl Report<'_> {
     }
 
     fn verdict(&self) -> String {
-        let plan = &self.answer.plan;
-        let all = self.answer.model.shape.total_experts();
+        let plan = &self.estimate.plan;
+        let all = self.estimate.model.spec.total_experts();
         let meaning = match (plan.verdict, plan.setup()) {
             (Verdict::TooBig, _) => format!("{}.", printable(&misfit::shortage(plan))),
             (Verdict::Cpu, _) => "It fits in RAM, and runs on the CPU.".to_owned(),
@@ -57,8 +58,8 @@ impl Report<'_> {
     }
 
     fn offload(&self, all: usize) -> String {
-        let held = self.answer.experts_at(self.answer.question.depth);
-        let at_the_end = self.answer.experts_at(self.answer.plan.workload.context);
+        let held = self.estimate.experts_at(self.estimate.query.depth);
+        let at_the_end = self.estimate.experts_at(self.estimate.plan.workload.context);
         let rest = if held < all { " and the rest in RAM" } else { " while it answers" };
         let fits = format!("It fits, with {held} of {all} experts on the card{rest}.");
         if at_the_end == held {
@@ -68,12 +69,12 @@ impl Report<'_> {
     }
 
     fn division(&self, Setup { split, expert_cache, .. }: &Setup) -> String {
-        let shape = &self.answer.model.shape;
-        let (layers, in_ram) = (shape.blocks.len(), split.host_expert_layers(shape).count());
+        let spec = &self.estimate.model.spec;
+        let (layers, in_ram) = (spec.blocks.len(), split.host_expert_layers(spec).count());
         let place = if split.shares.len() > 1 { "the cards" } else { "the GPU" };
-        if !split.is_complete(shape) {
-            let on_cpu = (Split::all_layers(shape) - split.card_layers()).min(layers);
-            let experts = if shape.has_experts() { " and all experts" } else { "" };
+        if !split.is_complete(spec) {
+            let on_cpu = (Split::all_layers(spec) - split.card_layers()).min(layers);
+            let experts = if spec.has_experts() { " and all experts" } else { "" };
             format!("{on_cpu} of {layers} layers{experts} in RAM")
         } else if *expert_cache > Bytes::ZERO {
             format!("the experts of {in_ram} layers in RAM and {expert_cache} of them cached")
@@ -94,11 +95,11 @@ impl Report<'_> {
             ));
             format!("{caption}\n {}", bar::draw(device, width))
         };
-        self.answer.plan.ledgers().map(captioned).collect::<Vec<_>>().join("\n")
+        self.estimate.plan.ledgers().map(captioned).collect::<Vec<_>>().join("\n")
     }
 
     fn memory(&self) -> String {
-        let sizes = |size: fn(&Ledger) -> Bytes| self.answer.plan.ledgers().map(size);
+        let sizes = |size: fn(&Ledger) -> Bytes| self.estimate.plan.ledgers().map(size);
         let part = |part: &Part| -> Option<Vec<Cell>> {
             let glyph = Cell::new(part.glyph).fg(Color::AnsiValue(part.colour));
             let cells = [glyph, Cell::new(part.label)].into_iter();
@@ -110,7 +111,7 @@ impl Report<'_> {
             [Cell::new(""), bold(label)].into_iter().chain(figures).collect()
         };
         let names = self
-            .answer
+            .estimate
             .plan
             .ledgers()
             .map(|d| bold(printable(&d.name)).set_alignment(CellAlignment::Right));
@@ -131,7 +132,7 @@ impl Report<'_> {
 
     /// Why the card holds more experts than its row in the table accounts for, if it does.
     fn lending(&self) -> Option<String> {
-        let (plan, held) = (&self.answer.plan, self.answer.experts_at(self.answer.question.depth));
+        let (plan, held) = (&self.estimate.plan, self.estimate.experts_at(self.estimate.query.depth));
         let (own, lent) = (plan.cached_experts(), held - plan.cached_experts());
         let note = format!(
             "The experts' row has {own} slots; unfilled KV and idle scratch lend {lent} more."

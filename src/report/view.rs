@@ -2,8 +2,7 @@
 
 use lodger_planner::{Bytes, Ledger, Plan, Workload};
 use lodger_server::{DeviceView, MemoryPart, PlanView};
-
-use super::parts::{PLANNED, SPARE, WITHHELD};
+use lodger::parts::{PLANNED, SPARE, WITHHELD};
 
 /// The same parts that the terminal's bar has.
 pub fn of(plan: &Plan) -> PlanView {

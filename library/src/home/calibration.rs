@@ -3,11 +3,13 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Context;
 use lodger_files::{text_file, whole_file};
 use lodger_hardware_db::{Description, Os, about};
 use lodger_planner::{Calibration, Factors, Host, Machine};
 use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
 
 const FILE: &str = "calibration.json";
 const VERSION: u32 = 1;
@@ -96,7 +98,8 @@ pub fn save(
     let record = Record { version: VERSION, measurements: new.before(read().unwrap_or_default()) };
     let path = path()?;
     whole_file::store_json(&path, &record)
-        .with_context(|| format!("cannot write {}", path.display()))?;
+        .with_context(|| format!("cannot write {}", path.display()))
+        .map_err(Error::file)?;
     Ok(path)
 }
 

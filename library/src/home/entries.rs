@@ -1,12 +1,14 @@
-//! What lodger finds in `LODGER_HOME`: the user's own cards and presets.
+//! The user's own cards and presets.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Context;
 use lodger_files::text_file;
 use lodger_hardware_db::Catalog;
 use lodger_presets::Library;
+
+use crate::error::{Error, Result};
 
 /// The built-in cards, and those in `cards.yaml` and `cards/`.
 pub fn catalog() -> Result<Catalog> {
@@ -16,22 +18,23 @@ pub fn catalog() -> Result<Catalog> {
 }
 
 /// The built-in presets, and those in `presets.yaml` and `presets/`.
-pub fn library() -> Result<Library> {
+pub fn presets() -> Result<Library> {
     let mut library = Library::default();
     read_each("presets", |text| Ok(library.add(text)?))?;
     Ok(library)
 }
 
-fn read_each(kind: &str, mut add: impl FnMut(&str) -> Result<()>) -> Result<()> {
+fn read_each(kind: &str, mut add: impl FnMut(&str) -> anyhow::Result<()>) -> Result<()> {
     let Ok(folder) = lodger_hub::home().map(|home| home.join(kind)) else { return Ok(()) };
     let listed = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let beside = ["yaml", "yml"].map(|extension| folder.with_extension(extension));
     let mut paths: Vec<PathBuf> = listed.chain(beside).filter(|path| is_yaml(path)).collect();
     paths.sort();
-    paths.iter().try_for_each(|path| {
+    let read = |path: &PathBuf| {
         add(&text_file::read(path)?)
             .with_context(|| format!("correct or remove {}", path.display()))
-    })
+    };
+    paths.iter().try_for_each(read).map_err(Error::file)
 }
 
 /// Editors and macOS leave hidden files beside the real ones.

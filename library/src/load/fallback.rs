@@ -1,20 +1,13 @@
 //! Planning again when the card turns out to have less room, or not to work.
 
-use anyhow::{Result, bail, ensure};
 use lodger_planner::{Budget, Bytes, Plan, Tokens, Workload};
-use lodger_runtime::Error;
 
-use crate::output;
-use crate::report::misfit;
-use crate::request::{Basis, Ready};
+use super::planned::PlannedModel;
+use crate::error::{Error, Result};
+use crate::plan::misfit;
 
 /// Each new plan for the card gives up one of this many parts of the last. Then the CPU takes over.
 const CUTS: [u64; 3] = [32, 8, 3];
-
-/// A saved plan fitted when it was read, and no longer does.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct NoLongerFits(String);
 
 /// What stands between a plan and its card.
 #[derive(Debug, thiserror::Error)]
@@ -25,25 +18,26 @@ pub enum Setback {
     RanOut,
     #[error("{0}")]
     Unusable(String),
+    /// No other plan would avoid it.
+    #[error(transparent)]
+    Fatal(lodger_runtime::Error),
 }
 
-impl Setback {
-    /// The setback that `error` amounts to. One that no other plan would avoid stays an error.
-    pub fn behind(error: anyhow::Error) -> Result<Self> {
-        match error.downcast_ref() {
-            Some(Error::OutOfVram(_)) => Ok(Self::RanOut),
-            Some(failure @ Error::Cuda { .. }) => Ok(Self::Unusable(failure.cause())),
-            _ => error.downcast(),
+impl From<lodger_runtime::Error> for Setback {
+    fn from(error: lodger_runtime::Error) -> Self {
+        match error {
+            lodger_runtime::Error::OutOfVram(_) => Self::RanOut,
+            lodger_runtime::Error::Cuda { .. } => Self::Unusable(error.cause()),
+            _ => Self::Fatal(error),
         }
     }
 }
 
 /// Refuses a plan that would leave less than half its headroom. The other half absorbs the error
 /// in what the driver was expected to take.
-pub fn ensure_room(plan: &Plan, free: Bytes) -> Result<()> {
+pub fn ensure_room(plan: &Plan, free: Bytes) -> Result<(), Setback> {
     let needed = plan.cards.iter().map(|card| card.total + Bytes(card.budget.reserve.0 / 2)).sum();
-    ensure!(free >= needed, Setback::LessFree { free, needed });
-    Ok(())
+    if free >= needed { Ok(()) } else { Err(Setback::LessFree { free, needed }) }
 }
 
 /// Counts the attempts, so that they end.
@@ -53,70 +47,76 @@ pub struct Fallback {
 }
 
 impl Fallback {
-    /// Gives `ready` a plan that avoids `setback`, and says so.
-    pub fn plan_again(&mut self, ready: &mut Ready, setback: Setback) -> Result<()> {
-        if let Some(path) = &ready.basis.saved {
+    /// Gives `planned` a plan that avoids `setback`, and says so.
+    pub fn plan_again(&mut self, planned: &mut PlannedModel, setback: Setback) -> Result<()> {
+        if let Setback::Fatal(error) = setback {
+            return Err(error.into());
+        }
+        if let Some(path) = &planned.asked.saved_plan {
             let advice = match setback {
                 Setback::Unusable(_) => "Leave out --plan to run on the CPU.",
                 _ => "Close programs that use the card, or leave out --plan to plan again.",
             };
-            bail!(NoLongerFits(format!("{} does not fit: {setback}\n{advice}", path.display())));
+            let path = path.display();
+            return Err(Error::DoesNotFit(format!("{path} does not fit: {setback}\n{advice}")));
         }
-        let smaller = match self.room(ready, &setback) {
-            Some(room) => on_less(&mut ready.basis, room)?,
+        let smaller = match self.room(planned, &setback) {
+            Some(room) => on_less(planned, room)?,
             None => None,
         };
         let (plan, mut outcome) = match smaller {
             Some(plan) => {
-                let experts = plan.experts_while_answering(&ready.basis.shape, Tokens(0));
+                let experts = plan.experts_while_answering(&planned.spec, Tokens(0));
                 (plan, format!("planned again, with {experts} experts on the card"))
             }
             None => {
-                ready.card = None;
-                (on_cpu(&mut ready.basis, &setback)?, "running on the CPU".to_owned())
+                planned.card = None;
+                (on_cpu(planned, &setback)?, "running on the CPU".to_owned())
             }
         };
-        if plan.workload != ready.plan.workload {
+        if plan.workload != planned.plan.workload {
             let Workload { kv, batch, .. } = plan.workload;
             outcome += &format!(" ({kv} KV, a batch of {batch})");
         }
-        output::warn(&[format!("{setback}; {outcome}")]);
-        ready.plan = plan;
+        planned.listener.warn(format!("{setback}; {outcome}"));
+        planned.plan = plan;
         Ok(())
     }
 
     /// What the next plan may fill on the card, unless it is time to give the card up.
-    fn room(&mut self, ready: &Ready, setback: &Setback) -> Option<Bytes> {
-        let (card, cut) = (ready.plan.cards.first()?, CUTS.get(self.attempts)?);
+    fn room(&mut self, planned: &PlannedModel, setback: &Setback) -> Option<Bytes> {
+        let (card, cut) = (planned.plan.cards.first()?, CUTS.get(self.attempts)?);
         self.attempts += 1;
         let beside_headroom = |free: Bytes| free.saturating_sub(card.budget.reserve);
         match setback {
             Setback::LessFree { free, .. } => Some(beside_headroom(*free)),
             Setback::RanOut => {
                 let smaller = card.total.saturating_sub(Bytes(card.total.0 / cut));
-                Some(smaller.min(beside_headroom(ready.card?.free_memory().ok()?)))
+                Some(smaller.min(beside_headroom(planned.card?.free_memory().ok()?)))
             }
-            Setback::Unusable(_) => None,
+            Setback::Unusable(_) | Setback::Fatal(_) => None,
         }
     }
 }
 
 /// The plan for the same card with only this much `room`, if there is one that fits.
-fn on_less(Basis { machine, shape, request, .. }: &mut Basis, room: Bytes) -> Result<Option<Plan>> {
+fn on_less(planned: &mut PlannedModel, room: Bytes) -> Result<Option<Plan>> {
+    let PlannedModel { machine, spec, request, .. } = planned;
     let Some(mut card) = machine.card().cloned() else { return Ok(None) };
     let in_use = card.memory.in_use + card.memory.usable().saturating_sub(room);
     card.memory = Budget { in_use, ..card.memory };
     machine.cards = vec![card];
-    Ok(Some(request.plan(shape, machine)?).filter(Plan::fits))
+    Ok(Some(request.plan(spec, machine)?).filter(Plan::fits))
 }
 
-fn on_cpu(Basis { machine, shape, request, .. }: &mut Basis, setback: &Setback) -> Result<Plan> {
-    machine.cards.clear();
-    let plan = request.plan(shape, machine)?;
-    ensure!(
-        plan.fits(),
-        "{setback}, and without it {}; `lodger doctor` checks the card",
-        misfit::shortage(&plan)
-    );
-    Ok(plan)
+fn on_cpu(planned: &mut PlannedModel, setback: &Setback) -> Result<Plan> {
+    planned.machine.cards.clear();
+    let plan = planned.request.plan(&planned.spec, &planned.machine)?;
+    if plan.fits() {
+        return Ok(plan);
+    }
+    let shortage = misfit::shortage(&plan);
+    Err(Error::Gpu(format!(
+        "{setback}, and without it {shortage}; `lodger doctor` checks the card"
+    )))
 }

@@ -1,19 +1,18 @@
 //! The machine that a model is about to be loaded on.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
 use lodger_gguf::Gguf;
 use lodger_hardware_db::{Description, GpuChoice, Probe, SeenCard};
 use lodger_model::{Network, Spec};
-use lodger_planner::{Machine, Plan, PlanRequest, Situation, Tokens};
+use lodger_planner::{Alternative, Machine, Plan, PlanRequest, Situation, Tokens};
 use lodger_runtime::CardInfo;
 
-use super::{Basis, Prepared, Ready};
+use super::planned::{LoadRequest, PlannedModel};
+use crate::error::Result;
+use crate::event::Listener;
 use crate::home;
 use crate::machine::mark_usable;
-use crate::report::misfit;
 
 /// This machine, with the cards that the CUDA driver offers.
 pub(super) struct Here {
@@ -34,22 +33,23 @@ impl Here {
         Ok(Self { machine, offered: offered.unwrap_or_default(), no_card: probe.cards.err() })
     }
 
-    pub fn advice(&self, shape: &Spec, request: PlanRequest, plan: &Plan) -> String {
-        let situation =
-            Situation { spec: shape, machine: &self.machine, request, plan, depth: Tokens(0) };
-        misfit::advice(&situation.remedies())
+    pub fn remedies(&self, spec: &Spec, request: PlanRequest, plan: &Plan) -> Vec<Alternative> {
+        Situation { spec, machine: &self.machine, request, plan, depth: Tokens(0) }.remedies()
     }
 
-    pub fn basis(&self, shape: &Arc<Spec>, request: PlanRequest, saved: Option<&Path>) -> Basis {
-        let saved = saved.map(Path::to_owned);
-        Basis { machine: self.machine.clone(), shape: shape.clone(), request, saved }
-    }
-
-    pub fn ready(&self, file: Arc<Gguf>, blueprint: Network, plan: Plan, basis: Basis) -> Prepared {
-        let uuid = self.machine.card().and_then(|card| card.uuid.as_ref());
-        let card = self.offered.iter().find(|card| Some(&card.uuid) == uuid).map(|card| card.id);
-        let threads = self.machine.host.threads;
-        Prepared::Ready(Ready { file, blueprint, plan, card, threads, basis })
+    /// The model in `file`, under a `plan` that `request` led to here.
+    pub fn planned(
+        self,
+        (file, network, spec): (Arc<Gguf>, Network, Arc<Spec>),
+        (request, plan): (PlanRequest, Plan),
+        asked: &LoadRequest,
+        listener: &Listener,
+    ) -> PlannedModel {
+        let Self { machine, offered, .. } = self;
+        let uuid = machine.card().and_then(|card| card.uuid.as_ref());
+        let card = offered.iter().find(|card| Some(&card.uuid) == uuid).map(|card| card.id);
+        let (threads, asked, listener) = (machine.host.threads, asked.clone(), listener.clone());
+        PlannedModel { file, network, spec, plan, card, threads, machine, request, asked, listener }
     }
 }
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use lodger::home::profile::ProfileFile;
+use lodger::{PlannedModel, Previews, about_a_short_context};
 use lodger_chat::Tokenizer;
 use lodger_gguf::Gguf;
 use lodger_model::Network;
@@ -11,48 +13,39 @@ use lodger_runtime::{Reply, Session};
 use lodger_server::{Loaded, Owner};
 
 use super::agents::Directions;
-use crate::answer::about_a_short_context;
-use crate::load::Previews;
-use crate::profile::ProfileFile;
 use crate::report::view;
-use crate::request::{self, LoadArgs, Prepared, Ready};
 use crate::{aftermath, output};
 
-pub struct Keeper<'a> {
-    args: &'a LoadArgs,
+pub struct Keeper {
     /// The model and the plan that clients were first told of.
-    first: Ready,
+    first: PlannedModel,
     previews: Previews,
     profile_file: Option<ProfileFile>,
     directions: Directions,
 }
 
-impl<'a> Keeper<'a> {
+impl Keeper {
     pub fn load(
-        args: &'a LoadArgs,
-        mut first: Ready,
+        mut first: PlannedModel,
         previews: Previews,
         directions: Directions,
     ) -> Result<(Self, Loaded)> {
         let loaded = load(&mut first, &previews)?;
         Ok((
-            Self { args, profile_file: ProfileFile::of(&first.file), first, previews, directions },
+            Self { profile_file: ProfileFile::of(&first.file), first, previews, directions },
             loaded,
         ))
     }
 
     fn load_again(&mut self, kept: Bytes) -> Result<Loaded> {
-        let mut ready = match request::prepare_again(self.args, &self.first)? {
-            Prepared::Ready(ready) => ready,
-            Prepared::DoesNotFit(explanation) => bail!(explanation),
-        };
-        if ready.file.rewritten().is_some() {
-            ready.file = Arc::new(Gguf::open(ready.file.path())?);
+        let mut planned = self.first.plan_again()?;
+        if planned.file.rewritten().is_some() {
+            planned.file = Arc::new(Gguf::open(planned.file.path())?);
         }
-        if ready.file.revisions() != self.first.file.revisions() {
-            self.adopt(&mut ready)?;
+        if planned.file.revisions() != self.first.file.revisions() {
+            self.adopt(&mut planned)?;
         }
-        let loaded = load(&mut ready, &self.previews)?;
+        let loaded = load(&mut planned, &self.previews)?;
         // The new plan took what is kept for another program's.
         let prompt_cache = (loaded.prompt_cache + kept)
             .min(self.first.plan.prompt_cache().max(loaded.prompt_cache));
@@ -61,24 +54,24 @@ impl<'a> Keeper<'a> {
 
     /// Moves on to the file that has replaced the first. Requests are tokenised, and the plan was
     /// made, by the first one's header, so only the weights may differ.
-    fn adopt(&mut self, ready: &mut Ready) -> Result<()> {
-        let new = &ready.file;
+    fn adopt(&mut self, planned: &mut PlannedModel) -> Result<()> {
+        let new = &planned.file;
         if let Some(difference) = difference(&self.first.file, new) {
             bail!(
                 "{} now holds another model, which differs in its {difference}; restart the server",
                 new.path().display()
             );
         }
-        ready.blueprint = Network::read(new.metadata(), new.tensors())?;
+        planned.network = Network::read(new.metadata(), new.tensors())?;
         self.previews =
-            Previews::find(ready, Tokenizer::from_metadata(new.metadata())?.mask_token())?;
+            Previews::find(planned, Tokenizer::from_metadata(new.metadata())?.mask_token())?;
         self.profile_file = ProfileFile::of(new);
-        (self.first.file, self.first.blueprint) = (new.clone(), ready.blueprint.clone());
+        (self.first.file, self.first.network) = (new.clone(), planned.network.clone());
         Ok(())
     }
 }
 
-impl Owner for Keeper<'_> {
+impl Owner for Keeper {
     fn ready(&mut self) {
         // A server is of use even if nobody reads this.
         let _ = self.directions.print(&self.first.plan);
@@ -110,15 +103,15 @@ fn difference<'a>(old: &'a Gguf, new: &'a Gguf) -> Option<&'a str> {
             .then_some("tensors"))
 }
 
-fn load(ready: &mut Ready, previews: &Previews) -> Result<Loaded> {
-    let engine = previews.engine(ready)?;
-    let Ready { file, plan, basis, .. } = ready;
+fn load(planned: &mut PlannedModel, previews: &Previews) -> Result<Loaded> {
+    let engine = previews.engine(planned)?;
+    let PlannedModel { file, plan, spec, request, .. } = planned;
     let (Workload { context, kv, .. }, prompt_cache) = (plan.workload, plan.prompt_cache());
     output::note(format!(
         "loaded {}: a context of {context}, {kv} KV, and {prompt_cache} of RAM for conversations",
         place(plan)
     ));
-    output::warn(about_a_short_context(plan, &basis.shape, &basis.request).as_slice());
+    output::warn(about_a_short_context(plan, spec, request).as_slice());
     let (file, requests) = (file.clone(), plan.host.requests);
     Ok(Loaded { engine, file, prompt_cache, requests, plan: view::of(plan) })
 }

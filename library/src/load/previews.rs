@@ -1,45 +1,46 @@
 //! Finding what Clover's previews need, before the model is loaded.
 
-use anyhow::{Context, Result};
 use lodger_gguf::TokenId;
 use lodger_planner::Decode;
-use lodger_runtime::{Engine, Error, PreviewWeights};
+use lodger_runtime::{Engine, PreviewWeights};
 
-use crate::model::companions;
-use crate::output;
-use crate::request::Ready;
+use super::planned::PlannedModel;
+use crate::error::{Error, Result};
+use crate::resolve::companions;
 
 /// The weights and the mask token, if previews are wanted and can be had.
 pub struct Previews(Option<(PreviewWeights, TokenId)>);
 
 impl Previews {
     /// `auto` goes on without them, and the ways that need them fail.
-    pub fn find(ready: &Ready, mask: Option<TokenId>) -> Result<Self> {
-        let method = ready.basis.request.decode.unwrap_or_default();
-        if ready.blueprint.geometry.preview.is_none()
+    pub fn find(planned: &PlannedModel, mask: Option<TokenId>) -> Result<Self> {
+        let method = planned.request.decode.unwrap_or_default();
+        if planned.network.geometry.preview.is_none()
             || matches!(method, Decode::Causal | Decode::Lookup)
         {
             return Ok(Self(None));
         }
-        let locate = |name: &str| companions::find(&ready.file, name);
-        match PreviewWeights::find(&ready.file, &ready.blueprint, locate) {
+        let locate = |name: &str| companions::find(&planned.file, name);
+        match PreviewWeights::find(&planned.file, &planned.network, locate) {
             Ok(weights) if method == Decode::Auto => Ok(Self(mask.map(|mask| (weights, mask)))),
             Ok(weights) => {
-                let mask = mask.context("the file names no mask token, which previews need; download or convert it again")?;
+                let reason = "the file names no mask token, which previews need; download or convert it again";
+                let mask =
+                    mask.ok_or_else(|| Error::unusable(planned.file.path().display(), reason))?;
                 Ok(Self(Some((weights, mask))))
             }
             Err(error) if method.needs_previews() => Err(error.into()),
-            Err(Error::NoPreview(_)) => Ok(Self(None)),
+            Err(lodger_runtime::Error::NoPreview(_)) => Ok(Self(None)),
             Err(error) => {
-                output::warn(&[format!("{error}; going on without previews")]);
+                planned.listener.warn(format!("{error}; going on without previews"));
                 Ok(Self(None))
             }
         }
     }
 
     /// Loads the model, and gives it these.
-    pub fn engine(&self, ready: &mut Ready) -> Result<Engine> {
-        let mut engine = super::engine(ready)?;
+    pub fn engine(&self, planned: &mut PlannedModel) -> Result<Engine> {
+        let mut engine = planned.load_engine()?;
         if let Some((weights, mask)) = &self.0 {
             engine.enable_previews(weights, *mask)?;
         }

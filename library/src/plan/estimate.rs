@@ -1,85 +1,71 @@
-//! The answer to a planning question: a file, a machine and a plan.
+//! A model's plan and forecast on a machine, which need not be this one.
 
-mod warnings;
+use std::path::PathBuf;
 
-use anyhow::Result;
 use lodger_hardware_db::{Description, Resolved};
 use lodger_planner::{
     Alternative, Assumption, EngineKind, Forecast, Plan, PlanRequest, Situation, Tokens,
 };
-use lodger_presets::Library;
 
+use super::misfit;
+use crate::error::Result;
 use crate::machine::Surroundings;
-use crate::model::{Model, Shelf};
-use crate::options::Question;
-pub use warnings::about_a_short_context;
+use crate::resolve::{ModelInfo, ModelSource};
 
 /// Beside the start and the end of the context, speeds are given here.
 const MIDDLE_DEPTH: Tokens = Tokens(32 * 1024);
 /// How many other files are tried in each direction beside a plan that fits.
 const FILES_TRIED: usize = 4;
 
+/// What to plan for. Whatever it leaves open is probed or chosen.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// What is known of the machine.
+    pub machine: Description,
+    /// What is asked of the model.
+    pub request: PlanRequest,
+    /// The context already filled, for the forecast.
+    pub depth: Tokens,
+    /// The file that the request's [projector](crate::projector) was read from, for llama-server.
+    pub mmproj: Option<PathBuf>,
+}
+
 /// A plan, with all that it was made from.
-pub struct Answer<'a> {
+pub struct Estimate<'a> {
     /// What was asked.
-    pub question: &'a Question,
-    /// What was said about the machine.
-    pub description: Description,
+    pub query: Query,
     /// The machine.
     pub resolved: Resolved,
     /// How many cards this machine has, whichever the plan is for.
     pub cards_here: usize,
-    /// What was asked of the model.
-    pub request: PlanRequest,
     /// The file.
-    pub model: &'a Model,
+    pub model: &'a ModelInfo,
     /// The plan.
     pub plan: Plan,
     /// Its speed at the depth that was asked for, if it fits.
     pub forecast: Option<Forecast>,
-    library: &'a Library,
-    shelf: &'a Shelf<'a>,
-    /// The file's place on the shelf.
+    pub(super) source: &'a ModelSource,
+    /// The file's place in that.
     index: usize,
     /// Why this file, if none was named.
-    choice: Option<Assumption>,
+    pub(super) choice: Option<Assumption>,
 }
 
 /// An alternative, and the file that it is if it is another one.
-pub type Choice<'a> = (Alternative, Option<&'a Model>);
+pub type Choice<'a> = (Alternative, Option<&'a ModelInfo>);
 
-impl<'a> Answer<'a> {
-    /// Plans for `engine` unless the question names another.
-    pub fn to(
-        question: &'a Question,
-        engine: Option<EngineKind>,
-        library: &'a Library,
-        shelf: &'a Shelf<'a>,
-    ) -> Result<Self> {
-        let (description, request) = (question.machine.description()?, question.request()?);
-        let request = PlanRequest { engine: request.engine.or(engine), ..request };
-        let surroundings = Surroundings::probe(&description.gpu)?;
-        let resolved = surroundings.resolve(&description)?;
-        let (index, chosen) = shelf.choose(&resolved.machine, &request)?;
-        let model = shelf.model(index)?;
+impl<'a> Estimate<'a> {
+    /// Plans the file that `source` names, or else its best one for the machine.
+    pub fn of(source: &'a ModelSource, query: Query) -> Result<Self> {
+        let surroundings = Surroundings::probe(&query.machine.gpu)?;
+        let resolved = surroundings.resolve(&query.machine)?;
+        let (index, chosen) = source.choose(&resolved.machine, &query.request)?;
+        let model = source.model(index)?;
         let (plan, choice) = chosen.unzip();
-        let plan = plan.map_or_else(|| request.plan(&model.shape, &resolved.machine), Ok)?;
-        let forecast = Forecast::of(&plan, &model.shape, &resolved.machine, question.depth)?;
+        let plan = plan.map_or_else(|| query.request.plan(&model.spec, &resolved.machine), Ok)?;
+        let forecast = Forecast::of(&plan, &model.spec, &resolved.machine, query.depth)?;
         let cards_here = surroundings.probe.cards.map_or(0, |cards| cards.len());
-        Ok(Self {
-            question,
-            description,
-            resolved,
-            cards_here,
-            model,
-            plan,
-            forecast,
-            library,
-            shelf,
-            index,
-            choice,
-            request,
-        })
+        Ok(Self { query, resolved, cards_here, model, plan, forecast, source, index, choice })
     }
 
     /// Every value that the user did not give.
@@ -89,25 +75,25 @@ impl<'a> Answer<'a> {
 
     /// How many routed experts the card holds while it answers at `depth`.
     pub fn experts_at(&self, depth: Tokens) -> usize {
-        self.plan.experts_while_answering(&self.model.shape, depth)
+        self.plan.experts_while_answering(&self.model.spec, depth)
     }
 
     /// The speeds at the start of the context, at 32k, at its end, and where they were asked for.
     pub fn speeds(&self) -> Vec<Forecast> {
         let context = self.plan.workload.context;
-        let mut depths = vec![Tokens(0), MIDDLE_DEPTH.min(context), context, self.question.depth];
+        let mut depths = vec![Tokens(0), MIDDLE_DEPTH.min(context), context, self.query.depth];
         depths.sort();
         depths.dedup();
-        let at = |depth| Forecast::of(&self.plan, &self.model.shape, &self.resolved.machine, depth);
+        let at = |depth| Forecast::of(&self.plan, &self.model.spec, &self.resolved.machine, depth);
         depths.into_iter().filter_map(|depth| at(depth).ok()?).collect()
     }
 
     /// What llama.cpp would do with the same context, beside a plan of lodger's that fits.
     pub fn llama_cpp_forecast(&self) -> Option<Forecast> {
         self.forecast.filter(|_| self.plan.engine() == EngineKind::Lodger)?;
-        let (shape, machine, workload) =
-            (&*self.model.shape, &self.resolved.machine, self.plan.workload);
-        if shape.llama_cpp_refusal.is_some() || shape.aborts_llama_cpp_with(workload.kv) {
+        let (spec, machine, workload) =
+            (&*self.model.spec, &self.resolved.machine, self.plan.workload);
+        if spec.llama_cpp_refusal.is_some() || spec.aborts_llama_cpp_with(workload.kv) {
             return None;
         }
         let (context, kv) = (Some(workload.context), Some(workload.kv));
@@ -117,22 +103,21 @@ impl<'a> Answer<'a> {
             kv,
             ..PlanRequest::default()
         };
-        Forecast::of(&request.plan(shape, machine).ok()?, shape, machine, self.question.depth)
-            .ok()?
+        Forecast::of(&request.plan(spec, machine).ok()?, spec, machine, self.query.depth).ok()?
     }
 
     /// What would fit if the plan does not, and else what else is worth a look.
     pub fn alternatives(&self) -> Vec<Choice<'a>> {
         let (machine, plan) = (&self.resolved.machine, &self.plan);
-        let (shape, depth) = (&*self.model.shape, self.question.depth);
-        let situation = Situation { spec: shape, machine, request: self.request, plan, depth };
-        let offer = |model: &'a Model| {
-            Some((situation.with_model(&model.label, &model.shape)?, Some(model)))
+        let (spec, depth) = (&*self.model.spec, self.query.depth);
+        let situation = Situation { spec, machine, request: self.query.request, plan, depth };
+        let offer = |model: &'a ModelInfo| {
+            Some((situation.with_model(&model.label, &model.spec)?, Some(model)))
         };
-        let (bits, mut smaller) = (self.model.bits, self.shelf.smaller(self.index));
+        let (bits, mut smaller) = (self.model.bits, self.source.smaller(self.index));
         let (settings, files) = if plan.fits() {
             // A file of the same bits is much the same choice.
-            let finer = self.shelf.larger(self.index).filter(|other| other.bits > bits);
+            let finer = self.source.larger(self.index).filter(|other| other.bits > bits);
             let coarser = smaller.filter(|other| other.bits < bits);
             let finer = finer.take(FILES_TRIED).find_map(offer);
             (situation.trade_offs(), [finer, coarser.take(FILES_TRIED).find_map(offer)])
@@ -145,7 +130,12 @@ impl<'a> Answer<'a> {
 
     /// Where on the hub a template for this model can be had, as `OWNER/REPO/FILE`.
     pub fn template_source(&self) -> Option<&str> {
-        let mut families = self.library.families();
-        families.find(|it| it.architecture == self.model.shape.architecture)?.template.as_deref()
+        self.source.template_for(self.model)
+    }
+
+    /// Of a plan that does not fit: by how much, and what would.
+    pub fn misfit(&self) -> String {
+        let remedies = self.alternatives();
+        misfit::explain(&self.model.label, &self.plan, remedies.iter().map(|(other, _)| other))
     }
 }

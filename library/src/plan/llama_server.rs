@@ -5,18 +5,33 @@ use std::path::Path;
 use lodger_planner::Card;
 use lodger_runtime::Sampling;
 
-use crate::answer::Answer;
-use crate::shell::Command;
+use super::estimate::Estimate;
 
-impl Answer<'_> {
+/// A program with its arguments.
+#[derive(Clone, Debug, Default)]
+pub struct CommandLine {
+    /// The variables that it needs, with their values.
+    pub variables: Vec<(&'static str, String)>,
+    /// The program, and then the arguments.
+    pub words: Vec<String>,
+}
+
+impl CommandLine {
+    /// These `words`, with no variables.
+    pub fn of(words: &[&str]) -> Self {
+        Self { variables: Vec::new(), words: words.iter().map(|&word| word.to_owned()).collect() }
+    }
+}
+
+impl Estimate<'_> {
     /// llama-server's arguments but for the model, if the plan is for llama.cpp.
     pub fn flags(&self) -> Option<Vec<String>> {
         let (plan, cards) = (&self.plan, &self.resolved.machine.cards);
-        let mut flags = plan.setup()?.flags(&self.model.shape, cards, &plan.workload);
-        if let Some(threads) = self.description.threads {
+        let mut flags = plan.setup()?.flags(&self.model.spec, cards, &plan.workload);
+        if let Some(threads) = self.query.machine.threads {
             flags.extend(["-t".to_owned(), threads.to_string()]);
         }
-        if let Some(path) = &self.question.engine.mmproj {
+        if let Some(path) = &self.query.mmproj {
             flags.extend(["--mmproj".to_owned(), argument(path)]);
         }
         flags.extend(sampling_flags(&self.model.sampling));
@@ -24,7 +39,7 @@ impl Answer<'_> {
     }
 
     /// The whole command, for the model at `path` or else wherever it is now.
-    pub fn command(&self, path: Option<&Path>, template: Option<&Path>) -> Option<Command> {
+    pub fn command(&self, path: Option<&Path>, template: Option<&Path>) -> Option<CommandLine> {
         let model = self.model;
         let mut words = vec!["llama-server".to_owned()];
         match (path.or(model.file.as_ref().map(|file| file.path())), &model.download) {
@@ -37,9 +52,7 @@ impl Answer<'_> {
                 let (repo, file) = (download.file.repo(), download.file.path());
                 words.extend(["-hf", &repo.to_string(), "-hff", file].map(String::from));
                 // It would fetch and load a projector that the plan has no room for.
-                words.extend(
-                    self.question.engine.mmproj.is_none().then(|| "--no-mmproj".to_owned()),
-                );
+                words.extend(self.query.mmproj.is_none().then(|| "--no-mmproj".to_owned()));
             }
             (None, None) => words.extend(["-m".to_owned(), self.file_name()]),
         }
@@ -48,7 +61,7 @@ impl Answer<'_> {
             words.extend(["--chat-template-file".to_owned(), argument(path)]);
         }
         let variable = self.cards_to_show().map(|uuids| ("CUDA_VISIBLE_DEVICES", uuids));
-        Some(Command { variables: Vec::from_iter(variable), words })
+        Some(CommandLine { variables: Vec::from_iter(variable), words })
     }
 
     /// The plan's own cards, in its order, on a machine where llama.cpp might take others.

@@ -2,6 +2,15 @@
 
 use lodger_planner::{Alternative, Ledger, Plan};
 
+/// All that there is to say of the `plan` for the model called `name`.
+pub fn explain<'a>(
+    name: &str,
+    plan: &Plan,
+    remedies: impl IntoIterator<Item = &'a Alternative>,
+) -> String {
+    format!("{name} does not fit: {}\n{}", shortage(plan), advice(remedies))
+}
+
 /// Which devices are short, and by how much.
 pub fn shortage(plan: &Plan) -> String {
     let short = |device: &Ledger| {

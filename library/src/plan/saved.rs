@@ -12,13 +12,13 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lodger_files::{text_file, whole_file, yaml};
 use lodger_planner::{Bytes, Decode, Identity, KvType, PlanRequest, Tokens};
-use lodger_presets::Library;
 use serde::{Deserialize, Serialize};
 
-use crate::answer::Answer;
-use crate::model::{self, Shelf};
-
-mod typed;
+use super::estimate::Estimate;
+use super::typed;
+use crate::error::Error;
+use crate::home;
+use crate::resolve::{MAGIC, ModelSource, is_model_file};
 
 const VERSION: u32 = 1;
 const HEADING: &str = "# A lodger plan. Run it with: lodger run --plan FILE\n\
@@ -32,20 +32,20 @@ const LONGEST_FILE: Bytes = Bytes::mib(1);
 pub struct SavedPlan {
     version: u32,
     /// What it was made for.
-    pub model: SavedModel,
+    pub(crate) model: SavedModel,
     workload: SavedWorkload,
     /// Its use of a card. The key is required, so that a file cut short is not a plan for the CPU.
     #[serde(deserialize_with = "Option::deserialize")]
-    pub card: Option<SavedCard>,
+    pub(crate) card: Option<SavedCard>,
     /// The threads, if they were chosen. Probed ones are those of the machine that only planned.
     #[serde(default, deserialize_with = "typed::threads")]
-    pub threads: Option<NonZeroUsize>,
+    pub(crate) threads: Option<NonZeroUsize>,
 }
 
 /// The file that a plan is for.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SavedModel {
+pub(crate) struct SavedModel {
     /// Its path, or its name as a preset or on the hub.
     pub path: PathBuf,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,7 +75,7 @@ struct SavedWorkload {
 /// What a plan puts on a card.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SavedCard {
+pub(crate) struct SavedCard {
     /// The card that it was made for. Any other with room will do.
     pub name: String,
     /// How many routed experts have a slot of their own.
@@ -95,14 +95,14 @@ impl SavedCard {
 }
 
 impl SavedPlan {
-    /// The decisions behind an answer's plan.
-    pub fn new(Answer { model, plan, description, request, .. }: &Answer) -> Result<Self> {
+    /// The decisions behind an estimate's plan.
+    pub fn new(Estimate { model, plan, query, .. }: &Estimate) -> Result<Self, Error> {
         let path = match &model.file {
-            Some(file) => path::absolute(file.path())?,
+            Some(file) => path::absolute(file.path()).map_err(|error| Error::file(error.into()))?,
             None => model.label.clone().into(),
         };
         let Identity { tensors, bytes } = model.identity();
-        let workload = plan.workload;
+        let (workload, request) = (plan.workload, query.request);
         Ok(Self {
             version: VERSION,
             model: SavedModel { path, tensors, bytes },
@@ -120,16 +120,18 @@ impl SavedPlan {
                 most_experts: Some(plan.most_experts()),
                 reserve: card.budget.reserve,
             }),
-            threads: description.threads,
+            threads: query.machine.threads,
         })
     }
 
     /// Reads the plan at `path`. A relative path in it counts from the plan's own folder.
-    pub fn read(path: &Path, library: &Library) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        let presets = home::presets()?;
         let mut plan = read_text(path)
             .and_then(|text| Self::parse(&text))
-            .with_context(|| format!("cannot read the plan {}", path.display()))?;
-        if !Shelf::is_name(&plan.model.path, library) {
+            .with_context(|| format!("cannot read the plan {}", path.display()))
+            .map_err(Error::file)?;
+        if !ModelSource::is_name(&plan.model.path, &presets) {
             plan.model.path =
                 path.with_file_name("").join(lodger_hub::expand_home(plan.model.path));
         }
@@ -137,19 +139,21 @@ impl SavedPlan {
     }
 
     /// Writes the plan to `path`, all of it or nothing.
-    pub fn write(&self, path: &Path) -> Result<()> {
+    pub fn write(&self, path: &Path) -> Result<(), Error> {
         let write = || replace(path, &format!("{HEADING}{}", yaml::to_string(self)?));
-        write().with_context(|| format!("cannot save the plan as {}", path.display()))
+        write()
+            .with_context(|| format!("cannot save the plan as {}", path.display()))
+            .map_err(Error::file)
     }
 
     /// How to recognise the model's file.
-    pub fn identity(&self) -> Identity {
+    pub(crate) fn identity(&self) -> Identity {
         Identity { tensors: self.model.tensors.clone(), bytes: self.model.bytes }
     }
 
     /// The workload, with nothing left to choose but the number of experts on the card. What was
     /// `said` may change the RAM for conversations and the way of decoding.
-    pub fn request(&self, said: PlanRequest) -> PlanRequest {
+    pub(crate) fn request(&self, said: PlanRequest) -> PlanRequest {
         let SavedWorkload { context, kv, batch, cache_ram, decode, block } = self.workload;
         PlanRequest {
             context: Some(context),
@@ -193,7 +197,7 @@ impl SavedPlan {
 fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LONGEST_FILE.0).read_to_end(&mut bytes)?;
-    ensure!(!bytes.starts_with(model::MAGIC), "it is a model; leave out --plan to run it");
+    ensure!(!bytes.starts_with(MAGIC), "it is a model; leave out --plan to run it");
     ensure!((bytes.len() as u64) < LONGEST_FILE.0, "it is far too long to be a plan");
     Ok(text_file::decode(&bytes)?)
 }
@@ -201,7 +205,7 @@ fn read_text(path: &Path) -> Result<String> {
 fn replace(path: &Path, text: &str) -> Result<()> {
     let path = match fs::canonicalize(path) {
         Ok(old) if !old.is_file() => bail!("that is not a file; give a name such as plan.yaml"),
-        Ok(old) if model::is_at(&old)? => {
+        Ok(old) if is_model_file(&old)? => {
             bail!("that would overwrite a model; give a name such as plan.yaml")
         }
         Ok(old) => old,

@@ -9,17 +9,17 @@ use lodger_planner::{
     AGENT_CONTEXT, Backend, Bytes, EngineKind, Ledger, Plan, PlanRequest, Site, Verdict,
 };
 
-use super::Answer;
-use crate::model::companions::TEMPLATE_FILE;
+use super::estimate::Estimate;
+use crate::resolve::companions::TEMPLATE_FILE;
 
 /// The architecture that is too new for most programs, and the llama.cpp commit that brought it.
 const NEWEST: (&str, &str) = ("clover_moe", "e4b6c8ca6");
 
 /// The warning for a server whose context is too short for a coding agent.
-pub fn about_a_short_context(plan: &Plan, shape: &Spec, request: &PlanRequest) -> Option<String> {
+pub fn about_a_short_context(plan: &Plan, spec: &Spec, request: &PlanRequest) -> Option<String> {
     let context = plan.workload.context;
     let remedy = match request.context {
-        _ if context == shape.context_limit => "that is the model's limit",
+        _ if context == spec.context_limit => "that is the model's limit",
         Some(_) => "ask for a longer one",
         None => "`lodger plan --ctx 64k` says what would make room",
     };
@@ -30,13 +30,13 @@ pub fn about_a_short_context(plan: &Plan, shape: &Spec, request: &PlanRequest) -
     })
 }
 
-impl Answer<'_> {
+impl Estimate<'_> {
     /// All warnings, each of which names the way out.
     pub fn warnings(&self) -> Vec<String> {
         let is_for_llama_cpp = self.plan.engine() == EngineKind::LlamaCpp;
         let programs = if is_for_llama_cpp { self.about_loading() } else { Vec::new() };
         let all = [self.about_the_file(), programs, self.about_memory(), self.about_options()];
-        all.into_iter().flatten().flatten().chain(self.model.shape.guesses.clone()).collect()
+        all.into_iter().flatten().flatten().chain(self.model.spec.guesses.clone()).collect()
     }
 
     /// Those that matter before a download.
@@ -50,9 +50,9 @@ impl Answer<'_> {
         let unconfirmed =
             model.download.as_ref().filter(|it| it.is_unconfirmed && model.file.is_none());
         let own = [
-            model.shape.network.as_ref().err().and_then(|fault| match fault {
+            model.spec.network.as_ref().err().and_then(|fault| match fault {
                 SpecError::Inconsistent(_) => Some(format!("{label}: {fault}")),
-                _ if self.request.engine.is_some() => None,
+                _ if self.query.request.engine.is_some() => None,
                 _ => Some(format!("{}, so this plan is for llama.cpp", fault.brief())),
             }),
             model.is_estimated.then(|| {
@@ -73,20 +73,20 @@ impl Answer<'_> {
                 format!("the name {name} is unconfirmed; `lodger pull` looks it up in {repo}")
             }),
         ];
-        self.shelf.warnings().into_iter().map(Some).chain(own).collect()
+        self.source.warnings().into_iter().map(Some).chain(own).collect()
     }
 
     fn about_loading(&self) -> Vec<Option<String>> {
         let (model, label) = (self.model, &self.model.label);
-        let needs_conversion = model.shape.needs_conversion;
+        let needs_conversion = model.spec.needs_conversion;
         let kv = self.plan.workload.kv;
         vec![
-            model.shape.llama_cpp_refusal.as_ref().map(|why| {
-                let ours = model.shape.network.as_ref().map_or("", |_| ", or `lodger run`");
+            model.spec.llama_cpp_refusal.as_ref().map(|why| {
+                let ours = model.spec.network.as_ref().map_or("", |_| ", or `lodger run`");
                 format!("llama.cpp refuses {label}: {why}; use a file from its own converter{ours}")
             }),
-            model.shape.aborts_llama_cpp_with(kv).then(|| {
-                let architecture = &model.shape.architecture;
+            model.spec.aborts_llama_cpp_with(kv).then(|| {
+                let architecture = &model.spec.architecture;
                 format!("llama-server f5e6915 aborts on {architecture} with {kv} KV; use --kv f16")
             }),
             needs_conversion.then(|| {
@@ -95,12 +95,12 @@ impl Answer<'_> {
                      `lodger convert FILE -o OUT` writes a copy that it loads, and this plan is for that"
                 )
             }),
-            (model.shape.architecture == NEWEST.0).then(|| {
+            (model.spec.architecture == NEWEST.0).then(|| {
                 format!(
                     "llama.cpp builds before {}, Ollama and LM Studio do not load Clover; \
                      use a current llama.cpp{}",
                     NEWEST.1,
-                    if model.shape.network.is_ok() { ", or `lodger run`" } else { "" }
+                    if model.spec.network.is_ok() { ", or `lodger run`" } else { "" }
                 )
             }),
             (!model.has_template).then(|| {
@@ -150,7 +150,8 @@ impl Answer<'_> {
     }
 
     fn about_options(&self) -> Vec<Option<String>> {
-        let (plan, request, cards) = (&self.plan, &self.request, &self.resolved.machine.cards);
+        let (plan, request, cards) =
+            (&self.plan, &self.query.request, &self.resolved.machine.cards);
         let is_capped = |asked| {
             let real = cards.iter().filter(|card| card.uuid.is_some());
             let card = real.into_iter().find(|card| card.memory.is_smaller_than(asked))?;
@@ -169,13 +170,13 @@ impl Answer<'_> {
             (
                 "--n-cpu-moe",
                 request.n_cpu_moe.is_some()
-                    && (plan.cards.is_empty() || !self.model.shape.has_experts()),
+                    && (plan.cards.is_empty() || !self.model.spec.has_experts()),
             ),
         ];
         let idle = idle.into_iter().find(|(_, is_idle)| *is_idle);
         vec![
-            self.description.vram.and_then(is_capped),
-            (self.description.vram.is_some() && cards.is_empty())
+            self.query.machine.vram.and_then(is_capped),
+            (self.query.machine.vram.is_some() && cards.is_empty())
                 .then(|| "--vram has no effect with --gpu none".to_owned()),
             idle.map(|(option, _)| format!("{option} has no effect without a card and experts")),
             (request.expert_cache && has_no_cache && plan.fits()).then(|| {
@@ -194,7 +195,7 @@ impl Answer<'_> {
                     Vec::from_iter(unused.map(|card| card.name.as_str())).join(" and the ")
                 )
             }),
-            about_a_short_context(plan, &self.model.shape, request),
+            about_a_short_context(plan, &self.model.spec, request),
         ]
     }
 }

@@ -1,6 +1,7 @@
 //! A measurement, with all that it is compared with.
 
 use anyhow::Result;
+use lodger::{PlannedModel, Surroundings};
 use lodger_hardware_db::{Description, GpuChoice};
 use lodger_planner::{Bandwidth, Bytes, CardPass, Machine, Rates, Tokens, Traffic};
 use lodger_runtime::{Measurement, Speeds, Trial};
@@ -8,12 +9,10 @@ use lodger_twin::Label;
 
 use super::kernels;
 use super::meters::Meters;
-use crate::machine::Surroundings;
-use crate::request::Ready;
 
 /// What `lodger bench` prints.
 pub struct Findings<'a> {
-    pub ready: &'a Ready,
+    pub planned: &'a PlannedModel,
     /// The machine as `lodger plan` sees it, but with no calibration.
     pub machine: Machine,
     /// What the file says of itself, if it is a twin.
@@ -35,7 +34,7 @@ pub struct Test<'a> {
 
 impl<'a> Findings<'a> {
     pub fn new(
-        ready: &'a Ready,
+        planned: &'a PlannedModel,
         description: &Description,
         trial: Trial,
         measurement: Measurement,
@@ -43,16 +42,16 @@ impl<'a> Findings<'a> {
     ) -> Result<Self> {
         // Loading needs no forecast, so its machine has only a guess at the RAM's speed.
         let ram = Description { gpu: GpuChoice::None, vram: None, ..description.clone() };
-        let mut machine = ready.basis.machine.clone();
+        let mut machine = planned.machine.clone();
         machine.host.bandwidth =
             Surroundings::probe(&ram.gpu)?.resolve(&ram)?.machine.host.bandwidth;
-        let traffic = Traffic::of(&ready.basis.shape, ready.plan.workload.kv, mid_reply(&trial));
-        let twin = Label::read(ready.file.metadata());
-        Ok(Self { ready, machine, twin, trial, measurement, meters, traffic })
+        let traffic = Traffic::of(&planned.spec, planned.plan.workload.kv, mid_reply(&trial));
+        let twin = Label::read(planned.file.metadata());
+        Ok(Self { planned, machine, twin, trial, measurement, meters, traffic })
     }
 
     pub fn prefill(&self) -> Option<Test<'_>> {
-        let (Trial { prompt, depth, .. }, batch) = (self.trial, self.ready.plan.workload.batch);
+        let (Trial { prompt, depth, .. }, batch) = (self.trial, self.planned.plan.workload.batch);
         let seconds = |done: u32| {
             let rows = batch.min(Tokens(prompt.0 - done));
             f64::from(rows.0) / self.forecast(rows, Tokens(depth.0 + done))
@@ -69,14 +68,14 @@ impl<'a> Findings<'a> {
 
     /// On a card, the kernels of a token, and those of the prompt's first batch.
     pub fn kernels(&self) -> [Vec<kernels::Row>; 2] {
-        let (Ready { plan, basis, .. }, found) = (self.ready, &self.measurement);
+        let (PlannedModel { plan, spec, .. }, found) = (self.planned, &self.measurement);
         let batch = self.trial.prompt.clamp(Tokens(1), plan.workload.batch);
         let passes = [
             (&found.stages, Tokens(1), mid_reply(&self.trial)),
             (&found.batch_stages, batch, self.trial.depth),
         ];
         passes.map(|(stages, rows, depth)| {
-            let pass = CardPass::new(plan, &basis.shape, &self.machine, rows, depth);
+            let pass = CardPass::new(plan, spec, &self.machine, rows, depth);
             pass.map_or(Vec::new(), |pass| kernels::rows(stages, &pass))
         })
     }
@@ -89,7 +88,7 @@ impl<'a> Findings<'a> {
     /// The part of a token's bytes that the CPU reads. The card reads the rest.
     pub fn bytes_from_ram(&self) -> Bytes {
         let misses = 1.0 - self.measurement.experts.hit_rate();
-        match self.ready.card {
+        match self.planned.card {
             Some(_) => Bytes((self.traffic.experts.0 as f64 * misses) as u64),
             None => self.traffic.total(),
         }
@@ -102,15 +101,15 @@ impl<'a> Findings<'a> {
 
     /// The measured rate of the memory that holds the dense weights.
     pub fn memory(&self) -> Option<Bandwidth> {
-        match self.ready.card {
+        match self.planned.card {
             Some(_) => self.meters.card.map(|card| card.memory),
             None => self.meters.ram,
         }
     }
 
     fn forecast(&self, rows: Tokens, depth: Tokens) -> f64 {
-        let Ready { plan, basis, .. } = self.ready;
-        Rates::LODGER.tokens_per_second(plan, &basis.shape, &self.machine, rows, depth)
+        let PlannedModel { plan, spec, .. } = self.planned;
+        Rates::LODGER.tokens_per_second(plan, spec, &self.machine, rows, depth)
     }
 }
 

@@ -10,8 +10,8 @@ use super::stages;
 impl Findings<'_> {
     /// The whole report.
     pub fn json(&self, kept: &Kept) -> Value {
-        let Self { ready, trial, traffic, meters, .. } = self;
-        let (prefill, decode, plan) = (self.prefill(), self.decode(), &ready.plan);
+        let Self { planned, trial, traffic, meters, .. } = self;
+        let (prefill, decode, plan) = (self.prefill(), self.decode(), &planned.plan);
         let gbs = |rate: Option<Bandwidth>| rate.map(|rate| rate.0);
         let (in_ram, [kernels, prefill_kernels]) = (self.bytes_from_ram(), self.kernels());
         let card = plan.cards.first().map(|card| {
@@ -22,7 +22,7 @@ impl Findings<'_> {
                 "link_gbs": gbs(meters.card.and_then(|card| card.link)),
                 "planned_bytes": card.total,
                 "used_bytes": meters.used,
-                "cached_experts": plan.experts_while_answering(&ready.basis.shape, trial.depth),
+                "cached_experts": plan.experts_while_answering(&planned.spec, trial.depth),
             })
         });
         json!({
@@ -47,15 +47,15 @@ impl Findings<'_> {
             "card": card,
             "ram": { "decode_gbs": gbs(self.reading(in_ram)), "memory_gbs": gbs(meters.ram) },
             "model": {
-                "name": ready.basis.shape.name,
-                "path": ready.file.path().to_string_lossy(),
-                "bytes": ready.file.file_bytes(),
-                "layers": ready.blueprint.layers.len(),
-                "total_experts": ready.blueprint.total_experts(),
+                "name": planned.spec.name,
+                "path": planned.file.path().to_string_lossy(),
+                "bytes": planned.file.file_bytes(),
+                "layers": planned.network.layers.len(),
+                "total_experts": planned.network.total_experts(),
             },
             "twin": self.twin,
             "verdict": plan.verdict,
-            "threads": ready.threads,
+            "threads": planned.threads,
             "workload": {
                 "context": plan.workload.context,
                 "kv": plan.workload.kv,

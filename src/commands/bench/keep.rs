@@ -1,14 +1,14 @@
 //! Which measurements are fit to correct later plans, and saving those.
 
 use anyhow::Result;
+use lodger::Switches;
+use lodger::home::calibration::{self, Sample};
 use lodger_hardware_db::Description;
 use lodger_planner::{Bytes, Tokens, Verdict};
 use lodger_runtime::{Features, Isa, blank_norm};
 use lodger_twin::Skew;
 
 use super::findings::{Findings, Test};
-use crate::calibration::{self, Sample};
-use crate::load::switches::{self, Switches};
 
 /// Less than this a token, and a model runs from caches, or times little but fixed costs.
 const LEAST_IN_LAYERS: Bytes = Bytes::mib(192);
@@ -41,24 +41,24 @@ pub fn offer(findings: &Findings, description: &Description, no_save: bool) -> R
             ..Kept::default()
         });
     }
-    let (Findings { ready, trial, machine, .. }, mut notes) = (findings, Vec::new());
+    let (Findings { planned, trial, machine, .. }, mut notes) = (findings, Vec::new());
     let mut sample = |phase: &str, test: Option<Test>, length: Tokens, least: Tokens| {
         let test @ Test { measured, forecast } = test?;
         if let Some(flaw) = flaw_of_test(test, length, least, findings.meters.was_quiet) {
             notes.push(format!("the speed of {phase} is not saved for later plans: {flaw}"));
             return None;
         }
-        let model = ready.basis.shape.name.clone();
+        let model = planned.spec.name.clone();
         Some(Sample { model, measured_tps: measured.median(), forecast_tps: forecast, quiet: true })
     };
-    let rows = trial.prompt.min(ready.plan.workload.batch);
+    let rows = trial.prompt.min(planned.plan.workload.batch);
     let prefill = sample("reading", findings.prefill(), rows, LEAST_ROWS);
     let decode = sample("answering", findings.decode(), trial.reply, LEAST_REPLY);
 
     let mut kept = Kept { decode: decode.is_some(), prefill: prefill.is_some(), notes };
     if kept.decode || kept.prefill {
-        let card = ready.card.and(machine.card()).and_then(|card| card.uuid.clone());
-        let offloads = ready.plan.verdict == Verdict::Offload;
+        let card = planned.card.and(machine.card()).and_then(|card| card.uuid.clone());
+        let offloads = planned.plan.verdict == Verdict::Offload;
         let note = match calibration::save(card, offloads, &machine.host, decode, prefill) {
             Ok(path) => {
                 format!("later plans will use this; delete {} to undo that", path.display())
@@ -75,28 +75,28 @@ pub fn offer(findings: &Findings, description: &Description, no_save: bool) -> R
 
 /// Why this run says little about other models on this machine, if it does.
 fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<String>> {
-    let Findings { ready, trial, traffic, twin, machine, .. } = findings;
-    let (in_layers, on_card) = (traffic.layers + traffic.experts, ready.card.is_some());
+    let Findings { planned, trial, traffic, twin, machine, .. } = findings;
+    let (in_layers, on_card) = (traffic.layers + traffic.experts, planned.card.is_some());
     let has_odd_skew = twin.as_ref().is_some_and(|twin| twin.skew != Skew::TYPICAL);
     let flaws = [
         (!trial.warms_up, "there was no warm-up".to_owned()),
-        (blank_norm(&ready.file, &ready.blueprint).is_some(), "the file is not filled".to_owned()),
+        (blank_norm(&planned.file, &planned.network).is_some(), "the file is not filled".to_owned()),
         (trial.depth > DEEPEST, format!("the depth is over {DEEPEST}")),
         (
             !calibration::is_this_machine(description, machine),
             "--ram-speed and --os describe another machine".to_owned(),
         ),
         (
-            on_card && ready.basis.request.cached_experts.is_some(),
+            on_card && planned.request.cached_experts.is_some(),
             "the number of cached experts was set".to_owned(),
         ),
         (
             on_card && Switches::read()?.features != Features::ALL,
-            format!("{} is set", switches::DISABLE),
+            format!("{} is set", Switches::DISABLE),
         ),
-        (Switches::read()?.isa != Isa::best(), format!("{} is set", switches::CPU)),
+        (Switches::read()?.isa != Isa::best(), format!("{} is set", Switches::CPU)),
         (
-            ready.plan.verdict == Verdict::Offload && has_odd_skew,
+            planned.plan.verdict == Verdict::Offload && has_odd_skew,
             format!("plans assume a skew of {}", Skew::TYPICAL),
         ),
         (

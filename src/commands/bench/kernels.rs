@@ -4,9 +4,10 @@ use lodger_planner::{CardPass, Stage};
 use lodger_runtime::{KernelTime, Timing};
 use serde::Serialize;
 
-use super::show::heads;
+use super::figures::heads;
 use super::stages::names;
-use crate::report::screen::{self, right, tabled};
+use crate::report::screen::{self, right};
+use crate::report::tabled;
 
 /// All of a pass's launches of one kernel in one stage.
 #[derive(Serialize)]

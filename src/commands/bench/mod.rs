@@ -1,5 +1,7 @@
 //! `lodger bench`: a model's speed on this machine, beside its forecast.
 
+mod context;
+mod figures;
 mod findings;
 mod json;
 mod keep;
@@ -13,13 +15,15 @@ mod twin_file;
 
 use std::num::NonZeroU32;
 
-use anyhow::{Result, anyhow, ensure};
-use lodger_planner::{PlanError, Tokens};
+use anyhow::{Result, ensure};
+use lodger::Switches;
+use lodger::home::ram_rate;
+use lodger_planner::Tokens;
 use lodger_runtime::{Engine, Measurement, Sampling, Trial};
 
 use super::Outcome;
-use crate::request::LoadArgs;
-use crate::{load, output, progress, ram_rate};
+use crate::options::LoadArgs;
+use crate::{listener, output, progress};
 use findings::Findings;
 use meters::Meters;
 use twin::TwinArgs;
@@ -84,34 +88,32 @@ pub struct Args {
 /// Whatever can be refused is refused before a twin is written or a weight is loaded.
 pub fn run(mut args: Args) -> Result<Outcome> {
     let trial = args.trial()?;
-    load::switches::Switches::read()?;
+    Switches::read()?;
     args.load.workload.make_room_for(trial.context());
-    let explain = |error| blame_the_tests(error, &trial);
-    match twin::stand_in(&mut args, &trial).map_err(explain)? {
+    let explain = |error| context::blame_the_tests(error, &trial);
+    match args.twin.stand_in(&mut args.load, &trial).map_err(explain)? {
         Outcome::Yes => {}
         other => return Ok(other),
     }
-    let Some(mut ready) = load::plan_from_disk(&args.load).map_err(explain)? else {
-        return Ok(Outcome::DoesNotFit);
-    };
-    check_context(&trial, ready.plan.workload.context)?;
+    let mut planned = args.load.planned(&listener::showing()).map_err(explain)?;
+    context::check(&trial, planned.plan.workload.context)?;
     if args.passes {
-        return passes::run(&mut ready, &trial, args.json).map(|()| Outcome::Yes);
+        return passes::run(&mut planned, &trial, args.json).map(|()| Outcome::Yes);
     }
-    let sampling = Sampling::recommended(ready.file.metadata())?;
+    let sampling = Sampling::recommended(planned.file.metadata())?;
 
     if !args.no_save {
         ram_rate::check_again();
     }
-    let mut meters = Meters::before_loading(&ready)?;
-    let mut engine = load::engine(&mut ready)?;
-    let measurement = meters.watch(&ready, || measure(&trial, &mut engine, sampling))?;
-    meters.after_running(&ready);
-    output::warn(&engine.take_warnings());
+    let mut meters = Meters::before_loading(&planned);
+    let mut engine = planned.load_engine()?;
+    let measurement = meters.watch(&planned, || measure(&trial, &mut engine, sampling))?;
+    meters.after_running(&planned);
+    output::warn(engine.take_warnings());
     drop(engine);
 
     let description = args.load.machine.description()?;
-    let findings = Findings::new(&ready, &description, trial, measurement, meters)?;
+    let findings = Findings::new(&planned, &description, trial, measurement, meters)?;
     let kept = keep::offer(&findings, &description, args.no_save)?;
     if args.json {
         output::print_json(&findings.json(&kept))?;
@@ -130,30 +132,8 @@ impl Args {
     }
 }
 
-fn check_context(trial: &Trial, context: Tokens) -> Result<()> {
-    ensure!(
-        trial.context() <= context,
-        "the tests need {} tokens of context, and there are {context}; \
-         lower --depth, -p or -n, or plan with a longer --ctx",
-        trial.context()
-    );
-    Ok(())
-}
-
-/// The planner's advice is a shorter `--ctx`, which the user need not have given.
-fn blame_the_tests(error: anyhow::Error, trial: &Trial) -> anyhow::Error {
-    match error.downcast_ref() {
-        Some(&PlanError::ContextTooLong { limit, .. }) if trial.context() > limit => anyhow!(
-            "the tests need {} tokens of context, and the model's limit is {limit}; \
-             lower --depth, -p or -n",
-            trial.context()
-        ),
-        _ => error,
-    }
-}
-
 fn measure(trial: &Trial, engine: &mut Engine, sampling: Sampling) -> Result<Measurement> {
-    let bar = progress::bar("{msg} {wide_bar} {pos} of {len} tokens")?;
+    let bar = progress::bar("{msg} {wide_bar} {pos} of {len} tokens");
     Ok(trial.run(engine, sampling, |doing, done, total| {
         if done == 0 {
             bar.set_length(total);

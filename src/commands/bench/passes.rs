@@ -1,40 +1,41 @@
 //! `lodger bench --passes`: what drafts and diffusion cost here, and when each would pay.
 
 use anyhow::{Result, ensure};
+use lodger::PlannedModel;
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
 use lodger_runtime::{PassCost, PassCosts, PreviewWeights, Trial};
 use serde_json::{Value, json};
 
-use super::show::heads;
-use crate::report::screen::{self, right, tabled};
-use crate::request::Ready;
-use crate::{load, output, progress};
+use super::figures::heads;
+use crate::report::screen::{self, right};
+use crate::report::tabled;
+use crate::{output, progress};
 
-pub fn run(ready: &mut Ready, trial: &Trial, as_json: bool) -> Result<()> {
+pub fn run(planned: &mut PlannedModel, trial: &Trial, as_json: bool) -> Result<()> {
     ensure!(
-        ready.plan.workload.tentative > Tokens(1),
+        planned.plan.workload.tentative > Tokens(1),
         "this plan has no such passes; leave out --decode and --block"
     );
-    let mut engine = load::engine(ready)?;
-    if ready.blueprint.geometry.preview.is_some() {
+    let mut engine = planned.load_engine()?;
+    if planned.network.geometry.preview.is_some() {
         // A file without the real weights takes as long with any others.
-        let own = PreviewWeights::find(&ready.file, &ready.blueprint, |_| None);
-        let weights = own.unwrap_or_else(|_| PreviewWeights::placeholder(&ready.blueprint));
-        let mask = ready.file.metadata().uint("tokenizer.ggml.mask_token_id")?;
+        let own = PreviewWeights::find(&planned.file, &planned.network, |_| None);
+        let weights = own.unwrap_or_else(|_| PreviewWeights::placeholder(&planned.network));
+        let mask = planned.file.metadata().uint("tokenizer.ggml.mask_token_id")?;
         engine.enable_previews(&weights, TokenId(mask.unwrap_or(0) as u32))?;
     }
-    let notice = progress::notice("Timing the passes".into())?;
+    let notice = progress::notice("Timing the passes");
     let costs = PassCosts::measure(&mut engine, trial.depth, trial.repetitions)?;
     drop(notice);
     Ok(if as_json {
-        output::print_json(&json(ready, &costs))
+        output::print_json(&json(planned, &costs))
     } else {
         output::print(text(&costs))
     }?)
 }
 
-fn json(ready: &Ready, costs: &PassCosts) -> Value {
+fn json(planned: &PlannedModel, costs: &PassCosts) -> Value {
     let pass = |cost: &PassCost| {
         let breaks_even = json!({
             "lookup": cost.lookup_breaks_even(),
@@ -44,7 +45,7 @@ fn json(ready: &Ready, costs: &PassCosts) -> Value {
         json!({"rows": cost.rows, "verify": cost.verify, "preview": cost.preview, "breaks_even": breaks_even})
     };
     json!({
-        "model": ready.file.path().to_string_lossy(),
+        "model": planned.file.path().to_string_lossy(),
         "plain_seconds": costs.plain_seconds,
         "passes": Value::from_iter(costs.passes.iter().map(pass)),
     })

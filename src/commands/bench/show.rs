@@ -1,13 +1,14 @@
 //! A measurement, for people.
 
 use comfy_table::{Cell, CellAlignment};
-use lodger_planner::{Bandwidth, Bytes, Workload};
+use lodger::printable;
+use lodger_planner::{Bytes, Workload};
 
+use super::figures::{heads, rate};
 use super::findings::{Findings, Test};
 use super::{kernels, stages};
-use crate::output::printable;
-use crate::report::screen::{self, bold, faint, right, tabled, titled};
-use crate::report::speed;
+use crate::report::screen::{self, bold, faint, right, titled};
+use crate::report::{speed, tabled};
 
 impl Findings<'_> {
     /// The whole report, with the speeds first.
@@ -25,20 +26,20 @@ impl Findings<'_> {
     }
 
     fn heading(&self) -> String {
-        let ready = self.ready;
-        let (layers, bytes) = (ready.blueprint.layers.len(), ready.file.file_bytes());
-        let experts = ready.blueprint.geometry.experts.count;
-        let Workload { context, kv, batch, .. } = ready.plan.workload;
-        let device = ready.plan.cards.first().map_or("The CPU", |card| &card.name);
+        let planned = self.planned;
+        let (layers, bytes) = (planned.network.layers.len(), planned.file.file_bytes());
+        let experts = planned.network.geometry.experts.count;
+        let Workload { context, kv, batch, .. } = planned.plan.workload;
+        let device = planned.plan.cards.first().map_or("The CPU", |card| &card.name);
         let mut heading = screen::list();
-        heading.add_row([bold(printable(&ready.basis.shape.name))]);
+        heading.add_row([bold(printable(&planned.spec.name))]);
         heading.add_row([format!("{bytes}; layers: {layers}, with {experts} experts each")]);
         heading.add_rows(self.twin.iter().map(|twin| {
             [format!("Skew: {} of uses go to the busiest fifth of the experts", twin.skew)]
         }));
         heading.add_row([printable(&format!(
             "{device}, --threads {}: {context} context, {kv} KV, batch {batch}",
-            ready.threads
+            planned.threads
         ))]);
         heading.trim_fmt()
     }
@@ -86,7 +87,7 @@ impl Findings<'_> {
     }
 
     fn card(&self) -> Option<String> {
-        let (ledger, mut list) = (self.ready.plan.cards.first()?, screen::list());
+        let (ledger, mut list) = (self.planned.plan.cards.first()?, screen::list());
         let hits = |rate: f64| format!("{:.1}% of the experts used in answering", 100.0 * rate);
         let link = self.meters.card.and_then(|card| card.link);
         for (name, text) in [
@@ -100,19 +101,5 @@ impl Findings<'_> {
             list.add_rows(text.map(|text| [name.to_owned(), text]));
         }
         (!list.is_empty()).then(|| titled("The card", &list))
-    }
-}
-
-/// The heads of columns of figures.
-pub fn heads<const N: usize>(labels: [&str; N]) -> [Cell; N] {
-    labels.map(|label| faint(label).set_alignment(CellAlignment::Right))
-}
-
-/// GB/s without the unit, or a dash.
-pub fn rate(rate: Option<Bandwidth>) -> String {
-    match rate {
-        None => "-".to_owned(),
-        Some(Bandwidth(rate @ ..99.95)) => format!("{rate:.1}"),
-        Some(Bandwidth(rate)) => format!("{rate:.0}"),
     }
 }

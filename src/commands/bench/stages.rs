@@ -6,8 +6,9 @@ use lodger_planner::{Bandwidth, Bytes};
 use lodger_runtime::{Stage, Timing};
 use serde_json::{Value, json};
 
-use super::show::{heads, rate};
-use crate::report::screen::{self, right, tabled};
+use super::figures::{heads, rate};
+use crate::report::screen::{self, right};
+use crate::report::tabled;
 
 /// A row for each stage; nothing if none was timed.
 pub fn table(stages: &[Timing]) -> Option<String> {

@@ -1,17 +1,16 @@
 //! Deciding whether a twin stands in for the model, and which.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
+use lodger::{ModelSource, home, misfit};
 use lodger_model::Spec;
 use lodger_planner::Situation;
-use lodger_presets::Named;
 use lodger_runtime::Trial;
 use lodger_twin::{Options, Skew, Twin};
 
-use super::{Args, check_context, twin_file};
+use super::{context, twin_file};
 use crate::commands::Outcome;
-use crate::model::Shelf;
-use crate::report::misfit;
-use crate::{home, output};
+use crate::options::LoadArgs;
+use crate::{listener, output};
 
 /// Any of these asks for a twin, even of a preset that is on disk.
 #[derive(Debug, clap::Args)]
@@ -44,55 +43,49 @@ impl TwinArgs {
             Options { layers, experts, vocabulary, skew: skew.unwrap_or_default(), seed: 0 };
         (skew.is_some() || options != Options::default()).then_some(options)
     }
-}
 
 /// If the model is a preset that is not on disk, replaces it by the path of its twin.
-pub fn stand_in(args: &mut Args, trial: &Trial) -> Result<Outcome> {
-    let (library, options) = (home::library()?, args.twin.options());
-    let Some(name) = args.load.model.as_deref().filter(|_| args.load.plan.is_none()) else {
+pub fn stand_in(&self, load: &mut LoadArgs, trial: &Trial) -> Result<Outcome> {
+    let (presets, options) = (home::presets()?, self.options());
+    let Some(name) = load.model.as_deref().filter(|_| load.plan.is_none()) else {
         return Ok(Outcome::Yes);
     };
-    if name.is_file() || library.find(&name.to_string_lossy())?.is_none() {
-        if options.is_some() {
-            // A mistyped name has a better message.
-            Shelf::of(name, &library)?;
-            bail!(
-                "a twin is made from a preset, and {} is none; \
-                 leave out --skew and the --twin options",
-                name.display()
-            );
-        }
+    let is_preset = !name.is_file() && presets.find(&name.to_string_lossy())?.is_some();
+    if !is_preset && options.is_none() {
         return Ok(Outcome::Yes);
     }
+    // A mistyped name has a better message.
+    let source = ModelSource::resolve(name, &listener::showing())?;
+    ensure!(
+        is_preset,
+        "a twin is made from a preset, and {} is none; leave out --skew and the --twin options",
+        name.display()
+    );
 
-    let (machine, request) = (args.load.machine_here()?, args.load.request());
-    let shelf = Shelf::of(name, &library)?;
-    let model = shelf.model(shelf.choose(&machine, &request)?.0)?;
-    let preset = match library.find(&model.label)? {
-        Some(Named::Preset(preset)) if model.file.is_none() || options.is_some() => preset,
-        _ => return Ok(Outcome::Yes),
+    let asked = load.request()?;
+    let (machine, request) = (asked.machine_here()?, asked.plan_request());
+    let model = source.best(&machine, &request)?;
+    let Some(preset) = source.preset(model).filter(|_| model.file.is_none() || options.is_some()) else {
+        return Ok(Outcome::Yes);
     };
     let twin = Twin::of(preset, options.unwrap_or_default())
         .with_context(|| format!("cannot use {}", model.label))?;
 
-    let shape = &Spec::read(&twin.metadata, &twin.blueprint.tensors)?;
-    let plan = &request.plan(shape, &machine)?;
-    check_context(trial, plan.workload.context)?;
+    let spec = &Spec::read(&twin.metadata, &twin.blueprint.tensors)?;
+    let plan = &request.plan(spec, &machine).map_err(lodger::Error::Plan)?;
+    context::check(trial, plan.workload.context)?;
     if !plan.fits() {
         let situation =
-            Situation { spec: shape, machine: &machine, request, plan, depth: trial.depth };
-        output::note(format!(
-            "{} does not fit: {}\n{} A twin with fewer --twin-layers is smaller.",
-            model.label,
-            misfit::shortage(plan),
-            misfit::advice(&situation.remedies())
-        ));
+            Situation { spec, machine: &machine, request, plan, depth: trial.depth };
+        let misfit = misfit::explain(&model.label, plan, &situation.remedies());
+        output::note(format!("{misfit} A twin with fewer --twin-layers is smaller."));
         return Ok(Outcome::DoesNotFit);
     }
-    if args.twin.skew.is_some_and(|asked| asked != twin.label.skew) {
-        output::warn(&[format!("so few experts reach a skew of only {}", twin.label.skew)]);
+    if self.skew.is_some_and(|asked| asked != twin.label.skew) {
+        output::warn([format!("so few experts reach a skew of only {}", twin.label.skew)]);
     }
     let Some(path) = twin_file::provide(&twin)? else { return Ok(Outcome::Interrupted) };
-    args.load.model = Some(path);
+    load.model = Some(path);
     Ok(Outcome::Yes)
+}
 }

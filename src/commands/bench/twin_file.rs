@@ -56,7 +56,7 @@ fn file_name(Twin { label, blueprint, .. }: &Twin) -> String {
 fn lock(folder: &Path) -> Result<File> {
     fs::create_dir_all(folder)?;
     let lock = File::create(folder.join("lock"))?;
-    let _notice = progress::notice("Waiting for another lodger to finish its twin".into())?;
+    let _notice = progress::notice("Waiting for another lodger to finish its twin");
     // Some network file systems have no locks.
     let _ = lock.lock();
     whole_file::sweep_own(folder);
@@ -80,7 +80,7 @@ fn write(twin: &Twin, folder: &Path, path: &Path) -> Result<bool> {
         }
     })
     .context("cannot listen for Ctrl-C")?;
-    let bar = progress::bar("Writing {wide_bar} {binary_bytes} of {binary_total_bytes}")?;
+    let bar = progress::bar("Writing {wide_bar} {binary_bytes} of {binary_total_bytes}");
     bar.set_length(size.0);
     WRITING.store(true, Relaxed);
     let outcome = whole_file::write(path, |file| {

@@ -1,12 +1,11 @@
 //! Examining a card.
 
-use anyhow::Result;
+use lodger::home::passed_checks;
 use lodger_planner::{Bytes, KvType};
 use lodger_runtime::self_check::{self, Failure, Miniature};
 use lodger_runtime::{CardInfo, Error, Features};
 use serde::Serialize;
 
-use crate::load::passed;
 use crate::progress;
 
 /// About what a large model's plan pins.
@@ -41,13 +40,13 @@ pub struct Check {
 
 impl Card {
     /// Runs the self-check on every type. A card that fails loses the passes that it had on record.
-    pub fn examine(info: &CardInfo, features: Features) -> Result<Self> {
+    pub fn examine(info: &CardInfo, features: Features) -> Self {
         let (free, pinning_refused) =
             (info.id.free_memory().ok(), info.id.try_pinning(PINNED).err());
         let (mut checks, mut warnings, mut unchecked) = (Vec::new(), Vec::new(), None);
         for miniature in Miniature::of_every_type() {
             let (weights, kv) = miniature.kinds();
-            let _notice = progress::notice(format!("Checking {weights} on the {}", info.name))?;
+            let _notice = progress::notice(&format!("Checking {weights} on the {}", info.name));
             let outcome = self_check::run(&miniature, info.id, features);
             if let Err(
                 Failure::Reference(obstacle) | Failure::Card(obstacle @ Error::OutOfVram(_)),
@@ -66,12 +65,12 @@ impl Card {
             warnings.extend(outcome.unwrap_or_default().warnings);
         }
         if checks.iter().any(|check| !check.passed) {
-            passed::forget(&info.uuid);
+            passed_checks::forget(&info.uuid);
         }
         warnings.sort();
         warnings.dedup();
         let pinning_refused = pinning_refused.map(|error| error.cause());
-        Ok(Self {
+        Self {
             name: info.name.clone(),
             total: info.total,
             free,
@@ -79,6 +78,6 @@ impl Card {
             checks,
             unchecked,
             warnings,
-        })
+        }
     }
 }

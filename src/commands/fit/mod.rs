@@ -1,17 +1,17 @@
 //! `lodger fit`: a model's quants against contexts or cards.
 
-mod show;
+mod grid;
 
 use anyhow::Result;
+use lodger::{Query, Surroundings};
 use lodger_hardware_db::{Description, GpuChoice};
 use lodger_planner::units::parse_size;
-use lodger_planner::{Assumption, Forecast, Machine, Plan, PlanRequest, Tokens, Verdict};
+use lodger_planner::{Assumption, Forecast, PlanRequest, Tokens, Verdict};
 
 use super::Outcome;
-use crate::machine::Surroundings;
-use crate::model::{Model, Shelf};
 use crate::options::Question;
-use crate::{home, output};
+use crate::output;
+use grid::{Column, Fit, Grid};
 
 /// The contexts that are compared unless others are named, as far as the model goes.
 const USUAL_CONTEXTS: [Tokens; 3] = [Tokens(8 << 10), Tokens(32 << 10), Tokens(128 << 10)];
@@ -39,62 +39,37 @@ pub struct Args {
     question: Question,
 }
 
-/// A machine and a context.
-struct Column {
-    name: String,
-    machine: Machine,
-    context: Option<Tokens>,
-}
-
-/// One file under one column.
-struct Fit {
-    plan: Plan,
-    forecast: Option<Forecast>,
-    /// The longest context that fits that machine.
-    longest: Option<Tokens>,
-}
-
-/// The whole answer.
-struct Grid<'a> {
-    /// Whether the columns are machines, and not contexts.
-    compares_cards: bool,
-    columns: Vec<Column>,
-    rows: Vec<(&'a Model, Vec<Fit>)>,
-    assumptions: Vec<Assumption>,
-}
-
 /// Prints the table. The answer is yes if anything in it fits.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (question, library) = (&args.question, home::library()?);
-    let shelf = Shelf::of(&question.model, &library)?;
-    let (models, mut warnings) = (shelf.asked_for()?, shelf.warnings());
-    let request = question.request()?;
-    let limit = models.iter().map(|model| model.shape.context_limit).min().unwrap_or_default();
+    let source = args.question.source()?;
+    let (models, mut warnings) = (source.asked_for()?, source.warnings());
+    let query @ Query { request, depth, .. } = &args.question.query(None)?;
+    let limit = models.iter().map(|model| model.spec.context_limit).min().unwrap_or_default();
 
     let mut assumptions = Vec::new();
-    let columns = columns(args, &request, limit, &mut assumptions)?;
+    let columns = columns(args, query, limit, &mut assumptions)?;
     let compares_cards = !args.cards.is_empty();
     let mut rows = Vec::new();
     for model in models {
         let mut fits: Vec<Fit> = Vec::new();
         for Column { machine, context, .. } in &columns {
-            let plan = PlanRequest { context: *context, ..request }.plan(&model.shape, machine)?;
-            let depth = question.depth.min(plan.workload.context);
+            let plan = PlanRequest { context: *context, ..*request }.plan(&model.spec, machine)?;
+            let depth = (*depth).min(plan.workload.context);
             let longest = match fits.first().filter(|_| !compares_cards) {
                 Some(same_machine) => same_machine.longest,
-                None => PlanRequest { context: None, ..request }.longest_context(
-                    &model.shape,
+                None => PlanRequest { context: None, ..*request }.longest_context(
+                    &model.spec,
                     machine,
                     Verdict::Cpu,
                 ),
             };
             fits.push(Fit {
-                forecast: Forecast::of(&plan, &model.shape, machine, depth)?,
+                forecast: Forecast::of(&plan, &model.spec, machine, depth)?,
                 plan,
                 longest,
             });
         }
-        add_new(&mut warnings, model.shape.guesses.iter().cloned());
+        add_new(&mut warnings, model.spec.guesses.iter().cloned());
         rows.push((model, fits));
     }
 
@@ -110,11 +85,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 fn columns(
     args: &Args,
-    request: &PlanRequest,
+    Query { machine: said, request, .. }: &Query,
     limit: Tokens,
     assumptions: &mut Vec<Assumption>,
 ) -> Result<Vec<Column>> {
-    let said = args.question.machine.description()?;
     let surroundings = Surroundings::probe(&said.gpu)?;
     let mut resolve = |description: &Description| {
         let resolved = surroundings.resolve(description)?;
@@ -123,7 +97,7 @@ fn columns(
     };
     if !args.cards.is_empty() {
         let column = |name: &String| {
-            let machine = resolve(&described(name, &said)?)?;
+            let machine = resolve(&described(name, said)?)?;
             Ok(Column { name: name.trim().to_owned(), machine, context: request.context })
         };
         return args.cards.iter().map(column).collect();
@@ -134,7 +108,7 @@ fn columns(
         (None, named) => named.to_vec(),
     };
     contexts.dedup();
-    let machine = resolve(&said)?;
+    let machine = resolve(said)?;
     let column = |context: Tokens| Column {
         name: context.to_string(),
         machine: machine.clone(),

@@ -13,9 +13,8 @@ use lodger_chat::{Conversation, Message, Tokenizer};
 use lodger_runtime::Finish;
 
 use super::Outcome;
-use crate::load;
-use crate::options::{DecodingArgs, ReplyArgs, SamplingArgs, TokenList};
-use crate::request::LoadArgs;
+use crate::listener;
+use crate::options::{DecodingArgs, LoadArgs, ReplyArgs, SamplingArgs, TokenList};
 use speaker::{Input, Speaker};
 
 /// The arguments of `lodger run`.
@@ -62,10 +61,8 @@ pub struct Args {
 /// Whatever can be refused is refused before the weights are loaded.
 pub fn run(args: &Args) -> Result<Outcome> {
     let prompt = prompt::gather(args.prompt.as_deref(), args.file.as_deref())?;
-    let Some(mut ready) = load::plan(&args.load)? else {
-        return Ok(Outcome::DoesNotFit);
-    };
-    let metadata = ready.file.metadata();
+    let mut planned = args.load.planned(&listener::asking())?;
+    let metadata = planned.file.metadata();
     let tokenizer = Tokenizer::from_metadata(metadata)?;
     let mut conversation = Conversation {
         messages: args.system.iter().map(Message::system).collect(),
@@ -79,18 +76,18 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }
         (Some(text), _) => {
             conversation.messages.push(Message::user(text));
-            Input::Chat(args.reply.template(&ready.file)?.prompt(&conversation, &tokenizer)?)
+            Input::Chat(args.reply.template(&planned.file)?.prompt(&conversation, &tokenizer)?)
         }
         (None, None) => {
-            let template = args.reply.template(&ready.file)?;
+            let template = args.reply.template(&planned.file)?;
             return chat::hold(
                 conversation,
                 &template,
-                Speaker::load(&mut ready, &tokenizer, args)?,
+                Speaker::load(&mut planned, &tokenizer, args)?,
             );
         }
     };
-    lodger_runtime::check_prompt(input.tokens(), &ready.blueprint, &ready.plan.workload)?;
-    let said = Speaker::load(&mut ready, &tokenizer, args)?.answer(&input)?;
+    lodger_runtime::check_prompt(input.tokens(), &planned.network, &planned.plan.workload)?;
+    let said = Speaker::load(&mut planned, &tokenizer, args)?.answer(&input)?;
     Ok(if said.finish == Finish::Interrupted { Outcome::Interrupted } else { Outcome::Yes })
 }

@@ -43,7 +43,7 @@ fn stdin_speaks() -> bool {
         sender.send(io::stdin().lock().fill_buf().is_ok_and(|it| !it.is_empty()))
     });
     receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
-        output::warn(&[format!(
+        output::warn([format!(
             "going on without stdin, which has been silent for {} s; \
              -f - waits for it, and </dev/null does not",
             PATIENCE.as_secs()

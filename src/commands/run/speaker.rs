@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
+use lodger::home::profile::ProfileFile;
+use lodger::{PlannedModel, Previews};
 use lodger_chat::{Prompt, ReplyStream, Tokenizer};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
@@ -17,9 +19,6 @@ use serde::Serialize;
 use super::Args;
 use super::transcript::Transcript;
 use crate::commands::INTERRUPTED;
-use crate::load::Previews;
-use crate::profile::ProfileFile;
-use crate::request::Ready;
 use crate::{aftermath, output, progress};
 
 /// A progress bar for a prompt no longer than this would only flicker.
@@ -77,14 +76,14 @@ pub struct Speaker<'a> {
 }
 
 impl<'a> Speaker<'a> {
-    pub fn load(ready: &mut Ready, tokenizer: &'a Tokenizer, args: &'a Args) -> Result<Self> {
-        let sampling = args.sampling.over(Sampling::recommended(ready.file.metadata())?);
-        let decoding = args.decoding.under(&ready.basis.request)?;
-        let engine = Previews::find(ready, tokenizer.mask_token())?.engine(ready)?;
+    pub fn load(planned: &mut PlannedModel, tokenizer: &'a Tokenizer, args: &'a Args) -> Result<Self> {
+        let sampling = args.sampling.over(Sampling::recommended(planned.file.metadata())?);
+        let decoding = args.decoding.under(&planned.request)?;
+        let engine = Previews::find(planned, tokenizer.mask_token())?.engine(planned)?;
         // One answer has no later turn to keep anything for.
         let is_chat = args.prompt.is_none() && args.file.is_none() && args.tokens.is_none();
         let cache = if is_chat {
-            PromptCache::new(ready.plan.prompt_cache())
+            PromptCache::new(planned.plan.prompt_cache())
         } else {
             PromptCache::default()
         };
@@ -96,7 +95,7 @@ impl<'a> Speaker<'a> {
         })
         .context("cannot listen for Ctrl-C")?;
         let allowed = TokenMask::barring(tokenizer.mask_token());
-        let profile_file = ProfileFile::of(&ready.file);
+        let profile_file = ProfileFile::of(&planned.file);
         Ok(Self { tokenizer, args, session, sampling, decoding, allowed, profile_file })
     }
 
@@ -122,7 +121,7 @@ impl<'a> Speaker<'a> {
         let mut terminal = Terminal {
             stream,
             transcript: Transcript::new(!self.args.json),
-            bar: progress::bar("Reading {wide_bar} {pos} of {len} tokens")?,
+            bar: progress::bar("Reading {wide_bar} {pos} of {len} tokens"),
             allowed: &self.allowed,
         };
         SILENT.store(false, Relaxed);

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use lodger::printable;
 use lodger_chat::Piece;
 
 use crate::output;
@@ -55,7 +56,7 @@ impl Transcript {
         let mut stdout = io::stdout();
         // A carriage return could overwrite a terminal's line, but a file's line ends need it.
         let line_end = if stdout.is_terminal() { "" } else { "\r" };
-        let text = Vec::from_iter(answer.split('\r').map(output::printable)).join(line_end);
+        let text = Vec::from_iter(answer.split('\r').map(printable)).join(line_end);
         self.failure = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).err();
     }
 }

@@ -3,13 +3,14 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use lodger::{CommandLine, printable, printable_json};
 use lodger_hardware_db::Os;
 use lodger_planner::{Plan, Tokens};
 use serde_json::{Map, Value, json};
 
 use crate::output;
 use crate::report::{screen, view};
-use crate::shell::{Command, Shell};
+use crate::shell::Shell;
 
 /// The real key is never printed, as this output may go to a log.
 const YOUR_KEY: &str = "YOUR_KEY";
@@ -35,12 +36,12 @@ impl Directions {
         ];
         if self.as_json {
             let lines =
-                |commands: Vec<Command>| Value::from_iter(commands.iter().map(|it| shell.line(it)));
+                |commands: Vec<CommandLine>| Value::from_iter(commands.iter().map(|it| shell.line(it)));
             let agents =
                 Map::from_iter(agents.map(|(name, commands)| (name.to_owned(), lines(commands))));
             let all =
                 json!({"url": url, "model": self.model, "plan": view::of(plan), "agents": agents});
-            return output::print(output::printable_json(&all.to_string()));
+            return output::print(printable_json(&all.to_string()));
         }
         let mut text =
             format!("Listening on {url}; open that in a browser for a chat and live figures.");
@@ -48,7 +49,7 @@ impl Directions {
             let lines =
                 commands.iter().flat_map(|it| shell.lines(it, usize::from(screen::width()) - 2));
             let lines: String =
-                lines.map(|line| format!("\n  {}", output::printable(&line))).collect();
+                lines.map(|line| format!("\n  {}", printable(&line))).collect();
             text += &format!("\n\n{}{lines}", screen::title(name));
         }
         output::print(text + "\n")
@@ -73,7 +74,7 @@ impl Directions {
     }
 
     /// Unless it is told the context, it compacts too late.
-    fn claude_code(&self, Tokens(context): Tokens) -> Command {
+    fn claude_code(&self, Tokens(context): Tokens) -> CommandLine {
         let variables = vec![
             ("ANTHROPIC_BASE_URL", self.url()),
             ("ANTHROPIC_AUTH_TOKEN", self.key()),
@@ -83,10 +84,10 @@ impl Directions {
             // It does not count keep-alives, and would drop a stream during a long prefill.
             ("CLAUDE_STREAM_IDLE_TIMEOUT_MS", PATIENCE_MS.to_string()),
         ];
-        Command { variables, words: vec!["claude".into()] }
+        CommandLine { variables, words: vec!["claude".into()] }
     }
 
-    fn codex(&self, Tokens(context): Tokens) -> Command {
+    fn codex(&self, Tokens(context): Tokens) -> CommandLine {
         let provider = "model_providers.lodger";
         let settings = [
             format!("model_context_window={context}"),
@@ -97,7 +98,7 @@ impl Directions {
         let key_setting = self.needs_key.then(|| format!("{provider}.env_key=LODGER_API_KEY"));
         let settings =
             settings.into_iter().chain(key_setting).flat_map(|setting| ["-c".into(), setting]);
-        Command {
+        CommandLine {
             variables: Vec::from_iter(self.needs_key.then(|| ("LODGER_API_KEY", self.key()))),
             words: ["codex".into(), "-m".into(), self.model.clone()]
                 .into_iter()
@@ -107,15 +108,14 @@ impl Directions {
     }
 
     /// It reads the context from `/v1/models`.
-    fn hermes(&self) -> Vec<Command> {
+    fn hermes(&self) -> Vec<CommandLine> {
         let settings = [
             ("provider", "custom".into()),
             ("base_url", self.url() + "/v1"),
             ("default", self.model.clone()),
         ];
         let set = |(name, value): (&str, String)| {
-            let words = ["hermes", "config", "set", &format!("model.{name}"), &value];
-            Command { variables: Vec::new(), words: words.map(str::to_owned).into() }
+            CommandLine::of(&["hermes", "config", "set", &format!("model.{name}"), &value])
         };
         settings
             .into_iter()

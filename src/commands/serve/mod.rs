@@ -6,15 +6,15 @@ mod keeper;
 mod listening;
 
 use anyhow::{Context, Result};
+use lodger::Previews;
 use lodger_chat::Tokenizer;
 use lodger_gguf::Gguf;
 use lodger_runtime::Sampling;
 use lodger_server::Model;
 
 use super::Outcome;
-use crate::load::{self, Previews};
-use crate::options::{DecodingArgs, ReplyArgs, SamplingArgs};
-use crate::request::LoadArgs;
+use crate::listener;
+use crate::options::{DecodingArgs, LoadArgs, ReplyArgs, SamplingArgs};
 use agents::Directions;
 use keeper::Keeper;
 use listening::ListeningArgs;
@@ -50,15 +50,13 @@ pub struct Args {
 pub fn run(mut args: Args) -> Result<Outcome> {
     args.load.serving = true;
     let server = args.listening.bind()?;
-    let Some(ready) = load::plan(&args.load)? else {
-        return Ok(Outcome::DoesNotFit);
-    };
+    let planned = args.load.planned(&listener::asking())?;
     let (metadata, name) =
-        (ready.file.metadata(), args.alias.unwrap_or_else(|| name_of(&ready.file)));
+        (planned.file.metadata(), args.alias.unwrap_or_else(|| name_of(&planned.file)));
     let tokenizer = Tokenizer::from_metadata(metadata)?;
-    let previews = Previews::find(&ready, tokenizer.mask_token())?;
-    let mut model = Model::new(name.clone(), tokenizer, args.reply.template(&ready.file)?);
-    model.decoding = args.decoding.under(&ready.basis.request)?;
+    let previews = Previews::find(&planned, tokenizer.mask_token())?;
+    let mut model = Model::new(name.clone(), tokenizer, args.reply.template(&planned.file)?);
+    model.decoding = args.decoding.under(&planned.request)?;
     model.sampling = args.sampling.over(Sampling::recommended(metadata)?);
     (model.limit, model.thinking) = (args.reply.limit(), args.reply.thinking());
 
@@ -68,7 +66,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         needs_key: args.listening.has_key(),
         as_json: args.json,
     };
-    let (mut keeper, loaded) = Keeper::load(&args.load, ready, previews, directions)?;
+    let (mut keeper, loaded) = Keeper::load(planned, previews, directions)?;
     crate::log::detach().context("cannot start the server")?;
     server.run(model, loaded, &mut keeper).context("cannot start the server")?;
     Ok(Outcome::Yes)

@@ -1,14 +1,7 @@
-//! What a MODEL argument stands for.
-
-pub mod companions;
-mod download;
-mod local;
-#[path = "source.rs"]
-mod shelf;
+//! What a header or a preset says of a model.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
 use lodger_chat::ChatTemplate;
 use lodger_gguf::{Bytes, Gguf, Metadata, Role, TensorInfo, median_bits};
 use lodger_model::SpecError::{Accessory, Projector};
@@ -17,9 +10,8 @@ use lodger_planner::Identity;
 use lodger_presets::Preset;
 use lodger_runtime::Sampling;
 
-pub use download::{Absent, Download, connect, tell};
-pub use local::{MAGIC, is_at, projector};
-pub use shelf::Shelf;
+use crate::download::{Absent, Download};
+use crate::error::{Error, Result};
 
 const DRAFTER: &str = "this is a draft model, which runs only beside the model that it drafts for; \
                        give that model's file";
@@ -27,11 +19,11 @@ const ACCESSORY: &str = "this is a control vector or a bare vocabulary, and has 
                          weights; give the model's file";
 
 /// One file of a model, as far as a plan needs it. It need not be on this machine.
-pub struct Model {
+pub struct ModelInfo {
     /// Its name or path, as it would be typed.
     pub label: String,
     /// Its sizes and weights.
-    pub shape: Arc<Spec>,
+    pub spec: Arc<Spec>,
     /// The size of its file, or of all its shards.
     pub bytes: Bytes,
     /// The whole bits of most of its weights.
@@ -48,34 +40,36 @@ pub struct Model {
     pub is_estimated: bool,
     /// What is known of its quality.
     pub quality: Option<String>,
-    role: Role,
-    tensors: Vec<TensorInfo>,
+    pub(super) role: Role,
+    pub(super) tensors: Vec<TensorInfo>,
     /// Whether the real file must have just this size.
-    has_exact_size: bool,
+    pub(super) has_exact_size: bool,
 }
 
-impl Model {
-    fn from_header(
+impl ModelInfo {
+    pub(super) fn from_header(
         label: &str,
         metadata: &Metadata,
         tensors: Vec<TensorInfo>,
         bytes: Bytes,
     ) -> Result<Self> {
-        let read = || {
+        let read = || -> Result<_, Box<dyn std::error::Error>> {
             let role = Role::of(metadata, &tensors);
-            let mut shape = match (role, Spec::read(metadata, &tensors)) {
-                (Role::Drafter, Err(_)) => bail!(DRAFTER),
-                (Role::Accessory, Ok(_)) => bail!(ACCESSORY),
-                (Role::Accessory, Err(error @ (Projector | Accessory(_)))) => bail!(error),
-                (Role::Accessory, Err(_)) if metadata.get("general.architecture").is_some() => {
-                    bail!(ACCESSORY)
+            let mut spec = match (role, Spec::read(metadata, &tensors)) {
+                (Role::Drafter, Err(_)) => return Err(DRAFTER.into()),
+                (Role::Accessory, Ok(_)) => return Err(ACCESSORY.into()),
+                (Role::Accessory, Err(error @ (Projector | Accessory(_)))) => {
+                    return Err(error.into());
                 }
-                (_, shape) => shape?,
+                (Role::Accessory, Err(_)) if metadata.get("general.architecture").is_some() => {
+                    return Err(ACCESSORY.into());
+                }
+                (_, spec) => spec?,
             };
-            shape.guesses.splice(..0, (role == Role::Drafter).then(|| DRAFTER.to_owned()));
-            Ok::<_, anyhow::Error>(Self {
+            spec.guesses.splice(..0, (role == Role::Drafter).then(|| DRAFTER.to_owned()));
+            Ok(Self {
                 label: label.to_owned(),
-                shape: Arc::new(shape),
+                spec: Arc::new(spec),
                 role,
                 bytes,
                 bits: median_bits(&tensors),
@@ -89,10 +83,10 @@ impl Model {
                 has_exact_size: true,
             })
         };
-        read().with_context(|| format!("cannot use {label}"))
+        read().map_err(|reason| Error::unusable(label, reason))
     }
 
-    fn of_preset(preset: Preset) -> Result<Self> {
+    pub(super) fn of_preset(preset: Preset) -> Result<Self> {
         Ok(Self {
             has_template: !preset.file.no_template,
             is_estimated: preset.file.estimated,
@@ -108,11 +102,10 @@ impl Model {
 
     /// Its parts, if lodger can run it.
     pub fn runnable(&self) -> Result<Network> {
-        let blueprint = match self.role {
-            Role::Drafter => Err(anyhow!(DRAFTER)),
-            _ => self.shape.network.clone().map_err(Into::into),
-        };
-        blueprint.with_context(|| format!("cannot use {}", self.label))
+        match self.role {
+            Role::Drafter => Err(Error::unusable(&self.label, DRAFTER)),
+            _ => self.spec.network.clone().map_err(|why| Error::unusable(&self.label, why)),
+        }
     }
 
     /// How to recognise its file: by its tensor table, or by its size if that is a guess.
@@ -129,21 +122,21 @@ impl Model {
     }
 
     /// How to download it, if that is known.
-    pub fn source(&self) -> Option<Absent> {
+    pub(super) fn source(&self) -> Option<Absent> {
         let download = self.download.clone()?;
         Some(Absent { label: self.label.clone(), bytes: self.bytes, download })
     }
 
-    /// The file, or else an error that says how to get it, and is [`Absent`] if lodger can.
+    /// The file, or else an error that says how to get it, and is [`Error::NotDownloaded`] if lodger can.
     pub fn file_here(&self) -> Result<Arc<Gguf>> {
         match (&self.file, self.source()) {
             (Some(file), _) => Ok(file.clone()),
-            (None, Some(absent)) => Err(absent.into()),
-            (None, None) => bail!(
+            (None, Some(absent)) => Err(Error::NotDownloaded(Box::new(absent))),
+            (None, None) => Err(Error::Download(format!(
                 "the preset {} does not say where its file is; give the file's path, \
                  or add `repository` and `file` to the preset",
                 self.label
-            ),
+            ))),
         }
     }
 }

@@ -1,14 +1,10 @@
 //! Where a model can be had.
 
 use std::path::PathBuf;
-use std::sync::Once;
 
-use anyhow::Result;
 use lodger_gguf::Bytes;
-use lodger_hub::{Event, Hub, RemoteFile, Settings};
+use lodger_hub::{RemoteFile, Settings};
 use lodger_presets::Preset;
-
-use crate::output;
 
 /// A file on the hub.
 #[derive(Clone, Debug)]
@@ -26,8 +22,7 @@ pub struct Download {
 }
 
 /// A model that is not on this machine, and can be had.
-#[derive(Debug, thiserror::Error)]
-#[error("{label} has to be downloaded first ({bytes})")]
+#[derive(Debug)]
 pub struct Absent {
     /// Its name, as it would be typed.
     pub label: String,
@@ -38,7 +33,7 @@ pub struct Absent {
 }
 
 impl Download {
-    pub(super) fn of(file: RemoteFile, settings: &Settings) -> Self {
+    pub(crate) fn of(file: RemoteFile, settings: &Settings) -> Self {
         let (url, destination) = (settings.url(&file), settings.destination(&file));
         Self {
             pulled: settings.find_downloaded(&file),
@@ -58,29 +53,5 @@ impl Download {
         }
         let download = Self::of(remote.at(file.revision.as_deref()), settings);
         Some(Self { is_unconfirmed: file.unconfirmed_name, ..download })
-    }
-}
-
-/// The hub that the environment names.
-pub fn connect() -> Result<Hub> {
-    Ok(Hub::new(Settings::from_env()?)?.reporting(tell))
-}
-
-/// Says why a request stands still, or takes another course.
-pub fn tell(event: Event) {
-    static TOKEN_WARNING: Once = Once::new();
-    match event {
-        Event::Pausing(pause, cause) => {
-            output::note(format!("trying again in {}: {cause}", humantime::format_duration(pause)));
-        }
-        Event::Restarting => output::note("the file was replaced on the hub; starting again"),
-        Event::DroppingToken(message) => TOKEN_WARNING.call_once(|| {
-            output::warn(&[format!(
-                "the hub refuses your token ({}), so lodger goes on without it; \
-                 `hf auth login` or HF_TOKEN gives a new one",
-                message.unwrap_or("HTTP 401")
-            )]);
-        }),
-        Event::Waiting | Event::Checking | Event::Advanced(_) => {}
     }
 }

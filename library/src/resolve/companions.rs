@@ -21,7 +21,7 @@ const SIDE_FILES_SUMS: [&str; 2] = [
 ];
 
 /// The names of the companions that `model` needs, whether they are here or not.
-pub fn needed_by(model: &Gguf) -> Vec<&'static str> {
+pub(super) fn needed_by(model: &Gguf) -> Vec<&'static str> {
     if !is_clover(model) {
         return Vec::new();
     }
@@ -47,7 +47,7 @@ pub fn find(model: &Gguf, name: &str) -> Option<PathBuf> {
 }
 
 /// Where the companion called `name` is published.
-pub fn on_the_hub(name: &str) -> Result<RemoteFile, lodger_hub::Error> {
+pub(super) fn on_the_hub(name: &str) -> Result<RemoteFile, lodger_hub::Error> {
     let revision = SIDE_FILES.contains(&name).then_some(SIDE_FILES_REVISION);
     Ok(RemoteFile::new(REPOSITORY, name)?.at(revision))
 }

@@ -1,19 +1,22 @@
 //! Which of a card's features can be trusted with a model.
 
-use anyhow::{Result, bail};
 use lodger_hardware_db::about;
 use lodger_runtime::self_check::{self, Failure, Miniature};
 use lodger_runtime::{CardId, Error, Features};
 
 use super::fallback::Setback;
-use super::passed::{self, Conditions};
-use crate::request::Ready;
-use crate::{output, progress};
+use super::planned::PlannedModel;
+use crate::event::Task;
+use crate::home::passed_checks::{self, Conditions};
 
 /// The most of `wanted` with which the card passes the self-check. If that is less, it warns.
-pub fn features(ready: &Ready, card: CardId, wanted: Features) -> Result<Features> {
-    let miniature = Miniature::of(&ready.blueprint, ready.plan.workload.kv);
-    let uuid = ready.basis.machine.card().and_then(|card| card.uuid.clone());
+pub fn features(
+    planned: &PlannedModel,
+    card: CardId,
+    wanted: Features,
+) -> Result<Features, Setback> {
+    let miniature = Miniature::of(&planned.network, planned.plan.workload.kv);
+    let uuid = planned.machine.card().and_then(|card| card.uuid.clone());
     let driver = about::nvidia_driver().or_else(lodger_runtime::cuda_version);
     let mut conditions = Conditions {
         card: uuid.unwrap_or_default(),
@@ -24,23 +27,23 @@ pub fn features(ready: &Ready, card: CardId, wanted: Features) -> Result<Feature
         tensor_cores: wanted.tensor_cores,
         mapped_memory: wanted.mapped_memory,
     };
-    let mut check = |features: Features| -> Result<Option<Failure>> {
+    let mut check = |features: Features| -> Result<Option<Failure>, Error> {
         Features {
             graphs: conditions.graphs,
             tensor_cores: conditions.tensor_cores,
             mapped_memory: conditions.mapped_memory,
             ..
         } = features;
-        if passed::is_known(&conditions) {
+        if passed_checks::is_known(&conditions) {
             return Ok(None);
         }
-        let _notice = progress::notice("Checking the card against the CPU".into())?;
-        match self_check::run(&miniature, card, features) {
+        let run = || self_check::run(&miniature, card, features);
+        match planned.listener.during(Task::CheckingGpu, run) {
             // With a warning, what the card refused this time has not been checked.
             Ok(outcome) if !outcome.warnings.is_empty() => {}
-            Ok(_) => passed::remember(conditions.clone()),
+            Ok(_) => passed_checks::remember(conditions.clone()),
             Err(Failure::Reference(error) | Failure::Card(error @ Error::OutOfVram(_))) => {
-                bail!(error)
+                return Err(error);
             }
             Err(failure) => return Ok(Some(failure)),
         }
@@ -51,11 +54,11 @@ pub fn features(ready: &Ready, card: CardId, wanted: Features) -> Result<Feature
     let failed = format!("the card failed its self-check ({failure})");
     for (features, lacking) in plainer(wanted) {
         if check(features)?.is_none() {
-            output::warn(&[format!("{failed}; going on without {lacking}")]);
+            planned.listener.warn(format!("{failed}; going on without {lacking}"));
             return Ok(features);
         }
     }
-    bail!(Setback::Unusable(failed))
+    Err(Setback::Unusable(failed))
 }
 
 /// The ways to do with less than `wanted`, each with what it lacks: one feature, and then all.

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use lodger_files::{text_file, whole_file};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +12,7 @@ const MOST_KEPT: usize = 64;
 
 /// All that a self-check's result depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conditions {
+pub(crate) struct Conditions {
     /// The card's UUID.
     pub card: String,
     /// The driver's version.
@@ -38,35 +37,37 @@ struct Record {
 }
 
 /// Whether a check has passed under these `conditions`.
-pub fn is_known(conditions: &Conditions) -> bool {
+pub(crate) fn is_known(conditions: &Conditions) -> bool {
     read().is_some_and(|passed| passed.contains(conditions))
 }
 
 /// Notes that a check passed. If that cannot be kept, the check is only run again.
-pub fn remember(conditions: Conditions) {
+pub(crate) fn remember(conditions: Conditions) {
     let mut passed = read().unwrap_or_default();
     passed.insert(0, conditions);
     passed.truncate(MOST_KEPT);
-    let _ = write(&Record { version: VERSION, passed });
+    write(passed);
 }
 
 /// Has `card` checked again before any further use.
 pub fn forget(card: &str) {
     if let Some(mut passed) = read() {
         passed.retain(|conditions| conditions.card != card);
-        let _ = write(&Record { version: VERSION, passed });
+        write(passed);
     }
 }
 
-fn path() -> Result<PathBuf> {
-    Ok(lodger_hub::home()?.join(FILE))
+fn path() -> Option<PathBuf> {
+    Some(lodger_hub::home().ok()?.join(FILE))
 }
 
 fn read() -> Option<Vec<Conditions>> {
-    let record: Record = serde_json::from_str(&text_file::read(&path().ok()?).ok()?).ok()?;
+    let record: Record = serde_json::from_str(&text_file::read(&path()?).ok()?).ok()?;
     (record.version == VERSION).then_some(record.passed)
 }
 
-fn write(record: &Record) -> Result<()> {
-    Ok(whole_file::store_json(&path()?, record)?)
+fn write(passed: Vec<Conditions>) {
+    if let Some(path) = path() {
+        let _ = whole_file::write_json(&path, &Record { version: VERSION, passed });
+    }
 }

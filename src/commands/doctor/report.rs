@@ -1,15 +1,77 @@
-//! The report as plain lines, which survive being pasted.
+//! The report, in plain lines that survive being pasted.
 
+use std::collections::BTreeMap;
+use std::env;
+
+use lodger::{Switches, printable};
+use lodger_hardware_db::{Probe, about};
 use lodger_planner::Bytes;
+use lodger_runtime::{Isa, NoCard};
+use serde::Serialize;
 
-use super::Report;
 use super::cards::{Card, Check, PINNED};
-use crate::output;
 use crate::report::screen;
 
+/// The variables that change how a card is found or driven, or the CPU's kernels.
+const SETTINGS: [&str; 9] = [
+    Switches::DISABLE,
+    Switches::SELF_CHECK,
+    Switches::CPU,
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_MODULE_LOADING",
+    "CUDA_CACHE_DISABLE",
+    "CUDA_FORCE_PTX_JIT",
+];
+/// Those that hold paths, and so a user's name. The report says only that they are set.
+const PATHS: [&str; 4] = ["LODGER_HOME", "CUDA_CACHE_PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"];
 const UNKNOWN: &str = "unknown";
 
+/// All that is printed. Nothing in it may identify a person.
+#[derive(Serialize)]
+pub struct Report {
+    version: &'static str,
+    kernels: String,
+    os: String,
+    cpu: Option<String>,
+    architecture: &'static str,
+    inpub struction_set: String,
+    cores: usize,
+    ram: Option<Bytes>,
+    ram_free: Option<Bytes>,
+    driver: Option<String>,
+    cuda: Option<String>,
+    variables: BTreeMap<&'static str, String>,
+    pub cards: Vec<Card>,
+    /// Why there are no cards.
+    no_card: Option<String>,
+}
+
 impl Report {
+    pub fn of(isa: Isa, cards: Vec<Card>, no_card: Option<&NoCard>) -> Self {
+        let Probe { os, ram, cores, .. } = Probe::with_cards(Ok(Vec::new()));
+        let value = |name| Some((name, env::var_os(name)?.to_string_lossy().into_owned()));
+        let presence = |name| env::var_os(name).map(|_| (name, "(set)".to_owned()));
+        let variables = SETTINGS.map(value).into_iter().chain(PATHS.map(presence));
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            kernels: lodger_runtime::kernels_hash(),
+            os: about::system().unwrap_or(os.to_string()),
+            cpu: about::processor(),
+            architecture: env::consts::ARCH,
+            instruction_set: isa.to_string(),
+            cores: cores.get(),
+            ram: ram.map(|ram| ram.capacity),
+            ram_free: ram.map(|ram| ram.usable()),
+            driver: about::nvidia_driver(),
+            cuda: lodger_runtime::cuda_version(),
+            variables: variables.flatten().collect(),
+            cards,
+            no_card: no_card.map(NoCard::to_string),
+        }
+    }
+
     pub fn text(&self) -> String {
         let Self { version, kernels, architecture, instruction_set, cores, .. } = self;
         let cpu = self.cpu.as_deref().unwrap_or(UNKNOWN);
@@ -68,7 +130,7 @@ impl Check {
 }
 
 fn line(label: &str, text: impl AsRef<str>) -> String {
-    screen::labelled(&format!("{label:10}"), &output::printable(text.as_ref()))
+    screen::labelled(&format!("{label:10}"), &printable(text.as_ref()))
 }
 
 fn memory(total: Option<Bytes>, free: Option<Bytes>) -> String {

@@ -1,23 +1,45 @@
 //! The table of `lodger fit`, for a terminal, for Markdown and for scripts.
 
 use comfy_table::Cell;
-use lodger_planner::{EngineKind, KvType, Tokens};
+use lodger::{ModelInfo, printable};
+use lodger_planner::{Assumption, EngineKind, Forecast, KvType, Machine, Plan, Tokens};
 use serde_json::{Value, json};
 
-use super::{Fit, Grid};
-use crate::model::Model;
-use crate::output::printable;
 use crate::report::screen::{self, bold, right};
 use crate::report::{assumed, fitted, speed};
 
+/// A machine and a context.
+pub struct Column {
+    pub name: String,
+    pub machine: Machine,
+    pub context: Option<Tokens>,
+}
+
+/// One file under one column.
+pub struct Fit {
+    pub plan: Plan,
+    pub forecast: Option<Forecast>,
+    /// The longest context that fits that machine.
+    pub longest: Option<Tokens>,
+}
+
+/// The whole answer.
+pub struct Grid<'a> {
+    /// Whether the columns are machines, and not contexts.
+    pub compares_cards: bool,
+    pub columns: Vec<Column>,
+    pub rows: Vec<(&'a ModelInfo, Vec<Fit>)>,
+    pub assumptions: Vec<Assumption>,
+}
+
 /// A mark on a cell, when it is made, and what it means.
-type Footnote = (char, fn(&Model, &Fit) -> bool, &'static str);
+type Footnote = (char, fn(&ModelInfo, &Fit) -> bool, &'static str);
 
 const FOOTNOTES: [Footnote; 3] = [
     ('¹', |_, fit| fit.plan.engine() == EngineKind::LlamaCpp, "with llama.cpp"),
     (
         '²',
-        |model, fit| fit.plan.engine() == EngineKind::LlamaCpp && model.shape.needs_conversion,
+        |model, fit| fit.plan.engine() == EngineKind::LlamaCpp && model.spec.needs_conversion,
         "after `lodger convert`",
     ),
     ('³', |_, fit| fit.plan.workload.kv == KvType::Q8_0, "with q8_0 KV"),
@@ -59,7 +81,7 @@ impl Grid<'_> {
     }
 
     pub fn json(&self, warnings: &[String]) -> Value {
-        let row = |(model, fits): &(&Model, Vec<Fit>)| {
+        let row = |(model, fits): &(&ModelInfo, Vec<Fit>)| {
             let cells =
                 self.columns.iter().zip(fits).map(|(column, Fit { plan, forecast, longest })| {
                     json!({
@@ -98,7 +120,7 @@ impl Grid<'_> {
                 format!("on {} with {} of RAM", cards.join(" + "), machine.host.memory.capacity)
             }
         };
-        printable(&format!("{} {setting}", model.shape.name))
+        printable(&format!("{} {setting}", model.spec.name))
     }
 
     fn header(&self) -> Vec<String> {
@@ -107,7 +129,7 @@ impl Grid<'_> {
         ["Quant", "Size"].map(String::from).into_iter().chain(columns).chain(last).collect()
     }
 
-    fn row(&self, model: &Model, fits: &[Fit]) -> Vec<String> {
+    fn row(&self, model: &ModelInfo, fits: &[Fit]) -> Vec<String> {
         let longest = |fit: &Fit| fit.longest.as_ref().map_or("-".to_owned(), Tokens::to_string);
         let cell = |fit: &Fit| {
             let marks = FOOTNOTES.iter().filter(|(_, applies, _)| applies(model, fit));
@@ -154,5 +176,5 @@ fn escaped(text: &str) -> String {
         '\\' | '|' | '<' | '>' | '[' | ']' | '*' | '`' | '&' => format!("\\{c}"),
         c => c.to_string(),
     };
-    crate::output::printable(text).chars().map(escape).collect()
+    printable(text).chars().map(escape).collect()
 }

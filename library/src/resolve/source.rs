@@ -3,69 +3,103 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
 use lodger_gguf::{Bytes, Fault, Gguf, Role, TensorInfo, median_bits};
 use lodger_hub::{Hub, Listing, Pick, Reference, RemoteHeader, RemoteModel, Settings};
 use lodger_planner::choice::{self, Chosen, Offer, SOUND_BITS};
 use lodger_planner::{Assumption, Identity, Machine, Plan, PlanRequest};
 use lodger_presets::{Family, Library, Named, Preset};
 
-use super::{Download, Model, connect, local};
-use crate::{output, progress};
+use super::info::ModelInfo;
+use super::{hub, local};
+use crate::download::Download;
+use crate::error::{Error, Result};
+use crate::event::{Listener, Task};
+use crate::home;
 
 /// One local file, the presets of one model, or the GGUF files of one repository.
-pub struct Shelf<'a> {
+pub struct ModelSource {
     /// The smallest first.
-    items: Vec<Item<'a>>,
+    items: Vec<Item>,
     /// The one that was asked for, if one was.
     named: Option<usize>,
     repository: Option<(Hub, Listing)>,
+    presets: Library,
+    listener: Listener,
 }
 
-struct Item<'a> {
+struct Item {
     bytes: Bytes,
-    origin: Origin<'a>,
+    origin: Origin,
     download: Option<Download>,
     on_disk: Option<PathBuf>,
     /// Whether that is a file in the current folder, which no cache vouches for.
     is_namesake: bool,
-    model: OnceCell<Model>,
+    model: OnceCell<ModelInfo>,
     /// Why it cannot be planned, once that has been tried among others.
-    fault: OnceCell<anyhow::Error>,
+    fault: OnceCell<Error>,
 }
 
-enum Origin<'a> {
+enum Origin {
     File(PathBuf),
-    Preset(Preset<'a>),
+    /// By its name.
+    Preset(String),
     Remote(RemoteModel),
 }
 
-impl<'a> Shelf<'a> {
-    /// What `name` stands for. A file wins over a preset of the same name.
-    pub fn of(name: &Path, library: &'a Library) -> Result<Self> {
-        if let Some(text) = name.to_str().filter(|_| !name.is_file()) {
-            if let Some(reference) = Reference::parse(text) {
-                return Self::of_repository(&reference?);
-            }
-            match library.find(text)? {
-                Some(Named::Family(family)) => return Ok(Self::of_family(family, None)),
-                Some(Named::Preset(it)) => return Ok(Self::of_family(it.family, Some(it.name()))),
-                None => {}
-            }
+impl ModelSource {
+    /// What `name` stands for: a path, a preset such as `clover` or `clover:q4_0`, or
+    /// `hf:OWNER/REPO` with or without `:QUANT` or `/FILE`. A file wins over a preset of its name.
+    pub fn resolve(name: &Path, listener: &Listener) -> Result<Self> {
+        let (presets, text) = (home::presets()?, name.to_str().filter(|_| !name.is_file()));
+        let (items, named, repository);
+        if let Some(reference) = text.and_then(Reference::parse) {
+            let (Reference { repo, pick }, hub) = (reference?, hub::connect(listener)?);
+            let listing = hub.list(&repo)?;
+            items = Item::of_repository(&hub, hub.models(&listing, &pick)?, listener)?;
+            (named, repository) = ((pick != Pick::Any).then_some(0), Some((hub, listing)));
+        } else if let Some(found) = text.map_or(Ok(None), |text| presets.find(text))? {
+            let (family, wanted) = match found {
+                Named::Family(family) => (family, None),
+                Named::Preset(preset) => (preset.family, Some(preset.name())),
+            };
+            items = Item::of_family(family, listener);
+            let is_wanted = |item: &Item| matches!(&item.origin, Origin::Preset(name) if Some(name) == wanted.as_ref());
+            (named, repository) = (items.iter().position(is_wanted), None);
+        } else {
+            local::check_that_a_path_was_meant(name, &presets)?;
+            items = vec![Item::new(Bytes::ZERO, Origin::File(name.to_owned()))];
+            (named, repository) = (Some(0), None);
         }
-        local::check_that_a_path_was_meant(name, library)?;
-        let item = Item::new(Bytes::ZERO, Origin::File(name.to_owned()));
-        Ok(Self { items: vec![item], named: Some(0), repository: None })
+        Ok(Self { items, named, repository, presets, listener: listener.clone() })
+    }
+
+    /// The preset that `model` is a file of, if it is one.
+    pub fn preset(&self, model: &ModelInfo) -> Option<Preset<'_>> {
+        self.items
+            .iter()
+            .filter_map(|item| self.preset_of(item))
+            .find(|it| it.name() == model.label)
+    }
+
+    /// Where on the hub a template for `model` can be had, as `OWNER/REPO/FILE`.
+    pub fn template_for(&self, model: &ModelInfo) -> Option<&str> {
+        let mut families = self.presets.families();
+        families.find(|it| it.architecture == model.spec.architecture)?.template.as_deref()
     }
 
     /// Whether `name` is that of a preset or of something on the hub, and so no path.
-    pub fn is_name(name: &Path, library: &Library) -> bool {
+    pub(crate) fn is_name(name: &Path, presets: &Library) -> bool {
         let name = name.to_string_lossy();
-        Reference::parse(&name).is_some() || matches!(library.find(&name), Ok(Some(_)))
+        Reference::parse(&name).is_some() || matches!(presets.find(&name), Ok(Some(_)))
     }
 
-    /// The file that was named, or else the best one for `machine`, and then its plan and why.
-    pub fn choose(
+    /// The file that was named, or else the best one for `machine`.
+    pub fn best(&self, machine: &Machine, request: &PlanRequest) -> Result<&ModelInfo> {
+        self.model(self.choose(machine, request)?.0)
+    }
+
+    /// The index of that file and, if it was chosen, its plan and why.
+    pub(crate) fn choose(
         &self,
         machine: &Machine,
         request: &PlanRequest,
@@ -77,20 +111,22 @@ impl<'a> Shelf<'a> {
         // otherwise, the choice is made again.
         loop {
             let (indices, offers): (Vec<_>, Vec<_>) = (self.items.iter().enumerate())
-                .filter_map(|(index, item)| Some((index, item.offer()?)))
+                .filter_map(|(index, item)| Some((index, self.offer(item)?)))
                 .unzip();
             if offers.is_empty() {
                 return Err(self.nothing_to_offer());
             }
             let mut was_misjudged = false;
-            let shape = |place: usize| {
+            let spec = |place: usize| {
                 let is_sound = |bits| bits >= SOUND_BITS;
                 let model = self.candidate(indices[place])?;
                 let model = model.filter(|it| is_sound(it.bits) == is_sound(offers[place].bits));
                 was_misjudged = model.is_none();
-                model.map(|model| model.shape.clone()).ok_or_else(|| anyhow!("misjudged"))
+                model
+                    .map(|model| model.spec.clone())
+                    .ok_or_else(|| Error::NoModel("misjudged".into()))
             };
-            let chosen = choice::choose(&offers, machine, request, shape);
+            let chosen = choice::choose(&offers, machine, request, spec);
             if !was_misjudged {
                 let Chosen { index, reason, plan } = chosen?;
                 let choice = Assumption::new("MODEL", &self.model(indices[index])?.label, reason);
@@ -100,7 +136,7 @@ impl<'a> Shelf<'a> {
     }
 
     /// The file that was named, or else all the models.
-    pub fn asked_for(&self) -> Result<Vec<&Model>> {
+    pub fn asked_for(&self) -> Result<Vec<&ModelInfo>> {
         if let Some(index) = self.named {
             return Ok(vec![self.model(index)?]);
         }
@@ -110,17 +146,17 @@ impl<'a> Shelf<'a> {
     }
 
     /// The models that are larger than the one at `index`, the nearest first.
-    pub fn larger(&self, index: usize) -> impl Iterator<Item = &Model> {
+    pub(crate) fn larger(&self, index: usize) -> impl Iterator<Item = &ModelInfo> {
         (index + 1..self.items.len()).filter_map(|other| self.candidate(other).ok()?)
     }
 
     /// The models that are smaller than the one at `index`, the nearest first.
-    pub fn smaller(&self, index: usize) -> impl Iterator<Item = &Model> {
+    pub(crate) fn smaller(&self, index: usize) -> impl Iterator<Item = &ModelInfo> {
         (0..index).rev().filter_map(|other| self.candidate(other).ok()?)
     }
 
     /// The file at `index`.
-    pub fn model(&self, index: usize) -> Result<&Model> {
+    pub(crate) fn model(&self, index: usize) -> Result<&ModelInfo> {
         let item = &self.items[index];
         if let Some(model) = item.model.get() {
             return Ok(model);
@@ -137,18 +173,17 @@ impl<'a> Shelf<'a> {
         let stale = stale.map(|why| format!("using the last listing of {repo}: {why}"));
         let left_out = self.items.iter().filter_map(|item| {
             let (fault, name) = (item.fault.get()?, item.download.as_ref()?.file.name());
-            let is_plain = fault.is::<NoModel>()
-                || matches!(
-                    fault.downcast_ref(),
-                    Some(Offline | Invalid { fault: Fault::Foreign(_), .. })
-                );
-            (!is_plain).then(|| format!("{name} is left out: {fault:#}"))
+            let is_plain = matches!(
+                fault,
+                Error::NoModel(_) | Error::Hub(Offline | Invalid { fault: Fault::Foreign(_), .. })
+            );
+            (!is_plain).then(|| format!("{name} is left out: {fault}"))
         });
         stale.chain(left_out).collect()
     }
 
     /// The file at `index`, unless it is a file of a repository that is no model to plan.
-    fn candidate(&self, index: usize) -> Result<Option<&Model>> {
+    fn candidate(&self, index: usize) -> Result<Option<&ModelInfo>> {
         let (item, Some((_, listing))) = (&self.items[index], &self.repository) else {
             return self.model(index).map(Some);
         };
@@ -160,90 +195,112 @@ impl<'a> Shelf<'a> {
         };
         match self.model(index) {
             Ok(model) => return Ok(Some(model)),
-            Err(error) if error.downcast_ref().is_some_and(stops_all) => return Err(error),
+            Err(Error::Hub(error)) if stops_all(&error) => return Err(error.into()),
             Err(error) => item.fault.get_or_init(|| error),
         };
         Ok(None)
     }
 
-    /// The fault of the largest file, which is the likeliest to have been meant.
-    fn nothing_to_offer(&self) -> anyhow::Error {
-        let fault = self.items.last().and_then(|item| item.fault.get());
-        anyhow!("{:#}", fault.expect("a file is left out only for a fault"))
+    /// What is known of `item` so far, unless that rules it out.
+    fn offer(&self, item: &Item) -> Option<Offer> {
+        let preset = self.preset_of(item);
+        let guess = || preset.map_or(SOUND_BITS, |preset| median_bits(&preset.tensors()));
+        item.fault.get().is_none().then_some(Offer {
+            bytes: item.bytes,
+            bits: item.model.get().map_or_else(guess, |model| model.bits),
+            is_on_disk: item.on_disk.is_some(),
+            is_recommended: preset.is_some_and(|preset| preset.file.recommended),
+        })
     }
 
-    fn read(&self, item: &Item) -> Result<Model> {
+    /// The fault of the largest file, which is the likeliest to have been meant.
+    fn nothing_to_offer(&self) -> Error {
+        let fault = self.items.last().and_then(|item| item.fault.get());
+        Error::UnknownModel(fault.expect("a file is left out only for a fault").to_string())
+    }
+
+    fn preset_of(&self, item: &Item) -> Option<Preset<'_>> {
+        let Origin::Preset(name) = &item.origin else { return None };
+        self.presets.presets().find(|preset| preset.name() == *name)
+    }
+
+    fn read(&self, item: &Item) -> Result<ModelInfo> {
         // A download that has been damaged since can be made again.
         let is_ours =
             item.on_disk.as_ref() == item.download.as_ref().and_then(|it| it.pulled.as_ref());
         let here = item.on_disk.as_deref().map(Gguf::open).filter(|it| it.is_ok() || !is_ours);
         let model = match (&item.origin, here.transpose()?) {
             (Origin::File(path), _) => local::read(Gguf::open(path)?)?,
-            (Origin::Preset(preset), here) => Model {
-                label: preset.name(),
-                quality: preset.file.quality.clone(),
-                ..here.map_or_else(|| Model::of_preset(*preset), local::read)?
-            },
+            (Origin::Preset(name), here) => {
+                let preset = self.preset_of(item).expect("it was listed from these presets");
+                let model = here.map_or_else(|| ModelInfo::of_preset(preset), local::read)?;
+                ModelInfo { label: name.clone(), quality: preset.file.quality.clone(), ..model }
+            }
             (Origin::Remote(remote), here) => self.read_remote(remote, here)?,
         };
         if let Some(path) = item.on_disk.as_ref().filter(|_| item.is_namesake) {
-            output::note(format!(
+            self.listener.note(format!(
                 "using {} in the current folder as {1}, by its header; \
                  `lodger pull {1}` checks its weights",
                 path.display(),
                 model.label
             ));
         }
-        Ok(Model { download: item.download.clone(), ..model })
+        Ok(ModelInfo { download: item.download.clone(), ..model })
     }
 
-    fn read_remote(&self, remote: &RemoteModel, here: Option<Gguf>) -> Result<Model> {
+    fn read_remote(&self, remote: &RemoteModel, here: Option<Gguf>) -> Result<ModelInfo> {
         let (hub, listing) = self.repository.as_ref().expect("a remote file has its repository");
         let name = format!("hf:{}", remote.file());
         let admit = |role| match (role, self.named) {
             (Role::Model, _) | (_, Some(_)) => Ok(()),
-            _ => Err(NoModel(name.clone())),
+            _ => Err(Error::NoModel(name.clone())),
         };
         let model = if let Some(file) = here {
             admit(Role::of(file.metadata(), file.tensors()))?;
             local::read(file)?
         } else {
-            let _notice = progress::notice(format!("Reading the header of {name}"))?;
-            let header = hub.header(remote)?;
+            let header = self.listener.during(Task::ReadingHeader(&name), || hub.header(remote))?;
             admit(Role::of(&header.metadata, &header.tensors))?;
-            Model::from_header(&name, &header.metadata, header.tensors, remote.bytes())?
+            ModelInfo::from_header(&name, &header.metadata, header.tensors, remote.bytes())?
         };
-        Ok(Model { label: format!("hf:{}{}", listing.repo, hub.suffix(listing, remote)), ..model })
+        Ok(ModelInfo {
+            label: format!("hf:{}{}", listing.repo, hub.suffix(listing, remote)),
+            ..model
+        })
     }
+}
 
-    fn of_family(family: &'a Family, named: Option<String>) -> Self {
+fn has_tensors(file: &Gguf, tensors: &[TensorInfo]) -> bool {
+    Identity::digest(file.tensors()) == Identity::digest(tensors)
+}
+
+impl Item {
+    fn of_family(family: &Family, listener: &Listener) -> Vec<Self> {
         let settings = Settings::from_env().ok();
-        let item = |preset: Preset<'a>| {
-            let mut item = Item::new(preset.bytes(), Origin::Preset(preset));
+        let item = |preset @ Preset { file, .. }: Preset| {
+            let mut item = Self::new(preset.bytes(), Origin::Preset(preset.name()));
             if let Some(settings) = &settings
                 && let Some(download) = Download::of_preset(preset, settings)
             {
-                let is_it = |file: &Gguf| {
+                let is_it = |other: &Gguf| {
                     let key = "general.architecture";
-                    file.metadata().get(key) == preset.metadata().get(key)
-                        && (preset.file.estimated || has_tensors(file, &preset.tensors()))
+                    other.metadata().get(key) == preset.metadata().get(key)
+                        && (file.estimated || has_tensors(other, &preset.tensors()))
                 };
-                item.place(download, preset.file.sha256.as_deref().as_slice(), settings, is_it);
+                item.place(download, file.sha256.as_deref().as_slice(), settings, is_it, listener);
             }
             item
         };
         let mut items: Vec<_> = family.presets().map(item).collect();
         items.sort_by_key(|item| item.bytes);
-        let is_named =
-            |item: &Item| matches!(item.origin, Origin::Preset(it) if Some(it.name()) == named);
-        Self { named: items.iter().position(is_named), items, repository: None }
+        items
     }
 
-    fn of_repository(Reference { repo, pick }: &Reference) -> Result<Self> {
-        let (settings, hub) = (Settings::from_env()?, connect()?);
-        let listing = hub.list(repo)?;
+    fn of_repository(hub: &Hub, files: Vec<RemoteModel>, listener: &Listener) -> Result<Vec<Self>> {
+        let settings = Settings::from_env()?;
         let item = |remote: RemoteModel| {
-            let mut item = Item::new(remote.bytes(), Origin::Remote(remote.clone()));
+            let mut item = Self::new(remote.bytes(), Origin::Remote(remote.clone()));
             // A fine-tune has the same tensors, and mostly another description.
             let is_it = |file: &Gguf| {
                 hub.header(&remote).map_or(true, |RemoteHeader { metadata, tensors }| {
@@ -253,31 +310,13 @@ impl<'a> Shelf<'a> {
                 })
             };
             let download = Download::of(remote.file().clone(), &settings);
-            item.place(download, &remote.sums(), &settings, is_it);
+            item.place(download, &remote.sums(), &settings, is_it, listener);
             item
         };
-        Ok(Self {
-            items: hub.models(&listing, pick)?.into_iter().map(item).collect(),
-            named: (*pick != Pick::Any).then_some(0),
-            repository: Some((hub, listing)),
-        })
+        Ok(files.into_iter().map(item).collect())
     }
-}
 
-fn has_tensors(file: &Gguf, tensors: &[TensorInfo]) -> bool {
-    Identity::digest(file.tensors()) == Identity::digest(tensors)
-}
-
-/// A file of a repository that only goes with a model.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{0} is a draft model, a projector or the like, and the repository has no model that runs by \
-     itself; name the repository of the model that it goes with"
-)]
-struct NoModel(String);
-
-impl<'a> Item<'a> {
-    fn new(bytes: Bytes, origin: Origin<'a>) -> Self {
+    fn new(bytes: Bytes, origin: Origin) -> Self {
         let (model, fault) = Default::default();
         Self { bytes, origin, download: None, on_disk: None, is_namesake: false, model, fault }
     }
@@ -289,6 +328,7 @@ impl<'a> Item<'a> {
         sums: &[&str],
         settings: &Settings,
         is_it: impl Fn(&Gguf) -> bool,
+        listener: &Listener,
     ) {
         self.on_disk = settings.find_on_disk(&download.file, self.bytes, sums);
         if let (None, Some(path)) = (&self.on_disk, download.file.namesake(self.bytes)) {
@@ -296,7 +336,7 @@ impl<'a> Item<'a> {
             if self.is_namesake {
                 self.on_disk = Some(path);
             } else {
-                output::note(format!(
+                listener.note(format!(
                     "{} in the current folder has another header than hf:{}, and is passed over; \
                      give its path to use it",
                     path.display(),
@@ -305,20 +345,5 @@ impl<'a> Item<'a> {
             }
         }
         self.download = Some(download);
-    }
-
-    /// What is known of it so far, unless that rules it out.
-    fn offer(&self) -> Option<Offer> {
-        let bits = match (self.model.get(), &self.origin) {
-            (Some(model), _) => model.bits,
-            (None, Origin::Preset(preset)) => median_bits(&preset.tensors()),
-            (None, _) => SOUND_BITS,
-        };
-        self.fault.get().is_none().then_some(Offer {
-            bytes: self.bytes,
-            bits,
-            is_on_disk: self.on_disk.is_some(),
-            is_recommended: matches!(self.origin, Origin::Preset(it) if it.file.recommended),
-        })
     }
 }

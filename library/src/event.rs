@@ -1,0 +1,100 @@
+//! How the library tells its caller what is going on, since it prints nothing.
+
+use std::fmt;
+use std::sync::Arc;
+
+use lodger_gguf::Bytes;
+
+use crate::download::Absent;
+use crate::printable::printable;
+
+/// Something that the user may want to know. Its text is [`printable`](crate::printable()).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event<'a> {
+    /// What was decided or done.
+    Note(&'a str),
+    /// What may go wrong, or has gone wrong and been worked around.
+    Warning(&'a str),
+    /// Long work has begun, and any earlier task is over.
+    Began(Task<'a>),
+    /// The task has come this far.
+    Progress {
+        /// What is behind it.
+        done: Bytes,
+        /// All that there is to do.
+        total: Bytes,
+    },
+    /// The task is over, whether or not it succeeded.
+    Ended,
+}
+
+/// Work that takes a while.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task<'a> {
+    /// Fetching the header of this file on the hub.
+    ReadingHeader(&'a str),
+    /// Hashing this file.
+    CheckingFile(&'a str),
+    /// Fetching a file. It reports its progress.
+    Downloading,
+    /// Holding the GPU to the CPU's results.
+    CheckingGpu,
+    /// Loading the weights. It reports its progress.
+    Loading,
+}
+
+impl fmt::Display for Task<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ReadingHeader(name) => write!(f, "Reading the header of {}", printable(name)),
+            Self::CheckingFile(name) => write!(f, "Checking {}", printable(name)),
+            Self::Downloading => f.write_str("Downloading"),
+            Self::CheckingGpu => f.write_str("Checking the card against the CPU"),
+            Self::Loading => f.write_str("Loading"),
+        }
+    }
+}
+
+type Consent = dyn Fn(&Absent) -> bool + Send + Sync;
+
+/// Whoever hears the events, and may be asked before a download.
+#[derive(Clone)]
+pub struct Listener {
+    hear: Arc<dyn Fn(Event) + Send + Sync>,
+    pub(crate) consent: Option<Arc<Consent>>,
+}
+
+impl Listener {
+    /// One that gives each event to `hear`, and cannot be asked anything.
+    pub fn new(hear: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { hear: Arc::new(hear), consent: None }
+    }
+
+    /// Has `consent` decide on each download, once a note has told its size and place. With this,
+    /// planning also offers to download a model that fits and is not here.
+    #[must_use]
+    pub fn with_consent(self, consent: impl Fn(&Absent) -> bool + Send + Sync + 'static) -> Self {
+        Self { consent: Some(Arc::new(consent)), ..self }
+    }
+
+    /// Sends an [`Event::Note`].
+    pub fn note(&self, text: impl AsRef<str>) {
+        self.tell(Event::Note(&printable(text.as_ref())));
+    }
+
+    /// Sends an [`Event::Warning`].
+    pub fn warn(&self, text: impl AsRef<str>) {
+        self.tell(Event::Warning(&printable(text.as_ref())));
+    }
+
+    pub(crate) fn tell(&self, event: Event) {
+        (self.hear)(event);
+    }
+
+    pub(crate) fn during<T>(&self, task: Task, work: impl FnOnce() -> T) -> T {
+        self.tell(Event::Began(task));
+        let outcome = work();
+        self.tell(Event::Ended);
+        outcome
+    }
+}

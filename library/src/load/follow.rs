@@ -1,0 +1,90 @@
+//! Holding this machine to a plan that was saved.
+
+use std::path::Path;
+
+use lodger_hardware_db::{Description, GpuChoice};
+use lodger_model::Spec;
+use lodger_planner::{Machine, Plan, PlanRequest};
+
+use super::here::Here;
+use super::planned::{LoadRequest, PlannedModel};
+use crate::error::{Error, Result};
+use crate::event::Listener;
+use crate::plan::{SavedPlan, misfit};
+use crate::resolve::ModelSource;
+
+pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<PlannedModel> {
+    let (saved, plan_name, said) = (SavedPlan::read(path)?, path.display(), asked.machine.clone());
+    if saved.card.is_none() && matches!(said.gpu, GpuChoice::Named(_)) {
+        return Err(Error::WrongPlan(format!(
+            "{plan_name} is a plan for the CPU, and --gpu names a card; leave out one of the two"
+        )));
+    }
+    let gpu = if saved.card.is_some() { said.gpu } else { GpuChoice::None };
+    let mut here =
+        Here::probe(&Description { gpu, threads: said.threads.or(saved.threads), ..said })?;
+    if let (Some(wanted), None) = (&saved.card, said.reserve) {
+        for card in &mut here.machine.cards {
+            card.memory.reserve_for_saved_plan(wanted.reserve);
+        }
+    }
+    let (name, request) = (asked.model.as_deref(), saved.request(asked.plan_request()));
+    let explain = |error| match name {
+        Some(_) => error,
+        None => Error::ModelOfPlan { plan: path.to_owned(), cause: Box::new(error) },
+    };
+    let source =
+        ModelSource::resolve(name.unwrap_or(&saved.model.path), listener).map_err(explain)?;
+    let model = source.best(&here.machine, &request).map_err(explain)?;
+    let spec = &model.spec;
+    if let Some(difference) = saved.identity().difference(&model.identity()) {
+        return Err(Error::WrongPlan(format!(
+            "{plan_name} was made for another file ({}) than {}: {difference}; \
+             save a plan for this one with `lodger plan -o`",
+            saved.model.path.display(),
+            model.label
+        )));
+    }
+    let network = model.runnable()?;
+    let workload = (request.usual_workload(spec, &here.machine))
+        .map_err(|why| Error::WrongPlan(format!("cannot follow {plan_name}: {why}")))?;
+
+    let Machine { host, .. } = &here.machine;
+    let plan = match (&saved.card, here.machine.card()) {
+        (None, _) => Plan::on_cpu(&network, host, workload),
+        (Some(wanted), Some(card)) => {
+            Plan::on_card(&network, card, host, workload, wanted.experts())
+        }
+        (Some(wanted), None) => {
+            return Err(Error::DoesNotFit(format!(
+                "{plan_name} does not fit: it needs a card ({}), but {}\n\
+                 Leave out --plan to run on the CPU.",
+                wanted.name,
+                here.no_card.unwrap_or_default()
+            )));
+        }
+    };
+    let plan = plan.with_least_requests(&request);
+    if plan.fits() {
+        let file = model.file_here().map_err(explain)?;
+        let plan = plan.with_spare_ram_used(&network, &request, host);
+        return Ok(here.planned((file, network, spec.clone()), (request, plan), asked, listener));
+    }
+    let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(spec, &here, request)?);
+    Err(Error::DoesNotFit(format!("{plan_name} does not fit: {shortage}\n{advice}")))
+}
+
+/// A saved plan takes no workload options, so what would fit needs a new plan.
+fn advice_to_replan(spec: &Spec, here: &Here, request: PlanRequest) -> Result<String> {
+    let plan = request.plan(spec, &here.machine)?;
+    if plan.fits() {
+        let count = plan.cached_experts();
+        return Ok(format!(
+            "Plan again on this machine: it fits with {count} experts on the card."
+        ));
+    }
+    Ok(format!(
+        "Plan again on this machine. {}",
+        misfit::advice(&here.remedies(spec, request, &plan))
+    ))
+}

@@ -1,0 +1,61 @@
+//! What is to be loaded: as it is asked for, and once it has been planned.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use lodger_gguf::Gguf;
+use lodger_hardware_db::Description;
+use lodger_model::{Network, Spec};
+use lodger_planner::{EngineKind, Machine, Plan, PlanRequest};
+use lodger_runtime::CardId;
+
+use crate::event::Listener;
+
+/// Which model to load on this machine, and how.
+#[derive(Clone, Debug, Default)]
+pub struct LoadRequest {
+    /// A name, as for [`ModelSource::resolve`](crate::ModelSource::resolve). A saved plan has one
+    /// of its own, which this overrides.
+    pub model: Option<PathBuf>,
+    /// A plan that was saved, to follow in place of making one.
+    pub saved_plan: Option<PathBuf>,
+    /// Which GPU to take, and how much of the machine.
+    pub machine: Description,
+    /// What is asked of the model, where no saved plan decides.
+    pub options: PlanRequest,
+}
+
+impl LoadRequest {
+    /// The model called `name`, with everything else left to the planner.
+    pub fn of(name: impl Into<PathBuf>) -> Self {
+        Self { model: Some(name.into()), ..Self::default() }
+    }
+
+    /// What the planner is asked.
+    pub fn plan_request(&self) -> PlanRequest {
+        PlanRequest { engine: Some(EngineKind::Lodger), ..self.options }
+    }
+}
+
+/// A model on this machine, with a plan that fits it. Only the file's header has been read.
+pub struct PlannedModel {
+    /// The mapped file.
+    pub file: Arc<Gguf>,
+    /// Its sizes and parts.
+    pub network: Network,
+    /// The model, as the planner sees it.
+    pub spec: Arc<Spec>,
+    /// The plan.
+    pub plan: Plan,
+    /// The GPU to use, exactly when the plan has one.
+    pub card: Option<CardId>,
+    /// The threads that compute.
+    pub threads: NonZeroUsize,
+    /// The machine that the plan was made for.
+    pub machine: Machine,
+    /// What the planner was asked, in case it has to be asked again.
+    pub request: PlanRequest,
+    pub(super) asked: LoadRequest,
+    pub(crate) listener: Listener,
+}

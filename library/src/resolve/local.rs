@@ -1,0 +1,81 @@
+//! Model files on this machine.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use lodger_gguf::Gguf;
+use lodger_planner::llama_cpp::Projector;
+use lodger_presets::Library;
+use lodger_runtime::Dialect;
+
+use super::info::ModelInfo;
+use crate::error::{Error, Result};
+use crate::printable::printable;
+
+/// How every GGUF file starts.
+pub const MAGIC: &[u8] = b"GGUF";
+
+/// Reads the header of `file`.
+pub(super) fn read(file: Gguf) -> Result<ModelInfo> {
+    let label = printable(&file.path().to_string_lossy());
+    let mut model = ModelInfo::from_header(
+        &label,
+        file.metadata(),
+        file.tensors().to_vec(),
+        file.file_bytes(),
+    )?;
+    // A file that was only half patched shows it in its weights alone.
+    if let Ok(Some(Dialect::Preview)) = Dialect::of(&file) {
+        Arc::make_mut(&mut model.spec).needs_conversion = true;
+    }
+    Ok(ModelInfo { file: Some(Arc::new(file)), ..model })
+}
+
+/// Sizes the projector at `path`.
+pub fn projector(path: &Path) -> Result<Projector> {
+    let file = Gguf::open(path)?;
+    Projector::read(file.metadata(), file.tensors())
+        .map_err(|why| Error::unusable(format!("{} for --mmproj", path.display()), why))
+}
+
+/// Whether `path` holds a model, or part of one, which no output may overwrite.
+pub fn is_model_file(path: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    // Opening a pipe could wait for ever.
+    if path.is_file() {
+        File::open(path)
+            .and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start))
+            .map_err(|why| Error::File(format!("cannot read {}: {why}", path.display())))?;
+    }
+    Ok(start == MAGIC)
+}
+
+pub(super) fn check_that_a_path_was_meant(path: &Path, presets: &Library) -> Result<()> {
+    let name = path.to_string_lossy();
+    let extension = path.extension().map(|it| it.to_string_lossy().to_lowercase());
+    let slip = match (extension.as_deref(), name.split(std::path::is_separator).count()) {
+        (Some("yaml" | "yml"), _) => {
+            format!("{name:?} is no model; a saved plan runs with `lodger run --plan`")
+        }
+        _ if path.exists() => return Ok(()),
+        _ if name.contains("://") => {
+            format!(
+                "{name:?} is not on this machine or the hub; download the file, and give its path"
+            )
+        }
+        (Some("gguf"), _) | (_, 3..) => return Ok(()),
+        (_, 2) => {
+            format!("there is no file {name:?}; a repository on the hub is written hf:{name}")
+        }
+        _ => {
+            let similar = presets.similar(&name).map(|known| format!(" (similar: {known})"));
+            format!(
+                "{name:?} is neither a file nor a preset{}; `lodger models` lists the presets",
+                similar.unwrap_or_default()
+            )
+        }
+    };
+    Err(Error::UnknownModel(slip))
+}

@@ -1,0 +1,12 @@
+//! From a model's name to its header, and to its file on this machine.
+
+pub mod companions;
+mod hub;
+mod info;
+mod local;
+pub mod pull;
+mod source;
+
+pub use info::ModelInfo;
+pub use local::{MAGIC, is_model_file, projector};
+pub use source::ModelSource;
