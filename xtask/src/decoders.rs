@@ -1,14 +1,13 @@
 //! `cargo xtask decoders`: what `--decode auto` gains where drafts pass, and loses where they miss.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::demo::fetch;
-use crate::lodger::Lodger;
+use crate::lodger::{Lodger, json};
 use crate::sample::Sample;
 
 const FILE_TO_COPY: &str = include_str!("../data/decoders/ledger.txt");
@@ -113,9 +112,5 @@ fn compare(
 }
 
 fn ask<T: DeserializeOwned>(lodger: &Lodger, arguments: &[&str]) -> Result<T> {
-    let mut command = lodger.command();
-    command.args(arguments).args(["--gpu", "none", "--ctx", "2k", "--json"]);
-    let output = command.stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
-    Ok(serde_json::from_slice(&output.stdout)?)
+    json(lodger.command().args(arguments).args(["--gpu", "none", "--ctx", "2k"]))
 }

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::tools::{ZIG, ZIGBUILD};
 use crate::workspace;
@@ -121,6 +122,13 @@ impl Lodger {
         ensure!(output.status.success(), "`lodger {typed}` ended with {}", output.status);
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
+}
+
+/// Runs one of lodger's commands, and reads its result.
+pub fn json<T: DeserializeOwned>(command: &mut Command) -> Result<T> {
+    let output = command.arg("--json").stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 fn quoted(word: &OsStr) -> String {

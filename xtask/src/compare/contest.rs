@@ -6,10 +6,10 @@ use anyhow::Result;
 use lodger_planner::Tokens;
 
 use super::model::Model;
+use super::options::Options;
 use super::ours::Ours;
 use super::peer::{Peer, PeerRun};
-use super::results::{FileResults, Measure, Results, SCALE, Side, Speeds};
-use super::{Options, Work};
+use super::results::{FileResults, Measure, Results, SCALE, Side, Speeds, Work};
 use crate::sample::Sample;
 
 const SHALLOW: [Measure; 2] = [Measure::Prefill, Measure::Decode];
@@ -17,7 +17,8 @@ const DEEP: [Measure; 2] = [Measure::DeepPrefill, Measure::DeepDecode];
 
 pub struct Contest<'a> {
     pub options: &'a Options,
-    pub ours: Ours,
+    /// Ours, and then any baseline.
+    pub lodgers: &'a [(Side, Ours)],
     pub peers: Vec<Peer>,
     pub models: &'a [Model],
     /// Its files are the models, in order.
@@ -45,14 +46,16 @@ impl Contest<'_> {
     fn shallow(&mut self, file: usize, with_memory: bool) -> Result<()> {
         let model = &self.models[file];
         let mut question = None;
-        if self.options.wants(Measure::Start) {
-            model.bring_into_cache()?;
-            let (time, prompt) = self.ours.start(model)?;
-            self.record(file, Measure::Start, Side::Lodger, &Sample::of([time.as_secs_f64()]));
-            question = Some(prompt);
-        }
-        if with_memory {
-            self.our_memory(file)?;
+        for (side, lodger) in self.lodgers {
+            if self.options.wants(Measure::Start) {
+                model.bring_into_cache()?;
+                let (time, prompt) = lodger.start(model)?;
+                self.record(file, Measure::Start, *side, &Sample::of([time.as_secs_f64()]));
+                question = Some(prompt);
+            }
+            if with_memory {
+                self.our_memory(file, *side, lodger)?;
+            }
         }
         let wanted = self.wanted(SHALLOW, self.plain());
         self.our_speeds(file, SHALLOW, wanted)?;
@@ -96,41 +99,36 @@ impl Contest<'_> {
     }
 
     fn our_speeds(&mut self, file: usize, measures: [Measure; 2], work: Work) -> Result<()> {
-        if work.is_empty() {
-            return Ok(());
-        }
-        let bench = self.ours.bench(&self.models[file], work)?;
-        self.record_speeds(file, measures, Side::Lodger, &bench.speeds());
-        let FileResults { name, token_bytes, bandwidth, .. } = &mut self.results.files[file];
-        token_bytes.insert(measures[1], bench.token_bytes());
-        if let Some(rate) = bench.memory() {
-            eprintln!(
-                "{name}: RAM gives {:.1} GB/s; a token reads {}",
-                rate.0,
-                bench.token_bytes()
-            );
-            bandwidth.absorb(&Sample::of([rate.0]));
+        for (side, lodger) in self.lodgers.iter().filter(|_| !work.is_empty()) {
+            let bench = lodger.bench(&self.models[file], work)?;
+            self.record_speeds(file, measures, *side, &bench.speeds());
+            let FileResults { name, token_bytes, bandwidth, .. } = &mut self.results.files[file];
+            let bytes = token_bytes.entry(measures[1]).or_insert(bench.token_bytes());
+            if let Some(rate) = bench.memory() {
+                eprintln!("{name}: RAM gives {:.1} GB/s; a token reads {bytes}", rate.0);
+                bandwidth.absorb(&Sample::of([rate.0]));
+            }
         }
         Ok(())
     }
 
     /// `lodger bench` has no tokenizer, and a buffer for timing the RAM, so `lodger run` stands in.
-    fn our_memory(&mut self, file: usize) -> Result<()> {
-        let (peak, total) = self.ours.memory(&self.models[file], self.plain())?;
-        self.record(file, Measure::Memory, Side::Lodger, &Sample::of([peak.0 as f64]));
+    fn our_memory(&mut self, file: usize, side: Side, lodger: &Ours) -> Result<()> {
+        let (peak, total) = lodger.memory(&self.models[file], self.plain())?;
+        self.record(file, Measure::Memory, side, &Sample::of([peak.0 as f64]));
         let FileResults { name, planned, .. } = &mut self.results.files[file];
         eprintln!("{name}: the plan has {} MiB", Measure::Memory.figure(total.0 as f64));
-        *planned = Some(total);
+        planned.get_or_insert(total);
         Ok(())
     }
 
     fn scaling(&mut self, file: usize) -> Result<()> {
-        let model = &self.models[file];
+        let (model, (_, ours)) = (&self.models[file], &self.lodgers[0]);
         let short = Work { answer: Tokens(0), repetitions: self.options.runs, ..self.plain() };
         let prompt = Tokens(short.prompt.0.saturating_mul(SCALE));
         let long = Work { prompt, repetitions: self.options.deep_runs, ..short };
         let read = |work: Work| -> Result<_> {
-            let reading = self.ours.bench(model, work)?.reading();
+            let reading = ours.bench(model, work)?.reading();
             eprintln!(
                 "{}: {} tokens take {:.3?} in attention, and {:.3?} outside it",
                 model.name, work.prompt.0, reading.attention, reading.rest

@@ -17,7 +17,7 @@ pub struct Model {
     pub goes_deep: bool,
     /// Its architecture and depth. Files that agree in them can probably share a filled context.
     pub layout: (String, Option<u64>),
-    vocabulary: u32,
+    pub vocabulary: u32,
 }
 
 impl Model {

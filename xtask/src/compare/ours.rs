@@ -1,6 +1,7 @@
 //! Our side: the `lodger` program, on the CPU.
 
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -12,8 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::model::Model;
 use super::process::{self, Finished};
-use super::results::{Reading, Speeds};
-use super::{KV, Work};
+use super::results::{KV, Reading, Speeds, Work};
 use crate::lodger::Lodger;
 use crate::sample::Sample;
 
@@ -27,6 +27,7 @@ pub struct Ours {
 /// What `lodger bench --json` prints.
 #[derive(Deserialize)]
 pub struct Bench {
+    model: PathBuf,
     prefill_samples: Option<Vec<f64>>,
     decode_samples: Option<Vec<f64>>,
     prefill_stages: Vec<Stage>,
@@ -61,8 +62,18 @@ impl Ours {
         Self { lodger, threads }
     }
 
+    /// The file of this name. For `twinLAYERS:PRESET`, that is the twin which `lodger bench` keeps.
+    pub fn open(&self, name: &Path, goes_deep: bool) -> Result<Model> {
+        let twin = name.to_str().and_then(|name| name.strip_prefix("twin")?.split_once(':'));
+        let Some((layers, preset)) = twin else { return Model::open(name, goes_deep) };
+        let mut command = self.command("bench", preset.as_ref());
+        command.args(["--twin-layers", layers, "--no-save", "-p", "1", "-n", "0", "-r", "1"]);
+        let Bench { model, .. } = read(&process::run(&mut command)?)?;
+        Ok(Model { name: name.display().to_string(), ..Model::open(&model, goes_deep)? })
+    }
+
     pub fn bench(&self, model: &Model, work: Work) -> Result<Bench> {
-        let mut command = self.command("bench", model);
+        let mut command = self.command("bench", &model.path);
         let Work { prompt, answer, depth, repetitions } = work;
         for (flag, count) in [("-p", prompt.0), ("-n", answer.0), ("-d", depth.0)] {
             command.args([flag, &count.to_string()]);
@@ -72,7 +83,7 @@ impl Ours {
 
     /// The time until the first token of the answer to a question, and the length of its prompt.
     pub fn start(&self, model: &Model) -> Result<(Duration, Tokens)> {
-        let run = process::run(self.command("run", model).args(["-p", QUESTION, "-n", "1"]))?;
+        let run = process::run(self.command("run", &model.path).args(["-p", QUESTION, "-n", "1"]))?;
         Ok((run.until_result, Tokens(read::<Reply>(&run)?.prompt_tokens)))
     }
 
@@ -81,18 +92,18 @@ impl Ours {
     pub fn memory(&self, model: &Model, work: Work) -> Result<(Bytes, Bytes)> {
         let length = (work.prompt.get() + work.answer.get()).to_string();
         let context = ["--ctx", &length, "--decode", "causal"];
-        let plan: Plan = read(&process::run(self.command("plan", model).args(context))?)?;
+        let plan: Plan = read(&process::run(self.command("plan", &model.path).args(context))?)?;
         let given = Tokens(work.prompt.0 + work.answer.0 - 1);
         let ids = model.random_tokens(given).into_iter().map(|token| token.0.to_string());
-        let mut command = self.command("run", model);
+        let mut command = self.command("run", &model.path);
         command.args(context).args(["--tokens", &Vec::from_iter(ids).join(",")]);
         let run = process::run(command.args(["-n", "1"]))?;
         Ok((run.peak, Bytes(plan.host.total)))
     }
 
-    fn command(&self, name: &str, model: &Model) -> Command {
+    fn command(&self, name: &str, model: &Path) -> Command {
         let mut command = self.lodger.command();
-        command.arg(name).arg(&model.path).args(["--json", "--gpu", "none", "--kv", KV]);
+        command.arg(name).arg(model).args(["--json", "--gpu", "none", "--kv", KV]);
         command.args(["--threads", &self.threads.to_string()]);
         // Loading would otherwise use every logical CPU.
         command.env("RAYON_NUM_THREADS", self.threads.to_string());

@@ -14,8 +14,7 @@ use serde::Deserialize;
 
 use super::model::Model;
 use super::process::{self, Finished};
-use super::results::{Entrant, Speeds};
-use super::{KV, Work};
+use super::results::{Entrant, KV, Speeds, Work};
 use crate::sample::Sample;
 
 /// A peer as it was typed: `[NAME=]PROGRAM [ARGUMENTS]`. The arguments start with a dash.

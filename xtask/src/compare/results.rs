@@ -1,14 +1,16 @@
-//! All that a comparison has found.
+//! What a comparison asks of the programs, and all that it has found.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use lodger_gguf::Bytes;
+use lodger_planner::Tokens;
 
-use super::Work;
 use crate::sample::Sample;
 
+/// Both sides keep their keys and values in this type.
+pub const KV: &str = "f16";
 /// The long prompt of [`Measure::Scaling`] is so many times the usual one.
 pub const SCALE: u32 = 10;
 
@@ -31,6 +33,21 @@ pub enum Measure {
     Scaling,
 }
 
+/// What one process is asked to time, in llama-bench's terms. A test of no tokens is left out.
+#[derive(Clone, Copy)]
+pub struct Work {
+    pub prompt: Tokens,
+    pub answer: Tokens,
+    pub depth: Tokens,
+    pub repetitions: NonZeroU32,
+}
+
+impl Work {
+    pub fn is_empty(self) -> bool {
+        self.prompt.max(self.answer) == Tokens(0)
+    }
+}
+
 pub struct Results {
     pub processor: String,
     pub threads: NonZeroUsize,
@@ -41,6 +58,7 @@ pub struct Results {
 }
 
 /// What is known of a peer.
+#[derive(Default)]
 pub struct Entrant {
     pub name: String,
     pub arguments: String,

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
-use super::KV;
-use super::results::{Entrant, FileResults, Measure, Results, SCALE, Side};
+use super::results::{Entrant, FileResults, KV, Measure, Results, SCALE, Side};
 use crate::sample::Sample;
 
 /// Nothing, if nothing was measured.
@@ -115,8 +114,7 @@ mod tests {
     use lodger_gguf::Bytes;
     use lodger_planner::Tokens;
 
-    use super::super::Work;
-    use super::super::results::Reading;
+    use super::super::results::{Reading, Work};
     use super::*;
 
     fn results(files: Vec<FileResults>) -> Results {

@@ -11,7 +11,7 @@ use super::{Options, compare};
 use crate::workspace;
 
 const LODGER: &str = r#"echo '{"prefill_samples": [300], "decode_samples": [60], "prefill_stages": [],
-    "prompt_tokens": 512, "token_bytes": 250000000, "memory_gbs": 20}'"#;
+    "prompt_tokens": 512, "token_bytes": 250000000, "memory_gbs": 20, "model": "MODEL"}'"#;
 const PEER: &str = r#"for word; do [ "$last" = -m ] && echo '
     {"model_filename": "'"$word"'", "n_prompt": 512, "n_gen": 0, "samples_ns": [5120000000]},
     {"model_filename": "'"$word"'", "n_prompt": 0, "n_gen": 64, "samples_ns": [1600000000]},'
@@ -37,14 +37,15 @@ fn script(folder: &Path, name: &str, body: &str) -> String {
 #[test]
 fn programs_take_turns_and_a_failure_names_its_cause_and_loses_nothing() {
     let folder = TempDir::new().unwrap();
-    let [lodger, peer, failing] = [
+    let model = workspace::root().join("tests/fixtures/clover-tiny/model.gguf");
+    let model = model.to_str().unwrap();
+    let [lodger, older, peer, failing] = [
         ("lodger", LODGER),
+        ("older", &LODGER.replace("[60]", "[50]")),
         ("peer", PEER),
         ("failing", "echo 'unknown architecture' >&2; exit 3"),
     ]
-    .map(|(name, body)| script(folder.path(), name, body));
-    let model = workspace::root().join("tests/fixtures/clover-tiny/model.gguf");
-    let model = model.to_str().unwrap();
+    .map(|(name, body)| script(folder.path(), name, &body.replace("MODEL", model)));
     let against = |peer: &str| {
         let fixed =
             "compare --runs 1 --threads 3 --measures decode,prefill,deep-decode,deep-prefill"
@@ -70,6 +71,20 @@ fn programs_take_turns_and_a_failure_names_its_cause_and_loses_nothing() {
         format!("peer -m M -m M -p 0 -n 64 -d 8192 -t 3 -r 3 {common} -fa 0 -rtr 1\n"),
     ];
     assert_eq!(log, shallow.repeat(2) + &deep.concat());
+
+    fs::remove_file(folder.path().join("log")).unwrap();
+    let fixed =
+        "compare --runs 2 --threads 3 --measures decode,prefill twin8:clover:q4_0".split(' ');
+    let line = Line::parse_from(fixed.chain(["--lodger", &lodger, "--baseline", &older]));
+    let (tables, outcome) = compare(&line.options).unwrap();
+    outcome.unwrap();
+    let row = "| twin8:clover:q4_0 | 60.0 (60.0-60.0) | 50.0 (50.0-50.0) | 1.20 |";
+    assert!(tables.contains(row), "{tables}");
+    let log = fs::read_to_string(folder.path().join("log")).unwrap().replace(model, "M");
+    let (writing, turns) = log.split_once('\n').unwrap();
+    assert!(writing.contains("bench clover:q4_0") && writing.contains("--twin-layers 8"), "{log}");
+    let turn = format!("{ours} -d 0 --no-save -r 1\n");
+    assert_eq!(turns, (turn.clone() + &turn.replace("lodger", "older")).repeat(2));
 
     let (tables, outcome) = against(&failing).unwrap();
     let error = outcome.unwrap_err().to_string();

@@ -8,12 +8,11 @@ mod vocabulary;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::lodger::Lodger;
+use crate::lodger::{Lodger, json};
 use crate::{cuda_sim, workspace};
 
 /// What the demo can be told.
@@ -68,11 +67,7 @@ pub fn run(options: &Options) -> Result<()> {
 fn on_emulated_card(lodger: &Lodger, model: &OsStr, question: &str) -> Result<()> {
     let driver = cuda_sim::build()?;
     let json = |command: &str, options: &[&str]| -> Result<Value> {
-        let mut run = lodger.command();
-        run.arg(command).arg(model).args(options).arg("--json").env("LD_LIBRARY_PATH", &driver);
-        let output = run.stderr(Stdio::inherit()).output()?;
-        ensure!(output.status.success(), "`lodger {command}` ended with {}", output.status);
-        Ok(serde_json::from_slice(&output.stdout)?)
+        json(lodger.command().arg(command).arg(model).args(options).env("LD_LIBRARY_PATH", &driver))
     };
     let third = (json("plan", &[])?["total_experts"].as_u64().unwrap_or_default() / 3).to_string();
     // Longer passes round attention to half floats.
