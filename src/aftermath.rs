@@ -2,7 +2,7 @@
 
 use lodger::home::profile::ProfileFile;
 use lodger_planner::Tokens;
-use lodger_runtime::{Drafting, Reply, Session};
+use lodger_runtime::{Reply, Session, Speculation};
 
 use crate::output;
 
@@ -17,10 +17,10 @@ pub fn settle(session: &mut Session, profile_file: Option<&ProfileFile>) {
 
 /// What a reply cost, in a few words.
 pub fn figures(reply: &Reply, session: &Session) -> String {
-    let Drafting { previews, drafted, accepted, .. } = reply.drafting;
+    let Speculation { masked_passes: previews, drafted, accepted, .. } = reply.speculation;
     let parts = [
         (reply.cached > Tokens(0)).then(|| format!("reused {}", reply.cached.0)),
-        Some(format!("read {} tokens at {:.1}/s", reply.read.0, reply.prefill_tps())),
+        Some(format!("read {} tokens at {:.1}/s", reply.prefilled.0, reply.prefill_tps())),
         Some(match reply.tokens.len() {
             count @ 0..=1 => format!("wrote {count}"),
             count => format!("wrote {count} at {:.1}/s", reply.decode_tps()),
@@ -28,7 +28,7 @@ pub fn figures(reply: &Reply, session: &Session) -> String {
         (drafted > Tokens(0))
             .then(|| format!("{} of {} drafted tokens passed", accepted.0, drafted.0)),
         (previews > 0).then(|| format!("{previews} previews")),
-        (session.engine().is_on_card())
+        (session.engine().is_on_gpu())
             .then(|| format!("{:.0}% of experts on the card", 100.0 * reply.experts.hit_rate())),
     ];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")

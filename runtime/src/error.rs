@@ -19,14 +19,14 @@ pub enum Error {
     /// Clover's diffusion tensors are neither all there nor all absent.
     #[error("the file has some diffusion tensors but no usable {0}; download or convert it again")]
     PartialDiffusionTensors(String),
-    /// A preview was asked for, and its weights are neither in the model nor in these side files.
+    /// A masked-block pass was asked for, and its weights are neither in the model nor in these side files.
     #[error(
         "this file lacks the tensors that previews need; put {} and {} beside it, or fetch them with `lodger pull`",
         .0[0],
         .0[1]
     )]
-    NoPreview([&'static str; 2]),
-    /// A side file does not have this model's preview weights.
+    NoDiffusionWeights([&'static str; 2]),
+    /// A side file does not have this model's diffusion weights.
     #[error("cannot use {} ({reason}); delete it, and fetch it again with `lodger pull`", .path.display())]
     SideFile {
         /// The file.
@@ -72,6 +72,9 @@ pub enum Error {
         /// The planned context.
         context: Tokens,
     },
+    /// The engine has room for the state of one sequence, and no longer has this one's.
+    #[error("another sequence has taken this one's place, or a pass has failed; prefill it again")]
+    StateLost,
     /// There is nothing to continue from.
     #[error("the prompt is empty; give it at least one token")]
     EmptyPrompt,

@@ -98,7 +98,7 @@ fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
         // Few enough tokens that the text repeats itself, and there is something to look up.
         let allowed = TokenMask::barring((12..512).map(TokenId));
         let mut counter = Counter(Vec::with_capacity(REPLY.get()), allowed);
-        let drafted = session.reply(request, &mut counter).unwrap().drafting.drafted;
+        let drafted = session.reply(request, &mut counter).unwrap().speculation.drafted;
         assert!(method != Decode::Lookup || drafted > Tokens(0));
         let Counter(counts, _) = counter;
         assert!(counts[0] > at_first, "nothing is counting");

@@ -31,11 +31,11 @@ pub struct Metrics {
 impl Metrics {
     pub fn count(&mut self, reply: &Reply) {
         self.cached += u64::from(reply.cached.0);
-        self.read += u64::from(reply.read.0);
+        self.read += u64::from(reply.prefilled.0);
         self.generated += reply.tokens.len() as u64;
-        self.drafted += u64::from(reply.drafting.drafted.0);
-        self.accepted += u64::from(reply.drafting.accepted.0);
-        self.previews += reply.drafting.previews as u64;
+        self.drafted += u64::from(reply.speculation.drafted.0);
+        self.accepted += u64::from(reply.speculation.accepted.0);
+        self.previews += reply.speculation.masked_passes as u64;
         self.prefill_time += reply.prefill_time;
         self.decode_time += reply.decode_time;
         self.experts += reply.experts;

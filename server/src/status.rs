@@ -90,7 +90,7 @@ impl Status {
         let spell =
             |layer: Vec<bool>| layer.iter().map(|&held| if held { '1' } else { '0' }).collect();
         self.experts =
-            session.engine().experts_on_card().map(|all| all.into_iter().map(spell).collect());
+            session.engine().experts_in_vram().map(|all| all.into_iter().map(spell).collect());
         (self.conversations, self.state, self.reading) = (session.cache().usage(), state, None);
     }
 }

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ArgGroup;
 use lodger::{PlannedModel, is_model_file};
+use lodger_bench::{Score, evaluate};
 use lodger_chat::Tokenizer;
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::TokenId;
-use lodger_runtime::{Score, evaluate};
 use serde_json::json;
 
 use super::Outcome;
@@ -97,7 +97,12 @@ fn score(
 }
 
 /// Refuses a path that holds a model or another input, which a slip of the hand would destroy.
-fn score_into(path: &Path, args: &Args, planned: &mut PlannedModel, tokens: &[TokenId]) -> Result<Score> {
+fn score_into(
+    path: &Path,
+    args: &Args,
+    planned: &mut PlannedModel,
+    tokens: &[TokenId],
+) -> Result<Score> {
     let existing = fs::canonicalize(path).ok();
     let mut inputs = args.text.iter().chain(&args.load.plan).flat_map(fs::canonicalize);
     let is_input = inputs.any(|input| Some(input) == existing) || is_model_file(path)?;

@@ -36,7 +36,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let estimate = Estimate::of(&source, args.question.query(None)?)?;
     output::warn(estimate.warnings_about_the_file());
     let listener = if args.yes { listener::showing() } else { listener::asking() };
-    let Some(file) = pull::model(estimate.model, estimate.plan.fits() || args.force, &listener)? else {
+    let Some(file) = pull::model(estimate.model, estimate.plan.fits() || args.force, &listener)?
+    else {
         return refuse(args, &estimate);
     };
     let companions = pull::companions_of(&file, &listener);

@@ -48,7 +48,8 @@ impl Question {
     /// What to plan for, with this `engine` unless the options name another.
     pub fn query(&self, engine: Option<EngineKind>) -> Result<Query> {
         let machine = self.machine.description()?;
-        let mut request = self.engine.request(PlanRequest { serving: self.serve, ..self.workload.request() })?;
+        let mut request =
+            self.engine.request(PlanRequest { serving: self.serve, ..self.workload.request() })?;
         request.engine = request.engine.or(engine);
         Ok(Query { machine, request, depth: self.depth, mmproj: self.engine.mmproj.clone() })
     }

@@ -1,8 +1,8 @@
 //! Draws what fills a device.
 
 use console::style;
-use lodger_planner::{Bytes, Ledger};
 use lodger::parts::{PLANNED, Part, SHORT, SPARE, WITHHELD};
+use lodger_planner::{Bytes, Ledger};
 
 /// A bar of `width` cells: the plan, then what is spare, then what is withheld.
 ///

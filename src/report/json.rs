@@ -57,7 +57,8 @@ impl Report<'_> {
                 report["cached_experts_at_full_context"] = json!(estimate.experts_at(context));
                 report["cached_experts_while_reading"] =
                     json!(plan.experts_while_reading(&model.spec, depth));
-                report["workload"]["decode"] = json!(estimate.query.request.decode.unwrap_or_default());
+                report["workload"]["decode"] =
+                    json!(estimate.query.request.decode.unwrap_or_default());
                 report["workload"]["block"] = json!(plan.workload.tentative);
                 report["own_slots"] = json!(plan.cached_experts());
                 report["buffers"] = buffers.iter().map(buffer).collect();

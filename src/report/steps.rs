@@ -38,9 +38,14 @@ impl Report<'_> {
     }
 
     fn steps_for_lodger(&self) -> Vec<Step> {
-        let (Estimate { query, plan, model, cards_here, resolved, .. }, question) = (self.estimate, self.question);
+        let (Estimate { query, plan, model, cards_here, resolved, .. }, question) =
+            (self.estimate, self.question);
         let name = model.absent().map_or_else(|| self.estimate.file_name(), |it| it.label);
-        let mut run = CommandLine::of(&["lodger", if query.request.serving { "serve" } else { "run" }, &name]);
+        let mut run = CommandLine::of(&[
+            "lodger",
+            if query.request.serving { "serve" } else { "run" },
+            &name,
+        ]);
         let mut machine = question.machine.given();
         // To these commands, a card that is not here is a cap on the one that is.
         if plan.cards.is_empty() && cards_here + resolved.machine.cards.len() > 0 {
@@ -61,7 +66,13 @@ impl Report<'_> {
             steps.push(Step::Do(format!(
                 "On {host}, in a network that you trust (it has no password):"
             )));
-            steps.push(Step::Type(CommandLine::of(&["ggml-rpc-server", "-H", "0.0.0.0", "-p", port])));
+            steps.push(Step::Type(CommandLine::of(&[
+                "ggml-rpc-server",
+                "-H",
+                "0.0.0.0",
+                "-p",
+                port,
+            ])));
             steps.push(Step::Do("Then, here:".to_owned()));
         }
         if estimate.model.spec.needs_conversion {

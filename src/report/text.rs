@@ -132,7 +132,8 @@ impl Report<'_> {
 
     /// Why the card holds more experts than its row in the table accounts for, if it does.
     fn lending(&self) -> Option<String> {
-        let (plan, held) = (&self.estimate.plan, self.estimate.experts_at(self.estimate.query.depth));
+        let (plan, held) =
+            (&self.estimate.plan, self.estimate.experts_at(self.estimate.query.depth));
         let (own, lent) = (plan.cached_experts(), held - plan.cached_experts());
         let note = format!(
             "The experts' row has {own} slots; unfilled KV and idle scratch lend {lent} more."

@@ -1,8 +1,8 @@
 //! A plan, for the server's page.
 
+use lodger::parts::{PLANNED, SPARE, WITHHELD};
 use lodger_planner::{Bytes, Ledger, Plan, Workload};
 use lodger_server::{DeviceView, MemoryPart, PlanView};
-use lodger::parts::{PLANNED, SPARE, WITHHELD};
 
 /// The same parts that the terminal's bar has.
 pub fn of(plan: &Plan) -> PlanView {

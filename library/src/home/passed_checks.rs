@@ -68,6 +68,6 @@ fn read() -> Option<Vec<Conditions>> {
 
 fn write(passed: Vec<Conditions>) {
     if let Some(path) = path() {
-        let _ = whole_file::write_json(&path, &Record { version: VERSION, passed });
+        let _ = whole_file::store_json(&path, &Record { version: VERSION, passed });
     }
 }

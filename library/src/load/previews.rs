@@ -2,14 +2,14 @@
 
 use lodger_gguf::TokenId;
 use lodger_planner::Decode;
-use lodger_runtime::{Engine, PreviewWeights};
+use lodger_runtime::{DiffusionWeights, Engine};
 
 use super::planned::PlannedModel;
 use crate::error::{Error, Result};
 use crate::resolve::companions;
 
 /// The weights and the mask token, if previews are wanted and can be had.
-pub struct Previews(Option<(PreviewWeights, TokenId)>);
+pub struct Previews(Option<(DiffusionWeights, TokenId)>);
 
 impl Previews {
     /// `auto` goes on without them, and the ways that need them fail.
@@ -21,7 +21,7 @@ impl Previews {
             return Ok(Self(None));
         }
         let locate = |name: &str| companions::find(&planned.file, name);
-        match PreviewWeights::find(&planned.file, &planned.network, locate) {
+        match DiffusionWeights::find(&planned.file, &planned.network, locate) {
             Ok(weights) if method == Decode::Auto => Ok(Self(mask.map(|mask| (weights, mask)))),
             Ok(weights) => {
                 let reason = "the file names no mask token, which previews need; download or convert it again";
@@ -30,7 +30,7 @@ impl Previews {
                 Ok(Self(Some((weights, mask))))
             }
             Err(error) if method.needs_previews() => Err(error.into()),
-            Err(lodger_runtime::Error::NoPreview(_)) => Ok(Self(None)),
+            Err(lodger_runtime::Error::NoDiffusionWeights(_)) => Ok(Self(None)),
             Err(error) => {
                 planned.listener.warn(format!("{error}; going on without previews"));
                 Ok(Self(None))
@@ -42,7 +42,7 @@ impl Previews {
     pub fn engine(&self, planned: &mut PlannedModel) -> Result<Engine> {
         let mut engine = planned.load_engine()?;
         if let Some((weights, mask)) = &self.0 {
-            engine.enable_previews(weights, *mask)?;
+            engine.enable_masked_passes(weights, *mask)?;
         }
         Ok(engine)
     }

@@ -26,9 +26,9 @@ pub(super) fn needed_by(model: &Gguf) -> Vec<&'static str> {
         return Vec::new();
     }
     let is_diffusion = |name: &str| DIFFUSION_TENSORS.iter().any(|end| name.ends_with(end));
-    let can_preview = model.tensors().iter().any(|tensor| is_diffusion(&tensor.name));
+    let can_mask = model.tensors().iter().any(|tensor| is_diffusion(&tensor.name));
     let lacks_template = matches!(ChatTemplate::embedded(model.metadata()), Ok(None));
-    let side_files = SIDE_FILES.into_iter().filter(|_| !can_preview);
+    let side_files = SIDE_FILES.into_iter().filter(|_| !can_mask);
     lacks_template.then_some(TEMPLATE_FILE).into_iter().chain(side_files).collect()
 }
 

@@ -1,4 +1,4 @@
-//! The set of tokens that may be picked.
+//! The set of tokens that may be sampled.
 
 use lodger_gguf::TokenId;
 

@@ -7,14 +7,14 @@ mod mask;
 mod penalties;
 mod ranking;
 mod sampler;
+mod scheduler;
 mod settings;
-mod tactician;
 
 pub(crate) use chances::Chances;
 pub use chances::Leniency;
 pub(crate) use lookup::Match;
 pub use mask::TokenMask;
-pub use penalties::{Endings, Slot};
+pub use penalties::{BlockRow, Endings};
 pub use sampler::Sampler;
+pub(crate) use scheduler::{Draft, DraftScheduler};
 pub use settings::{Decoding, Defaults, Ramp, Sampling};
-pub(crate) use tactician::{Tactic, Tactician};

@@ -2,7 +2,7 @@
 
 use lodger_gguf::TokenId;
 
-use super::Sampling;
+use super::settings::Sampling;
 use crate::Error;
 
 /// The tokens that the ramps favour.
@@ -16,7 +16,7 @@ pub struct Endings {
 
 /// A row's place in a block whose tokens have not been counted yet.
 #[derive(Clone, Copy, Default)]
-pub struct Slot<'a> {
+pub struct BlockRow<'a> {
     /// Its number.
     pub index: usize,
     /// The whole block.
@@ -71,24 +71,28 @@ impl Penalties {
     }
 
     /// What the ramps add to which logits.
-    pub fn boosts(&self, settings: &Sampling, slot: Slot) -> impl Iterator<Item = (TokenId, f32)> {
-        let position = self.length + slot.index + 1;
+    pub fn boosts(
+        &self,
+        settings: &Sampling,
+        row: BlockRow,
+    ) -> impl Iterator<Item = (TokenId, f32)> {
+        let position = self.length + row.index + 1;
         let [stopping, concluding] =
             [settings.length_ramp, settings.think_ramp].map(|ramp| ramp.at(position));
         let think_end =
-            self.endings.think_end.filter(|end| !self.is_used(*end) && !slot.block.contains(end));
+            self.endings.think_end.filter(|end| !self.is_used(*end) && !row.block.contains(end));
         let stops = self.endings.stop.iter().map(move |&token| (token, stopping));
         let all = stops.chain(think_end.map(|token| (token, concluding)));
         all.filter(|(token, boost)| *boost != 0.0 && token.index() < self.uses.len())
     }
 
-    pub fn apply(&self, settings: &Sampling, slot: Slot, logits: &mut [f32]) {
+    pub fn apply(&self, settings: &Sampling, row: BlockRow, logits: &mut [f32]) {
         let Sampling { frequency_penalty, presence_penalty, repeat_penalty, .. } = *settings;
         for (token, uses) in self.uses() {
             let logit = logits[token.index()] - frequency_penalty * uses as f32 - presence_penalty;
             logits[token.index()] =
                 if logit < 0.0 { logit * repeat_penalty } else { logit / repeat_penalty };
         }
-        self.boosts(settings, slot).for_each(|(token, boost)| logits[token.index()] += boost);
+        self.boosts(settings, row).for_each(|(token, boost)| logits[token.index()] += boost);
     }
 }

@@ -1,17 +1,18 @@
-//! Picks the tokens of one reply.
+//! Samples the tokens of one reply.
 
 use fastrand::Rng;
 use lodger_gguf::TokenId;
 
 use super::histogram::Histogram;
-use super::penalties::{Endings, Penalties, Slot};
+use super::mask::TokenMask;
+use super::penalties::{BlockRow, Endings, Penalties};
 use super::ranking::{Candidate, Weigher, keep_best, reaching};
-use super::{Sampling, TokenMask};
+use super::settings::Sampling;
 use crate::Error;
 
 const NONE_LEFT: Error = Error::Misuse("no token is left to pick");
 
-/// Picks the tokens of one reply, and remembers them for the penalties. The prompt never counts.
+/// Samples the tokens of one reply, and remembers them for the penalties. The prompt never counts.
 /// All of its memory is reserved when it is made.
 pub struct Sampler {
     given: Sampling,
@@ -42,9 +43,13 @@ impl Sampler {
         self
     }
 
-    /// Picks from the `allowed` tokens, and counts that one. `logits` are left penalised and masked.
+    /// Samples from the `allowed` tokens, and counts that one. `logits` are left penalised and masked.
     #[cfg(test)]
-    fn pick(&mut self, logits: &mut [f32], allowed: Option<&TokenMask>) -> Result<TokenId, Error> {
+    fn sample(
+        &mut self,
+        logits: &mut [f32],
+        allowed: Option<&TokenMask>,
+    ) -> Result<TokenId, Error> {
         self.choose(logits, allowed).and_then(|token| self.count(token))
     }
 
@@ -73,9 +78,9 @@ impl Sampler {
         self.given != self.given.without_defaults()
     }
 
-    /// Applies the penalties, the ramps and the mask to the `logits` of a `slot`.
-    pub fn adjust(&self, logits: &mut [f32], allowed: Option<&TokenMask>, slot: Slot) {
-        self.penalties.apply(&self.settings, slot, logits);
+    /// Applies the penalties, the ramps and the mask to the `logits` of a `row`.
+    pub fn adjust(&self, logits: &mut [f32], allowed: Option<&TokenMask>, row: BlockRow) {
+        self.penalties.apply(&self.settings, row, logits);
         if let Some(mask) = allowed {
             mask.apply(logits);
         }
@@ -86,7 +91,7 @@ impl Sampler {
         logits: &mut [f32],
         allowed: Option<&TokenMask>,
     ) -> Result<TokenId, Error> {
-        self.adjust(logits, allowed, Slot::default());
+        self.adjust(logits, allowed, BlockRow::default());
         self.draw(logits)
     }
 
@@ -114,7 +119,7 @@ impl Sampler {
         outcome
     }
 
-    /// How many of the best tokens can be picked, if the settings limit that.
+    /// How many of the best tokens can be drawn, if the settings limit that.
     pub(crate) fn contenders(&self) -> Option<usize> {
         let Sampling { temperature, top_k, .. } = self.settings;
         if temperature > 0.0 {
@@ -135,7 +140,7 @@ impl Sampler {
 
     /// What the ramps add to the next token's logits.
     pub(crate) fn boosts(&self) -> impl Iterator<Item = (TokenId, f32)> {
-        self.penalties.boosts(&self.settings, Slot::default())
+        self.penalties.boosts(&self.settings, BlockRow::default())
     }
 
     /// If so, the order of the two changes to its logit matters.
@@ -184,7 +189,7 @@ mod tests {
         let mut sampler = Sampler::new(Sampling { seed: Some(1), ..settings }, 4);
         let mut shares = [0.0; 4];
         for _ in 0..20_000 {
-            shares[sampler.pick(&mut CHANCES.map(f32::ln), None).unwrap().index()] +=
+            shares[sampler.sample(&mut CHANCES.map(f32::ln), None).unwrap().index()] +=
                 1.0 / 20_000.0;
         }
         shares
@@ -273,7 +278,7 @@ mod tests {
                 (Sampler::new(settings, vocabulary), Rng::with_seed(case));
             for _ in 0..3 {
                 let mut logits = random_logits(vocabulary, &mut rng);
-                let picked = sampler.pick(&mut logits, Some(&mask)).unwrap().index();
+                let picked = sampler.sample(&mut logits, Some(&mask)).unwrap().index();
                 assert_eq!(picked, sort_and_pick(&logits, settings, &mut draws), "{settings:?}");
             }
         }
@@ -291,10 +296,10 @@ mod tests {
         for token in [0, 0, 1] {
             let mut logits = [0.0; 3];
             logits[token] = 100.0;
-            assert_eq!(sampler.pick(&mut logits, None).unwrap().index(), token);
+            assert_eq!(sampler.sample(&mut logits, None).unwrap().index(), token);
         }
         let mut logits = [8.0, 1.0, 4.0];
-        assert_eq!(sampler.pick(&mut logits, None).unwrap(), TokenId(2));
+        assert_eq!(sampler.sample(&mut logits, None).unwrap(), TokenId(2));
         assert_eq!(logits, [3.0, -1.0, 4.0]);
     }
 
@@ -304,9 +309,9 @@ mod tests {
         let mut logits = [0.0; 200];
         (logits[130], logits[70], logits[71]) = (2.0, 1.0, 1.0);
         let mask = TokenMask::barring([TokenId(130), TokenId(900)]);
-        assert_eq!(sampler.pick(&mut logits, Some(&mask)).unwrap(), TokenId(70));
+        assert_eq!(sampler.sample(&mut logits, Some(&mask)).unwrap(), TokenId(70));
         assert!(
-            sampler.pick(&mut logits, Some(&TokenMask::barring((0..200).map(TokenId)))).is_err()
+            sampler.sample(&mut logits, Some(&TokenMask::barring((0..200).map(TokenId)))).is_err()
         );
     }
 }

@@ -1,9 +1,9 @@
-//! How tokens are picked, and each model's own preference.
+//! How tokens are sampled, and each model's own preference.
 
 use lodger_gguf::Metadata;
 use lodger_planner::{Decode, Tokens};
 
-use super::Leniency;
+use super::chances::Leniency;
 use crate::Error;
 
 /// How the tokens of a reply are found. The width of a pass is the plan's.
@@ -11,11 +11,11 @@ use crate::Error;
 pub struct Decoding {
     /// The way.
     pub method: Decode,
-    /// Diffusion fills every slot whose token has a greater chance than this.
+    /// Diffusion fills every row whose token has a greater chance than this.
     pub threshold: f32,
     /// The lossy rule for drafts, in place of the exact one.
     pub leniency: Option<Leniency>,
-    /// Whether previews decay the recurrent state, as the model's first code did and its training did not.
+    /// Whether masked-block passes decay the recurrent state, as the model's first code did and its training did not.
     pub history_decay: bool,
 }
 

@@ -5,19 +5,21 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fs::File;
+use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-use lodger_gguf::Bytes;
+use lodger_gguf::{Bytes, Gguf};
 use lodger_model::{Mixer, Weight};
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Card, CardPass, CardSpeed, DriverModel, Host, KvType, Machine, Site,
+    Backend, Bandwidth, Budget, Card, CardPass, CardSpeed, DriverModel, Host, KvType, Machine,
+    Plan, Site, buffers,
 };
 use lodger_presets::{Library, Named};
 use lodger_twin::{Options, Twin};
 use serde_json::Value;
 
 use super::*;
-use crate::{Sampler, Sampling};
+use crate::{Features, Hardware, Sampler, Sampling};
 
 const CONTEXT: Tokens = Tokens(32 * 1024);
 const CLOVER_EXPERTS: usize = 256;
@@ -98,11 +100,11 @@ fn shapes_of(work: impl FnOnce()) -> Vec<Shape> {
 /// Runs a pass that ends at `end`, and picks from its last row.
 fn shapes_of_pass(engine: &mut Engine, rows: usize, end: usize) -> Vec<Shape> {
     shapes_of(|| {
-        engine.position = end - rows;
-        engine.pass(&Vec::from_iter((0..rows as u32).map(TokenId)), Commit::Now).unwrap();
+        let sequence = &mut engine.sequence_for_timing(Tokens((end - rows) as u32));
+        engine.pass(sequence, &Vec::from_iter((0..rows as u32).map(TokenId)), Commit::Now).unwrap();
         let sampling =
             Sampling { temperature: 1.0, top_k: 64, presence_penalty: 1.0, ..Sampling::GREEDY };
-        let picked = engine.pick(&mut Sampler::new(sampling, engine.vocabulary()), None);
+        let picked = engine.sample(&mut Sampler::new(sampling, engine.vocabulary()), None);
         // Keys that were never written are not numbers, which changes no count.
         assert!(matches!(picked, Ok(_) | Err(Error::NotANumber)));
     })
@@ -234,11 +236,14 @@ fn other_types_drafts_and_previews_wait_seldom_too() {
     let mut engine = resident("clover:q4_k_m", 4, 16, KvType::Q8_0);
     assert_few_waits(&shapes_of_pass(&mut engine, 1, 1024));
     let block: Vec<_> = (0..32).map(TokenId).collect();
-    engine.enable_previews(&PreviewWeights::placeholder(engine.blueprint()), block[1]).unwrap();
+    engine
+        .enable_masked_passes(&DiffusionWeights::placeholder(engine.blueprint()), block[1])
+        .unwrap();
+    let sequence = &mut engine.sequence_for_timing(Tokens(1024));
     assert_few_waits(&shapes_of(|| {
-        engine.pass(&block[..8], Commit::Later).unwrap();
-        engine.commit(Tokens(5)).unwrap();
-        engine.preview(&block, true).unwrap();
+        engine.pass(sequence, &block[..8], Commit::Later).unwrap();
+        engine.commit(sequence, Tokens(5)).unwrap();
+        engine.masked_pass(sequence, &block, true).unwrap();
         engine.wait().unwrap();
     }));
 }

@@ -2,18 +2,14 @@
 
 use std::ops::Range;
 
+use lodger_gguf::TokenId;
 use lodger_model::Mixer;
-use lodger_planner::{StateSize, Tokens};
 
 use super::Engine;
-use crate::Error;
 use crate::model::{Model, StatePart};
+use crate::{Error, Sequence};
 
 impl Engine {
-    pub(crate) fn state_size(&self) -> StateSize {
-        StateSize::of(self.blueprint(), &self.workload)
-    }
-
     /// Fills `bytes` with the recurrent state.
     pub(crate) fn save_recurrent(&mut self, bytes: &mut [u8]) -> Result<(), Error> {
         let part = StatePart::Recurrent;
@@ -28,22 +24,25 @@ impl Engine {
             .try_for_each(|(layer, share)| self.device.save(layer, part, &mut bytes[share]))
     }
 
-    /// Moves to `position`, with this `recurrent` state, and with these runs of KV, each from its
-    /// first position. The cache must hold the rest already. Runs are cut short at `position`.
+    /// Makes `sequence` these `tokens`, with this `recurrent` state, and with these runs of KV, each
+    /// from its first position. The cache must hold the rest already. Runs are cut short at the end.
     pub(crate) fn restore<'a>(
         &mut self,
-        position: Tokens,
+        sequence: &mut Sequence,
+        tokens: &[TokenId],
         recurrent: &[u8],
         kv: impl IntoIterator<Item = (usize, &'a [u8])>,
     ) -> Result<(), Error> {
-        (self.position, self.last_pass) = (position.get(), None);
-        self.device.reclaim(self.position)?;
+        self.grant(sequence);
+        tokens.clone_into(&mut sequence.tokens);
+        sequence.position = tokens.len();
+        self.device.reclaim(tokens.len())?;
         for (layer, share) in shares(&self.model, StatePart::Recurrent, recurrent.len()) {
             self.device.restore(layer, StatePart::Recurrent, &recurrent[share])?;
         }
         for (first, bytes) in kv {
             let part = StatePart::KvFrom(first);
-            let wanted = (self.position - first) * self.model.attention.entry_bytes();
+            let wanted = (tokens.len() - first) * self.model.attention.entry_bytes();
             for (layer, share) in shares(&self.model, part, bytes.len()) {
                 self.device.restore(
                     layer,

@@ -215,11 +215,6 @@ pub(crate) fn score(model: &Model, device: &mut dyn Device, rows: Range<usize>) 
     device.enter(Stage::Picking)
 }
 
-pub(crate) fn finite(logits: &mut [f32]) -> Result<&mut [f32], Error> {
-    let finite = logits.iter().fold(true, |finite, logit| finite & logit.is_finite());
-    if finite { Ok(logits) } else { Err(Error::NotANumber) }
-}
-
 /// Makes the first `rows` rows of a pass with [`Commit::Later`] part of the state. Their keys and
 /// values are cached already, and the recurrence is replayed without reading any large weight.
 pub(crate) fn commit_recorded(model: &Model, device: &mut dyn Device, rows: usize) -> Step {

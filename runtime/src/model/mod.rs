@@ -1,9 +1,9 @@
 //! The model: its weights in the mapped file, and the forward pass over them.
 
 mod dialect;
+mod diffusion;
 mod forward;
 mod mainline;
-mod preview;
 mod support;
 
 use std::sync::Arc;
@@ -14,13 +14,13 @@ use lodger_model::{Geometry, Layer, Network, RopePairs, Stack, Weight};
 use lodger_planner::KvType;
 
 pub use dialect::Dialect;
+pub(crate) use diffusion::part_starts;
+pub use diffusion::{DiffusionWeights, SIDE_FILES};
 pub use forward::Commit;
 pub(crate) use forward::{
-    Device, Pass, Passed, Scored, StatePart, commit_recorded, finite, forward, score,
+    Device, Pass, Passed, Scored, StatePart, commit_recorded, forward, score,
 };
 pub use mainline::MainlineCopy;
-pub(crate) use preview::part_starts;
-pub use preview::{PreviewWeights, SIDE_FILES};
 pub use support::blank_norm;
 
 use crate::Error;

@@ -10,13 +10,13 @@ use lodger_planner::{KvType, Layout, Ledger, Placement, Plan, Tokens, Verdict, W
 use super::Failure;
 use crate::synthetic::Synthetic;
 use crate::{
-    CardId, Commit, Engine, Error, Features, Hardware, Isa, PreviewWeights, Sampler, Sampling,
-    TokenMask,
+    CardId, Commit, DiffusionWeights, Engine, Error, Features, Hardware, Isa, Sampler, Sampling,
+    Sequence, TokenMask,
 };
 
 /// The context has room for the longest pass, and for this many other tokens.
 const OTHER_TOKENS: u32 = 32;
-/// The rows of a preview, and of a draft.
+/// The rows of a masked block, and of a draft.
 const BLOCK: usize = 4;
 /// Picks from one row. Each is penalised, which decides the next.
 const PICKS: usize = 4;
@@ -80,6 +80,8 @@ pub(super) enum Experts {
 pub(super) struct Pair {
     cpu: Engine,
     card: Engine,
+    /// The CPU's, and the card's.
+    sequences: [Sequence; 2],
     /// Where the experts are, in words.
     setting: &'static str,
 }
@@ -96,29 +98,32 @@ impl Pair {
         Ok(Self {
             cpu: subject.load(Verdict::Cpu, Placement::Cpu).map_err(Failure::Reference)?,
             card: subject.load(verdict, placement).map_err(Failure::Card)?,
+            sequences: Default::default(),
             setting,
         })
     }
 
     /// Runs a pass whose logits must have the same bits.
     pub fn pass_equally(&mut self, rows: usize) -> Result<(), Failure> {
-        let [expected, found] = self.both(|engine| logits(engine, rows))?;
+        let [expected, found] = self.both(|engine, sequence| logits(engine, sequence, rows))?;
         let equal = expected.iter().zip(&found).all(|(a, b)| a.to_bits() == b.to_bits());
         if equal { Ok(()) } else { Err(self.differs(rows, "differs from the CPU's")) }
     }
 
-    /// Takes back part of a draft, and then previews a block if the model can.
+    /// Takes back part of a draft, and then scores a masked block if the model can.
     pub fn draft_equally(&mut self) -> Result<(), Failure> {
         let block: [_; BLOCK] = [3, 0, 5, 0].map(TokenId);
-        let [expected, found] = self.both(|engine| {
-            engine.pass(&block, Commit::Later)?;
-            engine.commit(Tokens(2))?;
+        let [expected, found] = self.both(|engine, sequence| {
+            engine.pass(sequence, &block, Commit::Later)?;
+            engine.commit(sequence, Tokens(2))?;
             if engine.blueprint().geometry.preview.is_some() {
-                engine
-                    .enable_previews(&PreviewWeights::placeholder(engine.blueprint()), block[1])?;
-                engine.preview(&block, true)?;
+                engine.enable_masked_passes(
+                    &DiffusionWeights::placeholder(engine.blueprint()),
+                    block[1],
+                )?;
+                engine.masked_pass(sequence, &block, true)?;
             } else {
-                engine.pass(&block, Commit::Later)?;
+                engine.pass(sequence, &block, Commit::Later)?;
             }
             Ok(Vec::from_iter(engine.logits(0..BLOCK)?.iter().map(|logit| logit.to_bits())))
         })?;
@@ -131,7 +136,7 @@ impl Pair {
 
     /// Runs a pass whose logits must be close, and says how far the worst row was.
     pub fn pass_closely(&mut self, rows: usize, tolerance: f32) -> Result<f32, Failure> {
-        let [expected, found] = self.both(|engine| logits(engine, rows))?;
+        let [expected, found] = self.both(|engine, sequence| logits(engine, sequence, rows))?;
         let width = self.cpu.vocabulary();
         let deviations = expected.chunks(width).zip(found.chunks(width)).map(deviation);
         match deviations.fold(0.0, f32::max) {
@@ -144,10 +149,10 @@ impl Pair {
     pub fn pick_equally(&mut self) -> Result<(), Failure> {
         let mask = TokenMask::barring((0..self.cpu.vocabulary() as u32).step_by(3).map(TokenId));
         for (sampling, allowed) in [(PENALISED, None), (DRAWN, Some(&mask))] {
-            let [expected, found] = self.both(|engine| {
+            let [expected, found] = self.both(|engine, _| {
                 let mut sampler = Sampler::new(sampling, engine.vocabulary());
                 (0..PICKS)
-                    .map(|_| engine.pick(&mut sampler, allowed))
+                    .map(|_| engine.sample(&mut sampler, allowed))
                     .collect::<Result<Vec<_>, _>>()
             })?;
             if expected != found {
@@ -164,10 +169,11 @@ impl Pair {
     /// What `step` gives on the CPU, and on the card.
     fn both<T>(
         &mut self,
-        step: impl Fn(&mut Engine) -> Result<T, Error>,
+        step: impl Fn(&mut Engine, &mut Sequence) -> Result<T, Error>,
     ) -> Result<[T; 2], Failure> {
-        let expected = step(&mut self.cpu).map_err(Failure::Reference)?;
-        let found = step(&mut self.card).map_err(|error| match error {
+        let [on_cpu, on_card] = &mut self.sequences;
+        let expected = step(&mut self.cpu, on_cpu).map_err(Failure::Reference)?;
+        let found = step(&mut self.card, on_card).map_err(|error| match error {
             Error::NotANumber => Failure::Differs("its scores are not numbers".into()),
             error => Failure::Card(error),
         })?;
@@ -180,11 +186,11 @@ impl Pair {
 }
 
 /// Runs the next `rows` tokens of an endless text, and gives all their logits.
-fn logits(engine: &mut Engine, rows: usize) -> Result<Vec<f32>, Error> {
-    let (start, vocabulary) = (engine.position().get(), engine.vocabulary());
+fn logits(engine: &mut Engine, sequence: &mut Sequence, rows: usize) -> Result<Vec<f32>, Error> {
+    let (start, vocabulary) = (sequence.position().get(), engine.vocabulary());
     let token =
         |position: usize| TokenId(((position * position + 37 * position) % vocabulary) as u32);
-    engine.pass(&Vec::from_iter((start..start + rows).map(token)), Commit::Now)?;
+    engine.pass(sequence, &Vec::from_iter((start..start + rows).map(token)), Commit::Now)?;
     let mut all = Vec::new();
     for first in (0..rows).step_by(Engine::LOGIT_ROWS) {
         all.extend_from_slice(engine.logits(first..rows.min(first + Engine::LOGIT_ROWS))?);

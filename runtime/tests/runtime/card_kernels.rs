@@ -7,7 +7,8 @@ use lodger_planner::{KvType, Tokens, Workload};
 use lodger_runtime::{Commit, Engine, Error, Sampler, Sampling, TokenMask};
 
 use crate::support::{
-    Loadable, ModelFile, Place, Recipe, assert_close, assert_same_bits, last_logits, token_ids,
+    Loadable, ModelFile, Place, Recipe, Solo, assert_close, assert_same_bits, last_logits,
+    token_ids,
 };
 
 const WORKLOAD: Workload =
@@ -18,10 +19,10 @@ const SMALL: Recipe =
 const LONG_BLOCKS: Recipe =
     Recipe { width: 768, attention: [8, 1, 32, 32], experts: [2, 2, 256, 0], ..SMALL };
 
-fn card_and_cpu(model: &ModelFile, cached: usize, kv: KvType) -> [Engine; 2] {
+fn card_and_cpu(model: &ModelFile, cached: usize, kv: KvType) -> [Solo; 2] {
     let workload = Workload { kv, ..WORKLOAD };
     [Place::Card(cached), Place::Cpu]
-        .map(|place| Loadable::new(model, workload, place.placement()).engine())
+        .map(|place| Loadable::new(model, workload, place.placement()).solo())
 }
 
 /// Between them they have every type.
@@ -65,7 +66,7 @@ fn products_of_awkward_sizes_have_the_cpus_bits() {
 fn every_row_of_a_small_batch_has_the_cpus_bits_with_and_without_tensor_cores() {
     let is_tried = |ty| AWKWARD.iter().any(|recipe| recipe.types.contains(ty));
     assert!(RUNNABLE_TYPES.iter().all(is_tried));
-    let all_logits = |mut engine: Engine| {
+    let all_logits = |mut engine: Solo| {
         let passes = [2, 4, 16, 32].map(|rows| {
             engine.pass(&token_ids(rows as u32), Commit::Now).unwrap();
             let parts = (0..rows).step_by(Engine::LOGIT_ROWS).map(|first| {
@@ -77,13 +78,13 @@ fn every_row_of_a_small_batch_has_the_cpus_bits_with_and_without_tensor_cores() 
     };
     for recipe in AWKWARD {
         let model = recipe.build();
-        let expected = all_logits(Loadable::new(&model, WORKLOAD, Place::Cpu.placement()).engine());
+        let expected = all_logits(Loadable::new(&model, WORKLOAD, Place::Cpu.placement()).solo());
         let mut card =
             Loadable::new(&model, WORKLOAD, Place::Card(recipe.total_experts()).placement());
         for tensor_cores in [true, false] {
             card.hardware.features.tensor_cores = tensor_cores;
             let case = format!("{:?}, tensor cores: {tensor_cores}", recipe.types);
-            assert_same_bits(&all_logits(card.engine()), &expected, &case);
+            assert_same_bits(&all_logits(card.solo()), &expected, &case);
         }
     }
 }
@@ -103,7 +104,7 @@ fn a_very_long_pass_attends_in_parts() {
     let workload =
         Workload { context: Tokens(ROWS as u32), batch: Tokens(ROWS as u32), ..WORKLOAD };
     let [found, expected] = [Place::Card(2), Place::Cpu].map(|place| {
-        let mut engine = Loadable::new(&model, workload, place.placement()).engine();
+        let mut engine = Loadable::new(&model, workload, place.placement()).solo();
         engine.pass(&token_ids(ROWS as u32), Commit::Now).unwrap();
         // The second part starts at row 5,785.
         [5781..5789, ROWS - 1..ROWS].map(|rows| engine.logits(rows).unwrap().to_vec()).concat()
@@ -159,7 +160,7 @@ fn the_card_picks_what_the_cpu_picks() {
         for mask in [None, barring(|token| token % 3 == 0), barring(|token| token % 1200 != 7)] {
             let [found, expected] = engines.each_mut().map(|engine| {
                 let mut sampler = Sampler::new(sampling, VOCABULARY);
-                [(); 12].map(|()| engine.pick(&mut sampler, mask.as_ref()).unwrap())
+                [(); 12].map(|()| engine.sample(&mut sampler, mask.as_ref()).unwrap())
             });
             assert_eq!(found, expected, "{sampling:?}");
             assert!(found.iter().any(|&token| token != found[0]), "{found:?}");
@@ -167,7 +168,7 @@ fn the_card_picks_what_the_cpu_picks() {
     }
     for engine in &mut engines {
         let picked =
-            engine.pick(&mut Sampler::new(penalised, VOCABULARY), barring(|_| true).as_ref());
+            engine.sample(&mut Sampler::new(penalised, VOCABULARY), barring(|_| true).as_ref());
         assert!(matches!(picked, Err(Error::Misuse(_))));
     }
 }
@@ -176,10 +177,10 @@ fn the_card_picks_what_the_cpu_picks() {
 fn a_pick_from_scores_that_are_not_numbers_is_an_error() {
     for spoilt in [f32::NAN, f32::INFINITY] {
         let model = SMALL.build().map_floats("output_norm.weight", |_| spoilt);
-        for mut engine in card_and_cpu(&model, 2, KvType::F16) {
-            engine.pass(&token_ids(1), Commit::Now).unwrap();
+        for Solo { mut engine, mut sequence } in card_and_cpu(&model, 2, KvType::F16) {
+            engine.pass(&mut sequence, &token_ids(1), Commit::Now).unwrap();
             let picked =
-                engine.pick(&mut Sampler::new(Sampling::GREEDY, engine.vocabulary()), None);
+                engine.sample(&mut Sampler::new(Sampling::GREEDY, engine.vocabulary()), None);
             assert!(matches!(picked, Err(Error::NotANumber)), "{picked:?}");
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use lodger_gguf::TokenId;
 use lodger_planner::{KvType, Tokens, Workload};
-use lodger_runtime::{Commit, Engine, Error, Progress};
+use lodger_runtime::{Commit, Engine, Error, Progress, Sequence};
 
 use crate::support::{Loadable, Place, Recipe, assert_same_bits, last_logits, token_ids as tokens};
 
@@ -21,14 +21,14 @@ fn a_partial_commit_leaves_the_state_of_just_those_tokens() {
     let (prefix, draft, next) = (&text[..5], &text[5..11], &text[11..]);
     for place in Place::all(recipe.total_experts()) {
         let model = loadable(recipe, place);
-        let (mut drafting, mut plain) = (model.engine(), model.engine());
+        let (mut drafting, mut plain) = (model.solo(), model.solo());
         for kept in [0, 1, 4, 6] {
             for engine in [&mut drafting, &mut plain] {
-                assert_eq!(engine.rewind(Tokens(0)).unwrap(), Tokens(0));
+                assert_eq!(engine.rewind(Tokens(0)), Tokens(0));
                 engine.pass(prefix, Commit::Now).unwrap();
             }
             drafting.pass(draft, Commit::Later).unwrap();
-            assert_eq!(drafting.position(), Tokens(5));
+            assert_eq!(drafting.sequence.position(), Tokens(5));
             if kept > 0 {
                 let expected = last_logits(&mut plain, &draft[..kept], Commit::Now);
                 assert_same_bits(
@@ -46,15 +46,15 @@ fn a_partial_commit_leaves_the_state_of_just_those_tokens() {
 }
 
 #[test]
-fn reading_gives_the_last_logits_and_the_state_of_a_full_pass() {
+fn prefill_gives_the_last_logits_and_the_state_of_a_full_pass() {
     let text = tokens(19);
     for recipe in [Recipe::RAGGED_CLOVER, Recipe::WIDE_QWEN, Recipe::GRANITE] {
         for place in Place::all(recipe.total_experts()) {
             let saves = matches!(place, Place::Cpu) && recipe.recurrent.ends_with(&[false]);
             let model = loadable(recipe, place);
-            let (mut reading, mut passing) = (model.engine(), model.engine());
+            let (mut reading, mut passing) = (model.solo(), model.solo());
             for part in [&text[..8], &text[8..10], &text[10..11], &text[11..]] {
-                let (read, last) = (reading.read(part).unwrap(), part.len() - 1);
+                let (read, last) = (reading.prefill(part).unwrap(), part.len() - 1);
                 let passed = passing.pass(part, Commit::Now).unwrap();
                 assert_same_bits(
                     reading.logits(last..last + 1).unwrap(),
@@ -65,6 +65,30 @@ fn reading_gives_the_last_logits_and_the_state_of_a_full_pass() {
                 assert_eq!(matches!(reading.logits(0..1), Err(Error::Misuse(_))), last > 0);
             }
         }
+    }
+}
+
+#[test]
+fn a_sequence_that_has_lost_its_state_is_refused_until_it_starts_again() {
+    let text = tokens(12);
+    for recipe in [Recipe::RAGGED_CLOVER, Recipe::GRANITE] {
+        let model = loadable(recipe, Place::Cpu);
+        let (mut solo, mut elsewhere, mut other) =
+            (model.solo(), model.solo(), Sequence::default());
+        let expected = last_logits(&mut elsewhere, &text[..8], Commit::Now);
+        solo.pass(&text[8..], Commit::Now).unwrap();
+        assert_eq!(solo.sequence.tokens(), &text[8..]);
+
+        solo.engine.pass(&mut other, &text[..4], Commit::Later).unwrap();
+        assert!(matches!(solo.commit(Tokens(1)), Err(Error::Misuse(_))));
+        assert!(matches!(solo.pass(&text[..1], Commit::Now), Err(Error::StateLost)));
+        solo.engine.commit(&mut other, Tokens(3)).unwrap();
+        assert_eq!(other.tokens(), &text[..3]);
+        let stranger = elsewhere.engine.pass(&mut other, &text[..1], Commit::Now);
+        assert!(matches!(stranger, Err(Error::StateLost)));
+
+        solo.rewind(Tokens(0));
+        assert_same_bits(&last_logits(&mut solo, &text[..8], Commit::Now), &expected, "afresh");
     }
 }
 
@@ -87,7 +111,7 @@ fn loading_reports_every_weight_once() {
 #[test]
 fn impossible_calls_are_errors_and_change_nothing() {
     let mut model = loadable(Recipe::RAGGED_CLOVER, Place::Cpu);
-    let (mut engine, text) = (model.engine(), tokens(9));
+    let (mut engine, text) = (model.solo(), tokens(9));
     assert!(matches!(engine.logits(0..1), Err(Error::Misuse(_))));
     for (tokens, commit) in
         [(&text[..0], Commit::Now), (&text[..9], Commit::Now), (&text[..7], Commit::Later)]
@@ -97,7 +121,7 @@ fn impossible_calls_are_errors_and_change_nothing() {
     assert!(matches!(engine.pass(&[TokenId(101)], Commit::Now), Err(Error::UnknownToken { .. })));
     assert_same_bits(
         &last_logits(&mut engine, &text[..8], Commit::Now),
-        &last_logits(&mut model.engine(), &text[..8], Commit::Now),
+        &last_logits(&mut model.solo(), &text[..8], Commit::Now),
         "after errors",
     );
     assert!(matches!(engine.logits(8..9), Err(Error::Misuse(_))));

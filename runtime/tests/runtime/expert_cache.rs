@@ -15,7 +15,7 @@ use lodger_twin::{Options, Twin};
 use serde_json::Value;
 
 use crate::support::{
-    Loadable, MIB, ModelFile, Place, Recipe, SCHEDULES, assert_same_bits, bytes, token_ids,
+    Loadable, MIB, ModelFile, Place, Recipe, SCHEDULES, Solo, assert_same_bits, bytes, token_ids,
 };
 
 /// Clover's head sizes, with experts so small that a few positions of KV take a slot's room.
@@ -63,7 +63,7 @@ fn experts_sent(engine: &Engine) -> u64 {
 
 /// A card, and the CPU that it must agree with.
 struct Pair {
-    engines: [Engine; 2],
+    engines: [Solo; 2],
     text: Vec<TokenId>,
 }
 
@@ -79,12 +79,12 @@ impl Pair {
 
     fn loaded(model: &ModelFile, card: &Loadable) -> Self {
         let workload = card.plan.workload;
-        let engines = [card.engine(), Loadable::new(model, workload, Placement::Cpu).engine()];
+        let engines = [card.solo(), Loadable::new(model, workload, Placement::Cpu).solo()];
         Self { engines, text: token_ids(workload.context.0) }
     }
 
     fn pass(&mut self, rows: usize, commit: Commit) -> ExpertUse {
-        let position = self.engines[0].position().get();
+        let position = self.engines[0].sequence.position().get();
         let [(used, found), (_, expected)] = self.engines.each_mut().map(|engine| {
             let used = engine.pass(&self.text[position..][..rows], commit).unwrap();
             (used, engine.logits(rows - 1..rows).unwrap().to_vec())
@@ -121,7 +121,7 @@ fn lent_slots_come_and_go_with_promotions_racing_and_the_bits_stay() {
         let rates = pair.decode(40);
         assert_eq!(rates.last(), Some(&1.0), "{rates:?}");
 
-        pair.engines.iter_mut().for_each(|engine| _ = engine.rewind(Tokens(0)).unwrap());
+        pair.engines.iter_mut().for_each(|engine| _ = engine.rewind(Tokens(0)));
         pair.pass(9, Commit::Now);
         pair.decode(2);
     });
@@ -157,7 +157,7 @@ fn copies_stay_behind_a_pass_that_nobody_waited_for() {
     under_each_schedule(|| {
         let mut pair = Pair::new(20, RECIPE.total_experts());
         for rows in [1, 192, 1, 1, 1, 30, 2, 1, 40, 1, 1] {
-            let tokens = &pair.text[pair.engines[0].position().get()..][..rows];
+            let tokens = &pair.text[pair.engines[0].sequence.position().get()..][..rows];
             pair.engines
                 .iter_mut()
                 .for_each(|engine| _ = engine.pass(tokens, Commit::Now).unwrap());
@@ -177,7 +177,7 @@ fn a_small_cache_follows_use_and_a_prompt_does_not_flush_it() {
 
         pair.text[30..94].copy_from_slice(&token_ids(64));
         pair.pass(64, Commit::Now);
-        pair.engines.iter_mut().for_each(|engine| _ = engine.rewind(Tokens(0)).unwrap());
+        pair.engines.iter_mut().for_each(|engine| _ = engine.rewind(Tokens(0)));
         let rates = pair.decode(6);
         assert!(rates[5] > 0.7, "{rates:?}");
     });

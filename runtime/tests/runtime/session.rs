@@ -4,7 +4,8 @@ use lodger_gguf::{Bytes, TokenId};
 use lodger_model::Network;
 use lodger_planner::{Decode, KvType, Placement, StateSize, Tokens, Workload};
 use lodger_runtime::{
-    Decoding, Event, Finish, Listener, PromptCache, Reply, Request, Sampling, Session, TokenMask,
+    Decoding, Event, Finish, Generation, Listener, PromptCache, Reply, Request, Sampling, Session,
+    TokenMask,
 };
 
 use crate::support::{Loadable, Recipe, assert_same_bits, token_ids};
@@ -54,24 +55,27 @@ impl Listener for Patience {
     }
 }
 
-fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, steps: usize) -> Reply {
+fn request(prompt: &[TokenId], limit: u32) -> Request<'_> {
     let sampling = Sampling { presence_penalty: 5.0, ..Sampling::GREEDY };
-    let (turns, limit, decoding) =
-        (&turn_starts(prompt), Tokens(limit), Decoding::by(Decode::Causal));
-    let request = Request { prompt, turns, limit, stop: &[], think_end: None, sampling, decoding };
+    let (limit, decoding) = (Tokens(limit), Decoding::by(Decode::Causal));
+    Request { prompt, turns: &[], limit, stop: &[], think_end: None, sampling, decoding }
+}
+
+fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, steps: usize) -> Reply {
+    let request = Request { turns: &turn_starts(prompt), ..request(prompt, limit) };
     session.reply(request, &mut Patience(steps, TokenMask::barring([TURN]))).unwrap()
 }
 
 /// The logits that follow `prompt`, and the tokens that were not read for them.
 fn logits(session: &mut Session, prompt: &[TokenId]) -> (Vec<f32>, usize) {
     let reply = ask(session, prompt, 0, usize::MAX);
-    assert_eq!(reply.cached.get() + reply.read.get(), prompt.len());
+    assert_eq!(reply.cached.get() + reply.prefilled.get(), prompt.len());
     (session.last_logits().unwrap().to_vec(), reply.cached.get())
 }
 
 fn cold(model: &Loadable, prompt: &[TokenId]) -> Vec<f32> {
-    let mut engine = model.engine();
-    prompt.chunks(WORKLOAD.batch.get()).for_each(|batch| _ = engine.read(batch).unwrap());
+    let mut engine = model.solo();
+    prompt.chunks(WORKLOAD.batch.get()).for_each(|batch| _ = engine.prefill(batch).unwrap());
     engine.last_logits().unwrap().to_vec()
 }
 
@@ -145,7 +149,7 @@ fn so_it_does_on_a_card_that_lends_its_kv_to_experts_and_then_has_less_room() {
         Loadable::new(&file, WORKLOAD, Placement::Card { cached_experts, most_experts })
     };
     let (reference, first, second) = (on_cpu(recipe), card(2), card(0));
-    let held = first.engine().experts_on_card().unwrap().concat();
+    let held = first.engine().experts_in_vram().unwrap().concat();
     assert!(held.into_iter().filter(|&is_held| is_held).count() > 2, "nothing is lent");
     play_an_agent(&first, &second, |prompt, found| {
         let kl = divergence(&cold(&reference, prompt), found);
@@ -248,10 +252,31 @@ fn a_reply_ends_at_the_context_or_within_a_pass_of_its_listener_leaving() {
     );
     for (steps, cached, read) in [(0, 0, 0), (2, 0, 128), (1, 128, 64)] {
         let left = ask(&mut session, &prompt, 100, steps);
-        assert_eq!((left.finish, left.cached.0, left.read.0), (Finish::Interrupted, cached, read));
+        assert_eq!(
+            (left.finish, left.cached.0, left.prefilled.0),
+            (Finish::Interrupted, cached, read)
+        );
     }
     let full = ask(&mut session, &prompt, 100, usize::MAX);
     assert_eq!((full.finish, full.cached.0, full.tokens.len()), (Finish::ContextFull, 192, 4));
     let cut = ask(&mut session, &token_ids(1), 100, 4);
     assert_eq!((cut.finish, cut.tokens.len()), (Finish::Interrupted, 3));
+}
+
+#[test]
+fn a_step_is_one_pass_and_a_reply_that_has_been_overtaken_goes_no_further() {
+    let (model, prompt) = (on_cpu(Recipe::RAGGED_CLOVER), token_ids(100));
+    let expected = session(&model, AMPLE).reply(request(&prompt, 3), &mut |_| {}).unwrap().tokens;
+    let mut session = session(&model, AMPLE);
+    let mut overtaken = Generation::begin(&mut session, request(&prompt[1..], 3)).unwrap();
+    assert!(overtaken.step(&mut session, &mut |_| {}).unwrap().is_none());
+
+    let mut generation = Generation::begin(&mut session, request(&prompt, 3)).unwrap();
+    // Two batches, the second of which gives a token, and then a round for each of the others.
+    let steps = [(); 4].map(|()| {
+        assert!(overtaken.step(&mut session, &mut |_| {}).is_err());
+        generation.step(&mut session, &mut |_| {}).unwrap().map(|reply| reply.tokens)
+    });
+    assert_eq!(steps, [None, None, None, Some(expected)]);
+    assert!(generation.step(&mut session, &mut |_| {}).is_err());
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use lodger_gguf::{Gguf, TokenId};
 use lodger_planner::{Bandwidth, Budget, Host, KvType, Plan, Tokens, Workload};
 use lodger_presets::Library;
-use lodger_runtime::{Commit, Engine, Features, Hardware, Isa};
+use lodger_runtime::{Commit, Engine, Features, Hardware, Isa, Sequence};
 use lodger_twin::{Options, Twin};
 use tempfile::NamedTempFile;
 
@@ -60,7 +60,9 @@ fn the_stated_skew_holds_and_the_logits_are_sound_after_forty_layers() {
     let mut engine = Engine::load(file, &plan, hardware, &|_| {}).unwrap();
     let (listener, routings) = mpsc::channel();
     engine.report_routing(listener).unwrap();
-    engine.pass(&Vec::from_iter((0..batch.0).map(TokenId)), Commit::Now).unwrap();
+    engine
+        .pass(&mut Sequence::default(), &Vec::from_iter((0..batch.0).map(TokenId)), Commit::Now)
+        .unwrap();
 
     let logits = engine.logits(255..256).unwrap();
     let deviation = (logits.iter().map(|x| x * x).sum::<f32>() / logits.len() as f32).sqrt();

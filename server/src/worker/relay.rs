@@ -143,7 +143,7 @@ impl Relay<'_> {
         status.prefill_tps = Some(reply.prefill_tps());
         status.decode_tps =
             (reply.tokens.len() > 1).then(|| reply.decode_tps()).or(status.decode_tps);
-        status.cache_hit_rate = session.engine().is_on_card().then(|| reply.experts.hit_rate());
+        status.cache_hit_rate = session.engine().is_on_gpu().then(|| reply.experts.hit_rate());
         drop(status);
 
         let was_cut_short = !self.has_broken_call && reply.finish != Finish::Stop;
@@ -174,7 +174,7 @@ impl Listener for Relay<'_> {
             (tokens > 0).then(|| f64::from(tokens) / (now - since).as_secs_f64())
         };
         match event {
-            Event::Reading { done, total } => {
+            Event::Prefill { done, total } => {
                 if self.phase_began.is_none() {
                     self.usage.cached = Tokens(self.usage.prompt.0 - total.0);
                     self.client.send(Update::Started(self.usage));
@@ -198,7 +198,7 @@ impl Listener for Relay<'_> {
                 status.look_at(session, Activity::Writing);
                 status.decode_tps =
                     rate(earlier, self.phase_began.unwrap_or(now)).or(status.decode_tps);
-                status.cache_hit_rate = session.engine().is_on_card().then(|| experts.hit_rate());
+                status.cache_hit_rate = session.engine().is_on_gpu().then(|| experts.hit_rate());
             }
         }
     }

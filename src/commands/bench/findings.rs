@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use lodger::{PlannedModel, Surroundings};
+use lodger_bench::{Measurement, Speeds, Trial};
 use lodger_hardware_db::{Description, GpuChoice};
 use lodger_planner::{Bandwidth, Bytes, CardPass, Machine, Rates, Tokens, Traffic};
-use lodger_runtime::{Measurement, Speeds, Trial};
 use lodger_twin::Label;
 
 use super::kernels;

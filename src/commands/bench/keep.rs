@@ -80,7 +80,10 @@ fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<
     let has_odd_skew = twin.as_ref().is_some_and(|twin| twin.skew != Skew::TYPICAL);
     let flaws = [
         (!trial.warms_up, "there was no warm-up".to_owned()),
-        (blank_norm(&planned.file, &planned.network).is_some(), "the file is not filled".to_owned()),
+        (
+            blank_norm(&planned.file, &planned.network).is_some(),
+            "the file is not filled".to_owned(),
+        ),
         (trial.depth > DEEPEST, format!("the depth is over {DEEPEST}")),
         (
             !calibration::is_this_machine(description, machine),
@@ -134,7 +137,7 @@ fn flaw_of_test(
 
 #[cfg(test)]
 mod tests {
-    use lodger_runtime::Speeds;
+    use lodger_bench::Speeds;
 
     use super::*;
 

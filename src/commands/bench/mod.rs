@@ -18,8 +18,9 @@ use std::num::NonZeroU32;
 use anyhow::{Result, ensure};
 use lodger::Switches;
 use lodger::home::ram_rate;
+use lodger_bench::{Measurement, Trial};
 use lodger_planner::Tokens;
-use lodger_runtime::{Engine, Measurement, Sampling, Trial};
+use lodger_runtime::{Engine, Sampling};
 
 use super::Outcome;
 use crate::options::LoadArgs;

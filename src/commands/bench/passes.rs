@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 use lodger::PlannedModel;
+use lodger_bench::{PassCost, PassCosts, Trial};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
-use lodger_runtime::{PassCost, PassCosts, PreviewWeights, Trial};
+use lodger_runtime::DiffusionWeights;
 use serde_json::{Value, json};
 
 use super::figures::heads;
@@ -20,10 +21,10 @@ pub fn run(planned: &mut PlannedModel, trial: &Trial, as_json: bool) -> Result<(
     let mut engine = planned.load_engine()?;
     if planned.network.geometry.preview.is_some() {
         // A file without the real weights takes as long with any others.
-        let own = PreviewWeights::find(&planned.file, &planned.network, |_| None);
-        let weights = own.unwrap_or_else(|_| PreviewWeights::placeholder(&planned.network));
+        let own = DiffusionWeights::find(&planned.file, &planned.network, |_| None);
+        let weights = own.unwrap_or_else(|_| DiffusionWeights::placeholder(&planned.network));
         let mask = planned.file.metadata().uint("tokenizer.ggml.mask_token_id")?;
-        engine.enable_previews(&weights, TokenId(mask.unwrap_or(0) as u32))?;
+        engine.enable_masked_passes(&weights, TokenId(mask.unwrap_or(0) as u32))?;
     }
     let notice = progress::notice("Timing the passes");
     let costs = PassCosts::measure(&mut engine, trial.depth, trial.repetitions)?;
@@ -42,7 +43,7 @@ fn json(planned: &PlannedModel, costs: &PassCosts) -> Value {
             "draft": cost.draft_breaks_even(),
             "diffusion": cost.diffusion_breaks_even(),
         });
-        json!({"rows": cost.rows, "verify": cost.verify, "preview": cost.preview, "breaks_even": breaks_even})
+        json!({"rows": cost.rows, "verify": cost.verify, "preview": cost.masked, "breaks_even": breaks_even})
     };
     json!({
         "model": planned.file.path().to_string_lossy(),
@@ -57,11 +58,11 @@ fn text(costs: &PassCosts) -> String {
     for cost in &costs.passes {
         let percent =
             |rate: Option<f64>| rate.map_or("never".into(), |rate| format!("{:.0}%", 100.0 * rate));
-        let if_previews = |text: String| cost.preview.map_or("-".into(), |_| text);
+        let if_previews = |text: String| cost.masked.map_or("-".into(), |_| text);
         let cells = [
             cost.rows.to_string(),
             format!("{:.2}", cost.verify),
-            if_previews(format!("{:.2}", cost.preview.unwrap_or_default())),
+            if_previews(format!("{:.2}", cost.masked.unwrap_or_default())),
             percent(cost.lookup_breaks_even()),
             if_previews(percent(cost.draft_breaks_even())),
             if_previews(

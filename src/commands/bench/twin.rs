@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use lodger::{ModelSource, home, misfit};
+use lodger_bench::Trial;
 use lodger_model::Spec;
 use lodger_planner::Situation;
-use lodger_runtime::Trial;
 use lodger_twin::{Options, Skew, Twin};
 
 use super::{context, twin_file};
@@ -44,48 +44,50 @@ impl TwinArgs {
         (skew.is_some() || options != Options::default()).then_some(options)
     }
 
-/// If the model is a preset that is not on disk, replaces it by the path of its twin.
-pub fn stand_in(&self, load: &mut LoadArgs, trial: &Trial) -> Result<Outcome> {
-    let (presets, options) = (home::presets()?, self.options());
-    let Some(name) = load.model.as_deref().filter(|_| load.plan.is_none()) else {
-        return Ok(Outcome::Yes);
-    };
-    let is_preset = !name.is_file() && presets.find(&name.to_string_lossy())?.is_some();
-    if !is_preset && options.is_none() {
-        return Ok(Outcome::Yes);
-    }
-    // A mistyped name has a better message.
-    let source = ModelSource::resolve(name, &listener::showing())?;
-    ensure!(
-        is_preset,
-        "a twin is made from a preset, and {} is none; leave out --skew and the --twin options",
-        name.display()
-    );
+    /// If the model is a preset that is not on disk, replaces it by the path of its twin.
+    pub fn stand_in(&self, load: &mut LoadArgs, trial: &Trial) -> Result<Outcome> {
+        let (presets, options) = (home::presets()?, self.options());
+        let Some(name) = load.model.as_deref().filter(|_| load.plan.is_none()) else {
+            return Ok(Outcome::Yes);
+        };
+        let is_preset = !name.is_file() && presets.find(&name.to_string_lossy())?.is_some();
+        if !is_preset && options.is_none() {
+            return Ok(Outcome::Yes);
+        }
+        // A mistyped name has a better message.
+        let source = ModelSource::resolve(name, &listener::showing())?;
+        ensure!(
+            is_preset,
+            "a twin is made from a preset, and {} is none; leave out --skew and the --twin options",
+            name.display()
+        );
 
-    let asked = load.request()?;
-    let (machine, request) = (asked.machine_here()?, asked.plan_request());
-    let model = source.best(&machine, &request)?;
-    let Some(preset) = source.preset(model).filter(|_| model.file.is_none() || options.is_some()) else {
-        return Ok(Outcome::Yes);
-    };
-    let twin = Twin::of(preset, options.unwrap_or_default())
-        .with_context(|| format!("cannot use {}", model.label))?;
+        let asked = load.request()?;
+        let (machine, request) = (asked.machine_here()?, asked.plan_request());
+        let model = source.best(&machine, &request)?;
+        let Some(preset) =
+            source.preset(model).filter(|_| model.file.is_none() || options.is_some())
+        else {
+            return Ok(Outcome::Yes);
+        };
+        let twin = Twin::of(preset, options.unwrap_or_default())
+            .with_context(|| format!("cannot use {}", model.label))?;
 
-    let spec = &Spec::read(&twin.metadata, &twin.blueprint.tensors)?;
-    let plan = &request.plan(spec, &machine).map_err(lodger::Error::Plan)?;
-    context::check(trial, plan.workload.context)?;
-    if !plan.fits() {
-        let situation =
-            Situation { spec, machine: &machine, request, plan, depth: trial.depth };
-        let misfit = misfit::explain(&model.label, plan, &situation.remedies());
-        output::note(format!("{misfit} A twin with fewer --twin-layers is smaller."));
-        return Ok(Outcome::DoesNotFit);
+        let spec = &Spec::read(&twin.metadata, &twin.blueprint.tensors)?;
+        let plan = &request.plan(spec, &machine).map_err(lodger::Error::Plan)?;
+        context::check(trial, plan.workload.context)?;
+        if !plan.fits() {
+            let situation =
+                Situation { spec, machine: &machine, request, plan, depth: trial.depth };
+            let misfit = misfit::explain(&model.label, plan, &situation.remedies());
+            output::note(format!("{misfit} A twin with fewer --twin-layers is smaller."));
+            return Ok(Outcome::DoesNotFit);
+        }
+        if self.skew.is_some_and(|asked| asked != twin.label.skew) {
+            output::warn([format!("so few experts reach a skew of only {}", twin.label.skew)]);
+        }
+        let Some(path) = twin_file::provide(&twin)? else { return Ok(Outcome::Interrupted) };
+        load.model = Some(path);
+        Ok(Outcome::Yes)
     }
-    if self.skew.is_some_and(|asked| asked != twin.label.skew) {
-        output::warn([format!("so few experts reach a skew of only {}", twin.label.skew)]);
-    }
-    let Some(path) = twin_file::provide(&twin)? else { return Ok(Outcome::Interrupted) };
-    load.model = Some(path);
-    Ok(Outcome::Yes)
-}
 }

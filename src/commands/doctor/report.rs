@@ -36,7 +36,7 @@ pub struct Report {
     os: String,
     cpu: Option<String>,
     architecture: &'static str,
-    inpub struction_set: String,
+    instruction_set: String,
     cores: usize,
     ram: Option<Bytes>,
     ram_free: Option<Bytes>,

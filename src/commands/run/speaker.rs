@@ -76,7 +76,11 @@ pub struct Speaker<'a> {
 }
 
 impl<'a> Speaker<'a> {
-    pub fn load(planned: &mut PlannedModel, tokenizer: &'a Tokenizer, args: &'a Args) -> Result<Self> {
+    pub fn load(
+        planned: &mut PlannedModel,
+        tokenizer: &'a Tokenizer,
+        args: &'a Args,
+    ) -> Result<Self> {
         let sampling = args.sampling.over(Sampling::recommended(planned.file.metadata())?);
         let decoding = args.decoding.under(&planned.request)?;
         let engine = Previews::find(planned, tokenizer.mask_token())?.engine(planned)?;
@@ -138,12 +142,12 @@ impl<'a> Speaker<'a> {
             reasoning,
             finish: reply.finish,
             prompt_tokens: input.tokens().len(),
-            read_tokens: reply.read,
-            previews: reply.drafting.previews,
-            drafted: reply.drafting.drafted,
-            accepted: reply.drafting.accepted,
+            read_tokens: reply.prefilled,
+            previews: reply.speculation.masked_passes,
+            drafted: reply.speculation.drafted,
+            accepted: reply.speculation.accepted,
             lost_to_drafts: reply
-                .drafting
+                .speculation
                 .lost
                 .div_duration_f64(reply.decode_time.max(Duration::from_nanos(1))),
             prefill_tps: reply.prefill_tps(),
@@ -187,7 +191,7 @@ impl Terminal<'_> {
 impl Listener for Terminal<'_> {
     fn hear(&mut self, event: Event, _: &Session) {
         match event {
-            Event::Reading { done, total } => {
+            Event::Prefill { done, total } => {
                 if total > QUICK_PROMPT {
                     self.bar.set_length(total.0.into());
                     self.bar.set_position(done.0.into());

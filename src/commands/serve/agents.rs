@@ -35,8 +35,9 @@ impl Directions {
             ("Hermes Agent", self.hermes()),
         ];
         if self.as_json {
-            let lines =
-                |commands: Vec<CommandLine>| Value::from_iter(commands.iter().map(|it| shell.line(it)));
+            let lines = |commands: Vec<CommandLine>| {
+                Value::from_iter(commands.iter().map(|it| shell.line(it)))
+            };
             let agents =
                 Map::from_iter(agents.map(|(name, commands)| (name.to_owned(), lines(commands))));
             let all =
@@ -48,8 +49,7 @@ impl Directions {
         for (name, commands) in agents {
             let lines =
                 commands.iter().flat_map(|it| shell.lines(it, usize::from(screen::width()) - 2));
-            let lines: String =
-                lines.map(|line| format!("\n  {}", printable(&line))).collect();
+            let lines: String = lines.map(|line| format!("\n  {}", printable(&line))).collect();
             text += &format!("\n\n{}{lines}", screen::title(name));
         }
         output::print(text + "\n")

@@ -15,7 +15,7 @@ use lodger_model::{Network, Spec};
 use lodger_planner::units::parse_size;
 use lodger_planner::{Bandwidth, EngineKind, Machine, PlanRequest, Tokens};
 use lodger_presets::Library;
-use lodger_runtime::{PreviewWeights, SIDE_FILES, Sampling};
+use lodger_runtime::{DiffusionWeights, SIDE_FILES, Sampling};
 use serde_json::json;
 
 use crate::Target;
@@ -101,7 +101,7 @@ fn side_file(input: &[u8]) -> bool {
     fs::write(&file, input).unwrap();
     let locate =
         |name: &str| Some(if name == SIDE_FILES[1] { file.path().into() } else { fixture(name) });
-    PreviewWeights::find(&MAINLINE.0, &MAINLINE.1, locate).is_ok()
+    DiffusionWeights::find(&MAINLINE.0, &MAINLINE.1, locate).is_ok()
 }
 
 fn presets() -> Vec<Vec<u8>> {

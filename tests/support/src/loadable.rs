@@ -1,12 +1,13 @@
 //! Engines in the test's own process.
 
 use std::num::NonZeroUsize;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use lodger_gguf::{Gguf, TokenId};
 use lodger_model::Network;
-use lodger_planner::{Bandwidth, Budget, Host, Layout, Placement, Plan, Workload, buffers};
-use lodger_runtime::{Commit, Engine, Features, Hardware, Isa};
+use lodger_planner::{Bandwidth, Budget, Host, Layout, Placement, Plan, Tokens, Workload, buffers};
+use lodger_runtime::{Commit, Engine, Error, ExpertUse, Features, Hardware, Isa, Sequence};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::ModelFile;
@@ -54,13 +55,55 @@ impl Loadable {
     pub fn engine(&self) -> Engine {
         Engine::load(self.file.clone(), &self.plan, self.hardware, &|_| {}).unwrap()
     }
+
+    pub fn solo(&self) -> Solo {
+        Solo { engine: self.engine(), sequence: Sequence::default() }
+    }
 }
 
 pub fn token_ids(count: u32) -> Vec<TokenId> {
     super::tokens(count).into_iter().map(TokenId).collect()
 }
 
-pub fn last_logits(engine: &mut Engine, tokens: &[TokenId], commit: Commit) -> Vec<f32> {
+/// An engine with the one sequence that a test runs on it.
+pub struct Solo {
+    pub engine: Engine,
+    pub sequence: Sequence,
+}
+
+impl Solo {
+    pub fn pass(&mut self, tokens: &[TokenId], commit: Commit) -> Result<ExpertUse, Error> {
+        self.engine.pass(&mut self.sequence, tokens, commit)
+    }
+
+    pub fn prefill(&mut self, tokens: &[TokenId]) -> Result<ExpertUse, Error> {
+        self.engine.prefill(&mut self.sequence, tokens)
+    }
+
+    pub fn commit(&mut self, kept: Tokens) -> Result<(), Error> {
+        self.engine.commit(&mut self.sequence, kept)
+    }
+
+    pub fn rewind(&mut self, position: Tokens) -> Tokens {
+        self.engine.rewind(&mut self.sequence, position)
+    }
+}
+
+impl Deref for Solo {
+    type Target = Engine;
+
+    fn deref(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+impl DerefMut for Solo {
+    fn deref_mut(&mut self) -> &mut Engine {
+        &mut self.engine
+    }
+}
+
+pub fn last_logits(engine: &mut Solo, tokens: &[TokenId], commit: Commit) -> Vec<f32> {
     engine.pass(tokens, commit).unwrap();
     engine.logits(tokens.len() - 1..tokens.len()).unwrap().to_vec()
 }

@@ -3,8 +3,8 @@
 use lodger_gguf::{Bytes, GgmlType, TokenId};
 use lodger_planner::{Decode, KvType, Tokens, Workload};
 use lodger_runtime::{
-    Decoding, Event, Finish, Listener, PreviewWeights, PromptCache, Ramp, Reply, Request, Sampling,
-    Session, TokenMask,
+    Decoding, DiffusionWeights, Event, Finish, Listener, PromptCache, Ramp, Reply, Request,
+    Sampling, Session, TokenMask,
 };
 
 use crate::support::{Loadable, ModelFile, Place, Recipe, assert_same_bits};
@@ -28,7 +28,9 @@ pub fn session(model: &ModelFile, place: Place, context: u32, width: u32) -> Ses
     let workload = Workload { context, kv: KvType::F16, batch: Tokens(32), tentative };
     let mut engine = Loadable::new(model, workload, place.placement()).engine();
     if engine.blueprint().geometry.preview.is_some() {
-        engine.enable_previews(&PreviewWeights::placeholder(engine.blueprint()), MASK).unwrap();
+        engine
+            .enable_masked_passes(&DiffusionWeights::placeholder(engine.blueprint()), MASK)
+            .unwrap();
     }
     Session::new(engine, PromptCache::new(Bytes::mib(64)))
 }
@@ -95,8 +97,8 @@ fn assert_exact(recipe: Recipe, place: Place, seeds: u64) {
             let name = format!("{method} on {place:?}, with seed {seed}");
             for (found, expected) in found.iter().zip(expected) {
                 assert_eq!(found.tokens, expected.tokens, "{name}");
-                drafted += found.drafting.drafted.0;
-                accepted += found.drafting.accepted.0;
+                drafted += found.speculation.drafted.0;
+                accepted += found.speculation.accepted.0;
             }
             assert_same_bits(&after, &logits, &name);
         }

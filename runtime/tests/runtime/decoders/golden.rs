@@ -8,8 +8,8 @@ use lodger_chat::Tokenizer;
 use lodger_gguf::{Bytes, TokenId};
 use lodger_planner::{Decode, KvType, Tokens, Workload};
 use lodger_runtime::{
-    Decoding, Endings, Engine, Event, Filled, Leniency, Listener, PreviewWeights, PromptCache,
-    Ramp, Request, Sampler, Sampling, Session, Slot,
+    BlockRow, Decoding, DiffusionWeights, Endings, Engine, Event, Filled, Leniency, Listener,
+    PromptCache, Ramp, Request, Sampler, Sampling, Sequence, Session,
 };
 use serde_json::Value;
 
@@ -113,9 +113,9 @@ impl Trial {
         let loadable = Loadable::new(model, workload, self.place.placement());
         let mut engine = loadable.engine();
         let locate = |name: &str| Some(self.folder.join(name));
-        let weights = PreviewWeights::find(&loadable.file, engine.blueprint(), locate).unwrap();
+        let weights = DiffusionWeights::find(&loadable.file, engine.blueprint(), locate).unwrap();
         let mask = Tokenizer::from_metadata(&model.metadata).unwrap().mask_token().unwrap();
-        engine.enable_previews(&weights, mask).unwrap();
+        engine.enable_masked_passes(&weights, mask).unwrap();
         engine
     }
 
@@ -128,7 +128,7 @@ impl Trial {
                 .ending_with(self.endings());
             tokens(&case["history"]).into_iter().for_each(|it| _ = sampler.count(it).unwrap());
             for (index, row) in logits.chunks_mut(vocabulary).enumerate() {
-                sampler.adjust(row, None, Slot { index, block });
+                sampler.adjust(row, None, BlockRow { index, block });
             }
             assert_close(&logits, &self.floats(&case["logits"]), 1e-5, &self.name(&case));
         }
@@ -140,12 +140,15 @@ impl Trial {
             model.metadata.insert("clover_moe.moe_block_coreset_enabled", false);
         }
         let mut engine = self.engine(&model, Tokens(block.len() as u32));
-        tokens(&case["prefix"]).chunks(16).for_each(|part| _ = engine.read(part).unwrap());
+        let sequence = &mut Sequence::default();
+        tokens(&case["prefix"])
+            .chunks(16)
+            .for_each(|part| _ = engine.prefill(sequence, part).unwrap());
         let (sender, routings) = mpsc::channel();
         let is_reported = engine.report_routing(sender).is_ok();
         // The second would differ if the first had changed the state.
         for _ in 0..2 {
-            engine.preview(&block, case["history_decay"] == true).unwrap();
+            engine.masked_pass(sequence, &block, case["history_decay"] == true).unwrap();
             let rows =
                 (0..block.len()).flat_map(|row| engine.logits(row..row + 1).unwrap().to_vec());
             let logits = Vec::from_iter(rows);
@@ -172,7 +175,7 @@ impl Trial {
         let reply =
             Session::new(engine, PromptCache::new(Bytes::ZERO)).reply(request, &mut trace).unwrap();
         assert_eq!(reply.tokens, tokens(&case["output"]), "{}", self.name(case));
-        assert_eq!(reply.drafting.previews, trace.fills.len() + trace.rounds.len());
+        assert_eq!(reply.speculation.masked_passes, trace.fills.len() + trace.rounds.len());
         trace
     }
 
@@ -188,14 +191,14 @@ impl Trial {
         assert_eq!(trace.fills.len(), passes.len(), "{name}");
         let mut filled_by = vec![0; trace.heard_after.len().next_multiple_of(width)];
         for (index, (found, pass)) in trace.fills.iter().zip(passes).enumerate() {
-            let slots = Vec::from_iter(found.iter().map(|it| (it.slot as u32, it.token)));
+            let slots = Vec::from_iter(found.iter().map(|it| (it.row as u32, it.token)));
             let expected = ids(&pass["slots"]).into_iter().zip(tokens(&pass["tokens"]));
             assert_eq!(slots, Vec::from_iter(expected), "{name}");
             let confidences = Vec::from_iter(found.iter().map(|it| it.confidence));
             let expected = pass["confidence"].as_array().unwrap().iter().map(number);
             assert_close(&confidences, &Vec::from_iter(expected), TOLERANCE, &name);
             let start = count(&pass["block"]).get() * width;
-            found.iter().for_each(|it| filled_by[start + it.slot] = index + 1);
+            found.iter().for_each(|it| filled_by[start + it.row] = index + 1);
         }
         for (position, heard) in trace.heard_after.iter().enumerate() {
             assert_eq!(Some(heard), filled_by[..=position].iter().max(), "{name} is streamed late");

@@ -72,5 +72,8 @@ fn diffusion_fills_a_block_again_from_where_code_begins() {
     let diffuse = |sampling, within| ask(Place::Cpu, Decode::Diffusion, sampling, within);
     let plain = diffuse(Sampling::GREEDY, 11..LENGTH);
     assert_eq!(diffuse(clovers(), 0..LENGTH).tokens, plain.tokens);
-    assert_eq!(diffuse(clovers(), 11..LENGTH).drafting.previews, plain.drafting.previews + 1);
+    assert_eq!(
+        diffuse(clovers(), 11..LENGTH).speculation.masked_passes,
+        plain.speculation.masked_passes + 1
+    );
 }

@@ -1,4 +1,4 @@
-//! The weights that only Clover's preview reads: from its file, or from the two side files.
+//! The weights that only Clover's masked-block passes read: from its file, or from the two side files.
 
 use std::fs::File;
 use std::io::Read;
@@ -26,9 +26,9 @@ const LONGEST_SIDE_FILE: u64 = 64 << 20;
 /// For each DeltaNet layer: each channel's taps on later rows, and then each head's scale, bias
 /// and slope.
 #[derive(Clone, Debug, PartialEq)]
-pub struct PreviewWeights(pub(crate) Vec<(usize, Vec<f32>)>);
+pub struct DiffusionWeights(pub(crate) Vec<(usize, Vec<f32>)>);
 
-impl PreviewWeights {
+impl DiffusionWeights {
     /// Those in `file`, or else in the side files that `locate` finds by name.
     pub fn find(
         file: &Gguf,
@@ -40,7 +40,7 @@ impl PreviewWeights {
         }
         match SIDE_FILES.map(locate) {
             [Some(taps), Some(scalars)] => Self::in_side_files(blueprint, [&taps, &scalars]),
-            _ => Err(Error::NoPreview(SIDE_FILES)),
+            _ => Err(Error::NoDiffusionWeights(SIDE_FILES)),
         }
     }
 

@@ -7,10 +7,9 @@ use std::time::Instant;
 use fastrand::Rng;
 use lodger_gguf::{Bytes, TokenId};
 use lodger_planner::Tokens;
+use lodger_runtime::{Engine, Error, ExpertUse, PROMOTIONS_PER_TOKEN, Sampler, Sampling, Timing};
 
-use crate::{Engine, Error, ExpertUse, PROMOTIONS_PER_TOKEN, Sampler, Sampling, Timing};
-
-/// Enough to wake the card and the threads, and to build whatever the first tokens build.
+/// Enough to wake the GPU and the threads, and to build whatever the first tokens build.
 const LEAST_WARM_UP: Tokens = Tokens(8);
 /// The most tokens that are timed stage by stage.
 const STAGED: Tokens = Tokens(32);
@@ -18,7 +17,7 @@ const STAGED: Tokens = Tokens(32);
 /// Two tests, each of which starts with `depth` tokens in the context.
 #[derive(Clone, Copy, Debug)]
 pub struct Trial {
-    /// The tokens that are read in batches. Zero leaves the test out.
+    /// The tokens that are prefilled in batches. Zero leaves the test out.
     pub prompt: Tokens,
     /// The tokens that are decoded one by one. Zero leaves the test out.
     pub reply: Tokens,
@@ -33,7 +32,7 @@ pub struct Trial {
 /// What a trial found.
 #[derive(Clone, Debug, Default)]
 pub struct Measurement {
-    /// Reading the prompt.
+    /// Prefilling the prompt.
     pub prefill: Option<Speeds>,
     /// Decoding the reply.
     pub decode: Option<Speeds>,
@@ -42,9 +41,9 @@ pub struct Measurement {
     /// Where one decoded token's time goes, from a run of its own.
     pub stages: Vec<Timing>,
     /// Where one prompt token's time goes, over all repetitions, with no bytes. Only the CPU can
-    /// be watched without being slowed, so a card has none.
+    /// be watched without being slowed, so a GPU has none.
     pub prefill_stages: Vec<Timing>,
-    /// On a card, where the time of the prompt's first batch goes, from a run of its own.
+    /// On a GPU, where the time of the prompt's first batch goes, from a run of its own.
     pub batch_stages: Vec<Timing>,
 }
 
@@ -98,12 +97,12 @@ impl Trial {
         if self.warms_up {
             feeder.repeat(engine, "Warming up", 1, self.prompt.min(batch), batch)?;
         }
-        let mut read = |engine: &mut Engine| {
+        let mut prefill = |engine: &mut Engine| {
             found.prefill = feeder.repeat(engine, "Reading", repetitions, self.prompt, batch)?.0;
             Ok(())
         };
-        if engine.is_on_card() {
-            read(engine)?;
+        if engine.is_on_gpu() {
+            prefill(engine)?;
             let rows = self.prompt.min(batch);
             found.batch_stages = engine.timed(|engine| {
                 feeder.repeat(engine, "Timing the kernels", 1, rows, batch).map(drop)
@@ -112,7 +111,7 @@ impl Trial {
             let tokens = f64::from(repetitions) * f64::from(self.prompt.0);
             let each =
                 |all: Timing| Timing { time: all.time.div_f64(tokens), bytes: Bytes::ZERO, ..all };
-            found.prefill_stages = engine.timed(read)?.into_iter().map(each).collect();
+            found.prefill_stages = engine.timed(prefill)?.into_iter().map(each).collect();
         }
         if self.reply == Tokens(0) {
             return Ok(found);
@@ -178,15 +177,15 @@ impl<W: FnMut(&'static str, u64, u64)> Feeder<W> {
             let random = repeat_with(|| TokenId(self.rng.u32(..vocabulary as u32)));
             let tokens: Vec<_> = random.take(length.get()).collect();
             let mut sampler = Sampler::new(self.sampling, vocabulary);
-            engine.rewind_for_timing(self.depth);
+            let mut sequence = engine.sequence_for_timing(self.depth);
             let started = Instant::now();
             for (index, pass) in tokens.chunks(rows.get()).enumerate() {
                 (self.watcher)(label, done, total);
-                experts += engine.read(pass)?;
+                experts += engine.prefill(&mut sequence, pass)?;
                 done += pass.len() as u64;
-                // A card only queues a pass; the pick waits for it.
+                // A GPU only queues a pass; sampling waits for it.
                 if rows == Tokens(1) || (index + 1) * rows.get() >= tokens.len() {
-                    engine.pick(&mut sampler, None)?;
+                    engine.sample(&mut sampler, None)?;
                 }
             }
             rates.push(f64::from(length.0) / started.elapsed().as_secs_f64());

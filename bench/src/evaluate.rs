@@ -1,9 +1,7 @@
 //! Scoring a text by how well the model predicts it.
 
 use lodger_gguf::TokenId;
-use lodger_planner::Tokens;
-
-use crate::{Commit, Engine, Error, ExpertUse};
+use lodger_runtime::{Commit, Engine, Error, ExpertUse, Sequence};
 
 /// How well a text was predicted.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -23,7 +21,7 @@ impl Score {
     }
 }
 
-/// Runs `tokens` from an empty state, which is emptied again whenever the context is full, and
+/// Runs `tokens` as a sequence, which starts again whenever the context is full, and
 /// gives `each_row` every position's logits.
 pub fn evaluate<E: From<Error>>(
     engine: &mut Engine,
@@ -34,9 +32,9 @@ pub fn evaluate<E: From<Error>>(
     let mut score = Score::default();
     let mut targets = tokens.iter().skip(1);
     for window in tokens.chunks(workload.context.get()) {
-        engine.rewind(Tokens(0))?;
+        let mut sequence = Sequence::default();
         for batch in window.chunks(workload.batch.get()) {
-            score.experts += engine.pass(batch, Commit::Now)?;
+            score.experts += engine.pass(&mut sequence, batch, Commit::Now)?;
             for first in (0..batch.len()).step_by(Engine::LOGIT_ROWS) {
                 let rows = first..batch.len().min(first + Engine::LOGIT_ROWS);
                 for logits in engine.logits(rows)?.chunks_exact(vocabulary) {

@@ -1,7 +1,10 @@
-//! What an engine has read, now and earlier, and moving the engine between those texts.
+//! The sequences that an engine has held, and moving the live one between those texts.
 //!
 //! KV is copied to RAM only when the engine is about to overwrite it, a page at a time, and
 //! checkpoints share those pages. So a change to the last turn copies very little.
+
+mod checkpoint;
+mod saved;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -9,9 +12,10 @@ use std::sync::{Arc, Weak};
 use lodger_gguf::{Bytes, TokenId};
 use lodger_planner::{KvType, StateSize, Tokens};
 
-use super::checkpoint::{Checkpoint, Checkpoints, PAGE, shared_length};
-use super::saved::{Saved, Tally};
-use crate::{Engine, Error};
+use checkpoint::{Checkpoint, Checkpoints, PAGE, shared_length};
+use saved::{Saved, Tally};
+
+use crate::{Engine, Error, Sequence};
 
 /// Bounds the time of a search, for a model whose state is tiny.
 const MOST_CHECKPOINTS: usize = 256;
@@ -24,9 +28,7 @@ pub struct PromptCache {
     kv: Option<KvType>,
     checkpoints: Checkpoints,
     tally: Tally,
-    /// The tokens that the engine's state covers.
-    live: Vec<TokenId>,
-    /// Whole pages of those that are in RAM already, if a checkpoint still holds them.
+    /// Whole pages of the live sequence that are in RAM already, if a checkpoint still holds them.
     live_pages: Vec<Weak<Saved>>,
     requests: u64,
     next_id: u64,
@@ -61,43 +63,37 @@ impl PromptCache {
     }
 
     /// Starts afresh with `engine`. Whatever only an earlier one held is lost.
-    pub(super) fn attach(&mut self, engine: &Engine) {
+    pub(crate) fn attach(&mut self, engine: &Engine) {
         self.forget_live();
         if self.kv.replace(engine.workload().kv) != Some(engine.workload().kv) {
             self.checkpoints.0.clear();
         }
-        self.live.reserve(engine.workload().context.get());
     }
 
     /// Gives up on the engine's state, which a failure may have left half changed.
-    pub(super) fn forget_live(&mut self) {
+    pub(crate) fn forget_live(&mut self) {
         self.checkpoints.remove_where(|it| it.pages_at_risk(0).next().is_some());
-        self.live.clear();
         self.live_pages.clear();
     }
 
-    /// Notes that the engine has read these `tokens` too.
-    pub(super) fn extend(&mut self, tokens: &[TokenId]) {
-        self.live.extend_from_slice(tokens);
-    }
-
     /// How many checkpoints there is room for; none if the engine can rewind without them.
-    pub(super) fn capacity(&self, size: StateSize) -> usize {
+    pub(crate) fn capacity(&self, size: StateSize) -> usize {
         self.limit.0.checked_div(size.recurrent.0).unwrap_or(0) as usize
     }
 
-    /// The most tokens that `prompt` shares with any text that is known.
-    pub(super) fn longest_shared(&self, prompt: &[TokenId]) -> usize {
-        let texts = self.checkpoints.0.iter().map(|it| &it.tokens).chain([&self.live]);
+    /// The most tokens that `prompt` shares with the `live` text, or any that is kept.
+    pub(crate) fn longest_shared(&self, live: &[TokenId], prompt: &[TokenId]) -> usize {
+        let texts = self.checkpoints.0.iter().map(|it| &it.tokens[..]).chain([live]);
         texts.map(|text| shared_length(text, prompt)).max().unwrap_or(0)
     }
 
-    /// Brings `engine` as far into `prompt` as it can come without reading, and says how far.
-    pub(super) fn resume(
+    /// Brings the `live` sequence as far into `prompt` as it can come without a pass.
+    pub(crate) fn resume(
         &mut self,
         engine: &mut Engine,
+        live: &mut Sequence,
         prompt: &[TokenId],
-    ) -> Result<usize, Error> {
+    ) -> Result<(), Error> {
         self.requests += 1;
         let is_recurrent = engine.state_size().is_recurrent();
         let reach = |text: &[TokenId]| match shared_length(text, prompt) {
@@ -105,7 +101,7 @@ impl PromptCache {
             shared => shared,
         };
         let best = self.checkpoints.0.iter().map(|it| (reach(&it.tokens), it.id)).max();
-        let (reached, source) = match (reach(&self.live), best) {
+        let (reached, source) = match (reach(live.tokens()), best) {
             (live, Some((further, id))) if further > live => (further, Some(id)),
             (live, _) => (live, None),
         };
@@ -113,8 +109,8 @@ impl PromptCache {
         if let Some(id) = source.or_else(on_the_way) {
             self.checkpoints.touch(id, self.requests);
         }
-        let kept = shared_length(&self.live, &prompt[..reached]);
-        self.park(engine, kept, source)?;
+        let kept = shared_length(live.tokens(), &prompt[..reached]);
+        self.park(engine, live.tokens(), kept, source)?;
         self.live_pages.resize(kept / PAGE, Weak::new());
         match source.and_then(|id| self.checkpoints.get(id)) {
             Some(Checkpoint { recurrent, pages, .. }) => {
@@ -122,20 +118,24 @@ impl PromptCache {
                 let missing = pages.iter().enumerate().skip(kept / PAGE).filter(|_| kept < reached);
                 let kv =
                     missing.filter_map(|(number, page)| Some((number * PAGE, &page.as_ref()?[..])));
-                engine.restore(Tokens(reached as u32), recurrent, kv)?;
+                engine.restore(live, &prompt[..reached], recurrent, kv)?;
                 let weak = |page: &Option<_>| page.as_ref().map_or_else(Weak::new, Arc::downgrade);
                 self.live_pages.extend(pages[kept / PAGE..reached / PAGE].iter().map(weak));
-                self.live.extend_from_slice(&prompt[kept..reached]);
             }
-            None => _ = engine.rewind(Tokens(reached as u32))?,
+            None => _ = engine.rewind(live, Tokens(reached as u32)),
         }
-        Ok(reached)
+        Ok(())
     }
 
-    /// Makes a checkpoint where the engine stands, if there is room for one.
-    pub(super) fn mark(&mut self, engine: &mut Engine, spared: Option<u64>) -> Result<(), Error> {
-        let (size, length) = (engine.state_size(), self.live.len());
-        let before = self.checkpoints.last_within(&self.live).map(|it| (it.id, it.tokens.len()));
+    /// Makes a checkpoint at the end of the `live` tokens, if there is room for one.
+    pub(crate) fn mark(
+        &mut self,
+        engine: &mut Engine,
+        live: &[TokenId],
+        spared: Option<u64>,
+    ) -> Result<(), Error> {
+        let (size, length) = (engine.state_size(), live.len());
+        let before = self.checkpoints.last_within(live).map(|it| (it.id, it.tokens.len()));
         if let Some((id, _)) = before.filter(|&(_, tokens)| tokens == length) {
             self.checkpoints.touch(id, self.requests);
             return Ok(());
@@ -151,8 +151,8 @@ impl PromptCache {
         self.next_id += 1;
         let new = Checkpoint {
             id: self.next_id,
-            parent: self.checkpoints.last_within(&self.live).map(|it| it.id),
-            tokens: self.live.clone(),
+            parent: self.checkpoints.last_within(live).map(|it| it.id),
+            tokens: live.to_vec(),
             recurrent: self.tally.save(size.recurrent, |bytes| engine.save_recurrent(bytes))?,
             pages: (0..length.div_ceil(PAGE)).map(|page| self.page_in_ram(page)).collect(),
             used: self.requests,
@@ -161,20 +161,21 @@ impl PromptCache {
         // Without a recurrent state, a text stands for all of its beginnings.
         if !size.is_recurrent() {
             let is_within =
-                |it: &Checkpoint| it.tokens.len() < length && self.live.starts_with(&it.tokens);
+                |it: &Checkpoint| it.tokens.len() < length && live.starts_with(&it.tokens);
             self.checkpoints.remove_where(|it| is_within(it) && Some(it.id) != spared);
         }
         Ok(())
     }
 
-    /// Saves what would be lost when the engine keeps only its first `kept` positions.
-    pub(super) fn park(
+    /// Saves what would be lost when the engine keeps only the first `kept` of the `live` tokens.
+    pub(crate) fn park(
         &mut self,
         engine: &mut Engine,
+        live: &[TokenId],
         kept: usize,
         spared: Option<u64>,
     ) -> Result<(), Error> {
-        let (size, length) = (engine.state_size(), self.live.len());
+        let (size, length) = (engine.state_size(), live.len());
         if kept >= length {
             return Ok(());
         }
@@ -186,7 +187,7 @@ impl PromptCache {
             size.recurrent + token_bytes(tokens) + kv <= limit
         };
         if fits_alone(length) {
-            self.mark(engine, spared)?;
+            self.mark(engine, live, spared)?;
         }
         let is_at_risk = |it: &Checkpoint| it.pages_at_risk(kept).next().is_some();
         self.checkpoints
@@ -209,11 +210,10 @@ impl PromptCache {
                 }
             };
             let owners = self.checkpoints.0.iter_mut().filter(|it| it.tokens.len() > kept);
-            for slot in owners.filter_map(|it| it.pages.get_mut(number)) {
-                slot.get_or_insert_with(|| page.clone());
+            for entry in owners.filter_map(|it| it.pages.get_mut(number)) {
+                entry.get_or_insert_with(|| page.clone());
             }
         }
-        self.live.truncate(kept);
         Ok(())
     }
 

@@ -5,18 +5,19 @@ use std::time::Instant;
 
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
+use lodger_runtime::{Commit, Engine, Error, Sampler, Sampling, Sequence};
 
-use crate::{Commit, Engine, Error, Sampler, Sampling, Speeds};
+use crate::Speeds;
 
 /// What passes of one width cost, in plain tokens.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct PassCost {
     /// Their width.
     pub rows: Tokens,
-    /// A causal pass, a pick from each of its rows, and the commit of them all.
+    /// A causal pass, a sample from each of its rows, and the commit of them all.
     pub verify: f64,
-    /// A preview of one token and masks, with a pick from each row.
-    pub preview: Option<f64>,
+    /// A masked-block pass of one token and masks, with a sample from each row.
+    pub masked: Option<f64>,
 }
 
 /// The costs of passes on one engine.
@@ -40,8 +41,9 @@ impl PassCosts {
         let mut random = |count: usize| {
             Vec::from_iter((0..count).map(|_| TokenId(rng.u32(..vocabulary as u32))))
         };
+        let mut context = Sequence::default();
         for batch in random(depth.get()).chunks(engine.workload().batch.get()) {
-            engine.read(batch)?;
+            engine.prefill(&mut context, batch)?;
         }
         let widths = (1..)
             .map(|power| 1 << power)
@@ -49,44 +51,48 @@ impl PassCosts {
         let mut samples = Vec::from_iter(widths.map(|rows| (rows, Vec::new(), Vec::new())));
         let (mut sampler, mut plain_times) =
             (Sampler::new(Sampling::GREEDY, vocabulary), Vec::new());
-        let mut time = |engine: &mut Engine, tokens: &[TokenId], is_preview: bool| {
-            engine.rewind_for_timing(depth);
+        let mut time = |engine: &mut Engine, tokens: &[TokenId], is_masked: bool| {
+            let sequence = &mut engine.sequence_for_timing(depth);
             let (started, is_plain) = (Instant::now(), tokens.len() == 1);
-            match is_preview {
-                true => engine.preview(tokens, false)?,
-                false => engine.pass(tokens, if is_plain { Commit::Now } else { Commit::Later })?,
+            match is_masked {
+                true => engine.masked_pass(sequence, tokens, false)?,
+                false => engine.pass(
+                    sequence,
+                    tokens,
+                    if is_plain { Commit::Now } else { Commit::Later },
+                )?,
             };
             (0..tokens.len())
-                .try_for_each(|row| engine.choose(row, &mut sampler, None).map(drop))?;
-            if !is_preview && !is_plain {
-                engine.commit(Tokens(tokens.len() as u32))?;
+                .try_for_each(|row| engine.sample_row(row, &mut sampler, None).map(drop))?;
+            if !is_masked && !is_plain {
+                engine.commit(sequence, Tokens(tokens.len() as u32))?;
                 engine.wait()?;
             }
             Ok::<_, Error>(started.elapsed().as_secs_f64())
         };
         // The first round only warms up.
         for round in 0..=repetitions.get() {
-            for (rows, verifying, previewing) in &mut samples {
+            for (rows, verifying, masking) in &mut samples {
                 let times = (0..3).map(|_| time(engine, &random(1), false));
                 let plain = median(times.collect::<Result<_, _>>()?).unwrap_or_default();
                 let verified = time(engine, &random(*rows), false)?;
-                let mut previewed = None;
-                if engine.can_preview(*rows) {
+                let mut masked = None;
+                if engine.can_mask(*rows) {
                     let block = [random(1), vec![engine.mask_token()?; *rows - 1]].concat();
-                    previewed = Some(time(engine, &block, true)? / plain);
+                    masked = Some(time(engine, &block, true)? / plain);
                 }
                 if round > 0 {
                     plain_times.push(plain);
                     verifying.push(verified / plain);
-                    previewing.extend(previewed);
+                    masking.extend(masked);
                 }
             }
         }
-        let cost = |(rows, verifying, previewing): (usize, _, _)| {
+        let cost = |(rows, verifying, masking): (usize, _, _)| {
             Some(PassCost {
                 rows: Tokens(rows as u32),
                 verify: median(verifying)?,
-                preview: median(previewing),
+                masked: median(masking),
             })
         };
         Ok(Self {
@@ -106,15 +112,15 @@ impl PassCost {
         self.rate_for(self.verify)
     }
 
-    /// The same for a preview's tokens.
+    /// The same for a masked block's tokens.
     pub fn draft_breaks_even(&self) -> Option<f64> {
-        self.rate_for(self.verify + self.preview?)
+        self.rate_for(self.verify + self.masked?)
     }
 
-    /// The slots that each preview of diffusion must fill; `None` if all at once would not do.
+    /// The rows that each masked-block pass of diffusion must fill; `None` if all at once would not do.
     pub fn diffusion_breaks_even(&self) -> Option<f64> {
-        let (rows, preview) = (f64::from(self.rows.0), self.preview?);
-        (self.verify + preview < rows).then(|| rows * preview / (rows - self.verify))
+        let (rows, masked) = (f64::from(self.rows.0), self.masked?);
+        (self.verify + masked < rows).then(|| rows * masked / (rows - self.verify))
     }
 
     /// A round gives one token, and each further one if all before it passed.
@@ -127,12 +133,12 @@ impl PassCost {
 
 #[test]
 fn a_mode_breaks_even_where_its_tokens_match_its_cost() {
-    let cost = PassCost { rows: Tokens(4), verify: 1.875, preview: Some(1.7) };
+    let cost = PassCost { rows: Tokens(4), verify: 1.875, masked: Some(1.7) };
     assert_eq!((cost.lookup_breaks_even(), cost.draft_breaks_even()), (Some(0.5), Some(0.93)));
     assert_eq!(
-        PassCost { verify: 2.0, preview: Some(1.5), ..cost }.diffusion_breaks_even(),
+        PassCost { verify: 2.0, masked: Some(1.5), ..cost }.diffusion_breaks_even(),
         Some(3.0)
     );
-    let dear = PassCost { preview: Some(2.2), ..cost };
+    let dear = PassCost { masked: Some(2.2), ..cost };
     assert_eq!((dear.draft_breaks_even(), dear.diffusion_breaks_even()), (None, None));
 }

@@ -1,34 +1,35 @@
-//! Which draft, if any, is worth a round: judged by how recent rounds went and what they took.
+//! The draft scheduler: which draft, if any, is worth a round, by how recent rounds went and what
+//! they took.
 //!
 //! Costs are in plain tokens: the time of a round over that of a round without a draft.
 
 use std::time::Duration;
 
-/// The rows of the passes that are tried. They are few, so that a card keeps a graph of each.
+/// The rows of the passes that are tried. They are few, so that a GPU keeps a graph of each.
 const WIDTHS: [usize; 9] = [2, 3, 4, 6, 8, 12, 16, 24, 32];
 /// A draft must promise this many times the speed of plain tokens, since the figures are rough.
 const MARGIN: f64 = 1.2;
-/// The share of the time that may go to previews which are not expected to pay.
-const CURIOSITY: f64 = 0.005;
-/// What previews that paid may put by for those that do not.
+/// The share of the time that may go to masked drafts which are not expected to pay.
+const EXPLORATION_RATE: f64 = 0.005;
+/// What masked drafts that paid may put by for those that do not.
 const SAVINGS: f64 = 6.0;
-/// The rate at which a preview's tokens pass where it is at its best.
-const HOPE: f64 = 0.95;
+/// The rate at which a masked draft's tokens pass where it is at its best.
+const OPTIMISTIC_ACCEPTANCE: f64 = 0.95;
 /// Matches of 1, 2, 3-4, 5-8, 9-16, and more tokens.
 const MATCH_CLASSES: usize = 6;
 
-/// What the next round is to be, with the rows of its passes.
+/// Where the next round gets its draft, with the rows of its passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tactic {
-    Plain,
+pub(crate) enum Draft {
+    None,
     Lookup(usize),
-    Preview(usize),
+    Masked(usize),
 }
 
-impl Tactic {
+impl Draft {
     /// The widest lookup of at most this many `rows`.
     pub fn lookup_within(rows: usize) -> Self {
-        WIDTHS.into_iter().rfind(|&width| width <= rows).map_or(Self::Plain, Self::Lookup)
+        WIDTHS.into_iter().rfind(|&width| width <= rows).map_or(Self::None, Self::Lookup)
     }
 }
 
@@ -95,34 +96,34 @@ impl Costs {
     }
 }
 
-pub(crate) struct Tactician {
+pub(crate) struct DraftScheduler {
     /// The seconds of a plain round.
     plain: Option<f64>,
     verifying: Costs,
-    previewing: Costs,
+    drafting: Costs,
     /// How often a match of each class has foretold the next token.
     matches: [Rate; MATCH_CLASSES],
-    /// How often a preview's next token has passed.
-    previews: Rate,
-    /// What may be spent on finding out whether previews have begun to pay.
+    /// How often a masked draft's next token has passed.
+    masked: Rate,
+    /// What may be spent on finding out whether masked drafts have begun to pay.
     credit: f64,
 }
 
-impl Tactician {
-    /// A card has arithmetic to spare, so previews are worth an early try there.
-    pub fn new(on_card: bool) -> Self {
+impl DraftScheduler {
+    /// A GPU has arithmetic to spare, so masked drafts are worth an early try there.
+    pub fn new(on_gpu: bool) -> Self {
         let costs = Costs {
-            guess: if on_card { 0.15 } else { 0.4 },
+            guess: if on_gpu { 0.15 } else { 0.4 },
             slopes: Default::default(),
             timings: 0.0,
         };
         Self {
             plain: None,
             verifying: costs,
-            previewing: costs,
+            drafting: costs,
             matches: [0.15, 0.3, 0.5, 0.7, 0.85, 0.95].map(Rate::guess),
-            previews: Rate::guess(0.5),
-            credit: if on_card { SAVINGS } else { 0.0 },
+            masked: Rate::guess(0.5),
+            credit: if on_gpu { SAVINGS } else { 0.0 },
         }
     }
 
@@ -136,37 +137,33 @@ impl Tactician {
         self.plain = None;
     }
 
-    /// The tactic for up to `most` rows, with a match of this length, and a preview of the widths
-    /// that it `can_preview`.
-    pub fn choose(
-        &self,
-        most: usize,
-        matched: usize,
-        can_preview: impl Fn(usize) -> bool,
-    ) -> Tactic {
+    /// The draft for up to `most` rows, with a match of this length, and masked blocks of the widths
+    /// that it `can_mask`.
+    pub fn choose(&self, most: usize, matched: usize, can_mask: impl Fn(usize) -> bool) -> Draft {
         if self.plain.is_none() {
-            return Tactic::Plain;
+            return Draft::None;
         }
         let widths = || WIDTHS.into_iter().filter(|&rows| rows <= most);
         let lookups = widths().filter(|_| matched > 0).map(|rows| {
             let chances = (matched..).map(|length| self.matches[class(length)].share());
-            (tokens(rows, chances) / self.verifying.of(rows), Tactic::Lookup(rows))
+            (tokens(rows, chances) / self.verifying.of(rows), Draft::Lookup(rows))
         });
-        let previews = |share: f64| {
+        let masked = |share: f64| {
             let speed =
-                move |rows| tokens(rows, std::iter::repeat(share)) / self.preview_round(rows);
+                move |rows| tokens(rows, std::iter::repeat(share)) / self.masked_round(rows);
             widths()
-                .filter(|&rows| can_preview(rows))
-                .map(move |rows| (speed(rows), Tactic::Preview(rows)))
+                .filter(|&rows| can_mask(rows))
+                .map(move |rows| (speed(rows), Draft::Masked(rows)))
         };
-        let affordable = |tactic: &Tactic| matches!(tactic, Tactic::Preview(rows) if self.preview_round(*rows) <= self.credit + 1.0);
+        let affordable = |draft: &Draft| matches!(draft, Draft::Masked(rows) if self.masked_round(*rows) <= self.credit + 1.0);
         // The narrowest that could pay is the cheapest way to find out.
         let experiment = || {
-            previews(HOPE).find(|(speed, _)| *speed > MARGIN).map(|(_, it)| it).filter(affordable)
+            masked(OPTIMISTIC_ACCEPTANCE)
+                .find(|(speed, _)| *speed > MARGIN)
+                .map(|(_, it)| it)
+                .filter(affordable)
         };
-        best(lookups.chain(previews(self.previews.share())))
-            .or_else(experiment)
-            .unwrap_or(Tactic::Plain)
+        best(lookups.chain(masked(self.masked.share()))).or_else(experiment).unwrap_or(Draft::None)
     }
 
     /// Whether a match foretold a token is known without a draft, so this is learnt for nothing.
@@ -176,20 +173,20 @@ impl Tactician {
         self.matches[class(length)].note(was_right.into(), 1, memory);
     }
 
-    /// Notes a round that gave this many `tokens`, and what its preview and the rest of it took.
+    /// Notes a round that gave this many `tokens`, and what its masked-block pass and the rest of it took.
     pub fn note_round(
         &mut self,
-        tactic: Tactic,
+        draft: Draft,
         tokens: usize,
-        previewing: Duration,
+        drafting: Duration,
         verifying: Duration,
     ) {
-        let [previewing, verifying] = [previewing, verifying].map(|time| time.as_secs_f64());
+        let [drafting, verifying] = [drafting, verifying].map(|time| time.as_secs_f64());
         let plain = *self.plain.get_or_insert(verifying);
-        let cost = (previewing + verifying) / plain;
-        self.credit = (self.credit + CURIOSITY * cost).min(32.0);
-        match tactic {
-            Tactic::Plain => {
+        let cost = (drafting + verifying) / plain;
+        self.credit = (self.credit + EXPLORATION_RATE * cost).min(32.0);
+        match draft {
+            Draft::None => {
                 // Noise only ever adds time.
                 self.plain = Some(
                     plain
@@ -197,23 +194,22 @@ impl Tactician {
                             * if verifying < plain { 0.4 } else { 0.1 },
                 );
                 self.verifying.fade();
-                self.previewing.fade();
+                self.drafting.fade();
             }
-            Tactic::Lookup(rows) => self.verifying.note(rows, cost),
-            Tactic::Preview(rows) => {
-                self.previewing.note(rows, previewing / plain);
+            Draft::Lookup(rows) => self.verifying.note(rows, cost),
+            Draft::Masked(rows) => {
+                self.drafting.note(rows, drafting / plain);
                 self.verifying.note(rows, verifying / plain);
-                self.previews.note(tokens - 1, tokens.min(rows - 1), 0.8);
+                self.masked.note(tokens - 1, tokens.min(rows - 1), 0.8);
                 self.credit = (self.credit + tokens as f64 - cost).min(self.credit.max(SAVINGS));
             }
         }
     }
 
-    /// Until one has been timed, a preview is taken to cost what verifying it does.
-    fn preview_round(&self, rows: usize) -> f64 {
-        let previewing =
-            if self.previewing.timings > 0.0 { &self.previewing } else { &self.verifying };
-        previewing.of(rows) + self.verifying.of(rows)
+    /// Until one has been timed, a masked-block pass is taken to cost what verifying it does.
+    fn masked_round(&self, rows: usize) -> f64 {
+        let drafting = if self.drafting.timings > 0.0 { &self.drafting } else { &self.verifying };
+        drafting.of(rows) + self.verifying.of(rows)
     }
 }
 
@@ -230,11 +226,11 @@ fn tokens(rows: usize, chances: impl Iterator<Item = f64>) -> f64 {
     1.0 + reached.sum::<f64>()
 }
 
-fn best(candidates: impl Iterator<Item = (f64, Tactic)>) -> Option<Tactic> {
+fn best(candidates: impl Iterator<Item = (f64, Draft)>) -> Option<Draft> {
     candidates
         .filter(|(speed, _)| *speed > MARGIN)
         .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, tactic)| tactic)
+        .map(|(_, draft)| draft)
 }
 
 #[cfg(test)]
@@ -242,42 +238,41 @@ mod tests {
     use super::*;
 
     /// The speed of 3,000 tokens against plain ones, where each row after the first costs `slope`,
-    /// and a match's and a preview's tokens pass at these rates.
-    fn speed(tactician: &mut Tactician, slope: f64, [by_match, by_preview]: [f64; 2]) -> f64 {
+    /// and a match's and a masked draft's tokens pass at these rates.
+    fn speed(scheduler: &mut DraftScheduler, slope: f64, [by_match, by_mask]: [f64; 2]) -> f64 {
         let (mut rng, mut made, mut time, mut matched) = (fastrand::Rng::with_seed(1), 0, 0.0, 1);
         while made < 3000 {
-            let tactic = tactician.choose(32, matched, |rows| 32 % rows == 0);
-            let (Tactic::Lookup(rows) | Tactic::Preview(rows)) = tactic else {
+            let draft = scheduler.choose(32, matched, |rows| 32 % rows == 0);
+            let (Draft::Lookup(rows) | Draft::Masked(rows)) = draft else {
                 let was_right = rng.f64() < by_match;
-                tactician.note_match(matched, was_right);
+                scheduler.note_match(matched, was_right);
                 matched = if was_right { matched + 1 } else { 1 };
-                tactician.note_round(tactic, 1, Duration::ZERO, Duration::from_secs(1));
+                scheduler.note_round(draft, 1, Duration::ZERO, Duration::from_secs(1));
                 (made, time) = (made + 1, time + 1.0);
                 continue;
             };
             let mut given = 0;
             while given < rows {
                 let was_right = rng.f64() < by_match;
-                tactician.note_match(matched, was_right);
+                scheduler.note_match(matched, was_right);
                 (matched, given) = (if was_right { matched + 1 } else { 1 }, given + 1);
-                if !if tactic == Tactic::Lookup(rows) { was_right } else { rng.f64() < by_preview }
-                {
+                if !if draft == Draft::Lookup(rows) { was_right } else { rng.f64() < by_mask } {
                     break;
                 }
             }
             let pass = Duration::from_secs_f64(1.0 + slope * (rows - 1) as f64);
-            let preview = if tactic == Tactic::Lookup(rows) { Duration::ZERO } else { pass };
-            tactician.note_round(tactic, given, preview, pass);
-            (made, time) = (made + given, time + (preview + pass).as_secs_f64());
+            let drafting = if draft == Draft::Lookup(rows) { Duration::ZERO } else { pass };
+            scheduler.note_round(draft, given, drafting, pass);
+            (made, time) = (made + given, time + (drafting + pass).as_secs_f64());
         }
         made as f64 / time
     }
 
     #[test]
     fn misses_cost_little_on_any_machine() {
-        for (on_card, slope) in [(true, 0.05), (true, 0.8), (false, 0.2), (false, 1.0)] {
+        for (on_gpu, slope) in [(true, 0.05), (true, 0.8), (false, 0.2), (false, 1.0)] {
             for rates in [[0.0, 0.0], [0.3, 0.3], [0.6, 0.6]] {
-                let found = speed(&mut Tactician::new(on_card), slope, rates);
+                let found = speed(&mut DraftScheduler::new(on_gpu), slope, rates);
                 assert!(found > 0.98, "{found} with a slope of {slope} and {rates:?}");
             }
         }
@@ -285,9 +280,9 @@ mod tests {
 
     #[test]
     fn it_follows_whichever_source_is_winning() {
-        let mut tactician = Tactician::new(true);
+        let mut scheduler = DraftScheduler::new(true);
         let speeds = [[0.0, 0.0], [0.1, 0.9], [0.98, 0.0], [0.0, 0.0]]
-            .map(|rates| speed(&mut tactician, 0.05, rates));
+            .map(|rates| speed(&mut scheduler, 0.05, rates));
         assert!(speeds[1] > 1.8 && speeds[2] > 6.0 && speeds[3] > 0.98, "{speeds:?}");
     }
 }

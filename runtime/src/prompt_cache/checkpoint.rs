@@ -80,7 +80,7 @@ impl Checkpoints {
         touched.for_each(|it| it.used = now);
     }
 
-    /// The checkpoint, other than the `spared` one, that saves the least reading for its age.
+    /// The checkpoint, other than the `spared` one, that saves the least prefill for its age.
     /// So a long conversation loses its older turns first, and outlasts many short ones.
     pub fn least_useful(&self, now: u64, spared: Option<u64>) -> Option<u64> {
         let worth = |it: &Checkpoint| self.saves(it) as f64 / ((now - it.used + 1) as f64).powi(2);

@@ -22,7 +22,7 @@ pub struct Request<'a> {
     pub stop: &'a [TokenId],
     /// The token that ends its reasoning; `None` if the prompt has ended that already.
     pub think_end: Option<TokenId>,
-    /// How to pick tokens.
+    /// How to sample tokens.
     pub sampling: Sampling,
     /// How to find them.
     pub decoding: Decoding,
@@ -50,13 +50,13 @@ pub trait Listener {
         false
     }
 
-    /// A preview has filled these slots of a block.
-    fn filled(&mut self, _slots: &[Filled]) {}
+    /// A masked-block pass has filled these rows.
+    fn filled(&mut self, _rows: &[Filled]) {}
 
     /// A pass has verified `draft`, and its first tokens were `accepted`.
     fn verified(&mut self, _draft: &[TokenId], _accepted: Tokens) {}
 
-    /// Asked before each pass; yes ends the reply. What has been read stays usable.
+    /// Asked before each pass; yes ends the reply. What has been run stays usable.
     fn has_left(&self) -> bool {
         false
     }
@@ -72,13 +72,13 @@ impl<F: FnMut(Event)> Listener for F {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     /// A pass over part of the prompt is about to start.
-    Reading {
-        /// The tokens read so far.
+    Prefill {
+        /// The tokens prefilled so far.
         done: Tokens,
         /// All that have to be.
         total: Tokens,
     },
-    /// A token was picked.
+    /// A token was sampled.
     Token {
         /// Which one.
         token: TokenId,
@@ -87,11 +87,11 @@ pub enum Event {
     },
 }
 
-/// A slot of a block, and the token that it has been given.
+/// A row of a masked block, and the token that it has been given.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Filled {
     /// Its number.
-    pub slot: usize,
+    pub row: usize,
     /// The token.
     pub token: TokenId,
     /// The token's chance.
@@ -100,9 +100,9 @@ pub struct Filled {
 
 /// What a reply did beside one pass for each token.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Drafting {
+pub struct Speculation {
     /// Passes over a block of masked positions.
-    pub previews: usize,
+    pub masked_passes: usize,
     /// The tokens of all drafts.
     pub drafted: Tokens,
     /// Those that passed.
@@ -132,24 +132,24 @@ pub struct Reply {
     pub tokens: Vec<TokenId>,
     /// Why there are no more.
     pub finish: Finish,
-    /// The prompt tokens that did not have to be read again.
+    /// The prompt tokens that the prompt cache had.
     pub cached: Tokens,
-    /// Those that were read.
-    pub read: Tokens,
-    /// The time to read them and pick the first token.
+    /// Those that had to be run.
+    pub prefilled: Tokens,
+    /// The time to run them and sample the first token.
     pub prefill_time: Duration,
     /// The time for all later tokens.
     pub decode_time: Duration,
     /// The experts that later tokens used, or the prompt's if there were no later tokens.
     pub experts: ExpertUse,
-    /// Its drafts and previews.
-    pub drafting: Drafting,
+    /// Its drafts and masked-block passes.
+    pub speculation: Speculation,
 }
 
 impl Reply {
-    /// Prompt tokens read a second.
+    /// Prompt tokens prefilled a second.
     pub fn prefill_tps(&self) -> f64 {
-        rate(self.read.get(), self.prefill_time)
+        rate(self.prefilled.get(), self.prefill_time)
     }
 
     /// Tokens a second after the first, which came from the prompt's pass; zero if there were none.

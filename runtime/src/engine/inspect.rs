@@ -1,0 +1,61 @@
+//! Hooks for those who watch or measure an engine.
+
+use std::sync::mpsc::Sender;
+
+use lodger_gguf::TokenId;
+use lodger_planner::Tokens;
+
+use super::Engine;
+use crate::{Error, Expert, Profile, Routing, Sequence, Timing, timing};
+
+impl Engine {
+    /// What has had to be done a slower way since the last call, in a line each.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.device.take_warnings()
+    }
+
+    /// Which experts have been used, for a later [`Self::load_warm`]. Only a GPU that lacks some
+    /// keeps count.
+    pub fn profile(&self) -> Option<Profile> {
+        self.device.profile()
+    }
+
+    /// For each layer, which of its routed experts are in VRAM now; `None` without a GPU.
+    pub fn experts_in_vram(&self) -> Option<Vec<Vec<bool>>> {
+        let (layers, count) = (self.model.layers().len(), self.model.sizes().experts.count);
+        let held =
+            |layer| (0..count).map(|index| self.device.holds(Expert { layer, index })).collect();
+        self.on_gpu.then(|| (0..layers).map(held).collect())
+    }
+
+    /// Sends every later choice of experts `to` a listener. Only a plan for the CPU can.
+    pub fn report_routing(&mut self, to: Sender<Routing>) -> Result<(), Error> {
+        self.device.report_routing(to)
+    }
+
+    /// Waits for a GPU to finish what is queued, so that the clock can be read.
+    pub fn wait(&mut self) -> Result<(), Error> {
+        self.device.wait()
+    }
+
+    /// Runs `work`, and says where its time went. A GPU then launches its kernels one by one.
+    pub fn timed(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<Vec<Timing>, Error> {
+        self.device.start_timing();
+        self.traffic = Some(Vec::new());
+        let outcome = work(self);
+        let (laps, traffic) = (self.device.stop_timing(), self.traffic.take().unwrap_or_default());
+        Ok(timing::totals([outcome.and(laps)?, traffic].concat()))
+    }
+
+    /// A sequence that stands at `position` with whatever state there is, so that a long context need
+    /// not be prefilled again. Its passes take the time that they should, and mean nothing.
+    pub fn sequence_for_timing(&mut self, position: Tokens) -> Sequence {
+        let position = position.min(self.workload.context).get();
+        let mut sequence = Sequence { tokens: vec![TokenId(0); position], position, claim: None };
+        self.grant(&mut sequence);
+        sequence
+    }
+}
