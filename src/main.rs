@@ -1,6 +1,5 @@
 //! The `lodger` command: arguments in; tables, JSON and exit codes out.
 
-mod aftermath;
 mod arguments;
 mod commands;
 mod listener;
@@ -21,13 +20,13 @@ use commands::{
     plan, run, serve,
 };
 
-/// Plans a mixture-of-experts model onto a graphics card, and runs it under that plan.
+/// Plans a mixture-of-experts model onto a GPU, and runs it under that plan.
 #[derive(Parser)]
 #[command(version, arg_required_else_help = true)]
 enum Command {
     /// Say whether a model fits a machine, what would fill its memory, and how fast it would be
     Plan(plan::Args),
-    /// Tabulate a model's quants against contexts or cards
+    /// Tabulate a model's quants against contexts or GPUs
     Fit(fit::Args),
     /// Print llama-server's arguments for a model on a machine
     Flags(flags::Args),
@@ -45,11 +44,11 @@ enum Command {
     Eval(eval::Args),
     /// Describe a GGUF file
     Inspect(inspect::Args),
-    /// List the cards that lodger knows by name
+    /// List the GPUs that lodger knows by name
     Gpus(gpus::Args),
     /// List the models that lodger knows by name
     Models(models::Args),
-    /// Check this machine and its card, and print a report for a bug tracker
+    /// Check this machine and its GPU, and print a report for a bug tracker
     Doctor(doctor::Args),
     /// Print a script that completes lodger's arguments in a shell
     Completions(completions::Args),

@@ -98,7 +98,7 @@ impl Trial {
             feeder.repeat(engine, "Warming up", 1, self.prompt.min(batch), batch)?;
         }
         let mut prefill = |engine: &mut Engine| {
-            found.prefill = feeder.repeat(engine, "Reading", repetitions, self.prompt, batch)?.0;
+            found.prefill = feeder.repeat(engine, "Prefill", repetitions, self.prompt, batch)?.0;
             Ok(())
         };
         if engine.is_on_gpu() {
@@ -124,12 +124,12 @@ impl Trial {
                 feeder.repeat(engine, label, tokens.0.div_ceil(length.0), length, Tokens(1))
             };
             let (_, used) = warm_up("Warming up", LEAST_WARM_UP)?;
-            if (1..used.total).contains(&used.on_card) {
+            if (1..used.total).contains(&used.hits) {
                 warm_up("Settling the expert cache", settling_time)?;
             }
         }
         (found.decode, found.experts) =
-            feeder.repeat(engine, "Answering", repetitions, self.reply, Tokens(1))?;
+            feeder.repeat(engine, "Decode", repetitions, self.reply, Tokens(1))?;
 
         let tokens = self.reply.min(STAGED);
         found.stages = engine.timed(|engine| {
@@ -149,7 +149,7 @@ impl Trial {
 
 /// Whatever its size, a cache can have no more than half of all experts in the wrong place.
 fn settling_time(engine: &Engine) -> Tokens {
-    Tokens((engine.blueprint().total_experts() / 2).div_ceil(PROMOTIONS_PER_TOKEN) as u32)
+    Tokens((engine.network().total_experts() / 2).div_ceil(PROMOTIONS_PER_TOKEN) as u32)
 }
 
 /// Feeds fresh random tokens. A model that continued its own text could fall into a loop,

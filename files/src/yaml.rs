@@ -4,7 +4,9 @@ use std::io;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_saphyr::{DuplicateKeyPolicy, Error, UserMessageFormatter, budget, options};
+use serde_saphyr::{
+    DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, UserMessageFormatter, budget, options,
+};
 
 /// The longest built-in preset or list of cards has a tenth of this.
 const MOST_KIB: usize = 256;
@@ -22,6 +24,9 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> io::Result<T> {
         budget: budget! { max_nodes: MOST_VALUES, enforce_alias_anchor_ratio: false },
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
         strict_booleans: true,
+        // People leave keys such as `aliases:` with nothing after them.
+        null_as_string: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         with_snippet: false,
     };
     serde_saphyr::from_str_with_options(text, options)

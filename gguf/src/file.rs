@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::mapping::Mapping;
 use crate::shard::Shard;
-use crate::{Bytes, Error, Fault, Metadata, Revision, TensorInfo, folder, limits};
+use crate::{Bytes, Error, Fault, Metadata, Revision, TensorInfo, limits};
 
 /// A mapped model. Split or whole, it has one set of metadata and one tensor table.
 #[derive(Debug)]
@@ -19,13 +19,8 @@ pub struct Gguf {
 }
 
 impl Gguf {
-    /// Opens a model by its file, by any one of its shards, or by a folder that holds no other.
-    /// Only headers are read.
-    ///
-    /// The files are mapped, so no other program may change or shorten them while they are open.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let path = &if path.is_dir() { folder::only_model(path)? } else { path.to_owned() };
+    /// Opens a model by any one of its shards.
+    pub(crate) fn open_shards(path: &Path) -> Result<Self, Error> {
         let named = Shard::open(path)?;
         let Some(split) = named.split else { return Self::starting_with(named) };
 

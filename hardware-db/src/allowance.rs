@@ -6,7 +6,7 @@ use lodger_planner::{Budget, Bytes};
 
 use crate::Os;
 
-/// A CUDA context. It grows with the card: logs show 130 MiB on an RTX 5060 Ti and 520 on an A6000.
+/// A CUDA context. It grows with the GPU: logs show 130 MiB on an RTX 5060 Ti and 520 on an A6000.
 pub fn context(capacity: Bytes) -> Bytes {
     at_most(Bytes::mib(576), capacity, 48)
 }
@@ -16,13 +16,13 @@ pub fn driver(capacity: Bytes) -> Bytes {
     context(capacity) + at_most(Bytes::mib(448), capacity, 16)
 }
 
-/// Headroom on a card, so that a browser tab that opens later finds room.
+/// Headroom on a GPU, so that a browser tab that opens later finds room.
 pub fn reserve(capacity: Bytes) -> Bytes {
     at_most(Bytes::mib(512), capacity, 16)
 }
 
-/// An idle card of which only the size is known. On Linux it is taken to drive no desktop.
-pub fn card(capacity: Bytes, os: Os) -> Budget {
+/// An idle GPU of which only the size is known. On Linux it is taken to drive no desktop.
+pub fn gpu(capacity: Bytes, os: Os) -> Budget {
     let desktop = if os == Os::Windows { Bytes::mib(576) } else { Bytes::ZERO };
     let in_use = at_most(desktop, capacity, 8);
     Budget { capacity, driver: driver(capacity), in_use, reserve: Bytes::ZERO }

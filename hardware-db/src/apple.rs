@@ -4,10 +4,10 @@ use std::process::Command;
 
 use lodger_planner::{Budget, Bytes};
 
-use crate::SeenCard;
+use crate::SeenGpu;
 
 /// The chip, with the limit on its GPU's memory if one has been set.
-pub(crate) fn chip() -> Option<SeenCard> {
+pub(crate) fn chip() -> Option<SeenGpu> {
     described(
         &sysctl("machdep.cpu.brand_string")?,
         &sysctl("iogpu.wired_limit_mb").unwrap_or_default(),
@@ -20,11 +20,11 @@ fn sysctl(name: &str) -> Option<String> {
 }
 
 /// A limit of 0 stands for the system's own.
-fn described(brand: &str, limit_mib: &str) -> Option<SeenCard> {
+fn described(brand: &str, limit_mib: &str) -> Option<SeenGpu> {
     let limit = limit_mib.trim().parse().ok().filter(|&mib| mib > 0).map(Bytes::mib);
     let memory = limit.map(|capacity| Budget { capacity, ..Budget::default() });
     let name = brand.trim().to_owned();
-    name.starts_with("Apple").then_some(SeenCard { name, uuid: None, memory, has_kernels: false })
+    name.starts_with("Apple").then_some(SeenGpu { name, uuid: None, memory, has_kernels: false })
 }
 
 #[cfg(test)]

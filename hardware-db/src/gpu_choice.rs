@@ -4,9 +4,9 @@ use crate::Error;
 use crate::names::Name;
 
 /// As many as llama.cpp takes.
-const MOST_CARDS: usize = 16;
+const MOST_GPUS: usize = 16;
 
-/// Which cards to use.
+/// Which GPUs to use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum GpuChoice {
     /// Whichever are there.
@@ -15,12 +15,12 @@ pub enum GpuChoice {
     /// None: the CPU alone.
     None,
     /// These, of which there is at least one.
-    Named(Vec<NamedCard>),
+    Named(Vec<NamedGpu>),
 }
 
-/// A card that is here, in the catalog, or in another machine.
+/// A GPU that is here, in the catalog, or in another machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NamedCard {
+pub struct NamedGpu {
     /// Its name, as it was typed.
     pub name: String,
     /// The `HOST:PORT` of its RPC server, if it is in another machine.
@@ -30,27 +30,27 @@ pub struct NamedCard {
 impl GpuChoice {
     /// Reads names such as `5070ti`, `2x3090`, `3090+3060`, `3090@studio:50052` and `none`.
     pub fn parse(typed: &[impl AsRef<str>]) -> Result<Self, Error> {
-        let mut cards: Vec<NamedCard> = Vec::new();
+        let mut gpus: Vec<NamedGpu> = Vec::new();
         let typed: Vec<_> = typed.iter().flat_map(|text| joined(text.as_ref())).collect();
         for text in typed.iter().map(|text| text.trim()) {
             if ["none", "cpu"].contains(&text.to_lowercase().as_str()) {
-                return if typed.len() == 1 { Ok(Self::None) } else { Err(Error::NoneAmongCards) };
+                return if typed.len() == 1 { Ok(Self::None) } else { Err(Error::NoneAmongGpus) };
             }
             let (name, address) = match text.split_once('@') {
                 Some((name, address)) => (name, Some(checked_address(address.trim())?)),
                 None => (text, None),
             };
-            // llama.cpp would take one server that is named twice for one set of cards.
-            if address.is_some() && cards.iter().any(|card| card.address == address) {
+            // llama.cpp would take one server that is named twice for one set of GPUs.
+            if address.is_some() && gpus.iter().any(|gpu| gpu.address == address) {
                 return Err(Error::AddressRepeated(address.unwrap_or_default()));
             }
             let (count, name) = counted(name);
-            if !(1..=MOST_CARDS - cards.len()).contains(&count) {
-                return Err(Error::CardCount(MOST_CARDS));
+            if !(1..=MOST_GPUS - gpus.len()).contains(&count) {
+                return Err(Error::GpuCount(MOST_GPUS));
             }
-            cards.extend(vec![NamedCard { name: name.trim().to_owned(), address }; count]);
+            gpus.extend(vec![NamedGpu { name: name.trim().to_owned(), address }; count]);
         }
-        Ok(if cards.is_empty() { Self::Any } else { Self::Named(cards) })
+        Ok(if gpus.is_empty() { Self::Any } else { Self::Named(gpus) })
     }
 }
 

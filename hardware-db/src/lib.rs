@@ -1,4 +1,4 @@
-//! Makes a [`Machine`](lodger_planner::Machine): graphics cards by name, and the probe of this one.
+//! Makes a [`Machine`](lodger_planner::Machine): graphics GPUs by name, and the probe of this one.
 //!
 //! A [`Description`] is what the user said, and a [`Probe`] is what was found. The description
 //! wins, the probe fills its gaps, and whatever neither gives is assumed and listed.
@@ -17,14 +17,16 @@ mod probe;
 pub mod quiet;
 mod ram;
 mod ram_rate;
+mod seen;
 mod spec;
 mod visible;
 
 pub use catalog::{Catalog, Found};
 pub use description::{Description, Resolved};
 pub use error::Error;
-pub use gpu_choice::{GpuChoice, NamedCard};
+pub use gpu_choice::{GpuChoice, NamedGpu};
 pub use os::Os;
-pub use probe::{Probe, SeenCard, installed_cards, visible_cards};
+pub use probe::{Probe, installed_gpus, visible_gpus};
 pub use ram_rate::{measure_peak_ram_rate, measure_ram_rate};
+pub use seen::SeenGpu;
 pub use spec::{CardSpec, Pcie};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::num::NonZeroUsize;
 
-use lodger_planner::{Backend, Bandwidth, Budget, Bytes, CardSpeed};
+use lodger_planner::{Backend, Bandwidth, Budget, Bytes, GpuSpeed};
 use serde::{Deserialize, Serialize};
 
 use crate::names::{Maker, Name};
@@ -94,7 +94,7 @@ impl CardSpec {
         if self.is_unified() {
             return self.share_of(self.ram(self.size(), os));
         }
-        let estimate = allowance::card(self.capacity(), os);
+        let estimate = allowance::gpu(self.capacity(), os);
         // With no desktop on the card, all that Linux lacks is the driver's.
         let driver = self.unavailable(Os::Linux).unwrap_or(estimate.driver);
         let in_use = self.unavailable(os).map_or(estimate.in_use, |all| all.saturating_sub(driver));
@@ -107,10 +107,10 @@ impl CardSpec {
     }
 
     /// Its peak rates.
-    pub fn speed(&self) -> CardSpeed {
+    pub fn speed(&self) -> GpuSpeed {
         let bandwidth = Bandwidth(self.bandwidth);
         let link = self.pcie().map_or(bandwidth, Pcie::bandwidth);
-        CardSpeed { bandwidth, link, teraflops: self.teraflops }
+        GpuSpeed { bandwidth, link, teraflops: self.teraflops }
     }
 
     /// The RAM of an idle machine that has this chip and `size`.

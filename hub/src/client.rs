@@ -11,6 +11,7 @@ use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
+use crate::refusal::header;
 use crate::{Error, Event, RemoteFile, Repo, Settings, refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -250,10 +251,6 @@ fn bare(etag: &str) -> String {
 
 pub(crate) fn is_hash(text: &str, digits: usize) -> bool {
     text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-pub(crate) fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
 }
 
 pub(crate) fn bad_answer(subject: &(impl Display + ?Sized), answer: impl Into<String>) -> Error {

@@ -14,6 +14,7 @@ mod client;
 mod copies;
 mod download;
 mod error;
+mod event;
 mod header;
 mod listing;
 mod models;
@@ -25,8 +26,9 @@ mod refusal;
 mod retry;
 mod settings;
 
-pub use download::{Event, Progress, Transfer};
+pub use download::Transfer;
 pub use error::Error;
+pub use event::{Event, Progress};
 pub use header::RemoteHeader;
 pub use listing::{Entry, Listing};
 pub use models::RemoteModel;

@@ -6,7 +6,6 @@ use ureq::Body;
 use ureq::http::Response;
 
 use crate::Error;
-use crate::client::header;
 
 /// Why the hub does not give `what`.
 pub(crate) fn explain(response: &Response<Body>, what: String, has_token: bool) -> Error {
@@ -48,4 +47,8 @@ fn reset(limit: &str) -> Option<u64> {
         parameters.find(|(key, _)| key.trim() == name)?.1.trim().parse::<u64>().ok()
     };
     number("t").filter(|_| number("r").unwrap_or(0) == 0)
+}
+
+pub(crate) fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
 }

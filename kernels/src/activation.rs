@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use lodger_constants::BLOCK_VALUES;
 
 use crate::math::ROUNDER;
 
-/// The values that share one scale.
-pub const BLOCK_VALUES: usize = 32;
-
 /// Below this a block is taken as zero, since the reciprocal of its scale could overflow.
 const TINY: f32 = 1e-30;
+
+const _: () = assert!(size_of::<Block>() == lodger_constants::BLOCK_BYTES);
 
 /// 32 activations within ±127, with the sums that formats with offsets or minima need.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]

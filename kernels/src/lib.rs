@@ -18,13 +18,12 @@ mod scattered;
 mod simd;
 mod vector;
 
-pub use activation::{BLOCK_VALUES, Block, Rows, RowsMut};
+pub use activation::{Block, Rows, RowsMut};
 pub use isa::Isa;
 pub use matrix::Matrix;
 pub use ops::{
     AttentionHeads, AttentionInputs, BlendWeights, Choice, DeltaHeads, DeltaWeights, ExpertJob,
-    Group, MAX_ATTENTION_WIDTH, MAX_BLOCK, MAX_DELTA_WIDTH, Mixture, Output, Rotation, SPLIT,
-    narrow_to_coreset, sort_choices,
+    Group, Mixture, Output, Rotation, narrow_to_coreset, sort_choices,
 };
 
 use std::io;

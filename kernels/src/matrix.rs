@@ -7,7 +7,7 @@ use lodger_gguf::GgmlType;
 use crate::aligned::Aligned;
 
 /// Products are computed this many rows at a time: one block of the next product's input.
-pub(crate) const STRIP_ROWS: usize = crate::BLOCK_VALUES;
+pub(crate) const STRIP_ROWS: usize = lodger_constants::BLOCK_VALUES;
 
 /// One token's results for a strip of rows.
 pub(crate) type Strip = Aligned<STRIP_ROWS>;

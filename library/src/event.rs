@@ -49,7 +49,7 @@ impl fmt::Display for Task<'_> {
             Self::ReadingHeader(name) => write!(f, "Reading the header of {}", printable(name)),
             Self::CheckingFile(name) => write!(f, "Checking {}", printable(name)),
             Self::Downloading => f.write_str("Downloading"),
-            Self::CheckingGpu => f.write_str("Checking the card against the CPU"),
+            Self::CheckingGpu => f.write_str("Checking the GPU against the CPU"),
             Self::Loading => f.write_str("Loading"),
         }
     }

@@ -9,13 +9,14 @@ mod load;
 mod machine;
 mod plan;
 mod printable;
+mod reply;
 mod resolve;
 
 pub use download::{Absent, Download};
 pub use error::{Error, Result};
 pub use event::{Event, Listener, Task};
-pub use load::{LoadRequest, PlannedModel, Previews, Switches};
-pub use lodger_chat::{Conversation, Message, Part};
+pub use load::{LoadRequest, Loaded, Loader, PlannedModel, Switches};
+pub use lodger_chat::{Conversation, Message};
 pub use lodger_hardware_db::Description;
 pub use lodger_planner::{Plan, PlanRequest, Tokens};
 pub use machine::{Surroundings, parse_threads};
@@ -23,7 +24,8 @@ pub use plan::{
     Choice, CommandLine, Estimate, Query, SavedPlan, about_a_short_context, misfit, parts,
 };
 pub use printable::{printable, printable_json};
-pub use resolve::{ModelInfo, ModelSource, companions, is_model_file, projector, pull};
+pub use reply::{Answer, Model, Prompter, TokenizedPrompt, Update, statistics};
+pub use resolve::{Identity, ModelInfo, ModelSource, companions, is_model_file, projector, pull};
 pub use {
     lodger_chat as chat, lodger_gguf as gguf, lodger_hardware_db as hardware_db, lodger_hub as hub,
     lodger_model as model, lodger_planner as planner, lodger_presets as presets,

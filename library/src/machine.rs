@@ -2,8 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use lodger_hardware_db::{Catalog, Description, GpuChoice, Probe, Resolved, SeenCard};
-use lodger_runtime::CardInfo;
+use lodger_hardware_db::{Catalog, Description, GpuChoice, Probe, Resolved, SeenGpu};
+use lodger_runtime::GpuInfo;
 
 use crate::error::Result;
 use crate::home::{self, calibration, ram_rate};
@@ -11,7 +11,7 @@ use crate::home::{self, calibration, ram_rate};
 /// More threads than any machine has cores is a slip of the finger.
 const MOST_THREADS: usize = 1024;
 
-/// This machine, and the cards that are known by name.
+/// This machine, and the GPUs that are known by name.
 pub struct Surroundings {
     /// What is here.
     pub probe: Probe,
@@ -19,16 +19,16 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    /// Looks at this machine, and at its cards unless `choice` rules them out.
+    /// Looks at this machine, and at its GPUs unless `choice` rules them out.
     pub fn probe(choice: &GpuChoice) -> Result<Self> {
-        let cards = match choice {
+        let gpus = match choice {
             GpuChoice::None => Ok(Vec::new()),
-            _ => lodger_hardware_db::visible_cards().map(|mut cards| {
-                mark_usable(&mut cards, &lodger_runtime::cards().unwrap_or_default());
-                cards
+            _ => lodger_hardware_db::visible_gpus().map(|mut gpus| {
+                mark_usable(&mut gpus, &lodger_runtime::gpus().unwrap_or_default());
+                gpus
             }),
         };
-        let probe = Probe { ram_rate: ram_rate::known, ..Probe::with_cards(cards) };
+        let probe = Probe { ram_rate: ram_rate::known, ..Probe::with_gpus(gpus) };
         Ok(Self { probe, catalog: home::catalog()? })
     }
 
@@ -42,10 +42,10 @@ impl Surroundings {
     }
 }
 
-/// Marks those of NVML's cards that the CUDA driver offers to lodger. The two number them differently.
-pub fn mark_usable(seen: &mut [SeenCard], offered: &[CardInfo]) {
-    for card in seen {
-        card.has_kernels = offered.iter().any(|info| Some(&info.uuid) == card.uuid.as_ref());
+/// Marks those of NVML's GPUs that the CUDA driver offers to lodger. The two number them differently.
+pub fn mark_usable(seen: &mut [SeenGpu], offered: &[GpuInfo]) {
+    for gpu in seen {
+        gpu.has_kernels = offered.iter().any(|info| Some(&info.uuid) == gpu.uuid.as_ref());
     }
 }
 

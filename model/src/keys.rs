@@ -6,6 +6,8 @@ use crate::SpecError;
 
 /// No real size comes near this, and the product of two such sizes cannot overflow.
 pub(crate) const MAX_SIZE: usize = 1 << 24;
+pub(crate) const EPSILON: &str = "attention.layer_norm_rms_epsilon";
+pub(crate) const ROPE_SECTIONS: &str = "rope.dimension_sections";
 /// Twice what llama.cpp allows.
 const MAX_LAYERS: usize = 1024;
 
@@ -41,10 +43,6 @@ impl<'a> Keys<'a> {
     /// The multi-token-prediction layers.
     pub fn draft_layers(&self) -> Result<usize, SpecError> {
         Ok(self.optional_size("nextn_predict_layers")?.unwrap_or(0))
-    }
-
-    pub(crate) fn is_granite(&self) -> bool {
-        self.architecture == "granitemoe"
     }
 
     /// `key` with its prefix.
@@ -120,6 +118,17 @@ impl<'a> Keys<'a> {
             Some(value) if !value.is_finite() || value < 0.0 => Err(self.absurd(key, value)),
             value => Ok(value.filter(|&value| value > 0.0)),
         }
+    }
+
+    /// A truth value.
+    pub fn flag(&self, key: &str) -> Result<Option<bool>, SpecError> {
+        Ok(self.metadata.bool(&self.full(key))?)
+    }
+
+    /// Refuses to run the model if `key` `applies`, for its `effect`.
+    pub fn refuse_if(&self, applies: bool, key: &str, effect: &str) -> Result<(), SpecError> {
+        let refusal = || SpecError::Unsupported(format!("{} {effect}", self.full(key)));
+        if applies { Err(refusal()) } else { Ok(()) }
     }
 
     /// Which layers of a model with `ssm` keys are recurrent, by a list or else by an interval.

@@ -1,13 +1,24 @@
-//! Reads a model's header into a [`Spec`]. Any spec can be planned; one whose every part has an
-//! operation also has a [`Network`], which is what lodger's engine runs.
+//! Reads a model's header into a [`Spec`], layer by layer. Any spec can be planned; one whose every
+//! part has an operation also has a [`Network`], which is what lodger's engine runs.
 
-mod blueprint;
+mod architecture;
+pub mod architectures;
+mod convert;
+pub mod dummy;
+mod error;
 pub mod keys;
-pub mod limits;
-mod shape;
+mod layer;
+mod network;
+mod parts;
+mod read;
+mod spec;
 pub mod units;
 
-pub use blueprint::*;
-pub use limits::RUNNABLE_TYPES;
-pub use shape::{DIFFUSION_TENSORS, Mass, Spec, SpecError, block, layer_and_part};
+pub use architecture::{Architecture, MaskedBlock, Penalties, RopePairs};
+pub use convert::MainlineCopy;
+pub use error::SpecError;
+pub use layer::{Attention, Cache, Experts, FeedForward, Layer, Mixer, Recurrence, Residual};
+pub use network::*;
+pub use parts::{DIFFUSION_TENSORS, Mass, Parts, layer_and_part};
+pub use spec::Spec;
 pub use units::{KvType, Tokens};

@@ -36,11 +36,11 @@ pub enum Change {
     Kv(KvType),
     /// A smaller batch.
     Batch(Tokens),
-    /// As many experts on the card as it has room for.
+    /// As many experts on the GPU as it has room for.
     CachedExperts(usize),
-    /// As few layers' experts in RAM as the cards allow.
+    /// As few layers' experts in RAM as the GPUs allow.
     CpuMoe(usize),
-    /// Less headroom on the cards.
+    /// Less headroom on the GPUs.
     Reserve(Bytes),
     /// The other engine.
     Engine(EngineKind),
@@ -48,10 +48,10 @@ pub enum Change {
     Model(String),
     /// This much more free RAM.
     MoreRam(Bytes),
-    /// This much more free memory on each card.
+    /// This much more free memory on each GPU.
     MoreVram(Bytes),
-    /// Leaving the cards out.
-    NoCard,
+    /// Leaving the GPUs out.
+    NoGpu,
 }
 
 impl Change {
@@ -81,7 +81,7 @@ impl fmt::Display for Change {
             Self::Model(name) => f.write_str(name),
             Self::MoreRam(size) => write!(f, "{size} more free RAM"),
             Self::MoreVram(size) => write!(f, "{size} more free VRAM"),
-            Self::NoCard => f.write_str("--gpu none"),
+            Self::NoGpu => f.write_str("--gpu none"),
         }
     }
 }
@@ -106,7 +106,7 @@ impl Situation<'_> {
     pub fn remedies(&self) -> Vec<Alternative> {
         let kv = self.request.kv.and_then(|_| self.after(Change::Kv(KvType::Q8_0)));
         let workload = [self.other_split(), self.shorter_context(), kv, self.smaller_batch()];
-        let machine = [self.less_reserve(), self.after(Change::NoCard), self.more_memory()];
+        let machine = [self.less_reserve(), self.after(Change::NoGpu), self.more_memory()];
         workload.into_iter().chain(machine).flatten().collect()
     }
 
@@ -146,20 +146,20 @@ impl Situation<'_> {
     /// What comes of `change`, if that fits.
     fn after(&self, change: Change) -> Option<Alternative> {
         let (mut request, mut machine) = (self.request, self.machine.clone());
-        let cards = machine.cards.iter_mut().map(|card| &mut card.memory);
+        let gpus = machine.gpus.iter_mut().map(|gpu| &mut gpu.memory);
         match change {
             Change::Context(context) => request.context = Some(context),
             Change::Kv(kv) => request.kv = Some(kv),
             Change::Batch(batch) => request.batch = Some(batch),
             Change::CachedExperts(count) => request.cached_experts = Some(count),
             Change::CpuMoe(count) => request.n_cpu_moe = Some(count),
-            Change::Reserve(reserve) => cards.for_each(|memory| memory.reserve = reserve),
+            Change::Reserve(reserve) => gpus.for_each(|memory| memory.reserve = reserve),
             Change::Engine(engine) => request.engine = Some(engine),
             Change::Model(_) => {}
             Change::MoreRam(more) => machine.host.memory.capacity += more,
-            Change::MoreVram(more) => cards.for_each(|memory| memory.capacity += more),
-            Change::NoCard if machine.cards.is_empty() => return None,
-            Change::NoCard => machine.cards.clear(),
+            Change::MoreVram(more) => gpus.for_each(|memory| memory.capacity += more),
+            Change::NoGpu if machine.gpus.is_empty() => return None,
+            Change::NoGpu => machine.gpus.clear(),
         }
         let plan = request.plan_if(self.spec, &machine, Verdict::Cpu).ok()??;
         if plan.engine() == EngineKind::LlamaCpp
@@ -196,24 +196,24 @@ impl Situation<'_> {
         let plan = free.plan(self.spec, self.machine).ok()?;
         self.after(match plan.setup() {
             Some(setup) => Change::CpuMoe(setup.split.n_cpu_moe),
-            None => Change::CachedExperts(plan.experts_while_answering(self.spec, Tokens(0))),
+            None => Change::CachedExperts(plan.experts_while_decoding(self.spec, Tokens(0))),
         })
     }
 
     fn less_reserve(&self) -> Option<Alternative> {
         let with = |mib: usize| self.after(Change::Reserve(Bytes::mib(mib as u64)));
-        let reserve = self.plan.cards.iter().map(|card| card.budget.reserve).max()?;
+        let reserve = self.plan.gpus.iter().map(|gpu| gpu.budget.reserve).max()?;
         with(0)?;
         with(greatest((reserve.0 / Bytes::mib(1).0) as usize, |mib| with(mib).is_some()))
     }
 
     fn more_memory(&self) -> Option<Alternative> {
-        let short = self.plan.cards.iter().filter(|card| !card.fits());
-        let has_own_memory = self.machine.cards.iter().all(|card| card.site != Site::Unified);
-        let Some(missing) = short.map(|card| card.shortfall()).max() else {
+        let short = self.plan.gpus.iter().filter(|gpu| !gpu.fits());
+        let has_own_memory = self.machine.gpus.iter().all(|gpu| gpu.site != Site::Unified);
+        let Some(missing) = short.map(|gpu| gpu.shortfall()).max() else {
             return self.after(Change::MoreRam(round_up(self.plan.host.shortfall())));
         };
-        // llama.cpp's pool grows with a small card, and several cards may divide the layers anew.
+        // llama.cpp's pool grows with a small GPU, and several GPUs may divide the layers anew.
         let margins = [Bytes::ZERO, Bytes(missing.0 / 16), Bytes::gib(1)];
         let amounts = margins.map(|margin| round_up(missing + margin));
         amounts.into_iter().filter(|_| has_own_memory).find_map(|n| self.after(Change::MoreVram(n)))

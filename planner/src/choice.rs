@@ -9,7 +9,7 @@ use crate::{EngineKind, Machine, Plan, PlanError, PlanRequest, Verdict};
 
 /// Below this many bits a weight, answers get visibly worse.
 pub const SOUND_BITS: u8 = 4;
-/// No model leaves more than one part in so many of its file off the card or unloaded.
+/// No model leaves more than one part in so many of its file off the GPU or unloaded.
 const SLACK_PARTS: u64 = 4;
 
 /// What is known of a file before its header is read.
@@ -21,7 +21,7 @@ pub struct Offer {
     pub bits: u8,
     /// Whether it has been downloaded.
     pub is_on_disk: bool,
-    /// Whether it is worth more than the sound files that are smaller.
+    /// Whether it is worth more than the smaller files of 4 bits or more.
     pub is_recommended: bool,
 }
 
@@ -73,9 +73,19 @@ pub fn choose<E: From<PlanError>>(
             (&largest_first(on_disk.clone()), any, Goal::Resident, "it is already on disk"),
             (&on_disk, any, Goal::Smallest, "it is already on disk"),
             (&resident, best, Goal::Resident, "the best file that stays out of RAM"),
-            (&recommended, best, Goal::Smallest, "the recommended file, as none is resident"),
-            (&sound, best, Goal::Smallest, "the smallest sound file, as none is resident"),
-            (&sound, any, Goal::Smallest, "the only sound file that fits"),
+            (
+                &recommended,
+                best,
+                Goal::Smallest,
+                "the recommended file, as none fits wholly in VRAM",
+            ),
+            (
+                &sound,
+                best,
+                Goal::Smallest,
+                "the smallest file of 4 bits or more, as none fits wholly in VRAM",
+            ),
+            (&sound, any, Goal::Smallest, "the only file of 4 bits or more that fits"),
             (&coarse, any, Goal::Fitting, "no file of 4 bits or more fits"),
             (&by_size, any, Goal::Any, "the smallest file; none fits"),
         ];
@@ -96,7 +106,7 @@ pub fn choose<E: From<PlanError>>(
         }
     }
     let plan = request.plan(&*open(*first)?, machine)?;
-    Ok(Chosen { index: *first, reason: "the smallest sound file", plan })
+    Ok(Chosen { index: *first, reason: "the smallest file of 4 bits or more", plan })
 }
 
 /// Which files count.

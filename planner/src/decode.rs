@@ -3,15 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use lodger_model::PreviewSizes;
 use lodger_model::units::ParseError;
 use serde::Serialize;
-
-use crate::buffers::EXACT_ROWS;
-use crate::{PlanError, Tokens};
-
-/// What the model's authors serve with.
-const USUAL_DRAFT: usize = 16;
 
 /// How the tokens of a reply are found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -24,52 +17,18 @@ pub enum Decode {
     Causal,
     /// One pass verifies a draft that is taken from earlier text.
     Lookup,
-    /// One pass verifies a draft that the model's preview makes.
+    /// One pass verifies a draft that the model's masked-block pass makes.
     Draft,
-    /// Previews fill a block, the surest places first.
+    /// Masked-block passes fill a block, the surest places first.
     Diffusion,
 }
 
 impl Decode {
     const ALL: [Self; 5] = [Self::Auto, Self::Causal, Self::Lookup, Self::Draft, Self::Diffusion];
 
-    /// Whether it cannot do without previews.
-    pub fn needs_previews(self) -> bool {
+    /// Whether it cannot do without masked-block passes.
+    pub fn needs_masked_passes(self) -> bool {
         matches!(self, Self::Draft | Self::Diffusion)
-    }
-
-    /// The rows of its widest pass, for a model with this `preview`, if that `block` was asked for.
-    pub fn width(
-        self,
-        block: Option<Tokens>,
-        preview: Option<PreviewSizes>,
-    ) -> Result<Tokens, PlanError> {
-        let widths: Vec<_> = match (self, preview) {
-            (Self::Causal, _) => return block.map_or(Ok(Tokens(0)), |_| Err(PlanError::NoBlocks)),
-            // Wider passes would not give the same bits on a card.
-            (Self::Auto | Self::Lookup, _) => (2..=EXACT_ROWS).collect(),
-            (Self::Draft, Some(preview)) => {
-                preview.widths().filter(|width| (2..=EXACT_ROWS).contains(width)).collect()
-            }
-            (Self::Diffusion, Some(preview)) => preview.widths().collect(),
-            (_, None) => Vec::new(),
-        };
-        let usual = widths
-            .iter()
-            .rfind(|&&width| self != Self::Draft || width <= USUAL_DRAFT)
-            .or(widths.first());
-        match (block, usual) {
-            (_, None) => Err(PlanError::NoPreview(self)),
-            (None, Some(&usual)) => Ok(Tokens(usual as u32)),
-            (Some(block), _) if widths.contains(&block.get()) => Ok(block),
-            (Some(block), _) => {
-                let allowed = match self.needs_previews() {
-                    true => Vec::from_iter(widths.iter().map(usize::to_string)).join(", "),
-                    false => format!("2 to {EXACT_ROWS}"),
-                };
-                Err(PlanError::Block { block, decode: self, allowed })
-            }
-        }
     }
 }
 

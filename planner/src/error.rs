@@ -22,8 +22,10 @@ pub enum PlanError {
         limit: Tokens,
     },
     /// A way of decoding was asked of a model that has no such pass.
-    #[error("--decode {0} needs Clover's preview pass, which this model lacks; use auto or lookup")]
-    NoPreview(Decode),
+    #[error(
+        "--decode {0} needs Clover's masked-block pass, which this model lacks; use auto or lookup"
+    )]
+    NoMaskedPass(Decode),
     /// A block was given for decoding that has none.
     #[error("--decode causal makes one token a pass; leave out --block")]
     NoBlocks,

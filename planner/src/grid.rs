@@ -1,22 +1,12 @@
-//! How a card's kernels share a product out among blocks.
+//! How a GPU's kernels share a product out among blocks.
 
-/// The warps in a block of every kernel.
-pub const WARPS: usize = 8;
-/// The most rows of a matrix that a block multiplies with one row of activations.
-pub const VECTOR_ROWS: usize = 192;
-/// The most that it multiplies with a few rows.
-pub const BATCH_ROWS: usize = 64;
-/// It takes those in whole strips of this many.
-pub const STRIP: usize = 16;
-/// The rows of a quantised matrix that it multiplies with a tile of tokens.
-pub const TILE_ROWS: usize = 128;
 /// The blocks of a product that a multiprocessor runs at once.
 pub(crate) const BLOCKS_AT_ONCE: usize = 2;
 /// With fewer rows than this, a block would read its activations more than its weights allow.
 const FEWEST_ROWS: usize = 12;
 
 /// The rows of weights that each block should take: a multiple of `step`, up to `most`. It is the least
-/// that leaves the card no more waves of `blocks` than `most` would, so the last wave is nearly full.
+/// that leaves the GPU no more waves of `blocks` than `most` would, so the last wave is nearly full.
 pub fn even_share(
     multiprocessors: usize,
     step: usize,

@@ -7,7 +7,7 @@ use crate::Budget;
 
 /// A tokenizer's RAM for each entry of the vocabulary, merges included.
 const TOKENIZER_BYTES_PER_ENTRY: Bytes = Bytes(200);
-/// The RAM that a card's driver takes inside the process. An allowance, not a measurement.
+/// The RAM that a GPU's driver takes inside the process. An allowance, not a measurement.
 pub(crate) const DRIVER_HOST_BYTES: Bytes = Bytes::mib(320);
 
 /// One device's sums. `weights + kv + recurrent + compute + extras == total`.
@@ -31,9 +31,9 @@ pub struct Ledger {
     pub total: Bytes,
     /// The part of `weights` that is routed experts.
     pub experts: Bytes,
-    /// The experts that are pinned in RAM, for a card to fetch by itself.
+    /// The experts that are pinned in RAM, for a GPU to fetch by itself.
     pub pinned_experts: Bytes,
-    /// The part of `compute` that is pinned experts which the card holds too. It is taken only if spare.
+    /// The part of `compute` that is pinned experts which the GPU holds too. It is taken only if spare.
     pub pinned_copies: Bytes,
     /// The part of `compute` that is the program and its tokenizer.
     pub program: Bytes,
@@ -49,8 +49,9 @@ pub struct Ledger {
 /// Memory that a plan needs, and that the engine's own breakdown does not show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Extras {
-    /// What llama.cpp needs only on a real card: its pool, uploads, and KV expanded to f16.
-    pub card_only: Bytes,
+    /// What llama.cpp needs only on a real GPU: its pool, uploads, and KV expanded to f16.
+    #[serde(rename = "card_only")]
+    pub gpu_only: Bytes,
     /// Its cache of experts that live in RAM.
     pub expert_cache: Bytes,
     /// A projector's weights and scratch.
@@ -61,15 +62,15 @@ pub struct Extras {
     pub prompt_cache: Bytes,
     /// Its copies of each slot's state.
     pub checkpoints: Bytes,
-    /// In RAM, all that a card with unified memory holds.
+    /// In RAM, all that a GPU with unified memory holds.
     pub shared: Bytes,
 }
 
 impl Extras {
     /// All of them.
     pub fn total(&self) -> Bytes {
-        let on_cards = self.card_only + self.expert_cache + self.projector;
-        on_cards + self.server + self.prompt_cache + self.checkpoints + self.shared
+        let on_gpus = self.gpu_only + self.expert_cache + self.projector;
+        on_gpus + self.server + self.prompt_cache + self.checkpoints + self.shared
     }
 }
 
@@ -79,7 +80,7 @@ impl Ledger {
         self.weights.saturating_sub(self.experts)
     }
 
-    /// The buffers that passes work in, and the small weights of previews.
+    /// The buffers that passes work in, and the small weights of masked-block passes.
     pub fn scratch(&self) -> Bytes {
         let others = self.program + self.conversations + self.requests + self.pinned_copies;
         self.compute.saturating_sub(others)

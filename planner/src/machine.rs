@@ -11,17 +11,17 @@ use crate::units::Bandwidth;
 /// A computer, real or described.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
-    /// The graphics cards that may be used, in llama.cpp's order: remote ones first.
-    pub cards: Vec<Card>,
+    /// The graphics GPUs that may be used, in llama.cpp's order: remote ones first.
+    pub gpus: Vec<Gpu>,
     /// The CPU and its RAM.
     pub host: Host,
     /// What lodger's engine was measured to do on this very machine.
     pub calibrations: Vec<Calibration>,
 }
 
-/// A graphics card.
+/// A GPU.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Card {
+pub struct Gpu {
     /// Its name, for people.
     pub name: String,
     /// The driver's name for it, such as `GPU-8f6c…`, if it is really there.
@@ -29,7 +29,7 @@ pub struct Card {
     /// Its memory.
     pub memory: Budget,
     /// How fast it is.
-    pub speed: CardSpeed,
+    pub speed: GpuSpeed,
     /// What llama.cpp drives it with.
     pub backend: Backend,
     /// Where it is.
@@ -38,7 +38,7 @@ pub struct Card {
     pub has_kernels: bool,
 }
 
-/// The programming interface of a card.
+/// The programming interface of a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
@@ -52,7 +52,7 @@ pub enum Backend {
     Metal,
 }
 
-/// Where a card is, which decides whose memory it uses.
+/// Where a GPU is, which decides whose memory it uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Site {
     /// In the machine, with memory of its own.
@@ -63,12 +63,12 @@ pub enum Site {
     Remote(String),
 }
 
-/// A card's peak rates, as its maker states them.
+/// A GPU's peak rates, as its maker states them.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct CardSpeed {
+pub struct GpuSpeed {
     /// Of its memory.
     pub bandwidth: Bandwidth,
-    /// Of its link to the host, one way.
+    /// Of PCIe to the host, one way.
     pub link: Bandwidth,
     /// Trillions of f32 operations a second.
     pub teraflops: f64,
@@ -83,11 +83,11 @@ pub struct Host {
     pub bandwidth: Bandwidth,
     /// The threads that compute, one a core.
     pub threads: NonZeroUsize,
-    /// How programs reach its cards.
+    /// How programs reach its GPUs.
     pub driver_model: DriverModel,
 }
 
-/// What stands between a program and a card.
+/// What stands between a program and a GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DriverModel {
     /// Nothing, as on Linux.
@@ -104,7 +104,7 @@ pub enum DriverModel {
 pub struct Budget {
     /// All of it.
     pub capacity: Bytes,
-    /// What a card's driver keeps for itself and for the engine's context.
+    /// What a GPU's driver keeps for itself and for the engine's context.
     pub driver: Bytes,
     /// What the system, the desktop and other programs hold.
     pub in_use: Bytes,
@@ -113,24 +113,24 @@ pub struct Budget {
 }
 
 impl Machine {
-    /// The card that lodger's engine uses: of those that it can, the first with the most room.
-    pub fn card(&self) -> Option<&Card> {
-        let usable = self.cards.iter().filter(|card| card.suits_lodger());
-        usable.rev().max_by_key(|card| card.memory.usable())
+    /// The GPU that lodger's engine uses: of those that it can, the first with the most room.
+    pub fn gpu(&self) -> Option<&Gpu> {
+        let usable = self.gpus.iter().filter(|gpu| gpu.suits_lodger());
+        usable.rev().max_by_key(|gpu| gpu.memory.usable())
     }
 
-    /// Whether a card shares the RAM.
+    /// Whether a GPU shares the RAM.
     pub fn is_unified(&self) -> bool {
-        self.cards.iter().any(|card| card.site == Site::Unified)
+        self.gpus.iter().any(|gpu| gpu.site == Site::Unified)
     }
 
-    /// The usable memory of all cards.
+    /// The usable memory of all GPUs.
     pub fn usable_vram(&self) -> Bytes {
-        self.cards.iter().map(|card| card.memory.usable()).sum()
+        self.gpus.iter().map(|gpu| gpu.memory.usable()).sum()
     }
 }
 
-impl Card {
+impl Gpu {
     /// Its `HOST:PORT`, if it is in another machine.
     pub fn address(&self) -> Option<&str> {
         match &self.site {
@@ -151,7 +151,7 @@ impl Budget {
         self.capacity.saturating_sub(self.taken())
     }
 
-    /// Keeps half of the headroom that a plan was `saved` with. That plan filled the card to the last
+    /// Keeps half of the headroom that a plan was `saved` with. That plan filled the GPU to the last
     /// expert, and other programs may since have grown into the room that was left for them.
     pub fn reserve_for_saved_plan(&mut self, saved: Bytes) {
         self.reserve = Bytes(saved.0 / 2);

@@ -8,7 +8,7 @@ use lodger_model::units::ParseError;
 use serde::Serialize;
 
 use crate::llama_cpp::Setup;
-use crate::{Assumption, Buffer, Card, Ledger, Placement, Site, Workload};
+use crate::{Assumption, Buffer, Gpu, Ledger, Placement, Site, Workload};
 
 /// How a model runs on a machine, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -18,9 +18,9 @@ pub enum Verdict {
     TooBig,
     /// It runs on the CPU alone.
     Cpu,
-    /// Some of it is on a card, and the rest in RAM.
+    /// Some of it is on a GPU, and the rest in RAM.
     Offload,
-    /// The cards hold all but the embedding table.
+    /// The GPUs hold all but the embedding table.
     Resident,
 }
 
@@ -38,9 +38,9 @@ impl fmt::Display for Verdict {
 /// A program that runs models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EngineKind {
-    /// lodger's own, which places single experts on one NVIDIA card.
+    /// lodger's own, which places single experts on one NVIDIA GPU.
     Lodger,
-    /// llama.cpp's server, which places whole layers on any cards.
+    /// llama.cpp's server, which places whole layers on any GPUs.
     LlamaCpp,
 }
 
@@ -88,8 +88,8 @@ pub struct Plan {
     pub workload: Workload,
     /// Where everything lives.
     pub layout: Layout,
-    /// The sums on each card that is used.
-    pub cards: Vec<Ledger>,
+    /// The sums on each GPU that is used.
+    pub gpus: Vec<Ledger>,
     /// The sums in RAM.
     pub host: Ledger,
     /// What the planner chose.
@@ -102,20 +102,20 @@ impl Plan {
         verdict: Verdict,
         workload: Workload,
         layout: Layout,
-        mut cards: Vec<(Ledger, &Card)>,
+        mut gpus: Vec<(Ledger, &Gpu)>,
         mut host: Ledger,
     ) -> Self {
-        for (sums, card) in &mut cards {
+        for (sums, gpu) in &mut gpus {
             sums.add_up();
-            if card.site == Site::Unified {
+            if gpu.site == Site::Unified {
                 host.extras.shared += sums.total;
             }
         }
         host.add_up();
-        let cards: Vec<_> = cards.into_iter().map(|(sums, _)| sums).collect();
-        let fits = cards.iter().chain([&host]).all(Ledger::fits);
+        let gpus: Vec<_> = gpus.into_iter().map(|(sums, _)| sums).collect();
+        let fits = gpus.iter().chain([&host]).all(Ledger::fits);
         let verdict = if fits { verdict } else { Verdict::TooBig };
-        Self { verdict, workload, layout, cards, host, assumptions: Vec::new() }
+        Self { verdict, workload, layout, gpus, host, assumptions: Vec::new() }
     }
 
     /// Whether every device has room.
@@ -139,14 +139,14 @@ impl Plan {
         }
     }
 
-    /// Whether whole layers, attention included, are left to the CPU beside a card.
+    /// Whether whole layers, attention included, are left to the CPU beside a GPU.
     pub(crate) fn spills_layers(&self, spec: &Spec) -> bool {
-        !self.cards.is_empty() && self.setup().is_some_and(|setup| !setup.split.is_complete(spec))
+        !self.gpus.is_empty() && self.setup().is_some_and(|setup| !setup.split.is_complete(spec))
     }
 
-    /// The sums of each device in use, the cards first.
+    /// The sums of each device in use, the GPUs first.
     pub fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
-        self.cards.iter().chain([&self.host])
+        self.gpus.iter().chain([&self.host])
     }
 }
 

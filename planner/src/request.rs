@@ -1,19 +1,9 @@
-//! What the user asked for, and the defaults that complete it.
+//! What the user asked for.
 
 use std::num::NonZeroUsize;
 
-use lodger_model::{Spec, SpecError};
-
-use crate::llama_cpp::{self, MOST_SLOTS, Projector, Search};
-use crate::{
-    Assumption, Bytes, Decode, EngineKind, KvType, Machine, Plan, PlanError, Tokens, Verdict,
-    Workload, own_engine,
-};
-
-/// The context of a plan that names none, unless the model's limit is lower.
-pub const DEFAULT_CONTEXT: Tokens = Tokens(32 * 1024);
-const DEFAULT_KV: KvType = KvType::F16;
-const FALLBACK_KV: KvType = KvType::Q8_0;
+use crate::llama_cpp::Projector;
+use crate::{Bytes, Decode, EngineKind, KvType, Tokens};
 
 /// A request with gaps, which the planner fills.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +16,7 @@ pub struct PlanRequest {
     pub kv: Option<KvType>,
     /// The most tokens in a pass. More than the context is cut down to it.
     pub batch: Option<Tokens>,
-    /// For lodger, the most routed experts to hold on the card.
+    /// For lodger, the most routed experts to hold on the GPU.
     pub cached_experts: Option<usize>,
     /// For lodger, how the tokens of a reply are found.
     pub decode: Option<Decode>,
@@ -42,211 +32,12 @@ pub struct PlanRequest {
     pub slots: Option<NonZeroUsize>,
     /// For llama.cpp, a projector to load beside the model.
     pub projector: Option<Projector>,
-    /// For llama.cpp, whether to cache single experts on the cards in place of whole layers.
+    /// For llama.cpp, whether to cache single experts on the GPUs in place of whole layers.
     pub expert_cache: bool,
 }
 
 impl PlanRequest {
-    /// Plans with the best defaults that fit; if none do, with the usual ones.
-    pub fn plan(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
-        if self.serving && self.context.is_none() {
-            return self.plan_longest(spec, machine);
-        }
-        let (engine, why) = self.engine(spec, machine)?;
-        let usual = self.usual_workload(spec, machine)?;
-        let for_server = self.serving.then(|| self.plan_with_checkpoints(spec, machine)).flatten();
-        let mut plan = for_server.map_or_else(|| self.best_that_fits(spec, machine), Ok)?;
-        let why = why.map(|why| Assumption::new("--engine", engine, why));
-        let assumptions = why.into_iter().chain(self.assumptions(usual, &plan));
-        plan.assumptions.splice(..0, assumptions);
-        Ok(plan)
-    }
-
-    /// The plan with the finest KV type and then the largest batch that fit.
-    pub(crate) fn best_that_fits(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
-        let (engine, usual) = (self.engine(spec, machine)?.0, self.usual_workload(spec, machine)?);
-        let network = match engine {
-            EngineKind::Lodger => Some(spec.network.as_ref().map_err(Clone::clone)?),
-            EngineKind::LlamaCpp => None,
-        };
-        let with = |workload| match network {
-            Some(network) => own_engine::plan(network, machine, self, workload),
-            None => Search { spec, machine, request: self, workload }.plan(),
-        };
-        // A coarser KV type is a smaller loss than attention on the CPU.
-        let rank = |plan: &Plan| (plan.fits(), plan.fits() && !plan.spills_layers(spec));
-        let mut plan = with(usual);
-        if let Some(kv) = self.coarser_kv(spec, engine).filter(|_| !rank(&plan).1) {
-            let coarser = with(Workload { kv, ..usual });
-            if rank(&coarser) > rank(&plan) {
-                plan = coarser;
-            }
-        }
-        Ok(match network {
-            Some(network) => plan.with_spare_ram_used(network, self, &machine.host),
-            None => plan,
-        })
-    }
-
-    /// The plan, if its verdict is `least` or better. A hopeless case is not searched.
-    pub fn plan_if(
-        &self,
-        spec: &Spec,
-        machine: &Machine,
-        least: Verdict,
-    ) -> Result<Option<Plan>, PlanError> {
-        // A window's cache grows with the batch, which the search may cut down.
-        let usual = Workload { batch: Tokens(1), ..self.usual_workload(spec, machine)? };
-        let coarser =
-            self.coarser_kv(spec, EngineKind::LlamaCpp).map(|kv| Workload { kv, ..usual });
-        let is_hopeless =
-            |workload| !Search { spec, machine, request: self, workload }.may_reach(least);
-        let is_for_llama_cpp = self.engine(spec, machine)?.0 == EngineKind::LlamaCpp;
-        if is_for_llama_cpp && is_hopeless(usual) && coarser.is_none_or(is_hopeless) {
-            return Ok(None);
-        }
-        Ok(Some(self.plan(spec, machine)?).filter(|plan| plan.verdict >= least))
-    }
-
-    /// The engine to plan for and, if it is llama.cpp's unasked, why.
-    pub fn engine(
-        &self,
-        spec: &Spec,
-        machine: &Machine,
-    ) -> Result<(EngineKind, Option<String>), PlanError> {
-        self.engine_unless(spec.network.as_ref().err(), machine)
-    }
-
-    /// As [`engine`](Self::engine), for a model that lodger runs unless there is a `fault`.
-    pub(crate) fn engine_unless(
-        &self,
-        fault: Option<&SpecError>,
-        machine: &Machine,
-    ) -> Result<(EngineKind, Option<String>), PlanError> {
-        let (for_lodger, for_llama_cpp) = (self.lodger_option(), self.llama_cpp_option());
-        let chosen = match (self.engine, for_lodger, for_llama_cpp) {
-            (Some(engine), ..) => (engine, None),
-            (None, _, Some(option)) => (EngineKind::LlamaCpp, Some(format!("{option} is for it"))),
-            (None, Some(_), None) => (EngineKind::Lodger, None),
-            (None, None, None) => {
-                let why = fault.map(SpecError::brief).or_else(|| obstacle(machine));
-                (why.as_ref().map_or(EngineKind::Lodger, |_| EngineKind::LlamaCpp), why)
-            }
-        };
-        let (other, stray) = match chosen.0 {
-            EngineKind::Lodger => (EngineKind::LlamaCpp, for_llama_cpp),
-            EngineKind::LlamaCpp => (EngineKind::Lodger, for_lodger),
-        };
-        stray.map_or(Ok(chosen), |option| Err(PlanError::WrongEngine { option, engine: other }))
-    }
-
-    /// The workload when memory is no object, checked against what the model can do.
-    pub fn usual_workload(&self, spec: &Spec, machine: &Machine) -> Result<Workload, PlanError> {
-        let (usual_batch, tentative) = match self.engine(spec, machine)?.0 {
-            EngineKind::Lodger => {
-                let preview = spec.network.as_ref().map_err(Clone::clone)?.geometry.preview;
-                let width = self.decode.unwrap_or_default().width(self.block, preview)?;
-                (own_engine::usual_batch(machine), width)
-            }
-            EngineKind::LlamaCpp => (llama_cpp::usual_batch(spec, machine), Tokens(0)),
-        };
-        let limit = spec.context_limit;
-        let context = self.context.unwrap_or(DEFAULT_CONTEXT.min(limit));
-        let batch = self.batch.unwrap_or(usual_batch).min(context);
-        let kv = self.kv.unwrap_or(DEFAULT_KV);
-        if context == Tokens(0) {
-            Err(PlanError::Empty("context"))
-        } else if batch == Tokens(0) {
-            Err(PlanError::Empty("batch"))
-        } else if context > limit {
-            Err(PlanError::ContextTooLong { asked: context, limit })
-        } else if let Some(head_width) = spec.head_unfit_for(kv) {
-            Err(PlanError::KvBlocks { kv, head_width })
-        } else if self.slots().get() > MOST_SLOTS {
-            Err(PlanError::TooManySlots)
-        } else {
-            Ok(Workload { context, kv, batch, tentative: tentative.min(context) })
-        }
-    }
-
     pub(crate) fn slots(&self) -> NonZeroUsize {
         self.slots.unwrap_or(NonZeroUsize::MIN)
-    }
-
-    /// The KV type to fall back on, if the choice is the planner's.
-    pub(crate) fn coarser_kv(&self, spec: &Spec, engine: EngineKind) -> Option<KvType> {
-        let aborts = engine == EngineKind::LlamaCpp && spec.aborts_llama_cpp_with(FALLBACK_KV);
-        let works = spec.head_unfit_for(FALLBACK_KV).is_none() && !aborts;
-        (self.kv.is_none() && works).then_some(FALLBACK_KV)
-    }
-
-    fn lodger_option(&self) -> Option<&'static str> {
-        first_given([
-            ("--cached-experts", self.cached_experts.is_some()),
-            ("--decode", self.decode.is_some()),
-            ("--block", self.block.is_some()),
-        ])
-    }
-
-    fn llama_cpp_option(&self) -> Option<&'static str> {
-        first_given([
-            ("--n-cpu-moe", self.n_cpu_moe.is_some()),
-            ("--slots", self.slots.is_some()),
-            ("--mmproj", self.projector.is_some()),
-            ("--moe-cache", self.expert_cache),
-            ("--kv q4_0", self.kv == Some(KvType::Q4_0)),
-        ])
-    }
-
-    fn assumptions(&self, usual: Workload, plan: &Plan) -> Vec<Assumption> {
-        let (mut all, chosen) = (Vec::new(), plan.workload);
-        if self.context.is_none() {
-            let reason = match chosen.context {
-                DEFAULT_CONTEXT => "room for a long conversation",
-                _ => "the model's limit",
-            };
-            all.push(Assumption::new("--ctx", chosen.context, reason));
-        }
-        if self.kv.is_none() {
-            let reason = if chosen.kv == usual.kv {
-                "the usual precision".to_owned()
-            } else {
-                format!("{} does not fit", usual.kv)
-            };
-            all.push(Assumption::new("--kv", chosen.kv, reason));
-        }
-        if self.batch != Some(chosen.batch) {
-            let is_kept_resident =
-                (plan.engine(), plan.verdict) == (EngineKind::Lodger, Verdict::Resident);
-            let reason = if chosen.batch < usual.batch && is_kept_resident {
-                "a larger batch leaves no room for some experts"
-            } else if chosen.batch < usual.batch {
-                "a larger batch does not fit"
-            } else if chosen.batch == chosen.context {
-                "the whole context"
-            } else if chosen.batch > llama_cpp::LEAST_BATCH {
-                "experts read prompts much faster in large batches"
-            } else {
-                "fast prompts for little scratch"
-            };
-            all.push(Assumption::new("--batch", chosen.batch, reason));
-        }
-        if self.slots.is_none() && plan.engine() == EngineKind::LlamaCpp {
-            all.push(Assumption::new("--slots", 1, "one conversation at a time"));
-        }
-        all
-    }
-}
-
-fn first_given(options: impl IntoIterator<Item = (&'static str, bool)>) -> Option<&'static str> {
-    options.into_iter().find(|(_, is_given)| *is_given).map(|(option, _)| option)
-}
-
-/// Why lodger's engine would leave some of the machine unused, if it would.
-fn obstacle(machine: &Machine) -> Option<String> {
-    match machine.cards.as_slice() {
-        [] => None,
-        [card] => (!card.suits_lodger()).then(|| format!("lodger cannot use the {}", card.name)),
-        _ => Some("lodger uses only one card".to_owned()),
     }
 }

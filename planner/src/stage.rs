@@ -5,7 +5,7 @@
 pub enum Stage {
     /// The embeddings, and what else the host prepares for a pass.
     Input,
-    /// The RMS norms. On a card, most are part of the kernel before or after.
+    /// The RMS norms. On a GPU, most are part of the kernel before or after.
     Norms,
     /// The products that feed a mixer.
     Projections,
@@ -19,12 +19,12 @@ pub enum Stage {
     Routing,
     /// The experts that this device computes.
     Experts,
-    /// A card's wait for the experts that it lacks.
+    /// A GPU's wait for the experts that it lacks.
     Misses,
     /// The sum of the experts' results.
     Combining,
     /// The output head.
     Head,
-    /// The pick, and whatever the caller does before the next pass.
-    Picking,
+    /// Sampling, and whatever the caller does before the next pass.
+    Sampling,
 }

@@ -83,7 +83,7 @@ pub struct File {
     pub unused_bytes: Bytes,
     /// Its dialect, in a model that has several.
     pub dialect: Option<String>,
-    /// Whether it is to be taken, where no file is resident, rather than the smallest sound one.
+    /// Whether it is to be taken, where no file fits wholly in VRAM, rather than the smallest of 4 bits or more.
     #[serde(default)]
     pub recommended: bool,
     /// Whether it lacks a chat template.

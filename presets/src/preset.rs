@@ -1,6 +1,7 @@
 //! One file of one family, as the header that it would have.
 
 use lodger_gguf::{Bytes, Metadata, TensorInfo, Writer, limits};
+use lodger_model::dummy::{Twin, TwinError, TwinOptions};
 use lodger_model::{Spec, SpecError};
 
 use crate::family::{Dialect, Number};
@@ -67,8 +68,13 @@ impl Preset<'_> {
         self.file.recipe.table(self.groups())
     }
 
-    /// The shape that the file's header would give.
-    pub fn shape(&self) -> Result<Spec, SpecError> {
+    /// A dummy model that stands in for the file.
+    pub fn twin(&self, options: TwinOptions) -> Result<Twin, TwinError> {
+        Twin::of(self.name(), self.metadata(), self.tensors(), options)
+    }
+
+    /// What the file's header would give.
+    pub fn spec(&self) -> Result<Spec, SpecError> {
         Spec::read(&self.metadata(), &self.tensors())
     }
 
@@ -91,7 +97,7 @@ impl Preset<'_> {
                 other => other.to_string(),
             });
         }
-        self.shape().err().map(|error| match error {
+        self.spec().err().map(|error| match error {
             SpecError::Inconsistent(what) => what,
             other => other.to_string(),
         })

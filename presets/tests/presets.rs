@@ -25,7 +25,7 @@ fn each_recipe_gives_its_published_size_and_each_note_has_its_source() {
         assert!(file.quality.is_some() && file.source.as_ref().unwrap().starts_with("https://"));
         assert!(file.repository.is_some() && file.name.as_ref().unwrap().ends_with(".gguf"));
         assert!(QuantName::within(&file.quant).is_some(), "{name}");
-        assert_eq!(preset.shape().unwrap().guesses, [""; 0], "{name}");
+        assert_eq!(preset.spec().unwrap().guesses, [""; 0], "{name}");
     }
 }
 
@@ -38,7 +38,7 @@ fn clover_has_its_published_tensors_and_only_the_preview_dialect_needs_convertin
         let expected =
             if is_preview { (853, 34_661_350_848) } else { (733, 34_661_350_848 - 740_160) };
         assert_eq!((tensors.len(), values), expected);
-        assert_eq!(preset.shape().unwrap().needs_conversion, is_preview);
+        assert_eq!(preset.spec().unwrap().needs_conversion, is_preview);
     }
 }
 
@@ -50,7 +50,7 @@ fn the_official_files_leave_just_their_header_and_lodger_runs_them() {
         let header =
             preset.bytes().saturating_sub(preset.tensors().iter().map(TensorInfo::bytes).sum());
         assert!((10_990_000..=11_000_000).contains(&header.0), "{}: {header}", preset.name());
-        assert!(preset.shape().unwrap().network.is_ok());
+        assert!(preset.spec().unwrap().network.is_ok());
     }
 }
 
@@ -72,7 +72,7 @@ fn an_own_preset_can_build_on_a_known_model_or_hide_it() {
     let mut library = Library::default();
     library.add(OWN).unwrap();
     let own = preset(&library, "mine:q4");
-    assert_eq!(own.shape().unwrap().total_experts(), 10_240);
+    assert_eq!(own.spec().unwrap().total_experts(), 10_240);
     assert!((Bytes::gib(18)..Bytes::gib(19)).contains(&own.bytes()));
 
     library.add(&OWN.replace("mine", "clover")).unwrap();

@@ -1,8 +1,8 @@
 //! The plan's list of buffers, crossed off as they are allocated.
 
 use bytemuck::Pod;
+use lodger_buffers::{Buffer, Memory, Role};
 use lodger_gguf::Bytes;
-use lodger_planner::{Buffer, Memory, Role};
 
 use crate::Error;
 use crate::ram::Ram;

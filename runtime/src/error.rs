@@ -1,8 +1,7 @@
 //! What can go wrong between a plan and a token.
 
 use lodger_gguf::{Bytes, TokenId};
-use lodger_model::SpecError;
-use lodger_planner::Tokens;
+use lodger_model::{SpecError, Tokens};
 
 /// Why a model could not be loaded or run.
 #[derive(Debug, thiserror::Error)]
@@ -13,15 +12,9 @@ pub enum Error {
     /// The header does not describe a model that lodger knows.
     #[error(transparent)]
     Spec(#[from] SpecError),
-    /// The model needs something that the forward pass does not do.
-    #[error("{0}, which lodger does not support; run this file with llama.cpp")]
-    Unsupported(String),
-    /// Clover's diffusion tensors are neither all there nor all absent.
-    #[error("the file has some diffusion tensors but no usable {0}; download or convert it again")]
-    PartialDiffusionTensors(String),
     /// A masked-block pass was asked for, and its weights are neither in the model nor in these side files.
     #[error(
-        "this file lacks the tensors that previews need; put {} and {} beside it, or fetch them with `lodger pull`",
+        "this file lacks the tensors that masked-block passes need; put {} and {} beside it, or fetch them with `lodger pull`",
         .0[0],
         .0[1]
     )]
@@ -40,12 +33,12 @@ pub enum Error {
     /// RAM ran out.
     #[error("could not allocate {0} of RAM; close other programs, or ask for a shorter context")]
     OutOfRam(Bytes),
-    /// The card's memory ran out while loading.
-    #[error("the card has no room for another {0}; close programs that use it, or raise --reserve")]
+    /// VRAM ran out while loading.
+    #[error("the GPU has no room for another {0}; close programs that use it, or raise --reserve")]
     OutOfVram(Bytes),
     /// The CUDA driver refused a call, or a kernel failed.
     #[error(
-        "CUDA failed while {doing}: {reason}; `lodger doctor` checks the card, and `--gpu none` runs without it"
+        "CUDA failed while {doing}: {reason}; `lodger doctor` checks the GPU, and `--gpu none` runs without it"
     )]
     Cuda {
         /// The step that failed.
@@ -93,7 +86,7 @@ impl Error {
     pub fn cause(&self) -> String {
         match self {
             Self::Cuda { doing, reason } => format!("CUDA failed while {doing}: {reason}"),
-            Self::OutOfVram(size) => format!("the card has no room for another {size}"),
+            Self::OutOfVram(size) => format!("the GPU has no room for another {size}"),
             other => other.to_string(),
         }
     }

@@ -5,9 +5,11 @@ mod allocation;
 mod cpu;
 mod cuda;
 mod decode;
+mod device;
 mod engine;
 mod error;
 mod features;
+mod forward;
 mod generation;
 mod load;
 mod loading;
@@ -18,13 +20,13 @@ mod ram;
 pub mod self_check;
 mod sequence;
 mod session;
-pub mod synthetic;
 mod timing;
 
-pub use cuda::{CardId, CardInfo, CardRates, NoCard, cards, cuda_version, kernels_hash};
+pub use cuda::{GpuId, GpuInfo, GpuRates, NoGpu, cuda_version, gpus, kernels_hash};
 pub use decode::{
     BlockRow, Decoding, Defaults, Endings, Leniency, Ramp, Sampler, Sampling, TokenMask,
 };
+pub use device::Commit;
 pub use engine::{Engine, check_prompt};
 pub use error::Error;
 pub use features::Features;
@@ -32,7 +34,7 @@ pub use generation::{Event, Filled, Finish, Generation, Listener, Reply, Request
 pub use load::Hardware;
 pub use loading::Progress;
 pub use lodger_kernels::Isa;
-pub use model::{Commit, Dialect, DiffusionWeights, Expert, MainlineCopy, SIDE_FILES, blank_norm};
+pub use model::{DiffusionWeights, Expert, SIDE_FILES, blank_norm};
 pub use offload::{ExpertUse, PROMOTIONS_PER_TOKEN, Policy, Profile, Promotion, Routing};
 pub use prompt_cache::{CacheUse, PromptCache};
 pub use sequence::Sequence;

@@ -3,16 +3,18 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use lodger_buffers::Placement;
 use lodger_gguf::Gguf;
 use lodger_kernels::{Isa, Kernels};
-use lodger_model::Network;
-use lodger_planner::{Layout, Placement, Plan, buffers};
+use lodger_model::Spec;
+use lodger_planner::{Layout, Plan, buffers};
 
 use crate::allocation::Unallocated;
 use crate::cpu::Cpu;
-use crate::cuda::{Assignment, CardId, Cuda};
+use crate::cuda::{Assignment, Cuda, GpuId};
+use crate::device::Device;
 use crate::loading::{Meter, Progress};
-use crate::model::{Device, Model};
+use crate::model::MappedModel;
 use crate::offload::CacheSettings;
 use crate::{Engine, Error, Features, Profile};
 
@@ -20,7 +22,7 @@ use crate::{Engine, Error, Features, Profile};
 #[derive(Clone, Copy, Debug)]
 pub struct Hardware {
     /// The GPU, for a plan that uses one.
-    pub card: Option<CardId>,
+    pub gpu: Option<GpuId>,
     /// The CPU threads.
     pub threads: NonZeroUsize,
     /// The instructions that they use.
@@ -51,28 +53,26 @@ impl Engine {
         let Layout::Lodger { placement, ref buffers } = plan.layout else {
             return Err(Error::WrongPlan("it is for llama.cpp".into()));
         };
-        let blueprint = Network::read(file.metadata(), file.tensors())?;
-        if *buffers != buffers::list(&blueprint, &plan.workload, placement) {
+        let network = Spec::of(&file)?.network?;
+        if *buffers != buffers::list(&network, &plan.workload, placement) {
             return Err(Error::WrongPlan("its buffers have other sizes".into()));
         }
         if placement == Placement::Cpu {
             file.prefer_huge_pages();
         }
-        let model = Arc::new(Model::new(file, blueprint, plan.workload.kv)?);
+        let model = Arc::new(MappedModel::new(file, network, plan.workload.kv)?);
         let kernels = Kernels::new(hardware.threads, hardware.isa).map_err(Error::Threads)?;
         let (mut list, meter) = (Unallocated::new(buffers), Meter::new(&model, watcher));
         let device: Box<dyn Device> = match placement {
             Placement::Cpu => Box::new(Cpu::load(model.clone(), kernels, &mut list, &meter)?),
-            Placement::Card { cached_experts, most_experts } => {
+            Placement::Gpu { cached_experts, most_experts } => {
                 let assignment = Assignment {
-                    card: hardware
-                        .card
-                        .ok_or_else(|| Error::WrongPlan("it needs a card".into()))?,
+                    gpu: hardware.gpu.ok_or_else(|| Error::WrongPlan("it needs a GPU".into()))?,
                     features: hardware.features,
                     cache: CacheSettings {
                         workload: plan.workload,
                         most_lent: most_experts.saturating_sub(cached_experts),
-                        pinned_layers: plan.pinned_layers(&model.blueprint),
+                        pinned_layers: plan.pinned_layers(&model.network),
                         profile,
                     },
                 };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use lodger_gguf::Bytes;
 use rayon::prelude::*;
 
-use crate::model::Model;
+use crate::model::MappedModel;
 
 /// What one fault maps: on Linux, the cached pages around it too. Stepping by that is twice as fast
 /// as reading from every page, and as `MADV_POPULATE_READ`.
@@ -32,8 +32,8 @@ pub(crate) struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     /// Every weight is read once, except the embedding table, which is read as tokens need it.
-    pub fn new(model: &Model, watcher: &'a (dyn Fn(Progress) + Sync)) -> Self {
-        let dense = model.blueprint.dense().into_iter().map(|weight| weight.bytes());
+    pub fn new(model: &MappedModel, watcher: &'a (dyn Fn(Progress) + Sync)) -> Self {
+        let dense = model.network.dense().into_iter().map(|weight| weight.bytes());
         let routed = model.layers().iter().flat_map(|layer| layer.experts.routed.parts());
         let routed = routed.map(|stack| stack.matrix.bytes() * model.sizes().experts.count as u64);
         Self { loaded: AtomicU64::new(0), total: dense.chain(routed).sum(), watcher }

@@ -1,9 +1,10 @@
 //! One timeline of tokens.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lodger_gguf::TokenId;
-use lodger_planner::Tokens;
+use lodger_model::Tokens;
 
 /// The tokens that have been run, and a claim on the state that they left in an engine: the KV
 /// cache and the recurrent state.

@@ -1,8 +1,10 @@
 //! An engine that is handed whole prompts, and decides what to reuse.
 
+use std::sync::mpsc::Sender;
+
 use crate::decode::DraftScheduler;
 use crate::sequence::Claim;
-use crate::{Engine, Error, PromptCache, Sequence};
+use crate::{Engine, Error, PromptCache, Routing, Sequence};
 
 /// An engine, the sequence that it holds, and the conversations that it can return to.
 pub struct Session {
@@ -25,6 +27,11 @@ impl Session {
     /// The engine behind it.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// As [`Engine::report_routing`].
+    pub fn report_routing(&mut self, to: Sender<Routing>) -> Result<(), Error> {
+        self.engine.report_routing(to)
     }
 
     /// The conversations that it keeps.
@@ -59,7 +66,7 @@ impl Session {
 
     /// Gives up on the sequence, which a failure may have left half changed.
     pub(crate) fn reset(&mut self) {
-        self.cache.forget_live();
+        self.cache.reset_live();
         (self.sequence, self.claim) = (Sequence::default(), None);
     }
 }

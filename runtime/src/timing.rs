@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use lodger_gguf::Bytes;
-use lodger_model::{FeedForward, Mixer, Weight};
+use lodger_model::{MixerWeights, SwiGlu, Weight};
 pub use lodger_planner::Stage;
 
 use crate::Error;
-use crate::model::Model;
+use crate::model::MappedModel;
 
 /// What one stage took in all.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub struct Timing {
     pub time: Duration,
     /// The weights, keys, values and state that it read.
     pub bytes: Bytes,
-    /// On a card, the kernels within that time.
+    /// On a GPU, the kernels within that time.
     pub kernels: Vec<KernelTime>,
 }
 
@@ -99,28 +99,28 @@ impl Timing {
 
 /// What a pass that ends at position `end` reads, when the device computes `own` of its uses of
 /// routed experts and leaves `missed` to the CPU. That is exact for a pass of one token.
-pub(crate) fn read_by_pass(model: &Model, end: usize, own: u64, missed: u64) -> Vec<Timing> {
+pub(crate) fn read_by_pass(model: &MappedModel, end: usize, own: u64, missed: u64) -> Vec<Timing> {
     let size = |weights: &[Weight]| weights.iter().map(Weight::bytes).sum::<Bytes>();
     let (mut read, mut routed) = (Vec::new(), Bytes::ZERO);
     for layer in model.layers() {
         read.extend(match layer.mixer {
-            Mixer::Attention(w) => [
+            MixerWeights::Attention(w) => [
                 (Stage::Projections, size(&[w.query, w.key, w.value])),
                 (Stage::Attention, Bytes((end * model.attention.entry_bytes()) as u64)),
                 (Stage::MixerOutput, w.output.bytes()),
             ],
-            Mixer::DeltaNet(w) => [
+            MixerWeights::DeltaNet(w) => [
                 (Stage::Projections, size(&[w.channels, w.gate, w.alpha, w.beta])),
-                (Stage::DeltaNet, Bytes(4) * model.sizes().delta_net.matrix_values() as u64),
+                (Stage::DeltaNet, Bytes(4) * model.sizes().delta_net.state_values() as u64),
                 (Stage::MixerOutput, w.output.bytes()),
             ],
         });
-        let shared = layer.experts.shared.map(FeedForward::parts);
+        let shared = layer.experts.shared.map(SwiGlu::parts);
         read.push((Stage::Routing, layer.experts.router.bytes()));
         read.extend(shared.map(|shared| (Stage::Experts, size(&shared))));
         routed += size(&layer.experts.routed.parts().map(|stack| stack.matrix));
     }
-    let (layers, all) = (model.layers().len() as u64, model.blueprint.total_experts() as u64);
+    let (layers, all) = (model.layers().len() as u64, model.network.total_experts() as u64);
     for (stage, uses) in [(Stage::Experts, own), (Stage::Misses, missed)] {
         read.extend((uses > 0).then(|| (stage, Bytes(routed.0 * uses.min(all) / layers))));
     }

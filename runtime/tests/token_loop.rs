@@ -5,21 +5,20 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lodger_gguf::{Bytes, GgmlType, TokenId};
-use lodger_model::Network;
 use lodger_planner::{Bandwidth, Budget, Decode, Host, KvType, Plan, Tokens, Workload};
-use lodger_runtime::synthetic::Design;
 use lodger_runtime::{
     Decoding, Engine, Event, Features, Hardware, Isa, Listener, PromptCache, Request, Sampling,
     Session, TokenMask,
 };
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+use test_support::Recipe;
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const THREADS: NonZeroUsize = NonZeroUsize::new(2).unwrap();
 /// Long enough that attention comes to need a second split.
-const REPLY: Tokens = Tokens(lodger_kernels::SPLIT as u32 + 8);
+const REPLY: Tokens = Tokens(lodger_constants::ATTENTION_SPLIT as u32 + 8);
 /// Time for the workers to start.
 const WARM_UP: usize = 8;
 
@@ -29,21 +28,21 @@ const TOP_P: Sampling = Sampling { top_k: 0, min_p: 0.01, ..TOP_K };
 
 fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session {
     let is_hybrid = architecture != "granitemoe";
-    let design = Design {
+    let recipe = Recipe {
         architecture,
         width: 256,
-        vocabulary: 512,
-        recurrent: vec![is_hybrid, false],
+        recurrent: if is_hybrid { &[true, false] } else { &[false, false] },
         attention: [4, 2, 64, 64],
-        delta_net: [1, 2, 128, 4],
+        delta_net: if is_hybrid { [1, 2, 128, 4] } else { [0; 4] },
         experts: [4, 2, 256, if is_hybrid { 256 } else { 0 }],
-        fused_gate_up: false,
-        tied_output: true,
+        ..Recipe::GRANITE
     };
     let is_router = |name: &str| name.starts_with("ffn_gate_inp");
-    let model = design.build(|_, name| if is_router(name) { GgmlType::F32 } else { weights });
-    let file = Arc::new(model.open().unwrap());
-    let blueprint = Network::read(file.metadata(), file.tensors()).unwrap();
+    let model = recipe
+        .design(512)
+        .build(|_, name| if is_router(name) { GgmlType::F32 } else { weights })
+        .unwrap();
+    let (file, network) = (Arc::new(model.open().unwrap()), model.network);
     let host = Host {
         memory: Budget::default(),
         bandwidth: Bandwidth(1.0),
@@ -51,9 +50,9 @@ fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session
         driver_model: Default::default(),
     };
     let workload = Workload { context: Tokens(1024), kv, batch: Tokens(4), tentative: Tokens(8) };
-    let plan = Plan::on_cpu(&blueprint, &host, workload);
+    let plan = Plan::on_cpu(&network, &host, workload);
     let hardware =
-        Hardware { card: None, threads: THREADS, isa: Isa::best(), features: Features::ALL };
+        Hardware { gpu: None, threads: THREADS, isa: Isa::best(), features: Features::ALL };
     Session::new(
         Engine::load(file, &plan, hardware, &|_| {}).unwrap(),
         PromptCache::new(Bytes::mib(8)),

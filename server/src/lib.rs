@@ -5,26 +5,28 @@
 
 mod http;
 mod job;
+mod locking;
 mod memory;
 mod metrics;
-mod model;
 mod page;
 mod protocols;
+mod queue;
 mod refusal;
+mod served;
 mod settings;
+mod shared;
 mod status;
 mod worker;
 
 use std::net::{SocketAddr, TcpListener};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::{io, thread};
 
-use lodger_planner::Tokens;
+use lodger_library::{Loaded, Loader, Prompter};
 
-pub use model::Model;
 pub use settings::Settings;
-pub use status::{DeviceView, MemoryPart, PlanView};
-pub use worker::{Loaded, Owner};
+pub use status::plan_view;
 
 /// A socket that is bound, and does not answer yet.
 pub struct Server {
@@ -32,19 +34,10 @@ pub struct Server {
     settings: Settings,
 }
 
-/// What the HTTP side and the engine's thread have in common.
-struct Shared {
-    settings: Settings,
-    model: Model,
-    /// The context that clients were first told of. A later plan may have to make do with less.
-    context: Tokens,
-    intake: http::Intake,
-    /// The RAM of requests in the queue, and of replies until they have been sent.
-    replies: Arc<memory::Pool>,
-    queue: worker::Queue,
-    status: Mutex<status::Status>,
-    metrics: Mutex<metrics::Metrics>,
-    responses: protocols::ResponseStore,
+/// A server that takes requests and heeds signals.
+pub struct Running {
+    worker: worker::Worker,
+    http: JoinHandle<()>,
 }
 
 impl Server {
@@ -58,30 +51,28 @@ impl Server {
         self.listener.local_addr()
     }
 
-    /// Answers requests until SIGTERM or Ctrl-C. The engine stays on the calling thread.
-    pub fn run(self, model: Model, loaded: Loaded, owner: &mut dyn Owner) -> io::Result<()> {
-        let shares = memory::Shares::of(loaded.requests);
-        let shared = Arc::new(Shared {
-            context: loaded.plan.context,
-            intake: http::Intake::new(shares),
-            replies: memory::Pool::new(shares.replies),
-            queue: worker::Queue::new(self.settings.queue),
-            status: Mutex::new(status::Status::new(&model.name, loaded.plan.clone())),
-            metrics: Mutex::default(),
-            responses: protocols::ResponseStore::new(shares.stored),
-            settings: self.settings,
-            model,
-        });
+    /// Begins to take requests for the `loaded` model, which clients are told to call `name`.
+    pub fn start(
+        self,
+        name: String,
+        prompter: Prompter,
+        loader: Loader,
+        loaded: Loaded,
+    ) -> io::Result<Running> {
+        let model = served::Served::new(name, prompter);
+        let shared = Arc::new(shared::Shared::new(self.settings, model, &loaded.plan));
         let front = http::Front::new(self.listener, shared.clone())?;
-        let worker = worker::Worker::new(&shared, loaded, owner);
-        // Not in a scope: a panic here must end the program, not leave it listening.
+        let worker = worker::Worker::new(shared, loader, loaded);
+        // Not in a scope: a panic in the worker must end the program, not leave it listening.
         let http = thread::Builder::new().name("http".into()).spawn(|| front.serve())?;
-        worker.run();
-        http.join().map_err(|_| io::Error::other("its HTTP thread failed"))
+        Ok(Running { worker, http })
     }
 }
 
-/// Nothing under these locks is left half changed by a panic, so the server can go on after one.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl Running {
+    /// Answers them on this thread, which has the engine, until SIGTERM or Ctrl-C.
+    pub fn answer(self) -> io::Result<()> {
+        self.worker.run();
+        self.http.join().map_err(|_| io::Error::other("its HTTP thread failed"))
+    }
 }

@@ -22,7 +22,7 @@ pub struct Metrics {
     generated: u64,
     drafted: u64,
     accepted: u64,
-    previews: u64,
+    masked_passes: u64,
     prefill_time: Duration,
     decode_time: Duration,
     experts: ExpertUse,
@@ -35,7 +35,7 @@ impl Metrics {
         self.generated += reply.tokens.len() as u64;
         self.drafted += u64::from(reply.speculation.drafted.0);
         self.accepted += u64::from(reply.speculation.accepted.0);
-        self.previews += reply.speculation.masked_passes as u64;
+        self.masked_passes += reply.speculation.masked_passes as u64;
         self.prefill_time += reply.prefill_time;
         self.decode_time += reply.decode_time;
         self.experts += reply.experts;
@@ -45,16 +45,16 @@ impl Metrics {
         let is = |states: &[Activity]| f64::from(states.contains(&status.state));
         let kept = status.conversations;
         let counters = [
-            ("prompt_tokens_cached", "Prompt tokens that were not read again", self.cached as f64),
-            ("prompt_tokens_read", "Prompt tokens that were read", self.read as f64),
+            ("prompt_tokens_cached", "Prompt tokens that the prompt cache had", self.cached as f64),
+            ("prompt_tokens_read", "Prompt tokens that were prefilled", self.read as f64),
             ("generated_tokens", "Tokens generated", self.generated as f64),
             ("drafted_tokens", "Tokens in drafts", self.drafted as f64),
             ("accepted_tokens", "Tokens of drafts that passed", self.accepted as f64),
-            ("previews", "Passes over a block of masked positions", self.previews as f64),
+            ("previews", "Passes over a block of masked positions", self.masked_passes as f64),
             ("prefill_seconds", "Time up to first tokens", self.prefill_time.as_secs_f64()),
             ("decode_seconds", "Time after first tokens", self.decode_time.as_secs_f64()),
             ("expert_uses", "Uses of routed experts", self.experts.total as f64),
-            ("expert_hits", "Uses of experts that the card held", self.experts.on_card as f64),
+            ("expert_hits", "Uses of experts that the GPU held", self.experts.hits as f64),
             (
                 "requests_prepared",
                 "Requests that were rendered and tokenised, or refused on the way",
@@ -72,7 +72,7 @@ impl Metrics {
             ),
             ("requests_running", "Replies under way", is(&[Activity::Reading, Activity::Writing])),
             ("requests_waiting", "Requests in the queue", status.queued as f64),
-            ("context_tokens", "The longest conversation", status.plan.context.0.into()),
+            ("context_tokens", "The longest conversation", status.context.0.into()),
             ("prompt_cache_bytes", "RAM that holds conversations", kept.used.0 as f64),
             ("prompt_cache_limit_bytes", "The most that may", kept.limit.0 as f64),
             ("checkpoints", "Places that a prompt can resume from", kept.checkpoints as f64),

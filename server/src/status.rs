@@ -1,41 +1,24 @@
 //! What the server is doing, as `/status` tells it.
 
-use lodger_gguf::Bytes;
-use lodger_planner::{KvType, Tokens, Verdict};
+use lodger_library::parts::{PLANNED, SPARE, WITHHELD};
+use lodger_planner::{Ledger, Plan, Tokens, Workload};
 use lodger_runtime::{CacheUse, Session};
 use serde::Serialize;
+use serde_json::{Value, json};
 
-/// A plan, as the page draws it.
-#[derive(Clone, Debug, Serialize)]
-pub struct PlanView {
-    /// How the model runs.
-    pub verdict: Verdict,
-    /// The longest conversation.
-    pub context: Tokens,
-    /// How the KV cache is stored.
-    pub kv: KvType,
-    /// The card, if there is one, and then the RAM.
-    pub devices: Vec<DeviceView>,
-}
-
-/// What fills one device.
-#[derive(Clone, Debug, Serialize)]
-pub struct DeviceView {
-    /// Its name.
-    pub name: String,
-    /// All of its memory.
-    pub capacity: Bytes,
-    /// What adds up to that.
-    pub parts: Vec<MemoryPart>,
-}
-
-/// One use of memory.
-#[derive(Clone, Debug, Serialize)]
-pub struct MemoryPart {
-    /// What it is.
-    pub label: &'static str,
-    /// Its size.
-    pub bytes: Bytes,
+/// A plan, as the page draws it: the GPU, if there is one, and then the RAM.
+pub fn plan_view(plan: &Plan) -> Value {
+    let device = |ledger: &Ledger| {
+        let parts = PLANNED.iter().chain([&SPARE]).chain(&WITHHELD);
+        let sizes =
+            parts.map(|part| (part.label, (part.size)(ledger))).filter(|(_, bytes)| bytes.0 > 0);
+        let parts =
+            Value::from_iter(sizes.map(|(label, bytes)| json!({"label": label, "bytes": bytes})));
+        json!({"name": ledger.name, "capacity": ledger.budget.capacity, "parts": parts})
+    };
+    let (Workload { context, kv, .. }, devices) =
+        (plan.workload, Value::from_iter(plan.ledgers().map(device)));
+    json!({"verdict": plan.verdict, "context": context, "kv": kv, "devices": devices})
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -60,23 +43,27 @@ pub(crate) struct Status {
     model: String,
     pub state: Activity,
     pub queued: usize,
-    pub plan: PlanView,
+    pub plan: Value,
+    /// That of the plan.
+    #[serde(skip)]
+    pub context: Tokens,
     pub reading: Option<Progress>,
     pub prefill_tps: Option<f64>,
     pub decode_tps: Option<f64>,
     pub cache_hit_rate: Option<f64>,
     pub conversations: CacheUse,
-    /// A string for each layer, with `1` for each expert that the card holds.
+    /// A string for each layer, with `1` for each expert that the GPU holds.
     pub experts: Option<Vec<String>>,
 }
 
 impl Status {
-    pub fn new(model: &str, plan: PlanView) -> Self {
+    pub fn new(model: &str, plan: &Plan) -> Self {
         Self {
             model: model.to_owned(),
             state: Activity::Loading,
             queued: 0,
-            plan,
+            plan: plan_view(plan),
+            context: plan.workload.context,
             reading: None,
             prefill_tps: None,
             decode_tps: None,
@@ -84,6 +71,10 @@ impl Status {
             conversations: CacheUse::default(),
             experts: None,
         }
+    }
+
+    pub fn show_plan(&mut self, plan: &Plan) {
+        (self.plan, self.context) = (plan_view(plan), plan.workload.context);
     }
 
     pub fn look_at(&mut self, session: &Session, state: Activity) {

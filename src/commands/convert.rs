@@ -9,8 +9,7 @@ use lodger::printable;
 use lodger_chat::ChatTemplate;
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::{Gguf, TensorInfo};
-use lodger_model::Spec;
-use lodger_runtime::MainlineCopy;
+use lodger_model::{MainlineCopy, Spec};
 use serde_json::json;
 
 use super::Outcome;

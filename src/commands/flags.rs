@@ -69,7 +69,7 @@ fn template_at_hand(estimate: &Estimate) -> Option<PathBuf> {
 /// The flags say neither which file they are for nor which machine.
 fn summary(estimate: &Estimate) -> String {
     let (plan, Workload { context, .. }) = (&estimate.plan, estimate.plan.workload);
-    let devices: Vec<_> = plan.cards.iter().map(|card| card.name.as_str()).collect();
+    let devices: Vec<_> = plan.gpus.iter().map(|gpu| gpu.name.as_str()).collect();
     let devices = if devices.is_empty() { "the CPU".to_owned() } else { devices.join(" + ") };
     let rate = estimate.forecast.map(|forecast| speed(forecast.decode_tps)).unwrap_or_default();
     format!(
@@ -80,7 +80,7 @@ fn summary(estimate: &Estimate) -> String {
 }
 
 fn what_bare_flags_lose(estimate: &Estimate, flags: &[String]) -> Vec<String> {
-    let order = estimate.cards_to_show().map(|uuids| {
+    let order = estimate.gpus_to_show().map(|uuids| {
         format!("start llama-server with CUDA_VISIBLE_DEVICES={uuids}, as --command does")
     });
     let is_fragile = |c: char| c.is_whitespace() || "*?[".contains(c);

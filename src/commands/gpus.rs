@@ -3,7 +3,7 @@
 use anyhow::Result;
 use comfy_table::Cell;
 use lodger::{home, printable};
-use lodger_hardware_db::{CardSpec, Catalog, Os, SeenCard};
+use lodger_hardware_db::{CardSpec, Catalog, Os, SeenGpu};
 use lodger_planner::Backend;
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ pub struct Args {
 
 /// Prints the catalog, then the cards that are here.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (catalog, here) = (home::catalog()?, lodger_hardware_db::visible_cards());
+    let (catalog, here) = (home::catalog()?, lodger_hardware_db::visible_gpus());
     let cards = catalog.containing(args.filter.as_deref().unwrap_or_default());
     if args.json {
         let known: Value = cards.iter().map(|card| known_json(card, &catalog)).collect();
@@ -77,7 +77,7 @@ fn row(card: &CardSpec, catalog: &Catalog) -> [Cell; 6] {
     ]
 }
 
-fn present_line(SeenCard { name, memory, .. }: &SeenCard) -> String {
+fn present_line(SeenGpu { name, memory, .. }: &SeenGpu) -> String {
     match memory {
         Some(memory) => format!("{name}, with {} of {} free", memory.usable(), memory.capacity),
         None => format!("{name}, which reports no memory of its own"),
@@ -105,7 +105,7 @@ fn known_json(card: &CardSpec, catalog: &Catalog) -> Value {
     entry
 }
 
-fn present_json(SeenCard { name, uuid, memory, .. }: &SeenCard) -> Value {
+fn present_json(SeenGpu { name, uuid, memory, .. }: &SeenGpu) -> Value {
     let (capacity, free) = memory.map(|memory| (memory.capacity, memory.usable())).unzip();
     json!({ "name": name, "uuid": uuid, "capacity": capacity, "free": free })
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use comfy_table::{CellAlignment, Table};
 use lodger::printable;
 use lodger_gguf::{Bytes, GgmlType, Gguf, Metadata, TensorInfo, Value};
-use lodger_runtime::Dialect;
+use lodger_model::architectures::clover_moe::Dialect;
 use serde::Serialize;
 
 use super::Outcome;

@@ -11,11 +11,11 @@ use crate::output;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Decoding")]
 pub struct DecodingArgs {
-    /// Diffusion fills every slot whose token has a greater chance than this [default: 0.95]
+    /// Diffusion fills every position whose token has a greater chance than this [default: 0.95]
     #[arg(long, value_name = "P", value_parser = within(0.0..=1.0))]
     threshold: Option<f32>,
 
-    /// Lossy: a drafted token passes at this chance, even if it would not have been picked [with --accept-delta: 0.9]
+    /// Lossy: a drafted token passes at this chance, even if it would not have been sampled [with --accept-delta: 0.9]
     #[arg(long, value_name = "P", value_parser = within(0.0..=1.0))]
     accept_ratio: Option<f32>,
 
@@ -23,7 +23,7 @@ pub struct DecodingArgs {
     #[arg(long, value_name = "X", value_parser = within(0.0..=100.0))]
     accept_delta: Option<f32>,
 
-    /// Decay the recurrent state in previews, as Clover's first code and most ports do
+    /// Decay the recurrent state in masked-block passes, as Clover's first code and most ports do
     #[arg(long)]
     history_decay: bool,
 }

@@ -28,7 +28,7 @@ pub struct EngineArgs {
     #[arg(long, value_name = "FILE")]
     pub mmproj: Option<PathBuf>,
 
-    /// Cache single experts on the card, in place of whole layers
+    /// Cache single experts on the GPU, in place of whole layers
     #[arg(long)]
     moe_cache: bool,
 }

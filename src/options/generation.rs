@@ -1,4 +1,4 @@
-//! The options that say how tokens are picked, and lists of token ids.
+//! The options that say how tokens are sampled, and lists of token ids.
 
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -14,7 +14,7 @@ use lodger_runtime::{Defaults, Ramp, Sampling};
     allow_negative_numbers = true
 )]
 pub struct SamplingArgs {
-    /// The temperature; 0 always picks the best token [default: 0]
+    /// The temperature; 0 always takes the best token [default: 0]
     #[arg(long, visible_alias = "temperature", value_name = "T", value_parser = within(0.0..=100.0))]
     temp: Option<f32>,
 

@@ -14,11 +14,11 @@ use super::given::{Given, given};
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Machine")]
 pub struct MachineArgs {
-    /// A card that `lodger gpus` lists, or NAME@HOST:PORT; repeat it, or join names with +, for several; `none` for the CPU
+    /// A GPU that `lodger gpus` lists, or NAME@HOST:PORT; repeat it, or join names with +, for several; `none` for the CPU
     #[arg(long, value_name = "NAME")]
     gpu: Vec<String>,
 
-    /// The card's size, such as 16GiB; for a real card, a cap; for a Mac, the GPU's limit
+    /// The GPU's size, such as 16GiB; for a real GPU, a cap; for a Mac, the GPU's limit
     #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
     vram: Option<Bytes>,
 

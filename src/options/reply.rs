@@ -1,15 +1,13 @@
 //! The options that shape a reply to a conversation.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use lodger::companions::{self, TEMPLATE_FILE};
+use anyhow::Result;
+use lodger::{PlannedModel, Prompter};
 use lodger_chat::ChatTemplate;
-use lodger_files::text_file;
-use lodger_gguf::Gguf;
 use lodger_planner::Tokens;
 
-use crate::output;
+use super::{DecodingArgs, SamplingArgs};
 
 /// For a server, these hold where a request does not say otherwise.
 #[derive(Debug, clap::Args)]
@@ -28,39 +26,26 @@ pub struct ReplyArgs {
 }
 
 impl ReplyArgs {
-    /// The most tokens in a reply.
-    pub fn limit(&self) -> Tokens {
-        Tokens(self.max_tokens)
-    }
-
-    /// Whether the model reasons before it answers.
-    pub fn thinking(&self) -> bool {
-        !self.no_think
-    }
-
-    /// The template that was given, or else that of `file`, or else its companion.
-    pub fn template(&self, file: &Gguf) -> Result<ChatTemplate> {
-        let metadata = file.metadata();
-        let read = |path: &Path| {
-            let source = text_file::read_template(path)?;
-            ChatTemplate::for_model(metadata, Some(&source))
-                .with_context(|| format!("cannot use {}", path.display()))
+    /// The text side of the `planned` model, under these options. A `raw` prompt needs no template.
+    pub fn prompter(
+        &self,
+        planned: &PlannedModel,
+        sampling: &SamplingArgs,
+        decoding: &DecodingArgs,
+        is_raw: bool,
+    ) -> Result<Prompter> {
+        let metadata = planned.file.metadata();
+        let template = match is_raw {
+            true => ChatTemplate::for_model(metadata, Some(ChatTemplate::BUILT_IN))?,
+            false => planned.template(self.chat_template_file.as_deref())?,
         };
-        if let Some(path) = &self.chat_template_file {
-            return read(path);
-        }
-        if ChatTemplate::embedded(metadata)?.is_none()
-            && let Some(path) = companions::find(file, TEMPLATE_FILE)
-        {
-            output::note(format!("the file has no chat template; using {}", path.display()));
-            return read(&path).context("correct or remove that template");
-        }
-        let template = ChatTemplate::for_model(metadata, None)?;
-        if template.is_built_in() {
-            output::note(
-                "the file has no chat template; using Clover's format (--chat-template-file gives another)",
-            );
-        }
-        Ok(template)
+        let usual = Prompter::new(metadata, template)?;
+        Ok(Prompter {
+            sampling: sampling.over(usual.sampling),
+            decoding: decoding.under(&planned.request)?,
+            limit: Tokens(self.max_tokens),
+            thinking: !self.no_think,
+            ..usual
+        })
     }
 }

@@ -17,11 +17,11 @@ pub struct WorkloadArgs {
     #[arg(long, value_name = "TYPE")]
     kv: Option<KvType>,
 
-    /// Tokens in one pass; 1 is the decode path [default: 4096 with a card, 512 without; 2048 for experts in llama.cpp]
+    /// Tokens in one pass; 1 is the decode path [default: 4096 with a GPU, 512 without; 2048 for experts in llama.cpp]
     #[arg(long, value_name = "TOKENS", allow_negative_numbers = true)]
     batch: Option<Tokens>,
 
-    /// Hold at most this many routed experts on the card [default: as many as fit]
+    /// Hold at most this many routed experts on the GPU [default: as many as fit]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     cached_experts: Option<usize>,
 
@@ -29,7 +29,7 @@ pub struct WorkloadArgs {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
     cache_ram: Option<Bytes>,
 
-    /// causal; lookup or draft, which verify drafts from earlier text or from Clover's preview; auto, which is whichever of those is winning; or diffusion [default: auto]
+    /// causal; lookup or draft, which are speculative decoding with drafts from earlier text or from Clover's masked-block pass; auto, which is whichever of those is winning; or diffusion [default: auto]
     #[arg(long, value_name = "METHOD")]
     decode: Option<Decode>,
 

@@ -1,7 +1,7 @@
 //! A report for scripts. Sizes are bytes.
 
 use lodger::Choice;
-use lodger_planner::{Buffer, Layout, Role};
+use lodger_planner::{Buffer, Layout, Memory, Role};
 use serde_json::{Value, json};
 
 use super::plan::Report;
@@ -40,7 +40,7 @@ impl Report<'_> {
                 "kv": plan.workload.kv,
                 "batch": plan.workload.batch,
             },
-            "gpus": plan.cards,
+            "gpus": plan.gpus,
             "host": plan.host,
             "total_experts": model.spec.total_experts(),
             "threads": estimate.resolved.machine.host.threads,
@@ -56,7 +56,7 @@ impl Report<'_> {
                 report["cached_experts"] = json!(estimate.experts_at(depth));
                 report["cached_experts_at_full_context"] = json!(estimate.experts_at(context));
                 report["cached_experts_while_reading"] =
-                    json!(plan.experts_while_reading(&model.spec, depth));
+                    json!(plan.experts_during_prefill(&model.spec, depth));
                 report["workload"]["decode"] =
                     json!(estimate.query.request.decode.unwrap_or_default());
                 report["workload"]["block"] = json!(plan.workload.tentative);
@@ -86,13 +86,19 @@ impl Report<'_> {
 }
 
 fn buffer(&Buffer { role, memory, bytes }: &Buffer) -> Value {
-    let mut entry =
-        json!({ "role": variant_name(role), "memory": variant_name(memory), "bytes": bytes });
+    // The JSON's names are fixed.
+    let role_name = match role {
+        Role::DiffusionWeights(_) => "preview_weights".into(),
+        Role::SamplerRules => "pick_rules".into(),
+        _ => variant_name(role),
+    };
+    let memory = if memory == Memory::Vram { "card".into() } else { variant_name(memory) };
+    let mut entry = json!({ "role": role_name, "memory": memory, "bytes": bytes });
     match role {
         Role::Kv(layer)
         | Role::Recurrent(layer)
         | Role::Record(layer)
-        | Role::PreviewWeights(layer) => {
+        | Role::DiffusionWeights(layer) => {
             entry["layer"] = json!(layer);
         }
         Role::Slots(slot) => entry["slot_bytes"] = json!(slot),

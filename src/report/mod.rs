@@ -8,7 +8,6 @@ mod plan;
 pub mod screen;
 mod steps;
 mod text;
-pub mod view;
 
 pub use narrow::{fitted, tabled};
 pub use outlook::speed;

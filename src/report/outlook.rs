@@ -12,7 +12,7 @@ impl Report<'_> {
     pub(super) fn speeds(&self) -> Option<String> {
         let calibration = self.estimate.forecast?.calibration;
         let mut list = screen::list();
-        let labels = ["Depth", "Answering", "", "Reading a prompt", "", "To read that far"];
+        let labels = ["Depth", "Decode", "", "Prefill", "", "To prefill that far"];
         list.add_row(
             labels.map(|label| faint(label).set_alignment(comfy_table::CellAlignment::Right)),
         );
@@ -47,7 +47,7 @@ impl Report<'_> {
         let Forecast { decode_tps, prefill_tps, depth, .. } = self.estimate.llama_cpp_forecast()?;
         let once = if self.estimate.model.spec.needs_conversion { ", once converted" } else { "" };
         let (decode, prefill) = (speed(decode_tps), speed(prefill_tps));
-        Some(format!("llama.cpp at depth {depth}{once}: {decode} answering, {prefill} reading."))
+        Some(format!("llama.cpp at depth {depth}{once}: {decode} decode, {prefill} prefill."))
     }
 
     pub(super) fn other_ways(&self) -> Option<String> {
@@ -56,7 +56,7 @@ impl Report<'_> {
             return (!fits).then(|| screen::paragraph(misfit::advice([])));
         }
         let mut list = screen::list();
-        list.add_row(["", "", "Answering", "Reading", "Price"].map(faint));
+        list.add_row(["", "", "Decode", "Prefill", "Size"].map(faint));
         for choice @ (other, _) in &self.alternatives {
             list.add_row([
                 Cell::new(printable(&other.change.to_string())),
@@ -91,7 +91,7 @@ impl Report<'_> {
 fn scaling(Factors { decode, prefill }: Factors) -> String {
     let [decode, prefill] =
         [decode, prefill].map(|it| it.map_or("not measured".into(), |it| format!("×{it:.2}")));
-    format!("Scaled by what `lodger bench` found: answering {decode}, reading {prefill}.")
+    format!("Scaled by what `lodger bench` found: decode {decode}, prefill {prefill}.")
 }
 
 /// A rate, with no more digits than a forecast deserves.

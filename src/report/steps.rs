@@ -38,7 +38,7 @@ impl Report<'_> {
     }
 
     fn steps_for_lodger(&self) -> Vec<Step> {
-        let (Estimate { query, plan, model, cards_here, resolved, .. }, question) =
+        let (Estimate { query, plan, model, gpus_here, resolved, .. }, question) =
             (self.estimate, self.question);
         let name = model.absent().map_or_else(|| self.estimate.file_name(), |it| it.label);
         let mut run = CommandLine::of(&[
@@ -47,8 +47,8 @@ impl Report<'_> {
             &name,
         ]);
         let mut machine = question.machine.given();
-        // To these commands, a card that is not here is a cap on the one that is.
-        if plan.cards.is_empty() && cards_here + resolved.machine.cards.len() > 0 {
+        // To these commands, a GPU that is not here is a cap on the one that is.
+        if plan.gpus.is_empty() && gpus_here + resolved.machine.gpus.len() > 0 {
             machine.retain(|option| !["--gpu", "--vram"].contains(&option[0].as_str()));
             machine.insert(0, vec!["--gpu".to_owned(), "none".to_owned()]);
         }
@@ -60,7 +60,7 @@ impl Report<'_> {
         let estimate = self.estimate;
         let mut steps = Vec::new();
         let mut addresses: Vec<_> =
-            estimate.resolved.machine.cards.iter().filter_map(|card| card.address()).collect();
+            estimate.resolved.machine.gpus.iter().filter_map(|gpu| gpu.address()).collect();
         addresses.dedup();
         for (host, port) in addresses.into_iter().filter_map(|address| address.split_once(':')) {
             steps.push(Step::Do(format!(

@@ -48,7 +48,7 @@ impl Report<'_> {
             (Verdict::TooBig, _) => format!("{}.", printable(&misfit::shortage(plan))),
             (Verdict::Cpu, _) => "It fits in RAM, and runs on the CPU.".to_owned(),
             (_, Some(setup)) => format!("It fits, with {}.", self.division(setup)),
-            (Verdict::Resident, None) => format!("It fits, with all {all} experts on the card."),
+            (Verdict::Resident, None) => format!("It fits, with all {all} experts on the GPU."),
             (Verdict::Offload, None) => self.offload(all),
         };
         let mut line = screen::list();
@@ -60,20 +60,20 @@ impl Report<'_> {
     fn offload(&self, all: usize) -> String {
         let held = self.estimate.experts_at(self.estimate.query.depth);
         let at_the_end = self.estimate.experts_at(self.estimate.plan.workload.context);
-        let rest = if held < all { " and the rest in RAM" } else { " while it answers" };
-        let fits = format!("It fits, with {held} of {all} experts on the card{rest}.");
+        let rest = if held < all { " and the rest in RAM" } else { " while decoding" };
+        let fits = format!("It fits, with {held} of {all} experts on the GPU{rest}.");
         if at_the_end == held {
             return fits;
         }
-        format!("{fits}\nWith the context full, the card holds {at_the_end}.")
+        format!("{fits}\nWith the context full, the GPU holds {at_the_end}.")
     }
 
     fn division(&self, Setup { split, expert_cache, .. }: &Setup) -> String {
         let spec = &self.estimate.model.spec;
-        let (layers, in_ram) = (spec.blocks.len(), split.host_expert_layers(spec).count());
-        let place = if split.shares.len() > 1 { "the cards" } else { "the GPU" };
+        let (layers, in_ram) = (spec.layers.len(), split.host_expert_layers(spec).count());
+        let place = if split.shares.len() > 1 { "the GPUs" } else { "the GPU" };
         if !split.is_complete(spec) {
-            let on_cpu = (Split::all_layers(spec) - split.card_layers()).min(layers);
+            let on_cpu = (Split::all_layers(spec) - split.gpu_layers()).min(layers);
             let experts = if spec.has_experts() { " and all experts" } else { "" };
             format!("{on_cpu} of {layers} layers{experts} in RAM")
         } else if *expert_cache > Bytes::ZERO {
@@ -130,7 +130,7 @@ impl Report<'_> {
         Vec::from_iter(iter::once(table.trim_fmt()).chain(self.lending())).join("\n")
     }
 
-    /// Why the card holds more experts than its row in the table accounts for, if it does.
+    /// Why the GPU holds more experts than its row in the table accounts for, if it does.
     fn lending(&self) -> Option<String> {
         let (plan, held) =
             (&self.estimate.plan, self.estimate.experts_at(self.estimate.query.depth));

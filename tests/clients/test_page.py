@@ -22,7 +22,7 @@ BROWSER_FLAGS = [
 # Reads the middle of each cell back into the status's form, by the colours in the map's legend.
 READ_MAP = """(canvas, [layers, experts]) => {
     const colour = (name) => getComputedStyle(document.querySelector(name)).backgroundColor;
-    const marks = {[colour(".swatch.on-card")]: "1", [colour(".swatch.in-ram")]: "0"};
+    const marks = {[colour(".swatch.on-gpu")]: "1", [colour(".swatch.in-ram")]: "0"};
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return Array.from({length: layers}, (_, layer) => Array.from({length: experts}, (_, expert) => {
         const x = Math.floor((expert + 0.5) * canvas.width / experts);
@@ -223,7 +223,7 @@ def test_bars_speed_hit_rate_and_map_follow_the_status(page, serve):
 
     held = "".join(status["experts"]).count("1")
     assert 0 < held <= 40
-    expect(page.locator("#map-summary")).to_have_text(f"{held} of 128 experts are on the card.")
+    expect(page.locator("#map-summary")).to_have_text(f"{held} of 128 experts are on the GPU.")
     assert page.locator("#map").evaluate(READ_MAP, [8, 16]) == status["experts"]
     save_screenshot(page, "page-light")
     page.emulate_media(color_scheme="dark")
@@ -239,14 +239,14 @@ def test_reading_progress_and_the_queue_are_shown(page, serve):
     status |= {"state": "reading", "queued": 2, "reading": {"done": 4096, "total": 20000}}
     page.route("**/status", lambda route: route.fulfill(json=status))
     page.goto(server.url)
-    expect(page.locator("#state")).to_have_text("Reading, 2 waiting")
+    expect(page.locator("#state")).to_have_text("Prefill, 2 waiting")
     progress = page.get_by_role("progressbar", name="4,096 of 20,000 tokens")
     expect(progress).to_have_js_property("position", 4096 / 20000)
 
 
 def test_without_a_card_a_message_replaces_the_map(page, serve):
     visit(page, serve())
-    expect(page.locator("#map-summary")).to_contain_text("No card is in use")
+    expect(page.locator("#map-summary")).to_contain_text("No GPU is in use")
     expect(page.locator("#map")).to_be_hidden()
 
 

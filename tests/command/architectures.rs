@@ -1,15 +1,23 @@
 //! Other architectures and sizes than the tiny Clover's, against llama.cpp's logits.
 
+use std::fs;
+use std::path::PathBuf;
+
 use lodger_gguf::{GgmlType, TensorInfo};
 
 use crate::support::{
-    Lodger, ModelFile, Place, Recipe, assert_close, assert_same_bits, fixture, read_floats, tokens,
+    Lodger, ModelFile, Place, Recipe, assert_close, assert_same_bits, fixture, listed, read_floats,
+    tokens,
 };
 
 const TOLERANCE: f32 = 1e-3;
 
 /// The fixture holds the last rows, which depend on all before them.
 fn check(name: &str, model: &ModelFile, experts: usize, count: u32, batch: usize) {
+    if let Some(folder) = std::env::var_os("LODGER_TEST_KEEP_MODELS").map(PathBuf::from) {
+        model.write(folder.join(name).with_extension("gguf"));
+        fs::write(folder.join(name).with_extension("tokens"), listed(&tokens(count))).unwrap();
+    }
     let expected = read_floats(fixture(&format!("llama-cpp-logits/{name}.f32")));
     let mut first = None;
     for place in Place::all(experts) {

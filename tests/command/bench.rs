@@ -38,7 +38,7 @@ fn every_place_gives_speeds_that_agree_with_its_bytes() {
         let stages = found["stages"].as_array().unwrap();
         let stage = |name: &str| stages.iter().find(|stage| stage["stage"] == name);
         assert!(number(&stage("projections").unwrap()["gbs"]) > 0.0, "{found}");
-        assert_eq!(stage("misses").is_some(), matches!(place, Place::Card(held) if held < experts));
+        assert_eq!(stage("misses").is_some(), matches!(place, Place::Gpu(held) if held < experts));
 
         let read = found["prefill_stages"].as_array().unwrap();
         let attends =
@@ -51,13 +51,13 @@ fn every_place_gives_speeds_that_agree_with_its_bytes() {
             assert!((0.98..=1.02).contains(&share), "{found}");
         }
 
-        let (card, from_ram) = (&found["card"], number(&found["ram"]["decode_gbs"]));
-        assert_eq!(card.is_null(), place == Place::Cpu);
-        assert_eq!(from_ram == 0.0, place == Place::Card(experts));
+        let (gpu, from_ram) = (&found["card"], number(&found["ram"]["decode_gbs"]));
+        assert_eq!(gpu.is_null(), place == Place::Cpu);
+        assert_eq!(from_ram == 0.0, place == Place::Gpu(experts));
         if place != Place::Cpu {
-            assert_equal(number(&card["decode_gbs"]) + from_ram, gbs);
-            assert_eq!(bytes(&card["used_bytes"]), bytes(&card["planned_bytes"]));
-            assert!(number(&card["link_gbs"]) > 0.0);
+            assert_equal(number(&gpu["decode_gbs"]) + from_ram, gbs);
+            assert_eq!(bytes(&gpu["used_bytes"]), bytes(&gpu["planned_bytes"]));
+            assert!(number(&gpu["link_gbs"]) > 0.0);
         }
         let kernels = found["kernels"].as_array().unwrap();
         assert_eq!(kernels.is_empty(), place == Place::Cpu);
@@ -78,7 +78,7 @@ fn every_place_gives_speeds_that_agree_with_its_bytes() {
 #[cfg(target_os = "linux")]
 #[test]
 fn each_repetition_starts_at_the_depth_without_reading_it_again() {
-    let lodger = Lodger::with_card(4096);
+    let lodger = Lodger::with_gpu(4096);
     let kernels = |options: &str| {
         // The context holds one prompt, and the model is recurrent.
         lodger.json(&format!("bench model.gguf --ram 8 --ctx 16 --batch 4 -p 4 -n 0 {options}"));
@@ -92,11 +92,11 @@ fn each_repetition_starts_at_the_depth_without_reading_it_again() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_card_that_cannot_be_measured_is_still_timed() {
-    let mut lodger = Lodger::with_card(4096);
+fn a_gpu_that_cannot_be_measured_is_still_timed() {
+    let mut lodger = Lodger::with_gpu(4096);
     lodger.environment.push(("CUDA_SIM_FAULT", "alloc:1".into()));
     let answer = lodger.run(&format!("bench model.gguf {QUICK} --json"));
-    assert!(answer.stderr.contains("the card's rates are unknown"), "{answer:?}");
+    assert!(answer.stderr.contains("the GPU's rates are unknown"), "{answer:?}");
     let found = answer.json();
     assert_eq!((&found["memory_gbs"], &found["cache_hit_rate"]), (&Value::Null, &json!(1.0)));
 }
@@ -157,7 +157,7 @@ fn a_measurement_scales_later_plans_of_this_machine_and_does_not_compound() {
     first["measurements"][1]["prefill"] = Value::Null;
     lodger.write("home/calibration.json", first.to_string());
     assert_eq!(forecast("")["prefill_tps"], plain["prefill_tps"]);
-    assert!(lodger.run(PLAN).stdout.contains("reading not measured"));
+    assert!(lodger.run(PLAN).stdout.contains("prefill not measured"));
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn a_damaged_side_file_is_named_and_auto_goes_on() {
         run("draft").refuses(2, &[SIDE_FILES[0], "delete it"]);
         let said = run("auto");
         assert!(
-            said.stdout.contains(COUNTED) && said.stderr.contains("without previews"),
+            said.stdout.contains(COUNTED) && said.stderr.contains("without masked-block passes"),
             "{said:?}"
         );
     }

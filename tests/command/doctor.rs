@@ -11,15 +11,15 @@ const QUESTION: &str = "eval model.gguf --ram 8 --tokens 1,2";
 const RECORD: &str = "home/self-check.json";
 
 fn checking() -> Lodger {
-    let mut lodger = Lodger::with_card(4096);
+    let mut lodger = Lodger::with_gpu(4096);
     lodger.environment.push(("LODGER_SELF_CHECK", "on".into()));
     lodger
 }
 
-/// Those that a card with tensor cores needs.
+/// Those that a GPU with tensor cores needs.
 const MODULES: u64 = 11;
 
-/// What the card counted of `field` while the question was answered.
+/// What the GPU counted of `field` while the question was answered.
 fn count(lodger: &Lodger, options: &str, field: &str) -> u64 {
     lodger.run(&format!("{QUESTION} {options}")).succeeds();
     read_json(lodger.path("report.json"))[field].as_u64().unwrap()
@@ -30,7 +30,7 @@ fn checks(report: &Value) -> &[Value] {
 }
 
 #[test]
-fn with_no_card_it_describes_the_machine_and_gives_nothing_away() {
+fn with_no_gpu_it_describes_the_machine_and_gives_nothing_away() {
     let mut lodger = Lodger::new();
     lodger.environment.push(("HF_TOKEN", "hf_secret".into()));
     lodger.environment.push(("CUDA_CACHE_PATH", "/home/somebody/cache".into()));
@@ -52,8 +52,8 @@ fn with_no_card_it_describes_the_machine_and_gives_nothing_away() {
 }
 
 #[test]
-fn a_sound_card_passes_on_every_type_and_kv_type() {
-    let mut lodger = Lodger::with_card(4096);
+fn a_sound_gpu_passes_on_every_type_and_kv_type() {
+    let mut lodger = Lodger::with_gpu(4096);
     lodger.environment.push(("CUDA_SIM_FAULT", "taken:1024".into()));
     let answer = lodger.run("doctor --json");
     answer.succeeds();
@@ -62,14 +62,14 @@ fn a_sound_card_passes_on_every_type_and_kv_type() {
     assert_eq!(named("weights"), RUNNABLE_TYPES.map(|ty| ty.name()).into());
     assert_eq!(named("kv"), ["f32", "f16", "bf16", "q8_0"].into());
     assert!(checks(&report).iter().all(|check| check["passed"] == true), "{report}");
-    let card = &report["cards"][0];
-    assert!(card["free"] == 3072 * MIB && card["pinning_refused"].is_null(), "{card}");
+    let gpu = &report["cards"][0];
+    assert!(gpu["free"] == 3072 * MIB && gpu["pinning_refused"].is_null(), "{gpu}");
     assert!(!answer.stdout.contains("GPU-"), "{answer:?}");
     assert_eq!(read_json(lodger.path("report.json"))["modules"], MODULES);
 }
 
 #[test]
-fn a_faulty_card_fails_and_loses_the_passes_that_it_had() {
+fn a_faulty_gpu_fails_and_loses_the_passes_that_it_had() {
     let mut lodger = checking();
     lodger.run(QUESTION).succeeds();
     assert_eq!(read_json(lodger.path(RECORD))["passed"].as_array().unwrap().len(), 1);
@@ -86,9 +86,9 @@ fn a_faulty_card_fails_and_loses_the_passes_that_it_had() {
 }
 
 #[test]
-fn a_driver_that_does_not_start_is_a_failure_but_an_absent_card_is_not() {
+fn a_driver_that_does_not_start_is_a_failure_but_an_absent_gpu_is_not() {
     for (trouble, code) in [("driver-mismatch", 2), ("no-device", 0)] {
-        let mut lodger = Lodger::with_card(4096);
+        let mut lodger = Lodger::with_gpu(4096);
         lodger.environment.push(("CUDA_SIM_INIT_ERROR", trouble.into()));
         let answer = lodger.run("doctor --json");
         assert!(answer.code == code && answer.json()["no_card"].is_string(), "{answer:?}");
@@ -97,7 +97,7 @@ fn a_driver_that_does_not_start_is_a_failure_but_an_absent_card_is_not() {
 
 #[test]
 fn a_pass_is_remembered_until_something_that_it_depends_on_changes() {
-    let (lodger, unchecked) = (checking(), count(&Lodger::with_card(4096), "", "kernels"));
+    let (lodger, unchecked) = (checking(), count(&Lodger::with_gpu(4096), "", "kernels"));
     let is_checked = |options| count(&lodger, options, "kernels") > unchecked;
     assert!(is_checked("") && !is_checked("") && !is_checked("--ctx 64"));
 
@@ -120,7 +120,7 @@ fn a_pass_is_remembered_until_something_that_it_depends_on_changes() {
 fn the_self_check_takes_no_more_memory_than_the_plan_and_compiles_nothing_again() {
     assert_eq!(count(&checking(), "", "modules"), MODULES);
     for field in ["peak_bytes", "pinned_bytes"] {
-        assert_eq!(count(&checking(), "", field), count(&Lodger::with_card(4096), "", field));
+        assert_eq!(count(&checking(), "", field), count(&Lodger::with_gpu(4096), "", field));
     }
 }
 
@@ -141,8 +141,8 @@ fn a_slip_in_a_variable_is_refused() {
 }
 
 #[test]
-fn a_full_card_is_not_called_faulty() {
-    let answer = Lodger::with_card(1).run("doctor");
+fn a_full_gpu_is_not_called_faulty() {
+    let answer = Lodger::with_gpu(1).run("doctor");
     assert_eq!(answer.code, 2);
     assert!(
         answer.stderr.contains("close programs") && !answer.stderr.contains("bug"),

@@ -1,34 +1,23 @@
-//! A card that lets the plan down ends in the CPU's tokens or in a clear error, in any stream order.
+//! A GPU that lets the plan down ends in the CPU's tokens or in a clear error, in any stream order.
 
-use lodger_gguf::GgmlType::{F32, Q8_0};
-use lodger_runtime::synthetic::Design;
+use lodger_gguf::GgmlType::Q8_0;
 use serde_json::Value;
 
-use crate::support::{Answer, Lodger, ModelFile, SCHEDULES, listed, read_json, tokens};
+use crate::support::{Answer, Lodger, ModelFile, Recipe, SCHEDULES, listed, read_json, tokens};
 
-const CARD_MIB: u64 = 256;
+const GPU_MIB: u64 = 256;
 
 /// Quantised, so that it needs dp4a and tensor cores, with the tiny Clover's tokenizer.
 fn model(attention: [usize; 4]) -> ModelFile {
-    let design = Design {
-        architecture: "clover_moe",
+    ModelFile::speaking(Recipe {
         width: 64,
-        vocabulary: 320,
-        recurrent: vec![true, false],
+        recurrent: &[true, false],
         attention,
         delta_net: [1, 2, 32, 4],
         experts: [64, 2, 128, 32],
-        fused_gate_up: false,
-        tied_output: false,
-    };
-    let type_of = |_, name: &str| if name.starts_with("ffn_gate_inp") { F32 } else { Q8_0 };
-    let mut model = ModelFile::from(design.build(type_of));
-    for (key, value) in ModelFile::tiny().metadata.iter() {
-        if key.starts_with("tokenizer.") {
-            model.metadata.insert(key, value.clone());
-        }
-    }
-    model
+        types: &[Q8_0],
+        ..Recipe::QUANTISED
+    })
 }
 
 struct Trial {
@@ -41,7 +30,7 @@ struct Trial {
 fn trials(test: impl Fn(&mut Trial)) {
     let small = model([2, 1, 64, 32]);
     for schedule in SCHEDULES {
-        let mut lodger = Lodger::with_card(CARD_MIB);
+        let mut lodger = Lodger::with_gpu(GPU_MIB);
         lodger.environment.push(("CUDA_SIM_SCHEDULE", schedule.into()));
         small.write(lodger.path("small.gguf"));
         let mut trial = Trial { lodger, expected: Value::Null };
@@ -123,16 +112,16 @@ fn a_failed_allocation_in_the_self_check_condemns_no_kernel() {
 #[test]
 fn memory_that_another_program_took_is_planned_around() {
     trials(|trial| {
-        let answer = trial.ask(&format!("taken:{}", CARD_MIB - 2), "--reserve 64KiB");
+        let answer = trial.ask(&format!("taken:{}", GPU_MIB - 2), "--reserve 64KiB");
         assert!(trial.assert_recovered(&answer, &["has 2.0 MiB free", "planned again"]) > 0.0);
-        let answer = trial.ask(&format!("taken:{CARD_MIB}"), "");
+        let answer = trial.ask(&format!("taken:{GPU_MIB}"), "");
         assert_eq!(trial.assert_recovered(&answer, &["free", "running on the CPU"]), 0.0);
     });
 }
 
 #[test]
 fn a_plan_that_windows_would_spill_to_ram_gives_way_to_one_that_is_really_in_vram() {
-    let lodger = Lodger::with_card(CARD_MIB);
+    let lodger = Lodger::with_gpu(GPU_MIB);
     let mut model = model([2, 2, 64, 32]);
     model.metadata.insert("clover_moe.context_length", 1_u32 << 17);
     model.write(lodger.path("long.gguf"));
@@ -140,7 +129,7 @@ fn a_plan_that_windows_would_spill_to_ram_gives_way_to_one_that_is_really_in_vra
     // The context takes 64 MiB, or 34 with a coarser cache.
     let question = "long.gguf --ctx 128k --batch 8 --reserve 0";
     trial.expected = trial.ask_of("", &format!("{question} --gpu none --kv q8_0")).json();
-    let fits = trial.ask_of(&format!("spill:{CARD_MIB}"), question);
+    let fits = trial.ask_of(&format!("spill:{GPU_MIB}"), question);
     assert!(
         fits.code == 0 && fits.stderr.is_empty() && trial.count("peak_bytes") > 64 << 20,
         "{fits:?}"
@@ -150,7 +139,7 @@ fn a_plan_that_windows_would_spill_to_ram_gives_way_to_one_that_is_really_in_vra
     assert_eq!(spills.json()["tokens"], trial.expected["tokens"]);
     assert_eq!(spills.json()["cache_hit_rate"], 1.0);
     assert!(
-        said(&spills).last().unwrap().contains("planned again, with 128 experts on the card (q8_0")
+        said(&spills).last().unwrap().contains("planned again, with 128 experts on the GPU (q8_0")
     );
 }
 
@@ -188,7 +177,7 @@ fn a_saved_plan_is_refused_and_never_altered() {
     trials(|trial| {
         trial.lodger.run("plan small.gguf --ram 8 --ctx 64 -o plan.yaml").succeeds();
         assert_eq!(trial.ask_of("", "--plan plan.yaml").json()["tokens"], trial.expected["tokens"]);
-        for fault in [format!("taken:{}", CARD_MIB - 2), "alloc:1".into()] {
+        for fault in [format!("taken:{}", GPU_MIB - 2), "alloc:1".into()] {
             let answer = trial.ask_of(&fault, "--plan plan.yaml");
             answer.refuses(1, &["plan.yaml does not fit", "leave out --plan"]);
         }
@@ -199,9 +188,9 @@ fn a_saved_plan_is_refused_and_never_altered() {
 }
 
 #[test]
-fn a_model_that_needs_the_card_is_a_clear_error_without_it() {
-    let mut lodger = Lodger::with_card(4096);
-    // A cache of 1 GiB, which only the card has room for.
+fn a_model_that_needs_the_gpu_is_a_clear_error_without_it() {
+    let mut lodger = Lodger::with_gpu(4096);
+    // A cache of 1 GiB, which only the GPU has room for.
     let mut model = model([8, 8, 256, 32]);
     model.metadata.insert("clover_moe.context_length", 1_u32 << 17);
     model.write(lodger.path("long.gguf"));
@@ -226,7 +215,7 @@ fn a_kernel_that_fails_in_mid_answer_is_a_clear_error() {
 }
 
 #[test]
-fn a_kernel_that_fails_in_the_self_check_leaves_a_card_that_can_be_tried_again() {
+fn a_kernel_that_fails_in_the_self_check_leaves_a_gpu_that_can_be_tried_again() {
     trials(|trial| {
         trial.check_first();
         let answer = trial.ask("kernel:5", "");
@@ -235,7 +224,7 @@ fn a_kernel_that_fails_in_the_self_check_leaves_a_card_that_can_be_tried_again()
 }
 
 #[test]
-fn a_card_that_computes_wrongly_gives_way_to_the_cpu_every_time() {
+fn a_gpu_that_computes_wrongly_gives_way_to_the_cpu_every_time() {
     trials(|trial| {
         assert_ne!(trial.ask("wrong:dp4a", "").json()["tokens"], trial.expected["tokens"]);
         trial.check_first();

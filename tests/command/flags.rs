@@ -58,7 +58,7 @@ fn the_flags_fit_and_one_more_layer_of_experts_would_not() {
 }
 
 #[test]
-fn a_remote_card_joins_by_rpc_and_is_never_contacted() {
+fn a_remote_gpu_joins_by_rpc_and_is_never_contacted() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let address = listener.local_addr().unwrap().to_string();
@@ -94,7 +94,7 @@ fn a_misfit_prints_no_flags() {
 }
 
 #[test]
-fn a_projector_is_charged_to_the_card_and_is_no_model() {
+fn a_projector_is_charged_to_the_gpu_and_is_no_model() {
     let (lodger, mut projector) = (Lodger::new(), Hollow::default());
     projector.metadata.insert("general.architecture", "clip");
     projector.tensors.push(TensorInfo::new("v.all.weight", [450 * 1024, 1024], GgmlType::F16));

@@ -65,30 +65,46 @@ impl Trial {
     }
 }
 
-fn check_everywhere(dialect: &str) {
-    for place in Place::all(EXPERTS) {
-        let trial = Trial::derived(place, dialect);
-        for batch in [1, 13, 70] {
-            trial.check_logits("f32", batch, 1e-3);
-            trial.check_texts(batch);
-        }
-        trial.check_logits("f16", 13, 2e-2);
+const BATCHES: [usize; 3] = [1, 13, 70];
+
+fn check(dialect: &str, place: Place, batches: &[usize]) {
+    let trial = Trial::derived(place, dialect);
+    for &batch in batches {
+        trial.check_logits("f32", batch, 1e-3);
+        trial.check_texts(batch);
+    }
+    trial.check_logits("f16", 13, 2e-2);
+}
+
+/// The emulated GPU is slow, so there each dialect takes its `turn` of the cache sizes and batches.
+fn check_in_turn(turn: usize) {
+    check(DIALECTS[turn], Place::Cpu, &BATCHES);
+    if let Some(&place) = Place::all(EXPERTS).get(1 + turn) {
+        check(DIALECTS[turn], place, &BATCHES[turn..=turn]);
     }
 }
 
 #[test]
 fn the_preview_dialect() {
-    check_everywhere("preview");
+    check_in_turn(0);
 }
 
 #[test]
 fn the_patched_dialect() {
-    check_everywhere("patched");
+    check_in_turn(1);
 }
 
 #[test]
 fn the_mainline_dialect() {
-    check_everywhere("mainline");
+    check_in_turn(2);
+}
+
+#[test]
+#[ignore = "a soak, which .ci/release runs"]
+fn soak_every_dialect_in_every_place_at_every_batch() {
+    for dialect in DIALECTS {
+        Place::all(EXPERTS).into_iter().for_each(|place| check(dialect, place, &BATCHES));
+    }
 }
 
 #[test]

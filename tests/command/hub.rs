@@ -80,8 +80,8 @@ fn every_page_is_listed_and_a_quant_is_chosen_under_a_former_name_too() {
     let table = lodger.run(&format!("fit hf:me/qwen {MACHINE}")).stdout;
     assert!(["Q4_K_M", "Q6_K", "Q8_0"].iter().all(|quant| table.contains(quant)), "{table}");
     assert!(!table.contains("F16"), "{table}");
-    for (cards, chosen) in [("3090", "hf:old/name:Q4_K_M"), ("2x3090", "hf:old/name:Q8_0")] {
-        let plan = lodger.json(&format!("plan hf:old/name --gpu {cards} --ram 64"));
+    for (gpus, chosen) in [("3090", "hf:old/name:Q4_K_M"), ("2x3090", "hf:old/name:Q8_0")] {
+        let plan = lodger.json(&format!("plan hf:old/name --gpu {gpus} --ram 64"));
         assert_eq!(plan["model"]["source"], chosen);
     }
     assert_eq!(memory(&lodger, "hf:me/qwen:Q8_0"), memory(&lodger, "qwen3-30b-a3b:q8_0"));

@@ -35,7 +35,7 @@ impl Running {
         server
     }
 
-    fn card(programs: &Path) -> Self {
+    fn gpu(programs: &Path) -> Self {
         let mut command = Command::new(programs.join("ggml-rpc-server"));
         command.args(["-d", "CPU", "-t", "1"]);
         Self::start(command, |address| TcpStream::connect(address).is_ok())
@@ -91,13 +91,13 @@ fn prepared() -> Option<(PathBuf, Lodger)> {
 }
 
 #[test]
-fn a_converted_file_gives_the_golden_logits_on_the_cpu_and_across_cards() {
+fn a_converted_file_gives_the_golden_logits_on_the_cpu_and_across_gpus() {
     let Some((programs, lodger)) = prepared() else { return };
-    let cards = [Running::card(&programs), Running::card(&programs)];
-    let [first, second] = [0, 1].map(|index| format!("--gpu 3090@{}", cards[index].address));
+    let gpus = [Running::gpu(&programs), Running::gpu(&programs)];
+    let [first, second] = [0, 1].map(|index| format!("--gpu 3090@{}", gpus[index].address));
     for options in [
         "--gpu none".to_owned(),
-        // A build with no such card still has to accept its flags.
+        // A build with no such GPU still has to accept its flags.
         "--gpu 3090 --n-cpu-moe 2".to_owned(),
         format!("{first} --n-cpu-moe 4 --moe-cache"),
         format!("{first} --slots 2 --batch 16"),

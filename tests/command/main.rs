@@ -1,4 +1,4 @@
-//! End-to-end tests: the built command, on the CPU and an emulated card.
+//! End-to-end tests: the built command, on the CPU and an emulated GPU.
 
 mod architectures;
 mod bench;
@@ -17,6 +17,7 @@ mod hub_access;
 mod hub_headers;
 mod hub_revisions;
 mod inspect;
+mod library;
 mod llama_cpp;
 #[cfg(unix)]
 mod mishaps;

@@ -91,7 +91,7 @@ fn the_printed_commands_ask_for_the_plan_that_was_shown() {
 }
 
 #[test]
-fn a_card_that_was_named_is_planned_for_or_said_to_be_left_out() {
+fn a_gpu_that_was_named_is_planned_for_or_said_to_be_left_out() {
     let lodger = Lodger::new();
     let served = lodger.json("plan --gpu 7900xtx --ram 64 --serve");
     assert_eq!(
@@ -118,11 +118,11 @@ fn lists_and_fractions_are_read_as_they_were_meant() {
     for sizes in ["32,64", "16,8", "64,128GB"] {
         lodger.run(&format!("plan --ram {sizes}")).refuses(2, &["--ram", "one size"]);
     }
-    let cards = |options: &str| lodger.json(&format!("plan --ram 64 {options}"))["gpus"].clone();
-    assert_eq!(cards("--gpu 3090+3060"), cards("--gpu 3090 --gpu 3060"));
-    assert_eq!(cards("--gpu ryzen-ai-max+395"), cards("--gpu strix-halo"));
+    let gpus = |options: &str| lodger.json(&format!("plan --ram 64 {options}"))["gpus"].clone();
+    assert_eq!(gpus("--gpu 3090+3060"), gpus("--gpu 3090 --gpu 3060"));
+    assert_eq!(gpus("--gpu ryzen-ai-max+395"), gpus("--gpu strix-halo"));
     lodger.write("home/cards.yaml", "{ name: Odd, gib: 20.5, bandwidth: 640, teraflops: 27 }");
-    assert_eq!(bytes(&cards("--gpu odd")[0]["capacity"]), 20_992 * MIB);
+    assert_eq!(bytes(&gpus("--gpu odd")[0]["capacity"]), 20_992 * MIB);
     let sizes = |name| lodger.json(&format!("gpus {name}"))["known"][0]["sizes_gib"].to_string();
     assert_eq!(["odd", "5070ti"].map(sizes), ["[20.5]", "[16]"]);
 }

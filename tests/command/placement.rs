@@ -1,4 +1,4 @@
-//! Placement never changes the answer, and the plan is what the card is asked for.
+//! Placement never changes the answer, and the plan is what the GPU is asked for.
 
 use lodger_runtime::Isa;
 use serde_json::Value;
@@ -78,21 +78,21 @@ fn batches_have_the_same_bits_in_every_place_and_schedule_with_and_without_tenso
 
 #[test]
 fn every_kv_type_has_the_same_bits_on_both_devices_and_is_close_to_f32() {
-    let (lodger, text) = (Lodger::with_card(4096), tokens(20));
+    let (lodger, text) = (Lodger::with_gpu(4096), tokens(20));
     Recipe::WIDE_QWEN.build().write(lodger.path("qwen.gguf"));
     let (exact, _) = lodger.logits("qwen.gguf --gpu none --kv f32", &text);
     for (kv, tolerance) in [("f16", 0.01), ("bf16", 0.05), ("q8_0", 0.1)] {
         let (on_cpu, _) = lodger.logits(&format!("qwen.gguf --gpu none --kv {kv}"), &text);
-        let (on_card, printed) = lodger.logits(&format!("qwen.gguf --kv {kv} --batch 7"), &text);
+        let (on_gpu, printed) = lodger.logits(&format!("qwen.gguf --kv {kv} --batch 7"), &text);
         assert_eq!(printed["cache_hit_rate"], 1.0);
-        assert_same_bits(&on_card, &on_cpu, kv);
+        assert_same_bits(&on_gpu, &on_cpu, kv);
         assert_close(&on_cpu, &exact, tolerance, kv);
         assert_ne!(on_cpu, exact, "{kv} rounds nothing");
     }
 }
 
 #[test]
-fn the_card_is_asked_for_exactly_what_was_planned() {
+fn the_gpu_is_asked_for_exactly_what_was_planned() {
     for place in &Place::all(RECIPE.total_experts())[1..] {
         let (lodger, arguments) = with_model(*place);
         let plan = lodger.json(&format!("plan {arguments} --ram 8 --ctx 2k -o plan.yaml"));
@@ -116,7 +116,7 @@ fn a_token_keeps_to_its_budget_of_kernels_launches_and_waits() {
     let layers = RECIPE.recurrent.len() as u64;
     // The pick is one more wait, and the only one if the model is resident.
     for (cached, waits) in [(9, layers + 1), (RECIPE.total_experts(), 1)] {
-        let (mut lodger, arguments) = with_model(Place::Card(cached));
+        let (mut lodger, arguments) = with_model(Place::Gpu(cached));
         ModelFile::speaking(RECIPE).write(lodger.path("quantised.gguf"));
         for schedule in SCHEDULES {
             lodger.environment.push(("CUDA_SIM_SCHEDULE", schedule.into()));
@@ -136,15 +136,15 @@ fn a_token_keeps_to_its_budget_of_kernels_launches_and_waits() {
 }
 
 #[test]
-fn a_driver_or_card_that_cannot_be_used_costs_one_line_and_the_cpu_answers() {
+fn a_driver_or_gpu_that_cannot_be_used_costs_one_line_and_the_cpu_answers() {
     let troubles = [
-        ("CUDA_SIM_INIT_ERROR", "no-device", "sees no card"),
+        ("CUDA_SIM_INIT_ERROR", "no-device", "sees no GPU"),
         ("CUDA_SIM_INIT_ERROR", "stub-library", "a stub"),
         ("CUDA_SIM_INIT_ERROR", "driver-mismatch", "failed to start"),
         ("CUDA_SIM_COMPUTE_CAPABILITY", "6.1", "older than"),
     ];
     for (variable, value, words) in troubles {
-        let mut lodger = Lodger::with_card(4096);
+        let mut lodger = Lodger::with_gpu(4096);
         lodger.environment.push((variable, value.into()));
         let answer = lodger.run("eval model.gguf --ram 8 --tokens 1,2,3 --json");
         assert_eq!(answer.json()["cache_hit_rate"], 0.0);
@@ -159,7 +159,7 @@ fn a_driver_or_card_that_cannot_be_used_costs_one_line_and_the_cpu_answers() {
 }
 
 #[test]
-fn a_turing_card_reads_a_prompt_with_its_own_kernels_and_the_same_bits() {
+fn a_turing_gpu_reads_a_prompt_with_its_own_kernels_and_the_same_bits() {
     let text = tokens(70);
     let logits = |place, capability: &str| {
         let (mut lodger, arguments) = with_model(place);
@@ -171,7 +171,7 @@ fn a_turing_card_reads_a_prompt_with_its_own_kernels_and_the_same_bits() {
     for (capability, own, other) in
         [("7.5", "tiles_sm75", "tiles_sm80"), ("8.0", "tiles_sm80", "tiles_sm75")]
     {
-        let (found, report) = logits(Place::Card(9), capability);
+        let (found, report) = logits(Place::Gpu(9), capability);
         assert_same_bits(&found, &expected, capability);
         assert!(report.contains(own) && !report.contains(other), "{report}");
     }
@@ -179,7 +179,7 @@ fn a_turing_card_reads_a_prompt_with_its_own_kernels_and_the_same_bits() {
 
 #[test]
 fn the_next_start_is_warm_and_a_corrupt_profile_is_rebuilt() {
-    let (lodger, place) = Lodger::at(Place::Card(40));
+    let (lodger, place) = Lodger::at(Place::Gpu(40));
     let run = || {
         let prompt = listed(&[306, 274, 198]);
         let said = lodger.json(&format!("run model.gguf --ram 8 {place} --tokens {prompt} -n 4"));

@@ -5,21 +5,24 @@ use std::fs;
 use crate::support::{Hollow, Lodger, MIB, bytes};
 
 #[test]
-fn clover_is_offloaded_on_a_16_gb_card_and_the_plan_adds_up() {
+fn clover_is_offloaded_on_a_16_gb_gpu_and_the_plan_adds_up() {
     let plan = Lodger::new().json("plan clover:q4_0 --gpu RTX-5070-Ti --ram 32GiB --ctx 128k");
     assert_eq!(plan["verdict"], "offload");
-    let card = &plan["gpus"][0];
-    for device in [card, &plan["host"]] {
+    let gpu = &plan["gpus"][0];
+    for device in [gpu, &plan["host"]] {
         let sum = |keys: &[&str]| keys.iter().map(|key| bytes(&device[key])).sum::<u64>();
         assert_eq!(sum(&["weights", "kv", "recurrent", "compute"]), sum(&["total"]));
         assert!(sum(&["total"]) <= sum(&["usable"]));
         assert_eq!(sum(&["usable", "driver", "in_use", "reserve"]), sum(&["capacity"]));
     }
     let buffers = plan["buffers"].as_array().unwrap().iter();
-    let on_card = buffers.filter(|buffer| buffer["memory"] == "card").map(|b| bytes(&b["bytes"]));
-    assert_eq!(on_card.sum::<u64>(), bytes(&card["total"]));
-    assert_eq!((bytes(&card["kv"]), bytes(&card["recurrent"])), (2560 * MIB, 65_863_680));
-    assert_eq!(bytes(&card["experts"]), bytes(&plan["own_slots"]) * 1_769_472);
+    let on_gpu = buffers.filter(|buffer| buffer["memory"] == "card").map(|b| bytes(&b["bytes"]));
+    assert_eq!(on_gpu.sum::<u64>(), bytes(&gpu["total"]));
+    for role in ["preview_weights", "pick_rules", "slot_table"] {
+        assert!(plan["buffers"].as_array().unwrap().iter().any(|it| it["role"] == role), "{role}");
+    }
+    assert_eq!((bytes(&gpu["kv"]), bytes(&gpu["recurrent"])), (2560 * MIB, 65_863_680));
+    assert_eq!(bytes(&gpu["experts"]), bytes(&plan["own_slots"]) * 1_769_472);
     assert!(plan["forecast"]["decode_tps"].as_f64().unwrap() > 0.0);
     assert_eq!(plan["forecast"]["measured"], false);
 }
@@ -36,7 +39,7 @@ fn the_expert_count_is_that_at_the_depth_and_the_memory_that_of_the_full_context
     assert!(last + 1500 < first && (bytes(&empty["own_slots"])..first).contains(&reading));
 
     let text = lodger.run(&format!("{line} --ctx 128k")).stdout;
-    for words in [format!("with {first} of 10240 experts"), format!("the card holds {last}.")] {
+    for words in [format!("with {first} of 10240 experts"), format!("the GPU holds {last}.")] {
         assert!(text.contains(&words), "{words} in {text}");
     }
 }
@@ -123,7 +126,7 @@ fn a_misfit_exits_1_saves_nothing_and_its_advice_works() {
     let line = "plan clover:q4_k_m --vram 4 --ram 32 --kv f16 --ctx 128k";
     let answer = lodger.run(&format!("{line} -o plan.yaml"));
     assert_eq!(answer.code, 1);
-    assert!(answer.stdout.contains("NVIDIA card is short by") && answer.stdout.contains('×'));
+    assert!(answer.stdout.contains("NVIDIA GPU is short by") && answer.stdout.contains('×'));
     assert!(answer.stderr.contains("not written") && !lodger.path("plan.yaml").exists());
 
     let plan = lodger.json(line);
@@ -166,10 +169,10 @@ fn bad_input_exits_2_with_the_way_out() {
 }
 
 #[test]
-fn every_listed_card_and_preset_can_be_planned() {
+fn every_listed_gpu_and_preset_can_be_planned() {
     let lodger = Lodger::new();
-    let (cards, presets) = (lodger.json("gpus")["known"].clone(), lodger.json("models"));
-    let lists = [("gpus", "model.gguf --gpu", cards), ("models", "--ram 256", presets)];
+    let (gpus, presets) = (lodger.json("gpus")["known"].clone(), lodger.json("models"));
+    let lists = [("gpus", "model.gguf --gpu", gpus), ("models", "--ram 256", presets)];
     for (command, options, listed) in lists {
         let table = lodger.run(command).stdout;
         assert!(listed[0].is_object());
@@ -181,7 +184,7 @@ fn every_listed_card_and_preset_can_be_planned() {
 }
 
 #[test]
-fn a_small_pc_a_mac_and_two_cards_each_get_steps_to_follow() {
+fn a_small_pc_a_mac_and_two_gpus_each_get_steps_to_follow() {
     let lodger = Lodger::new();
     for (machine, verdict, words) in [
         (
@@ -292,6 +295,6 @@ fn a_plan_shows_llama_cpps_own_forecast_beside_ours() {
     }
     assert!(theirs["forecast"]["llama_cpp"].is_null());
     let decode = theirs["forecast"]["decode_tps"].as_f64().unwrap();
-    let line = format!("llama.cpp at depth 4k, once converted: {decode:.0} answering");
+    let line = format!("llama.cpp at depth 4k, once converted: {decode:.0} decode");
     assert!(lodger.run(question).stdout.contains(&line), "{line}");
 }

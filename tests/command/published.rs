@@ -1,10 +1,10 @@
-//! Plans against what people have logged on real cards.
+//! Plans against what people have logged on real GPUs.
 
 use serde_json::Value;
 
 use crate::support::{Lodger, bytes, mib};
 
-fn on_card(question: &str) -> (Value, Value) {
+fn on_gpu(question: &str) -> (Value, Value) {
     let plan = Lodger::new().json(&format!("plan {question} --ram 64 --engine llama.cpp"));
     (plan["gpus"][0].clone(), plan["host"].clone())
 }
@@ -19,36 +19,36 @@ fn assert_mib(found: &Value, logged: f64) {
 fn gpt_oss_on_a_t4() {
     for (context, batch, kv) in [("64k", 512, 1554.0), ("16k", 1024, 414.0), ("32k", 2048, 822.0)] {
         let workload = format!("--ctx {context} --batch {batch} --reserve 0");
-        let (card, host) = on_card(&format!("gpt-oss-20b:f16 --gpu T4 {workload}"));
-        assert_mib(&card["weights"], 12036.68);
+        let (gpu, host) = on_gpu(&format!("gpt-oss-20b:f16 --gpu T4 {workload}"));
+        assert_mib(&gpu["weights"], 12036.68);
         assert_mib(&host["weights"], 1104.61);
-        assert_mib(&card["kv"], kv);
+        assert_mib(&gpu["kv"], kv);
     }
 }
 
 /// From <https://github.com/thc1006/qwen3.6-speculative-decoding-rtx3090>.
 #[test]
 fn qwen_on_a_3090() {
-    let (card, host) = on_card("qwen3.6-35b-a3b:ud-q4_k_xl --gpu 3090 --ctx 8k --batch 512");
-    assert_mib(&card["weights"], 20798.5);
+    let (gpu, host) = on_gpu("qwen3.6-35b-a3b:ud-q4_k_xl --gpu 3090 --ctx 8k --batch 512");
+    assert_mib(&gpu["weights"], 20798.5);
     assert_mib(&host["weights"], 515.5);
-    // All that the card held beyond llama.cpp's own buffers.
-    assert!(mib(&card["driver"]) + mib(&card["extras"]["card_only"]) >= 451.0);
+    // All that the GPU held beyond llama.cpp's own buffers.
+    assert!(mib(&gpu["driver"]) + mib(&gpu["extras"]["card_only"]) >= 451.0);
 }
 
-/// From <https://github.com/ggml-org/llama.cpp/issues/25721>, where the card's buffer also held an
+/// From <https://github.com/ggml-org/llama.cpp/issues/25721>, where the GPU's buffer also held an
 /// f16 copy of a layer's KV and the experts that a prompt uploads.
 #[test]
-fn what_only_a_real_card_adds_covers_a_logged_buffer() {
+fn what_only_a_real_gpu_adds_covers_a_logged_buffer() {
     let workload = "--ctx 256k --batch 1024 --kv q4_0 --n-cpu-moe 26";
-    let (card, _) = on_card(&format!("qwen3.6-35b-a3b:ud-q4_k_m --gpu 5070ti {workload}"));
+    let (gpu, _) = on_gpu(&format!("qwen3.6-35b-a3b:ud-q4_k_m --gpu 5070ti {workload}"));
     // Later builds keep 2.7 MiB of rotations beside a quantised cache.
-    assert_mib(&card["kv"], 1440.0 + 2.7);
-    assert_mib(&card["recurrent"], 62.81);
+    assert_mib(&gpu["kv"], 1440.0 + 2.7);
+    assert_mib(&gpu["recurrent"], 62.81);
     let (common, whole) =
-        (mib(&card["compute"]), mib(&card["compute"]) + mib(&card["extras"]["card_only"]));
+        (mib(&gpu["compute"]), mib(&gpu["compute"]) + mib(&gpu["extras"]["card_only"]));
     // The line includes 200 MiB for a pool that the log does not show.
-    assert!(common < 1250.0 && (1250.0..1250.0 * 1.15).contains(&(whole - 200.0)), "{card}");
+    assert!(common < 1250.0 && (1250.0..1250.0 * 1.15).contains(&(whole - 200.0)), "{gpu}");
 }
 
 /// From <https://github.com/kr4ckhe4d/local-llm-benchmarks>,

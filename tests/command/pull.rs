@@ -175,7 +175,7 @@ fn a_killed_pull_shows_no_file_and_is_resumed() {
 }
 
 #[test]
-fn a_wrong_checksum_is_discarded_and_a_replaced_file_is_fetched_anew() {
+fn a_wrong_checksum_is_disgpued_and_a_replaced_file_is_fetched_anew() {
     let (hub, lodger, content) = hub_with_one_file();
     hub.mishaps.lock().unwrap().push_back(Mishap::Damage);
     lodger.run(PULL).refuses(2, &["SHA-256", "try again"]);

@@ -18,8 +18,8 @@ fn words(line: &str) -> Vec<&str> {
 
 #[test]
 fn every_command_works_or_lacks_only_its_download() {
-    let (mut ran, lodger) = (0, Lodger::with_card(16_303));
-    let mainline = Lodger::with_card(16_303);
+    let (mut ran, lodger) = (0, Lodger::with_gpu(16_303));
+    let mainline = Lodger::with_gpu(16_303);
     Hollow::of("clover:q4_k_m-maternion").write(mainline.path("model.gguf"));
     let typed = README
         .lines()

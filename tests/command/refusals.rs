@@ -50,14 +50,16 @@ fn only_some_of_the_diffusion_tensors() {
 
 #[test]
 fn heads_wider_than_the_kernels() {
-    assert_refused(
-        Recipe { attention: [1, 1, 544, 64], ..Recipe::GRANITE }.build(),
-        &["more than 512"],
-    );
-    assert_refused(
-        Recipe { delta_net: [1, 1, 257, 4], ..Recipe::RAGGED_CLOVER }.build(),
-        &["more than 256"],
-    );
+    let wider = |recipe: Recipe, keys: &[&str], width: u32| {
+        let mut model = recipe.build();
+        for key in keys {
+            model.metadata.insert(format!("{}.{key}", recipe.architecture), width);
+        }
+        model
+    };
+    let lengths = ["attention.key_length", "attention.value_length"];
+    assert_refused(wider(Recipe::GRANITE, &lengths, 544), &["more than 512"]);
+    assert_refused(wider(Recipe::RAGGED_CLOVER, &["ssm.state_size"], 257), &["more than 256"]);
 }
 
 #[test]

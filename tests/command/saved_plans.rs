@@ -73,7 +73,7 @@ fn a_saved_plan_keeps_its_own_slots_and_the_limit_on_lent_ones() {
 }
 
 #[test]
-fn with_no_card_a_model_runs_on_the_cpu_but_a_plan_for_a_card_is_refused() {
+fn with_no_gpu_a_model_runs_on_the_cpu_but_a_plan_for_a_gpu_is_refused() {
     let lodger = Lodger::new();
     for (options, notes) in [("", 1), ("--gpu 4090", 1), ("--vram 16", 1), ("--gpu none", 0)] {
         let answer = lodger.eval(&format!("model.gguf {options}"));
@@ -81,18 +81,18 @@ fn with_no_card_a_model_runs_on_the_cpu_but_a_plan_for_a_card_is_refused() {
         assert_eq!(answer.stderr.matches("running on the CPU").count(), notes, "{answer:?}");
     }
     lodger.run("plan model.gguf --gpu 4090 --ram 8 -o plan.yaml").succeeds();
-    lodger.eval("--plan plan.yaml").refuses(1, &["needs a card (RTX 4090)"]);
+    lodger.eval("--plan plan.yaml").refuses(1, &["needs a GPU (RTX 4090)"]);
     lodger.run("eval model.gguf --tokens 1,2 --ram 16MiB").refuses(1, &["RAM is short by"]);
 }
 
 #[cfg(target_os = "linux")]
-mod on_an_emulated_card {
+mod on_an_emulated_gpu {
     use super::*;
     use crate::support::fixture;
 
     #[test]
-    fn the_card_is_probed_unless_it_is_hidden() {
-        let mut lodger = Lodger::with_card(8192);
+    fn the_gpu_is_probed_unless_it_is_hidden() {
+        let mut lodger = Lodger::with_gpu(8192);
         assert_eq!(bytes(&lodger.json("gpus")["present"][0]["capacity"]), 8192 * MIB);
         for (cap, mib) in [("", 8192), ("--vram 6", 6144), ("--vram 24", 8192)] {
             let plan = lodger.json(&format!("plan --ram 32 {cap}"));
@@ -104,7 +104,7 @@ mod on_an_emulated_card {
 
     #[test]
     fn a_version_1_plan_still_runs() {
-        let lodger = Lodger::with_card(64);
+        let lodger = Lodger::with_gpu(64);
         fs::create_dir_all(lodger.path("plans/clover-tiny")).unwrap();
         fs::rename(lodger.path("model.gguf"), lodger.path("plans/clover-tiny/model.gguf")).unwrap();
         fs::copy(fixture("plan-v1.yaml"), lodger.path("plans/old.yaml")).unwrap();
@@ -112,8 +112,8 @@ mod on_an_emulated_card {
     }
 
     #[test]
-    fn a_plan_that_fills_the_card_runs_there_and_on_no_smaller_one() {
-        let (lodger, smaller) = (Lodger::with_card(5), Lodger::with_card(4));
+    fn a_plan_that_fills_the_gpu_runs_there_and_on_no_smaller_one() {
+        let (lodger, smaller) = (Lodger::with_gpu(5), Lodger::with_gpu(4));
         let line = "plan model.gguf --ram 8 --ctx 64 --batch 4 --reserve 0 -o plan.yaml";
         assert_eq!(lodger.json(line)["verdict"], "offload");
         lodger.eval("--plan plan.yaml").succeeds();
@@ -123,19 +123,19 @@ mod on_an_emulated_card {
 
     #[test]
     fn a_saved_plan_lets_other_programs_take_half_of_its_headroom() {
-        let lodger = Lodger::with_card(21);
+        let lodger = Lodger::with_gpu(21);
         let line = "plan model.gguf --ram 8 --ctx 64 --batch 4 --reserve 16MiB -o plan.yaml";
         assert_eq!(lodger.json(line)["verdict"], "offload");
         for (mib, code) in [(14, 0), (12, 1)] {
-            let fuller = Lodger::with_card(mib);
+            let fuller = Lodger::with_gpu(mib);
             fs::copy(lodger.path("plan.yaml"), fuller.path("plan.yaml")).unwrap();
             assert_eq!(fuller.eval("--plan plan.yaml").code, code);
         }
     }
 
     #[test]
-    fn a_plan_counts_on_no_more_card_than_run_would_get() {
-        let mut lodger = Lodger::with_card(8100);
+    fn a_plan_counts_on_no_more_gpu_than_run_would_get() {
+        let mut lodger = Lodger::with_gpu(8100);
         assert!(lodger.run("plan --ram 32 --vram 24").stderr.contains("can only cap"));
         assert_eq!(lodger.run("plan --ram 32 --vram 8").stderr, "");
         assert_eq!(
@@ -148,8 +148,8 @@ mod on_an_emulated_card {
     }
 
     #[test]
-    fn a_card_too_small_for_the_dense_weights_gets_advice() {
-        Lodger::with_card(1).eval("model.gguf").refuses(1, &["is short by", "--gpu none"]);
+    fn a_gpu_too_small_for_the_dense_weights_gets_advice() {
+        Lodger::with_gpu(1).eval("model.gguf").refuses(1, &["is short by", "--gpu none"]);
     }
 }
 

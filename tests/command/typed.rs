@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::{Answer, Lodger, ModelFile};
 
-const CARD: &str = "# Mine\nname: My Card\ngib: 16\nbandwidth: 500 # GB/s\nteraflops: 30\n";
+const GPU: &str = "# Mine\nname: My GPU\ngib: 16\nbandwidth: 500 # GB/s\nteraflops: 30\n";
 
 impl Lodger {
     /// `words` are split at bars, so that they may have spaces.
@@ -97,14 +97,14 @@ fn a_folder_stands_for_its_one_model() {
 }
 
 #[test]
-fn cards_are_read_however_they_were_saved() {
+fn gpus_are_read_however_they_were_saved() {
     let lodger = Lodger::new();
     let plan = |bytes: Vec<u8>| {
         lodger.write("home/cards.yaml", bytes);
-        lodger.planned("--gpu|my card|--ram|32")
+        lodger.planned("--gpu|my GPU|--ram|32")
     };
-    let tidy = plan(CARD.into());
-    saved_forms(CARD).into_iter().for_each(|bytes| assert_eq!(plan(bytes), tidy));
+    let tidy = plan(GPU.into());
+    saved_forms(GPU).into_iter().for_each(|bytes| assert_eq!(plan(bytes), tidy));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_misspelt_key_gets_its_line_and_a_suggestion() {
     let plan = fs::read_to_string(crate::support::fixture("plan-v1.yaml")).unwrap();
     let line = plan.lines().position(|line| line.contains("context:")).unwrap() + 1;
     for (file, text, command, line, meant) in [
-        ("home/cards.yaml", CARD.replace("bandwidth", "bandwith"), "gpus", 4, "bandwidth"),
+        ("home/cards.yaml", GPU.replace("bandwidth", "bandwith"), "gpus", 4, "bandwidth"),
         ("home/presets.yaml", preset.into(), "models", 5, "recipe"),
         ("a.yaml", plan.replace("context:", "Contex:"), "run --plan a.yaml", line, "context"),
     ] {
@@ -145,19 +145,21 @@ fn yaml_beyond_the_limits_is_refused() {
     let levels: String = (0..9).map(level).collect();
     let matrices: String = (0..99).map(|n| format!("m{n}: [32, 32], ")).collect();
     let tensors = format!("tensors: [{{ layers: {{ to: 65535 }}, matrices: {{ {matrices} }} }}]");
-    for (text, limit) in [
-        ("# padding\n".repeat(30_000), "256 KiB"),
-        ("[".repeat(200_000), "2048 brackets"),
-        ("- ".repeat(100_000), "recursion limit"),
-        (format!("a0: &a0 [{}]\n{levels}", "1, ".repeat(5000)), "200000 values"),
+    for (file, text, limit) in [
+        ("presets", "# padding\n".repeat(30_000), "256 KiB"),
+        ("cards", "[".repeat(200_000), "recursion limit"),
+        ("cards", "- ".repeat(100_000), "depth: 65"),
+        ("cards", format!("a0: &a0 [{}]\n{levels}", "1, ".repeat(5000)), "limit of 200000"),
         (
+            "presets",
             format!(
                 "name: a\nlike: clover\n{tensors}\nfiles: [{{ quant: q, recipe: {{ rest: F16 }} }}]"
             ),
             "65536 tensors",
         ),
     ] {
-        lodger.write("home/presets.yaml", text);
-        lodger.run("models").refuses(2, &["presets.yaml", limit]);
+        lodger.write(&format!("home/{file}.yaml"), text);
+        let command = if file == "cards" { "gpus" } else { "models" };
+        lodger.run(command).refuses(2, &[&format!("{file}.yaml"), limit]);
     }
 }

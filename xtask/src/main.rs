@@ -28,13 +28,13 @@ enum Task {
     CudaSim,
     /// Time drafts against plain decoding, on a real model and on a twin
     Decoders(decoders::Options),
-    /// Plan Clover for a 16 GB card, then fetch a small real model and ask it a question
+    /// Plan Clover for a 16 GB GPU, then fetch a small real model and ask it a question
     Demo(demo::Options),
     /// Build the archive of a release for this system, and print its path
     Dist,
     /// Fit the speed model's constants to the published measurements
     FitSpeed(fit_speed::Options),
-    /// Build a folder that checks lodger on a real card, and print its path
+    /// Build a folder that checks lodger on a real GPU, and print its path
     GpuCheck(gpu_check::Options),
     /// Ask llama-server for its memory figures on random cases, and compare lodger's
     LlamaMemory(llama_memory::Options),

@@ -8,15 +8,11 @@ use llguidance::toktrie::SimpleVob;
 use lodger_gguf::TokenId;
 
 use super::ban::Ban;
-use super::compiler::{explain, text_of};
-use super::strict::Strict;
-use super::unenforceable;
+use super::compiler::text_of;
+use super::errors::{gave_up, not_allowed};
+use super::strict::{Strict, XML_END};
 use crate::calls::{Scanner, Tool};
 use crate::{CallForm, Error, Part, Piece, Tokenizer};
-
-/// To the grammar this is more of a value that lacks its `</parameter>`. The reader repairs that
-/// slip, so the model may stop here.
-pub(super) const XML_END: &[u8] = b"\n</function>\n</tool_call>";
 
 /// Follows one reply: ask what is [`allowed`](Self::allowed), sample among that, and
 /// [`accept`](Self::accept) the token.
@@ -170,12 +166,4 @@ impl fmt::Debug for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Constraint").finish_non_exhaustive()
     }
-}
-
-pub(super) fn gave_up(error: impl fmt::Display) -> Error {
-    unenforceable(explain(error))
-}
-
-pub(super) fn not_allowed(token: TokenId) -> Error {
-    unenforceable(format!("token {} is not allowed here", token.0))
 }

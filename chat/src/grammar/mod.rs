@@ -6,11 +6,11 @@ mod ban;
 mod compiler;
 mod constraint;
 mod cost;
+mod errors;
 mod lark;
 mod schema;
 mod strict;
 
-use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
 use llguidance::Matcher;
@@ -18,12 +18,13 @@ use serde_json::Value;
 
 use self::ban::{Ban, BanMasks};
 use self::compiler::Compiler;
-pub use self::constraint::Constraint;
 use self::lark::Answer;
 use self::strict::Strict;
 use crate::calls::{Syntax, Tool};
-use crate::error::one_line;
 use crate::{CallForm, Error, THINK_END, Tokenizer};
+use errors::unenforceable;
+
+pub use self::constraint::Constraint;
 
 /// Whether the model must call a tool.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -158,8 +159,4 @@ fn callable(demands: &Demands) -> Result<Vec<Tool>, Error> {
             None => Err(unenforceable(format!("the chosen tool {name:?} is not among the tools"))),
         },
     }
-}
-
-fn unenforceable(reason: impl Display) -> Error {
-    Error::Unenforceable(one_line(&reason.to_string()))
 }

@@ -7,7 +7,7 @@ use llguidance::Matcher;
 use llguidance::toktrie::SimpleVob;
 use lodger_gguf::TokenId;
 
-use super::constraint::{XML_END, gave_up, not_allowed};
+use super::errors::{gave_up, not_allowed};
 use crate::calls::{FUNCTION, Syntax};
 use crate::{CallForm, Error};
 
@@ -78,3 +78,7 @@ impl Strict {
         Ok(())
     }
 }
+
+/// To the grammar this is more of a value that lacks its `</parameter>`. The reader repairs that
+/// slip, so the model may stop here.
+pub(super) const XML_END: &[u8] = b"\n</function>\n</tool_call>";

@@ -1,43 +1,16 @@
 //! A reply as a client wants it: reasoning, answer and tool calls, up to a stop sequence.
 
+mod part;
 mod stops;
+
+pub use part::Part;
 
 use lodger_gguf::TokenId;
 use serde_json::Value;
 
 use self::stops::Stops;
 use crate::calls::{Scanner, Tool};
-use crate::{CallForm, Piece, ReplyStream, ToolCall};
-
-/// Some more of a reply. Text is never empty.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Part {
-    /// Part of what the model thought first.
-    Reasoning(String),
-    /// Part of its answer.
-    Answer(String),
-    /// More of the arguments of a call that is being written, if those are
-    /// [streamed](ReplyReader::streaming_calls). Together they are never valid JSON.
-    Arguments {
-        /// The tool.
-        name: String,
-        /// What follows the earlier parts.
-        json: String,
-    },
-    /// A whole call, which has no id. Any [`Arguments`](Self::Arguments) were the start of its own.
-    Call(ToolCall),
-    /// The [`Arguments`](Self::Arguments) have come to nothing. What follows is as without them.
-    BrokenCall,
-}
-
-impl From<Piece> for Part {
-    fn from(piece: Piece) -> Self {
-        match piece {
-            Piece::Reasoning(text) => Self::Reasoning(text),
-            Piece::Answer(text) => Self::Answer(text),
-        }
-    }
-}
+use crate::{CallForm, ReplyStream};
 
 /// Turns one reply into [`Part`]s, a token at a time.
 ///

@@ -10,7 +10,6 @@ use minijinja::value::{Object, ObjectRepr, Serde};
 use regex_automata::meta::Regex;
 use serde_json::{Map, Value, json};
 
-use super::json::float;
 use crate::Arguments;
 
 const KEY: &str = "\0";
@@ -29,7 +28,7 @@ impl Object for Digits {
 }
 
 /// `arguments`, with each number wrapped that a template would otherwise write differently.
-pub fn wrap(arguments: &Arguments) -> serde_json::Result<Value> {
+pub fn wrap_digits(arguments: &Arguments) -> serde_json::Result<Value> {
     static SCALAR: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*"#).expect("the pattern is valid")
     });
@@ -66,5 +65,17 @@ fn convert(value: &Value) -> minijinja::Value {
         Value::Object(fields) => unwrap(fields),
         Value::Array(items) => items.iter().map(convert).collect(),
         _ => Serde(value).into(),
+    }
+}
+
+/// Python turns to exponents where Rust's `Debug` does, but gives them a sign and two digits.
+pub fn float(x: f64) -> String {
+    let text = format!("{x:?}");
+    let Some((digits, exponent)) = text.split_once('e') else {
+        return text.replace("inf", "Infinity");
+    };
+    match exponent.strip_prefix('-') {
+        Some(exponent) => format!("{digits}e-{exponent:0>2}"),
+        None => format!("{digits}e+{exponent}"),
     }
 }

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
-use super::Variables;
+use super::jinja::Variables;
 use crate::tokenizer::{Special, Specials};
 use crate::{CallForm, Error};
 

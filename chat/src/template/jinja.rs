@@ -3,8 +3,9 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, ErrorKind, State, Value};
 use regex_automata::meta::Regex;
+use serde_json::Map;
 
-use super::{Variables, digits, json};
+use super::{digits, json};
 use crate::Error;
 use crate::error::one_line;
 
@@ -125,3 +126,6 @@ fn explain(error: minijinja::Error) -> Error {
         None => fault,
     })
 }
+
+/// The variables that a conversation gives to a template.
+pub(super) type Variables = Map<String, serde_json::Value>;

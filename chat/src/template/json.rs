@@ -6,7 +6,7 @@
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
 
-use super::digits::Digits;
+use super::digits::{Digits, float};
 
 /// Twice what serde_json parses, and far from the end of the stack.
 const MAX_DEPTH: usize = 256;
@@ -129,18 +129,6 @@ impl Writer<'_, '_, '_> {
     /// A list can hold another many times over, so a small value can be gigabytes of JSON.
     fn pay_for(&self, bytes: usize) -> Result<(), Error> {
         self.state.consume_fuel(1 + bytes as u64 / 64)
-    }
-}
-
-/// Python turns to exponents where Rust's `Debug` does, but gives them a sign and two digits.
-pub fn float(x: f64) -> String {
-    let text = format!("{x:?}");
-    let Some((digits, exponent)) = text.split_once('e') else {
-        return text.replace("inf", "Infinity");
-    };
-    match exponent.strip_prefix('-') {
-        Some(exponent) => format!("{digits}e-{exponent:0>2}"),
-        None => format!("{digits}e+{exponent}"),
     }
 }
 

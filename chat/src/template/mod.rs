@@ -8,17 +8,15 @@ mod json;
 use std::sync::OnceLock;
 
 use lodger_gguf::{Metadata, TokenId};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
-pub(crate) use self::digits::wrap as wrap_digits;
 use self::disguise::Disguise;
-use self::jinja::Jinja;
+use self::jinja::{Jinja, Variables};
 use crate::calls::Syntax;
 use crate::tokenizer::{MAX_PROMPT_BYTES, named_token_text};
 use crate::{CallForm, Conversation, Error, Message, THINK_START, Tokenizer, ToolCall};
 
-/// The variables that a conversation gives to a template.
-type Variables = Map<String, Value>;
+pub(crate) use self::digits::wrap_digits;
 
 /// A conversation as the model reads it, up to where its reply begins.
 #[derive(Clone, Debug, PartialEq, Eq)]

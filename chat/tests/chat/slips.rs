@@ -294,6 +294,16 @@ impl Dice {
 
 #[test]
 fn whatever_tag_is_dropped_or_repeated_no_call_comes_out_that_was_not_put_in() {
+    drop_and_repeat_tags(10_000);
+}
+
+#[test]
+#[ignore = "a soak, which .ci/release runs"]
+fn soak_dropped_and_repeated_tags() {
+    drop_and_repeat_tags(100_000);
+}
+
+fn drop_and_repeat_tags(cases: usize) {
     let bytes: Vec<TokenId> = (0..=u8::MAX).map(byte_token).collect();
     let tags = ["<tool_call>", "</tool_call>"].map(|tag| (tag, TOKENIZER.find(tag).unwrap()));
     // Without `</parameter><parameter=KEY>`, a call is flawless unless the schema asks for KEY.
@@ -301,7 +311,7 @@ fn whatever_tag_is_dropped_or_repeated_no_call_comes_out_that_was_not_put_in() {
     tools[1]["function"]["parameters"]["required"] = json!(["path"]);
     tools[2]["function"]["parameters"]["required"] = json!(["path", "content"]);
     let mut dice = Dice(TestRng::from_seed(RngAlgorithm::ChaCha, &[1; 32]));
-    for case in 0..100_000 {
+    for case in 0..cases {
         let (style, count) = (dice.below(3), 1 + dice.below(3));
         let (mut calls, meant): (Vec<_>, Vec<_>) = (0..count).map(|n| dice.call(style, n)).unzip();
         let slips = 1 + dice.below(3);

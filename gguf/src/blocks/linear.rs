@@ -1,6 +1,6 @@
 //! The types whose values are evenly spaced integers, scaled.
 
-use super::{f16_at, field};
+use super::fields::{f16_at, field};
 
 /// `d`, then 32 signed bytes.
 pub(super) fn q8_0(block: &[u8], i: usize) -> f32 {

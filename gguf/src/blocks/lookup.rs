@@ -1,6 +1,6 @@
 //! The types whose values come from [`codebooks`].
 
-use super::{f16_at, field};
+use super::fields::{f16_at, field};
 use crate::codebooks;
 
 /// A power of two, then 32 nibbles.

@@ -3,14 +3,17 @@
 //! Each decoder answers one question, "what is value `i` of this block?". All numbers are
 //! little-endian, and `d` is a block's scale, an `f16`.
 
+mod fields;
 mod linear;
 mod lookup;
 mod random;
 
 use half::{bf16, f16};
-pub use random::{Spread, fill_random};
 
 use crate::{Error, GgmlType};
+use fields::f16_at;
+
+pub use random::{Spread, fill_random};
 
 /// Decodes whole blocks to fill `out` exactly. Some rare types are [`Error::Undecodable`].
 pub fn dequantize(ty: GgmlType, bytes: &[u8], out: &mut [f32]) -> Result<(), Error> {
@@ -75,16 +78,4 @@ fn decode(
         }
     }
     Ok(())
-}
-
-/// Field `i` of `bits` bits. ggml packs fields for SIMD: consecutive ones fill the lowest bits of
-/// a run of `run` bytes, then the next bits of the same run, until it is full.
-fn field(packed: &[u8], bits: usize, run: usize, i: usize) -> u8 {
-    let (pass, passes) = (i / run, 8 / bits);
-    let byte = packed[pass / passes * run + i % run];
-    (byte >> (pass % passes * bits)) & ((1 << bits) - 1)
-}
-
-fn f16_at(block: &[u8], offset: usize) -> f32 {
-    f16::from_le_bytes([block[offset], block[offset + 1]]).into()
 }

@@ -7,7 +7,7 @@ use lodger_planner::{Bandwidth, Budget, DriverModel, Host};
 use super::Resolver;
 use crate::{Error, Os, allowance};
 
-/// The first year in which a new card usually went into a computer with DDR5.
+/// The first year in which a new GPU usually went into a computer with DDR5.
 const DDR5_YEAR: u16 = 2022;
 const OLDER_MODULES: (&str, Bandwidth) = ("DDR4-3200x2", Bandwidth::of_ddr(3200.0, 2.0));
 const NEWER_MODULES: (&str, Bandwidth) = ("DDR5-5600x2", Bandwidth::of_ddr(5600.0, 2.0));
@@ -52,7 +52,7 @@ impl Resolver<'_> {
         let (modules, peak) = if is_older { OLDER_MODULES } else { NEWER_MODULES };
         let reason = match self.year {
             _ if !self.is_elsewhere => "a usual desktop, as this machine is busy or short of RAM",
-            Some(_) => "usual beside a card of that age",
+            Some(_) => "usual beside a GPU of that age",
             None => "a usual desktop",
         };
         self.assume("--ram-speed", modules, format!("{reason}; not measured"));

@@ -1,21 +1,21 @@
 //! Joins what the user said about a machine to what the probe found.
 
-mod cards;
+mod gpus;
 mod host;
 
 use std::num::NonZeroUsize;
 
 use lodger_planner::units::exact_size;
-use lodger_planner::{Assumption, Bandwidth, Budget, Bytes, Card, Machine};
+use lodger_planner::{Assumption, Bandwidth, Budget, Bytes, Gpu, Machine};
 
 use crate::{CardSpec, Catalog, Error, GpuChoice, Os, Probe, allowance};
 
 /// What the user said about the machine.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Description {
-    /// The cards.
+    /// The GPUs.
     pub gpu: GpuChoice,
-    /// Each card's size; for a real card, a cap; beside unified memory, the GPU's limit.
+    /// Each GPU's size; for a real GPU, a cap; beside unified memory, the GPU's limit.
     pub vram: Option<Bytes>,
     /// The installed RAM.
     pub ram: Option<Bytes>,
@@ -23,7 +23,7 @@ pub struct Description {
     pub ram_speed: Option<Bandwidth>,
     /// The system.
     pub os: Option<Os>,
-    /// The headroom on each card.
+    /// The headroom on each GPU.
     pub reserve: Option<Bytes>,
     /// The threads that compute.
     pub threads: Option<NonZeroUsize>,
@@ -44,15 +44,15 @@ impl Description {
     /// The machine to plan for, which need not be this one.
     pub fn resolve(&self, probe: &Probe, catalog: &Catalog) -> Result<Resolved, Error> {
         let mut resolver = Resolver::new(self, probe, catalog)?;
-        let cards = resolver.cards()?;
-        resolver.finish(cards)
+        let gpus = resolver.gpus()?;
+        resolver.finish(gpus)
     }
 
-    /// The machine to run on, whose cards are all real. Naming another card caps them at its size.
+    /// The machine to run on, whose GPUs are all real. Naming another GPU caps them at its size.
     pub fn resolve_here(&self, probe: &Probe, catalog: &Catalog) -> Result<Resolved, Error> {
         let mut resolver = Resolver::new(self, probe, catalog)?;
-        let cards = resolver.cards_here()?;
-        resolver.finish(cards)
+        let gpus = resolver.gpus_here()?;
+        resolver.finish(gpus)
     }
 }
 
@@ -63,7 +63,7 @@ struct Resolver<'a> {
     os: Os,
     /// Whether the plan is for another computer, of whose CPU the probe says nothing.
     is_elsewhere: bool,
-    /// The year of the newest card that was named.
+    /// The year of the newest GPU that was named.
     year: Option<u16>,
     /// The machine's chip and its RAM, if that is unified.
     unified: Option<(&'a CardSpec, Budget)>,
@@ -90,10 +90,10 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn finish(mut self, mut cards: Vec<Card>) -> Result<Resolved, Error> {
+    fn finish(mut self, mut gpus: Vec<Gpu>) -> Result<Resolved, Error> {
         // This is the order in which llama.cpp counts them.
-        cards.sort_by_key(|card| card.address().is_none());
-        for Card { memory, .. } in &mut cards {
+        gpus.sort_by_key(|gpu| gpu.address().is_none());
+        for Gpu { memory, .. } in &mut gpus {
             let Budget { capacity, .. } = *memory;
             memory.reserve = self.said.reserve.unwrap_or(allowance::reserve(capacity));
             if memory.reserve >= capacity {
@@ -103,7 +103,7 @@ impl<'a> Resolver<'a> {
                 self.assume("--reserve", exact_size(memory.reserve), "headroom for other programs");
             }
         }
-        let machine = Machine { cards, host: self.host()?, calibrations: Vec::new() };
+        let machine = Machine { gpus, host: self.host()?, calibrations: Vec::new() };
         self.assumptions.sort_by_key(|assumption| assumption.option);
         Ok(Resolved { machine, os: self.os, assumptions: self.assumptions })
     }

@@ -1,6 +1,6 @@
 //! Cards by name: the built-in ones, and the user's own.
 
-use lodger_hardware_db::{Catalog, Error, GpuChoice, NamedCard, Os};
+use lodger_hardware_db::{Catalog, Error, GpuChoice, NamedGpu, Os};
 use lodger_planner::{Backend, Bytes};
 
 const OWN: &str = "- { name: RTX 2080 Ti, gib: 22, bandwidth: 616, teraflops: 13.4 }";
@@ -57,7 +57,7 @@ fn names_match_as_people_and_drivers_spell_them() {
 }
 
 #[test]
-fn a_near_miss_gets_suggestions_and_never_another_cards_figures() {
+fn a_near_miss_gets_suggestions_and_never_another_gpus_figures() {
     let catalog = Catalog::default();
     for (name, nearest) in [
         ("RTX 5070 Super", "RTX 5070"),
@@ -76,7 +76,7 @@ fn a_near_miss_gets_suggestions_and_never_another_cards_figures() {
 }
 
 #[test]
-fn an_own_card_comes_first_and_replaces_only_one_of_its_size() {
+fn an_own_gpu_comes_first_and_replaces_only_one_of_its_size() {
     let mut catalog = Catalog::default();
     let sizes = |catalog: &Catalog| {
         Vec::from_iter(catalog.find("2080ti").unwrap().specs.iter().map(|it| it.gib()))
@@ -87,6 +87,13 @@ fn an_own_card_comes_first_and_replaces_only_one_of_its_size() {
     catalog.add("# nothing yet").unwrap();
     assert_eq!(sizes(&catalog), [22, 11]);
     assert_eq!(catalog.find("2080 Ti 11GB").unwrap().specs[0].speed().bandwidth.0, 700.0);
+}
+
+#[test]
+fn a_key_with_nothing_after_it_is_empty() {
+    let mut catalog = Catalog::default();
+    catalog.add("name: Mine\naliases:\nfree_mib:\ngib: 8\nbandwidth: 1\nteraflops: 1\n").unwrap();
+    assert_eq!(catalog.all().next().unwrap().name, "Mine");
 }
 
 #[test]
@@ -107,8 +114,8 @@ fn a_mistake_in_an_own_card_is_named() {
 }
 
 #[test]
-fn cards_are_counted_and_placed_and_an_address_is_only_an_address() {
-    let card = |name: &str, address: Option<&str>| NamedCard {
+fn gpus_are_counted_and_placed_and_an_address_is_only_an_address() {
+    let card = |name: &str, address: Option<&str>| NamedGpu {
         name: name.into(),
         address: address.map(String::from),
     };

@@ -2,21 +2,20 @@
 
 use std::num::NonZeroUsize;
 
-use lodger_hardware_db::{Catalog, Description, Error, GpuChoice, Os, Probe, Resolved, SeenCard};
-use lodger_planner::{Bandwidth, Budget, Bytes, Card, Site};
+use lodger_hardware_db::{Catalog, Description, Error, GpuChoice, Os, Probe, Resolved, SeenGpu};
+use lodger_planner::{Bandwidth, Budget, Bytes, Gpu, Site};
 
-fn probe(cards: &[(&str, u64, u64)]) -> Probe {
+fn probe(gpus: &[(&str, u64, u64)]) -> Probe {
     let seen = |(index, &(name, total, free)): (usize, &(&str, u64, u64))| {
         let uuid = format!("GPU-{index}");
-        let card =
-            SeenCard::with_context(name.to_owned(), uuid, Bytes::mib(total), Bytes::mib(free));
-        SeenCard { memory: card.memory.filter(|_| total > 0), ..card }
+        let gpu = SeenGpu::with_context(name.to_owned(), uuid, Bytes::mib(total), Bytes::mib(free));
+        SeenGpu { memory: gpu.memory.filter(|_| total > 0), ..gpu }
     };
-    let cards: Vec<_> = cards.iter().enumerate().map(seen).collect();
+    let gpus: Vec<_> = gpus.iter().enumerate().map(seen).collect();
     Probe {
         os: Os::Linux,
         is_wsl: false,
-        cards: if cards.is_empty() { Err("no driver".to_owned()) } else { Ok(cards) },
+        gpus: if gpus.is_empty() { Err("no driver".to_owned()) } else { Ok(gpus) },
         ram: Some(Budget { capacity: Bytes::gib(64), in_use: Bytes::gib(5), ..Budget::default() }),
         cores: NonZeroUsize::new(6).unwrap(),
         ram_rate: || Some(Bandwidth(34.0)),
@@ -44,12 +43,12 @@ fn resolved(description: &Description, probe: &Probe) -> Resolved {
     description.resolve(probe, &Catalog::default()).unwrap()
 }
 
-fn cards_here(description: &Description, probe: &Probe) -> Vec<Card> {
-    description.resolve_here(probe, &Catalog::default()).unwrap().machine.cards
+fn gpus_here(description: &Description, probe: &Probe) -> Vec<Gpu> {
+    description.resolve_here(probe, &Catalog::default()).unwrap().machine.gpus
 }
 
-fn card(description: &Description, probe: &Probe) -> Card {
-    resolved(description, probe).machine.cards.remove(0)
+fn gpu(description: &Description, probe: &Probe) -> Gpu {
+    resolved(description, probe).machine.gpus.remove(0)
 }
 
 fn reason(resolved: &Resolved, option: &str) -> Option<String> {
@@ -57,81 +56,81 @@ fn reason(resolved: &Resolved, option: &str) -> Option<String> {
 }
 
 #[test]
-fn a_named_card_offers_what_was_logged_on_that_system() {
+fn a_named_gpu_offers_what_was_logged_on_that_system() {
     for (os, free) in [(Os::Linux, 15_751), (Os::Windows, 15_055)] {
         let description = Description { os: Some(os), ..named("5060 Ti") };
-        assert_eq!(card(&description, &probe(&[])).memory.usable(), Bytes::mib(free));
+        assert_eq!(gpu(&description, &probe(&[])).memory.usable(), Bytes::mib(free));
     }
 }
 
 #[test]
-fn the_size_of_a_card_sold_in_two_is_said_or_else_assumed_aloud() {
+fn the_size_of_a_gpu_sold_in_two_is_said_or_else_assumed_aloud() {
     let assumed = resolved(&named("5060 Ti"), &probe(&[]));
     assert!(reason(&assumed, "--vram").unwrap().contains("also sold with 8 GiB"));
     for description in [named("5060 Ti 8GB"), sized(8, named("5060 Ti"))] {
         let resolved = resolved(&description, &probe(&[]));
-        assert_eq!(resolved.machine.cards[0].name, "RTX 5060 Ti 8 GB");
+        assert_eq!(resolved.machine.gpus[0].name, "RTX 5060 Ti 8 GB");
         assert_eq!(reason(&resolved, "--vram"), None);
     }
 }
 
 #[test]
-fn a_real_cards_memory_beats_the_catalog() {
+fn a_real_gpus_memory_beats_the_catalog() {
     let here =
         probe(&[("NVIDIA Newest", 16_376, 15_000), ("NVIDIA GeForce RTX 3090", 24_576, 9000)]);
     let all = resolved(&unreserved(), &here);
-    let roomiest = all.machine.card().unwrap();
+    let roomiest = all.machine.gpu().unwrap();
     assert_eq!(
         (roomiest.uuid.as_deref(), roomiest.memory.usable()),
         (Some("GPU-0"), Bytes::mib(15_000))
     );
     assert!(reason(&all, "--gpu").unwrap().contains("unknown"));
     for name in ["3090", "3090 24GB", "GPU-1"] {
-        let chosen = card(&named(name), &here);
+        let chosen = gpu(&named(name), &here);
         assert_eq!(
             (chosen.uuid.as_deref(), chosen.memory.usable()),
             (Some("GPU-1"), Bytes::mib(9000))
         );
         assert_eq!(chosen.speed.bandwidth, Bandwidth(936.0));
     }
-    assert_eq!(card(&named("4090"), &here).uuid, None);
-    assert_eq!(card(&named("newest"), &here).uuid.as_deref(), Some("GPU-0"));
+    assert_eq!(gpu(&named("4090"), &here).uuid, None);
+    assert_eq!(gpu(&named("newest"), &here).uuid.as_deref(), Some("GPU-0"));
 }
 
 #[test]
-fn a_real_card_is_taken_once_and_remote_ones_come_first() {
+fn a_real_gpu_is_taken_once_and_remote_ones_come_first() {
     let here = probe(&[("NVIDIA GeForce RTX 3090", 24_576, 9000)]);
-    let cards = resolved(&named("2x3090,3090@studio:50052"), &here).machine.cards;
-    let described: Vec<_> = cards.iter().map(|it| (it.address(), it.uuid.as_deref())).collect();
+    let gpus = resolved(&named("2x3090,3090@studio:50052"), &here).machine.gpus;
+    let described: Vec<_> = gpus.iter().map(|it| (it.address(), it.uuid.as_deref())).collect();
     assert_eq!(described, [(Some("studio:50052"), None), (None, Some("GPU-0")), (None, None)]);
 }
 
 #[test]
-fn a_size_makes_a_generic_card_or_caps_a_real_one() {
-    let generic = card(&sized(16, unreserved()), &probe(&[]));
+fn a_size_makes_a_generic_gpu_or_caps_a_real_one() {
+    let generic = gpu(&sized(16, unreserved()), &probe(&[]));
     assert_eq!((generic.uuid, generic.memory.capacity), (None, Bytes::gib(16)));
 
     let here = probe(&[("NVIDIA GeForce RTX 3090", 24_576, 23_000)]);
-    assert_eq!(card(&sized(16, unreserved()), &here).memory, generic.memory);
-    assert_eq!(card(&sized(48, unreserved()), &here).memory.usable(), Bytes::mib(23_000));
+    assert_eq!(gpu(&sized(16, unreserved()), &here).memory, generic.memory);
+    assert_eq!(gpu(&sized(48, unreserved()), &here).memory.usable(), Bytes::mib(23_000));
 }
 
 #[test]
-fn a_card_that_reports_no_memory_shares_ram_only_if_it_is_known_to() {
+fn a_gpu_that_reports_no_memory_shares_ram_only_if_it_is_known_to() {
     let spark = resolved(&unreserved(), &probe(&[("NVIDIA GB10", 0, 0)])).machine;
     assert_eq!(
-        (&spark.cards[0].site, spark.cards[0].memory.capacity),
+        (&spark.gpus[0].site, spark.gpus[0].memory.capacity),
         (&Site::Unified, Bytes::gib(64))
     );
 
     let known = resolved(&unreserved(), &probe(&[("NVIDIA GeForce RTX 4090", 0, 0)]));
-    assert_eq!(known.machine.cards[0].memory.capacity, Bytes::mib(24_564));
+    assert_eq!(known.machine.gpus[0].memory.capacity, Bytes::mib(24_564));
     assert!(reason(&known, "--vram").unwrap().contains("does not report"));
 
     let unknown = probe(&[("NVIDIA Newest", 0, 0)]);
     let error = unreserved().resolve(&unknown, &Catalog::default()).unwrap_err();
     assert_eq!(error, Error::VramUnknown("NVIDIA Newest".into()));
-    assert_eq!(card(&sized(8, unreserved()), &unknown).memory.capacity, Bytes::gib(8));
+    assert_eq!(gpu(&sized(8, unreserved()), &unknown).memory.capacity, Bytes::gib(8));
 }
 
 #[test]
@@ -147,33 +146,30 @@ fn a_macs_gpu_gets_the_share_of_ram_that_was_logged_unless_a_limit_is_known() {
         (64, 53_084),
         (128, 110_100),
     ] {
-        assert_eq!(card(&mac(gib), &probe(&[])).memory.capacity, Bytes::mib(logged), "{gib} GiB");
+        assert_eq!(gpu(&mac(gib), &probe(&[])).memory.capacity, Bytes::mib(logged), "{gib} GiB");
     }
     let unnamed = Description { gpu: GpuChoice::Any, os: Some(Os::Macos), ..mac(32) };
     for description in [mac(32), named("M3 Max 32GB"), sized(32, named("M3 Max")), unnamed] {
         let Resolved { machine, os, .. } = resolved(&description, &probe(&[]));
         assert_eq!((machine.host.memory.capacity, os), (Bytes::gib(32), Os::Macos));
-        assert_eq!(machine.cards[0].memory.capacity, Bytes::mib(21_845));
+        assert_eq!(machine.gpus[0].memory.capacity, Bytes::mib(21_845));
     }
-    assert_eq!(card(&sized(28, mac(32)), &probe(&[])).memory.capacity, Bytes::gib(28));
+    assert_eq!(gpu(&sized(28, mac(32)), &probe(&[])).memory.capacity, Bytes::gib(28));
     let raised = Probe { os: Os::Macos, ..probe(&[("Apple M9", 60_000, 60_000)]) };
-    assert_eq!(card(&unreserved(), &raised).memory.capacity, Bytes::mib(60_000));
+    assert_eq!(gpu(&unreserved(), &raised).memory.capacity, Bytes::mib(60_000));
 }
 
 #[test]
-fn only_real_cards_are_run_on() {
+fn only_real_gpus_are_run_on() {
     for description in [named("4090"), sized(16, unreserved()), named("3090@studio:1")] {
-        assert_eq!(cards_here(&description, &probe(&[])), []);
+        assert_eq!(gpus_here(&description, &probe(&[])), []);
     }
     let here = probe(&[("NVIDIA GeForce RTX 3090", 24_576, 23_000)]);
     for (name, usable) in [("5060 Ti", 15_751), ("5090", 23_000)] {
-        let card = cards_here(&named(name), &here).remove(0);
-        assert_eq!(
-            (card.uuid.as_deref(), card.memory.usable()),
-            (Some("GPU-0"), Bytes::mib(usable))
-        );
+        let gpu = gpus_here(&named(name), &here).remove(0);
+        assert_eq!((gpu.uuid.as_deref(), gpu.memory.usable()), (Some("GPU-0"), Bytes::mib(usable)));
     }
-    assert_eq!(cards_here(&named("none"), &here), []);
+    assert_eq!(gpus_here(&named("none"), &here), []);
 }
 
 #[test]
@@ -198,7 +194,7 @@ fn what_is_not_given_is_probed_but_another_machines_cpu_is_not_this_ones() {
 
     let given = Description { ram: Some(Bytes::gib(32)), os: Some(Os::Windows), ..unreserved() };
     let elsewhere = resolved(&given, &probe(&[("NVIDIA RTX A4000", 16_376, 15_000)])).machine;
-    assert_eq!((elsewhere.host.memory.usable(), elsewhere.cards), (Bytes::gib(28), vec![]));
+    assert_eq!((elsewhere.host.memory.usable(), elsewhere.gpus), (Bytes::gib(28), vec![]));
 }
 
 #[test]
@@ -206,7 +202,7 @@ fn impossible_machines_are_errors() {
     let catalog = Catalog::default();
     let error = |description: Description| description.resolve(&probe(&[]), &catalog).unwrap_err();
     assert_eq!(error(sized(0, unreserved())), Error::NoMemory("--vram"));
-    assert_eq!(error(Description { os: Some(Os::Macos), ..named("4090") }), Error::CardOnMac);
+    assert_eq!(error(Description { os: Some(Os::Macos), ..named("4090") }), Error::GpuOnMac);
     assert_eq!(error(Description { os: Some(Os::Windows), ..named("M4") }), Error::AppleElsewhere);
     assert_eq!(error(named("2xM4")), Error::TwoPools);
     let all_reserved = Description { reserve: Some(Bytes::gib(512)), ..named("4090") };

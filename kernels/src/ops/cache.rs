@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
+use lodger_constants::{ATTENTION_SPLIT, BLOCK_VALUES, MAX_ATTENTION_HEAD};
 use lodger_gguf::GgmlType;
 
 use super::norm::rms_norm;
-use crate::{AttentionHeads, BLOCK_VALUES, Block, Isa, Kernels, MAX_ATTENTION_WIDTH, SPLIT};
+use crate::{AttentionHeads, Block, Isa, Kernels};
 
 /// What is done to each query head, or to each key head.
 #[derive(Clone, Copy)]
@@ -22,10 +23,11 @@ impl AttentionHeads {
     /// Where a cache of `cache_bytes` holds `position`: each of its key heads, and then each of its
     /// value heads.
     pub fn places(self, cache_bytes: usize, position: usize) -> impl Iterator<Item = Range<usize>> {
-        let (split, head_bytes) = (position / SPLIT * self.split_bytes(), self.head_bytes());
+        let (split, head_bytes) =
+            (position / ATTENTION_SPLIT * self.split_bytes(), self.head_bytes());
         let run = (cache_bytes - split).min(self.split_bytes()) / (2 * self.keys);
         let runs = (0..2).flat_map(move |half| (0..self.keys).map(move |key| 2 * key + half));
-        runs.map(move |number| split + number * run + position % SPLIT * head_bytes)
+        runs.map(move |number| split + number * run + position % ATTENTION_SPLIT * head_bytes)
             .map(move |start| start..start + head_bytes)
     }
 }
@@ -69,8 +71,10 @@ impl Kernels {
     ) {
         let (width, head_bytes, rows) =
             (heads.width, heads.head_bytes(), rotation.angles.len() / heads.rotated);
-        let splits = cache.chunks_mut(heads.split_bytes()).zip((0..position + rows).step_by(SPLIT));
-        let tasks = splits.skip(position / SPLIT).flat_map(|(split, start)| {
+        let splits = cache
+            .chunks_mut(heads.split_bytes())
+            .zip((0..position + rows).step_by(ATTENTION_SPLIT));
+        let tasks = splits.skip(position / ATTENTION_SPLIT).flat_map(|(split, start)| {
             let heads = split.chunks_mut(split.len() / heads.keys).enumerate();
             heads.map(move |(key, cached)| (start, key, cached))
         });
@@ -79,9 +83,9 @@ impl Kernels {
             #[inline(always)]
             |isa, (start, key, cached)| {
                 let (keys, values) = cached.split_at_mut(cached.len() / 2);
-                let slots = keys.chunks_mut(head_bytes).zip(values.chunks_mut(head_bytes));
-                let head = &mut [0.0; MAX_ATTENTION_WIDTH][..width];
-                let new = slots
+                let places = keys.chunks_mut(head_bytes).zip(values.chunks_mut(head_bytes));
+                let head = &mut [0.0; MAX_ATTENTION_HEAD][..width];
+                let new = places
                     .skip(position.saturating_sub(start))
                     .zip(start.saturating_sub(position)..rows);
                 for ((key_slot, value_slot), row) in new {
@@ -131,7 +135,7 @@ fn narrow(ty: GgmlType, values: &[f32], out: &mut [u8]) {
         GgmlType::F32 => each(values, out, f32::to_le_bytes),
         GgmlType::F16 => {
             // Unlike one value at a time, this is vectorised.
-            let halves = &mut [f16::ZERO; MAX_ATTENTION_WIDTH][..values.len()];
+            let halves = &mut [f16::ZERO; MAX_ATTENTION_HEAD][..values.len()];
             halves.convert_from_f32_slice(values);
             out.copy_from_slice(bytemuck::cast_slice(halves.reinterpret_cast()));
         }

@@ -1,4 +1,4 @@
-//! The few experts that the rows of a preview agree to choose from.
+//! The few experts that the rows of a masked block agree to choose from.
 
 use super::routing::rank;
 use crate::plain::{LANES, sum_lanes};

@@ -1,9 +1,11 @@
 //! Expert feed-forward networks, all of a layer's in two steps.
 
+use lodger_constants::BLOCK_VALUES;
+
 use super::product::store;
 use super::strips::{Product, Task};
 use crate::scattered::Scattered;
-use crate::{BLOCK_VALUES, Block, Kernels, Matrix, Output, Rows, RowsMut, math};
+use crate::{Block, Kernels, Matrix, Output, Rows, RowsMut, math};
 
 /// One expert and the tokens that chose it.
 #[derive(Clone, Copy)]

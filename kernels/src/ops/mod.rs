@@ -10,10 +10,10 @@ mod product;
 mod routing;
 mod strips;
 
-pub use attention::{AttentionHeads, AttentionInputs, MAX_ATTENTION_WIDTH, SPLIT};
+pub use attention::{AttentionHeads, AttentionInputs};
 pub use cache::Rotation;
 pub use coreset::narrow_to_coreset;
-pub use delta_net::{BlendWeights, DeltaHeads, DeltaWeights, MAX_BLOCK, MAX_DELTA_WIDTH};
+pub use delta_net::{BlendWeights, DeltaHeads, DeltaWeights};
 pub use experts::ExpertJob;
 pub use product::Output;
 pub use routing::{Choice, Group, Mixture, sort_choices};

@@ -3,9 +3,10 @@
 use std::array::from_fn;
 
 use half::f16;
+use lodger_constants::BLOCK_VALUES;
 use lodger_gguf::{GgmlType, codebooks};
 
-use crate::activation::{BLOCK_VALUES, Block};
+use crate::activation::Block;
 
 /// The routine that takes a block of `ty`, and the number of a part of 32 weights within it.
 pub(super) fn unpacker(ty: GgmlType) -> fn(&[u8], usize) -> Unpacked {

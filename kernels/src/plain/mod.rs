@@ -4,11 +4,13 @@ mod formats;
 mod heads;
 
 use half::{bf16, f16};
+use lodger_constants::BLOCK_VALUES;
 use lodger_gguf::GgmlType;
 
 use self::formats::half;
-use crate::activation::{BLOCK_VALUES, Row};
+use crate::activation::Row;
 use crate::matrix::Matrix;
+
 pub(crate) use heads::{DeltaStep, add_weighted, delta_step, score};
 
 /// Floats are summed in this many strided lanes, as a warp does it.

@@ -61,7 +61,7 @@ impl Float for Bf16 {
 #[inline(always)]
 pub(crate) fn widen<S: Simd, F: Float>(simd: S, bytes: &[u8], out: &mut [f32]) {
     for (bytes, out) in bytes.chunks_exact(LANES * F::BYTES).zip(out.as_chunks_mut::<LANES>().0) {
-        for lane in (0..LANES / S::LANES).map(|slot| slot * S::LANES) {
+        for lane in (0..LANES / S::LANES).map(|part| part * S::LANES) {
             F::read(simd, &bytes[lane * F::BYTES..]).store(&mut out[lane..]);
         }
     }
@@ -78,8 +78,8 @@ pub(crate) fn dot<S: Simd, F: Float>(
     let mut sums = [Floats::splat(simd, 0.0); 8];
     for (row, input) in row.chunks_exact(LANES * F::BYTES).zip(input.as_chunks::<LANES>().0) {
         each_run();
-        for (slot, sum) in sums[..LANES / S::LANES].iter_mut().enumerate() {
-            let (weights, input) = (&row[slot * S::LANES * F::BYTES..], &input[slot * S::LANES..]);
+        for (part, sum) in sums[..LANES / S::LANES].iter_mut().enumerate() {
+            let (weights, input) = (&row[part * S::LANES * F::BYTES..], &input[part * S::LANES..]);
             *sum = F::read(simd, weights).mul_add(Floats::load(simd, input), *sum);
         }
     }
@@ -103,9 +103,9 @@ pub(super) fn dots<S: Simd, F: Float, const INPUTS: usize>(
     let inputs = eight!(index => &inputs[index / count].as_chunks::<LANES>().0[..runs]);
     let rows = eight!(index => F::runs(&rows[index % count * width * F::BYTES..], runs));
     // One vector of each product's 32 sums at a time, so that eight chains fit any register file.
-    macro_rules! slot {
-        ($slot:expr) => {{
-            let (lane, mut sums) = ($slot * S::LANES, [Floats::splat(simd, 0.0); 8]);
+    macro_rules! part {
+        ($part:expr) => {{
+            let (lane, mut sums) = ($part * S::LANES, [Floats::splat(simd, 0.0); 8]);
             for run in 0..runs {
                 sums = eight!(index => F::read(simd, &rows[index][run].as_ref()[lane * F::BYTES..])
                     .mul_add(Floats::load(simd, &inputs[index][run][lane..]), sums[index]));
@@ -114,11 +114,11 @@ pub(super) fn dots<S: Simd, F: Float, const INPUTS: usize>(
         }};
     }
     let sums = match LANES / S::LANES {
-        2 => add(slot!(0), slot!(1)),
-        4 => add(add(slot!(0), slot!(2)), add(slot!(1), slot!(3))),
+        2 => add(part!(0), part!(1)),
+        4 => add(add(part!(0), part!(2)), add(part!(1), part!(3))),
         _ => add(
-            add(add(slot!(0), slot!(4)), add(slot!(2), slot!(6))),
-            add(add(slot!(1), slot!(5)), add(slot!(3), slot!(7))),
+            add(add(part!(0), part!(4)), add(part!(2), part!(6))),
+            add(add(part!(1), part!(5)), add(part!(3), part!(7))),
         ),
     };
     simd.sum_each(eight!(index => sums[index].1))

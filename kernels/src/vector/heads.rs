@@ -151,7 +151,7 @@ pub(crate) fn delta_step<S: Simd, const N: usize>(
         let (key, decay) = (&step.key[..width], Floats::splat(simd, step.decay));
         for ((rows, amounts), (first, second)) in inputs.zip(outputs) {
             trickle.step();
-            for lane in (0..width / LANES * (LANES / S::LANES)).map(|slot| slot * S::LANES) {
+            for lane in (0..width / LANES * (LANES / S::LANES)).map(|part| part * S::LANES) {
                 let key = Floats::load(simd, &key[lane..]);
                 for (row, &amount) in amounts.iter().enumerate() {
                     let cells = &mut rows[row * width + lane..];

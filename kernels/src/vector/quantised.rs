@@ -1,10 +1,11 @@
 //! The matrix loops that all quantised formats share.
 
 use arrayvec::ArrayVec;
+use lodger_constants::BLOCK_VALUES;
 
 use super::formats::{Format, Sink};
 use super::panel::{Grid, Panel};
-use crate::activation::{BLOCK_VALUES, Block, Row};
+use crate::activation::{Block, Row};
 use crate::matrix::{Matrix, Strip};
 use crate::simd::{Ahead, Floats, Interleaved, Simd, Tile};
 

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use fastrand::Rng;
+use lodger_constants::ATTENTION_SPLIT;
 use lodger_gguf::GgmlType::{BF16, F16, F32, Q8_0};
-use lodger_kernels::{AttentionHeads, AttentionInputs, Isa, Kernels, Rotation, SPLIT};
+use lodger_kernels::{AttentionHeads, AttentionInputs, Isa, Kernels, Rotation};
 
 use crate::support::{Activations, bits, floats, kernels, on_every_set};
 
@@ -35,7 +36,7 @@ impl Case {
             cache,
         };
         let rows = rng.usize(1..12);
-        let position = (rng.usize(..3) * SPLIT).saturating_sub(rng.usize(..rows + 2));
+        let position = (rng.usize(..3) * ATTENTION_SPLIT).saturating_sub(rng.usize(..rows + 2));
         let queries = floats(rng, rows * heads.queries * width);
         let step = |index| if index % 32 == 0 { 127 } else { rng.i8(-127..) };
         let entries = (0..(position + rows) * 2 * keys * width).map(step);
@@ -46,7 +47,7 @@ impl Case {
             rows,
             queries,
             entries,
-            context: position + rows + rng.usize(..SPLIT),
+            context: position + rows + rng.usize(..ATTENTION_SPLIT),
         }
     }
 

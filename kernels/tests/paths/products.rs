@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 use half::f16;
+use lodger_constants::BLOCK_VALUES;
 use lodger_gguf::GgmlType::{self, MXFP4, Q4_0};
 use lodger_gguf::blocks::dequantize;
-use lodger_kernels::{BLOCK_VALUES, Isa, Kernels, Matrix, Output};
+use lodger_kernels::{Isa, Kernels, Matrix, Output};
 
 use crate::support::{Activations, TYPES, bits, floats, kernels, on_every_set, weights};
 

@@ -4,9 +4,11 @@ use std::num::NonZeroUsize;
 
 use bytemuck::Zeroable;
 use fastrand::Rng;
-use lodger_gguf::GgmlType::{self, *};
+use lodger_constants::BLOCK_VALUES;
+use lodger_gguf::GgmlType;
+use lodger_gguf::GgmlType::*;
 use lodger_gguf::blocks::{Spread, fill_random};
-use lodger_kernels::{BLOCK_VALUES, Block, Isa, Kernels, Rows, RowsMut};
+use lodger_kernels::{Block, Isa, Kernels, Rows, RowsMut};
 
 pub const TYPES: [GgmlType; 21] = [
     F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, MXFP4, IQ4_NL,

@@ -32,7 +32,7 @@ pub struct Sample {
     pub quiet: bool,
 }
 
-/// What a measurement and its forecast depend on, beside the card and the threads.
+/// What a measurement and its forecast depend on, beside the GPU and the threads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Setting {
     /// Another release has another engine and another forecast.
@@ -47,7 +47,8 @@ struct Setting {
 struct Entry {
     #[serde(flatten)]
     setting: Setting,
-    card: Option<String>,
+    #[serde(rename = "card")]
+    gpu: Option<String>,
     offloads: bool,
     threads: NonZeroUsize,
     decode: Option<Sample>,
@@ -65,7 +66,7 @@ struct Record {
 pub fn is_this_machine(description: &Description, machine: &Machine) -> bool {
     description.os.is_none_or(|os| os == Os::current())
         && description.ram_speed.is_none()
-        && machine.cards.iter().all(|card| card.uuid.is_some())
+        && machine.gpus.iter().all(|gpu| gpu.uuid.is_some())
 }
 
 /// What has been measured on this machine, whose RAM and CPU are `host`.
@@ -79,9 +80,9 @@ pub fn known(host: &Host) -> Vec<Calibration> {
         .collect()
 }
 
-/// Replaces what was known of such plans on this `card` and `host`, for each phase that is given.
+/// Replaces what was known of such plans on this `gpu` and `host`, for each phase that is given.
 pub fn save(
-    card: Option<String>,
+    gpu: Option<String>,
     offloads: bool,
     host: &Host,
     decode: Option<Sample>,
@@ -89,7 +90,7 @@ pub fn save(
 ) -> Result<PathBuf> {
     let new = Entry {
         setting: Setting::here(host),
-        card,
+        gpu,
         offloads,
         threads: host.threads,
         decode,
@@ -114,8 +115,8 @@ impl Entry {
     /// Puts this entry first. It takes over any phase that it lacks from the one that it replaces.
     fn before(mut self, mut others: Vec<Self>) -> Vec<Self> {
         let is_same = |it: &Self| {
-            (&it.setting, &it.card, it.offloads, it.threads)
-                == (&self.setting, &self.card, self.offloads, self.threads)
+            (&it.setting, &it.gpu, it.offloads, it.threads)
+                == (&self.setting, &self.gpu, self.offloads, self.threads)
         };
         if let Some(place) = others.iter().position(is_same) {
             let old = others.remove(place);
@@ -132,8 +133,8 @@ impl Entry {
         let [decode, prefill] =
             [self.decode, self.prefill].map(|it| it.filter(is_credible).map(|it| it.factor()));
         decode.or(prefill)?;
-        let Self { card, offloads, threads, .. } = self;
-        Some(Calibration { card, offloads, threads, factors: Factors { decode, prefill } })
+        let Self { gpu, offloads, threads, .. } = self;
+        Some(Calibration { gpu, offloads, threads, factors: Factors { decode, prefill } })
     }
 
     fn is_sound(&self) -> bool {

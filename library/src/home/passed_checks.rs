@@ -13,8 +13,9 @@ const MOST_KEPT: usize = 64;
 /// All that a self-check's result depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Conditions {
-    /// The card's UUID.
-    pub card: String,
+    /// The GPU's UUID.
+    #[serde(rename = "card")]
+    pub gpu: String,
     /// The driver's version.
     pub driver: String,
     /// lodger's version, and the hash of its kernels.
@@ -49,10 +50,10 @@ pub(crate) fn remember(conditions: Conditions) {
     write(passed);
 }
 
-/// Has `card` checked again before any further use.
-pub fn forget(card: &str) {
+/// Has `gpu` checked again before any further use.
+pub fn forget(gpu: &str) {
     if let Some(mut passed) = read() {
-        passed.retain(|conditions| conditions.card != card);
+        passed.retain(|conditions| conditions.gpu != gpu);
         write(passed);
     }
 }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::Gguf;
-use lodger_planner::Identity;
+use lodger_model::dummy::Label;
 use lodger_runtime::Profile;
-use lodger_twin::Label;
 use serde::{Deserialize, Serialize};
+
+use crate::Identity;
 
 const VERSION: u32 = 1;
 

@@ -16,7 +16,7 @@ const CLEARLY_FASTER: f64 = 1.2;
 /// The rate, which is measured unless one that has been checked is kept.
 pub fn known() -> Option<Bandwidth> {
     let home = lodger_hub::home().ok()?;
-    // The first plan makes the folder for the user's cards and presets, whatever it gets to keep.
+    // The first plan makes the folder for the user's GPUs and presets, whatever it gets to keep.
     let _ = fs::create_dir_all(&home);
     checked(&home).or_else(|| revise(&home, measure_ram_rate()))
 }

@@ -1,6 +1,6 @@
 //! Loading a planned model, and what to do if the GPU lets the plan down.
 
-use lodger_runtime::{CardId, Engine, Hardware, Progress};
+use lodger_runtime::{Engine, GpuId, Hardware, Progress};
 
 use super::fallback::{self, Fallback, Setback};
 use super::planned::PlannedModel;
@@ -21,8 +21,8 @@ impl PlannedModel {
         }
         let (mut switches, mut fallback) = (Switches::read()?, Fallback::default());
         let mut engine = loop {
-            let Some(card) = self.card else { break self.load_weights(&switches)? };
-            match self.load_on(card, &mut switches) {
+            let Some(gpu) = self.gpu else { break self.load_weights(&switches)? };
+            match self.load_on(gpu, &mut switches) {
                 Ok(engine) => break engine,
                 Err(setback) => fallback.plan_again(self, setback)?,
             }
@@ -31,11 +31,11 @@ impl PlannedModel {
         Ok(engine)
     }
 
-    fn load_on(&self, card: CardId, switches: &mut Switches) -> Result<Engine, Setback> {
+    fn load_on(&self, gpu: GpuId, switches: &mut Switches) -> Result<Engine, Setback> {
         if switches.self_check {
-            switches.features = self_check::features(self, card, switches.features)?;
+            switches.features = self_check::features(self, gpu, switches.features)?;
         }
-        fallback::ensure_room(&self.plan, card.free_memory()?)?;
+        fallback::ensure_room(&self.plan, gpu.free_memory()?)?;
         Ok(self.load_weights(switches)?)
     }
 
@@ -44,8 +44,8 @@ impl PlannedModel {
         let watcher =
             |Progress { loaded: done, total }| listener.tell(Event::Progress { done, total });
         let Switches { isa, features, .. } = *switches;
-        let hardware = Hardware { card: self.card, threads: self.threads, isa, features };
-        let profile = self.card.and_then(|_| ProfileFile::of(file)?.load());
+        let hardware = Hardware { gpu: self.gpu, threads: self.threads, isa, features };
+        let profile = self.gpu.and_then(|_| ProfileFile::of(file)?.load());
         listener.during(Task::Loading, || {
             Engine::load_warm(file.clone(), plan, hardware, profile.as_ref(), &watcher)
         })

@@ -1,4 +1,4 @@
-//! Planning again when the card turns out to have less room, or not to work.
+//! Planning again when the GPU turns out to have less room, or not to work.
 
 use lodger_planner::{Budget, Bytes, Plan, Tokens, Workload};
 
@@ -6,15 +6,15 @@ use super::planned::PlannedModel;
 use crate::error::{Error, Result};
 use crate::plan::misfit;
 
-/// Each new plan for the card gives up one of this many parts of the last. Then the CPU takes over.
+/// Each new plan for the GPU gives up one of this many parts of the last. Then the CPU takes over.
 const CUTS: [u64; 3] = [32, 8, 3];
 
-/// What stands between a plan and its card.
+/// What stands between a plan and its GPU.
 #[derive(Debug, thiserror::Error)]
 pub enum Setback {
-    #[error("the card has {free} free, where the plan counts on {needed}")]
+    #[error("the GPU has {free} free, where the plan counts on {needed}")]
     LessFree { free: Bytes, needed: Bytes },
-    #[error("the card ran out of memory while loading")]
+    #[error("the GPU ran out of memory while loading")]
     RanOut,
     #[error("{0}")]
     Unusable(String),
@@ -36,7 +36,7 @@ impl From<lodger_runtime::Error> for Setback {
 /// Refuses a plan that would leave less than half its headroom. The other half absorbs the error
 /// in what the driver was expected to take.
 pub fn ensure_room(plan: &Plan, free: Bytes) -> Result<(), Setback> {
-    let needed = plan.cards.iter().map(|card| card.total + Bytes(card.budget.reserve.0 / 2)).sum();
+    let needed = plan.gpus.iter().map(|gpu| gpu.total + Bytes(gpu.budget.reserve.0 / 2)).sum();
     if free >= needed { Ok(()) } else { Err(Setback::LessFree { free, needed }) }
 }
 
@@ -55,7 +55,7 @@ impl Fallback {
         if let Some(path) = &planned.asked.saved_plan {
             let advice = match setback {
                 Setback::Unusable(_) => "Leave out --plan to run on the CPU.",
-                _ => "Close programs that use the card, or leave out --plan to plan again.",
+                _ => "Close programs that use the GPU, or leave out --plan to plan again.",
             };
             let path = path.display();
             return Err(Error::DoesNotFit(format!("{path} does not fit: {setback}\n{advice}")));
@@ -66,11 +66,11 @@ impl Fallback {
         };
         let (plan, mut outcome) = match smaller {
             Some(plan) => {
-                let experts = plan.experts_while_answering(&planned.spec, Tokens(0));
-                (plan, format!("planned again, with {experts} experts on the card"))
+                let experts = plan.experts_while_decoding(&planned.spec, Tokens(0));
+                (plan, format!("planned again, with {experts} experts on the GPU"))
             }
             None => {
-                planned.card = None;
+                planned.gpu = None;
                 (on_cpu(planned, &setback)?, "running on the CPU".to_owned())
             }
         };
@@ -83,40 +83,38 @@ impl Fallback {
         Ok(())
     }
 
-    /// What the next plan may fill on the card, unless it is time to give the card up.
+    /// What the next plan may fill on the GPU, unless it is time to give the GPU up.
     fn room(&mut self, planned: &PlannedModel, setback: &Setback) -> Option<Bytes> {
-        let (card, cut) = (planned.plan.cards.first()?, CUTS.get(self.attempts)?);
+        let (gpu, cut) = (planned.plan.gpus.first()?, CUTS.get(self.attempts)?);
         self.attempts += 1;
-        let beside_headroom = |free: Bytes| free.saturating_sub(card.budget.reserve);
+        let beside_headroom = |free: Bytes| free.saturating_sub(gpu.budget.reserve);
         match setback {
             Setback::LessFree { free, .. } => Some(beside_headroom(*free)),
             Setback::RanOut => {
-                let smaller = card.total.saturating_sub(Bytes(card.total.0 / cut));
-                Some(smaller.min(beside_headroom(planned.card?.free_memory().ok()?)))
+                let smaller = gpu.total.saturating_sub(Bytes(gpu.total.0 / cut));
+                Some(smaller.min(beside_headroom(planned.gpu?.free_memory().ok()?)))
             }
             Setback::Unusable(_) | Setback::Fatal(_) => None,
         }
     }
 }
 
-/// The plan for the same card with only this much `room`, if there is one that fits.
+/// The plan for the same GPU with only this much `room`, if there is one that fits.
 fn on_less(planned: &mut PlannedModel, room: Bytes) -> Result<Option<Plan>> {
     let PlannedModel { machine, spec, request, .. } = planned;
-    let Some(mut card) = machine.card().cloned() else { return Ok(None) };
-    let in_use = card.memory.in_use + card.memory.usable().saturating_sub(room);
-    card.memory = Budget { in_use, ..card.memory };
-    machine.cards = vec![card];
+    let Some(mut gpu) = machine.gpu().cloned() else { return Ok(None) };
+    let in_use = gpu.memory.in_use + gpu.memory.usable().saturating_sub(room);
+    gpu.memory = Budget { in_use, ..gpu.memory };
+    machine.gpus = vec![gpu];
     Ok(Some(request.plan(spec, machine)?).filter(Plan::fits))
 }
 
 fn on_cpu(planned: &mut PlannedModel, setback: &Setback) -> Result<Plan> {
-    planned.machine.cards.clear();
+    planned.machine.gpus.clear();
     let plan = planned.request.plan(&planned.spec, &planned.machine)?;
     if plan.fits() {
         return Ok(plan);
     }
     let shortage = misfit::shortage(&plan);
-    Err(Error::Gpu(format!(
-        "{setback}, and without it {shortage}; `lodger doctor` checks the card"
-    )))
+    Err(Error::Gpu(format!("{setback}, and without it {shortage}; `lodger doctor` checks the GPU")))
 }

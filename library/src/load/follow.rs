@@ -15,17 +15,17 @@ use crate::resolve::ModelSource;
 
 pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<PlannedModel> {
     let (saved, plan_name, said) = (SavedPlan::read(path)?, path.display(), asked.machine.clone());
-    if saved.card.is_none() && matches!(said.gpu, GpuChoice::Named(_)) {
+    if saved.gpu.is_none() && matches!(said.gpu, GpuChoice::Named(_)) {
         return Err(Error::WrongPlan(format!(
-            "{plan_name} is a plan for the CPU, and --gpu names a card; leave out one of the two"
+            "{plan_name} is a plan for the CPU, and --gpu names a GPU; leave out one of the two"
         )));
     }
-    let gpu = if saved.card.is_some() { said.gpu } else { GpuChoice::None };
+    let gpu = if saved.gpu.is_some() { said.gpu } else { GpuChoice::None };
     let mut here =
         Here::probe(&Description { gpu, threads: said.threads.or(saved.threads), ..said })?;
-    if let (Some(wanted), None) = (&saved.card, said.reserve) {
-        for card in &mut here.machine.cards {
-            card.memory.reserve_for_saved_plan(wanted.reserve);
+    if let (Some(wanted), None) = (&saved.gpu, said.reserve) {
+        for gpu in &mut here.machine.gpus {
+            gpu.memory.reserve_for_saved_plan(wanted.reserve);
         }
     }
     let (name, request) = (asked.model.as_deref(), saved.request(asked.plan_request()));
@@ -50,17 +50,15 @@ pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<P
         .map_err(|why| Error::WrongPlan(format!("cannot follow {plan_name}: {why}")))?;
 
     let Machine { host, .. } = &here.machine;
-    let plan = match (&saved.card, here.machine.card()) {
+    let plan = match (&saved.gpu, here.machine.gpu()) {
         (None, _) => Plan::on_cpu(&network, host, workload),
-        (Some(wanted), Some(card)) => {
-            Plan::on_card(&network, card, host, workload, wanted.experts())
-        }
+        (Some(wanted), Some(gpu)) => Plan::on_gpu(&network, gpu, host, workload, wanted.experts()),
         (Some(wanted), None) => {
             return Err(Error::DoesNotFit(format!(
-                "{plan_name} does not fit: it needs a card ({}), but {}\n\
+                "{plan_name} does not fit: it needs a GPU ({}), but {}\n\
                  Leave out --plan to run on the CPU.",
                 wanted.name,
-                here.no_card.unwrap_or_default()
+                here.no_gpu.unwrap_or_default()
             )));
         }
     };
@@ -79,9 +77,7 @@ fn advice_to_replan(spec: &Spec, here: &Here, request: PlanRequest) -> Result<St
     let plan = request.plan(spec, &here.machine)?;
     if plan.fits() {
         let count = plan.cached_experts();
-        return Ok(format!(
-            "Plan again on this machine: it fits with {count} experts on the card."
-        ));
+        return Ok(format!("Plan again on this machine: it fits with {count} experts on the GPU."));
     }
     Ok(format!(
         "Plan again on this machine. {}",

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use lodger_gguf::Gguf;
-use lodger_hardware_db::{Description, GpuChoice, Probe, SeenCard};
+use lodger_hardware_db::{Description, GpuChoice, Probe, SeenGpu};
 use lodger_model::{Network, Spec};
 use lodger_planner::{Alternative, Machine, Plan, PlanRequest, Situation, Tokens};
-use lodger_runtime::CardInfo;
+use lodger_runtime::GpuInfo;
 
 use super::planned::{LoadRequest, PlannedModel};
 use crate::error::Result;
@@ -14,23 +14,23 @@ use crate::event::Listener;
 use crate::home;
 use crate::machine::mark_usable;
 
-/// This machine, with the cards that the CUDA driver offers.
+/// This machine, with the GPUs that the CUDA driver offers.
 pub(super) struct Here {
     pub machine: Machine,
-    offered: Vec<CardInfo>,
-    /// Why the machine has no card, if it has none.
-    pub no_card: Option<String>,
+    offered: Vec<GpuInfo>,
+    /// Why the machine has no GPU, if it has none.
+    pub no_gpu: Option<String>,
 }
 
 impl Here {
     pub fn probe(description: &Description) -> Result<Self> {
         let offered = match description.gpu {
             GpuChoice::None => Err("--gpu none was given".to_owned()),
-            _ => lodger_runtime::cards().map_err(|reason| reason.to_string()),
+            _ => lodger_runtime::gpus().map_err(|reason| reason.to_string()),
         };
-        let probe = Probe::with_cards(offered.as_deref().map_err(String::clone).and_then(measure));
+        let probe = Probe::with_gpus(offered.as_deref().map_err(String::clone).and_then(measure));
         let machine = description.resolve_here(&probe, &home::catalog()?)?.machine;
-        Ok(Self { machine, offered: offered.unwrap_or_default(), no_card: probe.cards.err() })
+        Ok(Self { machine, offered: offered.unwrap_or_default(), no_gpu: probe.gpus.err() })
     }
 
     pub fn remedies(&self, spec: &Spec, request: PlanRequest, plan: &Plan) -> Vec<Alternative> {
@@ -46,22 +46,22 @@ impl Here {
         listener: &Listener,
     ) -> PlannedModel {
         let Self { machine, offered, .. } = self;
-        let uuid = machine.card().and_then(|card| card.uuid.as_ref());
-        let card = offered.iter().find(|card| Some(&card.uuid) == uuid).map(|card| card.id);
+        let uuid = machine.gpu().and_then(|gpu| gpu.uuid.as_ref());
+        let gpu = offered.iter().find(|gpu| Some(&gpu.uuid) == uuid).map(|gpu| gpu.id);
         let (threads, asked, listener) = (machine.host.threads, asked.clone(), listener.clone());
-        PlannedModel { file, network, spec, plan, card, threads, machine, request, asked, listener }
+        PlannedModel { file, network, spec, plan, gpu, threads, machine, request, asked, listener }
     }
 }
 
 /// Takes NVML's figures, as `lodger plan` does. Without them, the driver has to make a context
-/// before it tells, so only its first card is asked.
-fn measure(offered: &[CardInfo]) -> Result<Vec<SeenCard>, String> {
-    let mut seen = lodger_hardware_db::installed_cards().unwrap_or_default();
+/// before it tells, so only its first GPU is asked.
+fn measure(offered: &[GpuInfo]) -> Result<Vec<SeenGpu>, String> {
+    let mut seen = lodger_hardware_db::installed_gpus().unwrap_or_default();
     mark_usable(&mut seen, offered);
-    seen.retain(|card| card.has_kernels && card.memory.is_some());
-    if let (Some(CardInfo { id, name, uuid, total }), true) = (offered.first(), seen.is_empty()) {
+    seen.retain(|gpu| gpu.has_kernels && gpu.memory.is_some());
+    if let (Some(GpuInfo { id, name, uuid, total }), true) = (offered.first(), seen.is_empty()) {
         let free = id.free_memory().map_err(|error| format!("{name} cannot be used ({error})"))?;
-        seen.push(SeenCard::with_context(name.clone(), uuid.clone(), *total, free));
+        seen.push(SeenGpu::with_context(name.clone(), uuid.clone(), *total, free));
     }
     Ok(seen)
 }

@@ -1,43 +1,48 @@
-//! Loads the model for the server, as often as it asks, and tells the user what happens.
+//! Loads a model, and loads it again for the machine as that is later.
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use lodger::home::profile::ProfileFile;
-use lodger::{PlannedModel, Previews, about_a_short_context};
 use lodger_chat::Tokenizer;
 use lodger_gguf::Gguf;
-use lodger_model::Network;
-use lodger_planner::{Bytes, Identity, Plan, Workload};
-use lodger_runtime::{Reply, Session};
-use lodger_server::{Loaded, Owner};
+use lodger_model::Spec;
+use lodger_planner::{Bytes, Plan};
+use lodger_runtime::{Engine, Session};
 
-use super::agents::Directions;
-use crate::report::view;
-use crate::{aftermath, output};
+use super::PlannedModel;
+use super::diffusion::Diffusion;
+use crate::home::profile::ProfileFile;
+use crate::{Error, Identity, Listener, Result, about_a_short_context};
 
-pub struct Keeper {
-    /// The model and the plan that clients were first told of.
+/// What outlasts a model's engine.
+pub struct Loader {
+    /// The model, and the plan that it was first loaded under.
     first: PlannedModel,
-    previews: Previews,
+    diffusion: Diffusion,
     profile_file: Option<ProfileFile>,
-    directions: Directions,
 }
 
-impl Keeper {
-    pub fn load(
-        mut first: PlannedModel,
-        previews: Previews,
-        directions: Directions,
-    ) -> Result<(Self, Loaded)> {
-        let loaded = load(&mut first, &previews)?;
-        Ok((
-            Self { profile_file: ProfileFile::of(&first.file), first, previews, directions },
-            loaded,
-        ))
+/// An engine, with the plan that it runs under.
+pub struct Loaded {
+    /// The engine.
+    pub engine: Engine,
+    /// The file that it runs.
+    pub file: Arc<Gguf>,
+    /// The plan.
+    pub plan: Plan,
+    /// The most RAM to keep conversations in.
+    pub prompt_cache: Bytes,
+}
+
+impl Loader {
+    /// Loads the model for the first time.
+    pub fn load(mut first: PlannedModel, tokenizer: &Tokenizer) -> Result<(Self, Loaded)> {
+        let diffusion = Diffusion::find(&first, tokenizer.mask_token())?;
+        let loaded = load(&mut first, &diffusion)?;
+        Ok((Self { profile_file: ProfileFile::of(&first.file), first, diffusion }, loaded))
     }
 
-    fn load_again(&mut self, kept: Bytes) -> Result<Loaded> {
+    /// Plans for what is free now, and loads the model again. Conversations hold `kept` of the RAM.
+    pub fn load_again(&mut self, kept: Bytes) -> Result<Loaded> {
         let mut planned = self.first.plan_again()?;
         if planned.file.rewritten().is_some() {
             planned.file = Arc::new(Gguf::open(planned.file.path())?);
@@ -45,11 +50,24 @@ impl Keeper {
         if planned.file.revisions() != self.first.file.revisions() {
             self.adopt(&mut planned)?;
         }
-        let loaded = load(&mut planned, &self.previews)?;
+        let loaded = load(&mut planned, &self.diffusion)?;
         // The new plan took what is kept for another program's.
-        let prompt_cache = (loaded.prompt_cache + kept)
-            .min(self.first.plan.prompt_cache().max(loaded.prompt_cache));
-        Ok(Loaded { prompt_cache, ..loaded })
+        let most = self.first.plan.prompt_cache().max(loaded.prompt_cache);
+        Ok(Loaded { prompt_cache: most.min(loaded.prompt_cache + kept), ..loaded })
+    }
+
+    /// Passes on the engine's warnings, and saves what it has learnt of the experts. That is due after
+    /// every reply, since a process that is killed never reaches its end.
+    pub fn after_reply(&self, session: &mut Session) {
+        session.take_warnings().iter().for_each(|warning| self.listener().warn(warning));
+        if let Some((file, profile)) = self.profile_file.as_ref().zip(session.engine().profile()) {
+            file.save(profile);
+        }
+    }
+
+    /// Whoever hears of this model.
+    pub fn listener(&self) -> &Listener {
+        &self.first.listener
     }
 
     /// Moves on to the file that has replaced the first. Requests are tokenised, and the plan was
@@ -57,37 +75,18 @@ impl Keeper {
     fn adopt(&mut self, planned: &mut PlannedModel) -> Result<()> {
         let new = &planned.file;
         if let Some(difference) = difference(&self.first.file, new) {
-            bail!(
+            return Err(Error::WrongPlan(format!(
                 "{} now holds another model, which differs in its {difference}; restart the server",
                 new.path().display()
-            );
+            )));
         }
-        planned.network = Network::read(new.metadata(), new.tensors())?;
-        self.previews =
-            Previews::find(planned, Tokenizer::from_metadata(new.metadata())?.mask_token())?;
+        let network = Spec::of(new).and_then(|spec| spec.network);
+        planned.network = network.map_err(|why| Error::unusable(new.path().display(), why))?;
+        self.diffusion =
+            Diffusion::find(planned, Tokenizer::from_metadata(new.metadata())?.mask_token())?;
         self.profile_file = ProfileFile::of(new);
         (self.first.file, self.first.network) = (new.clone(), planned.network.clone());
         Ok(())
-    }
-}
-
-impl Owner for Keeper {
-    fn ready(&mut self) {
-        // A server is of use even if nobody reads this.
-        let _ = self.directions.print(&self.first.plan);
-    }
-
-    fn load(&mut self, kept: Bytes) -> Result<Loaded, String> {
-        self.load_again(kept).map_err(|error| format!("{error:#}"))
-    }
-
-    fn replied(&mut self, session: &mut Session, reply: &Reply) {
-        aftermath::settle(session, self.profile_file.as_ref());
-        output::note(aftermath::figures(reply, session));
-    }
-
-    fn note(&mut self, news: &str) {
-        output::note(news);
     }
 }
 
@@ -103,21 +102,20 @@ fn difference<'a>(old: &'a Gguf, new: &'a Gguf) -> Option<&'a str> {
             .then_some("tensors"))
 }
 
-fn load(planned: &mut PlannedModel, previews: &Previews) -> Result<Loaded> {
-    let engine = previews.engine(planned)?;
-    let PlannedModel { file, plan, spec, request, .. } = planned;
-    let (Workload { context, kv, .. }, prompt_cache) = (plan.workload, plan.prompt_cache());
-    output::note(format!(
-        "loaded {}: a context of {context}, {kv} KV, and {prompt_cache} of RAM for conversations",
-        place(plan)
-    ));
-    output::warn(about_a_short_context(plan, spec, request).as_slice());
-    let (file, requests) = (file.clone(), plan.host.requests);
-    Ok(Loaded { engine, file, prompt_cache, requests, plan: view::of(plan) })
-}
-
-fn place(plan: &Plan) -> String {
-    plan.cards
-        .first()
-        .map_or("on the CPU".into(), |card| format!("on the {} ({})", card.name, plan.verdict))
+fn load(planned: &mut PlannedModel, diffusion: &Diffusion) -> Result<Loaded> {
+    let mut engine = planned.load_engine()?;
+    diffusion.enable(&mut engine)?;
+    let PlannedModel { file, plan, spec, request, listener, .. } = &*planned;
+    let (workload, prompt_cache) = (plan.workload, plan.prompt_cache());
+    if request.serving {
+        let on_gpu = plan.gpus.first().map(|gpu| format!("{} ({})", gpu.name, plan.verdict));
+        listener.note(format!(
+            "loaded on the {}: a context of {}, {} KV, and {prompt_cache} of RAM for conversations",
+            on_gpu.as_deref().unwrap_or("CPU"),
+            workload.context,
+            workload.kv
+        ));
+    }
+    about_a_short_context(plan, spec, request).iter().for_each(|warning| listener.warn(warning));
+    Ok(Loaded { engine, file: file.clone(), plan: plan.clone(), prompt_cache })
 }

@@ -1,15 +1,16 @@
 //! From a model's name to an engine on this machine.
 
+mod diffusion;
 mod engine;
 mod fallback;
 mod follow;
 mod here;
+mod loader;
 mod planned;
 mod planning;
-mod previews;
 mod self_check;
 mod switches;
 
+pub use loader::{Loaded, Loader};
 pub use planned::{LoadRequest, PlannedModel};
-pub use previews::Previews;
 pub use switches::Switches;

@@ -8,7 +8,7 @@ use lodger_gguf::Gguf;
 use lodger_hardware_db::Description;
 use lodger_model::{Network, Spec};
 use lodger_planner::{EngineKind, Machine, Plan, PlanRequest};
-use lodger_runtime::CardId;
+use lodger_runtime::GpuId;
 
 use crate::event::Listener;
 
@@ -49,7 +49,7 @@ pub struct PlannedModel {
     /// The plan.
     pub plan: Plan,
     /// The GPU to use, exactly when the plan has one.
-    pub card: Option<CardId>,
+    pub gpu: Option<GpuId>,
     /// The threads that compute.
     pub threads: NonZeroUsize,
     /// The machine that the plan was made for.

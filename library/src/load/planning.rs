@@ -43,9 +43,9 @@ impl LoadRequest {
         let plan = request.plan(spec, &here.machine)?;
         // Only a model that fits is worth a download.
         let file = plan.fits().then(|| model.file_here()).transpose()?;
-        let no_card = here.no_card.as_ref().filter(|_| self.machine.gpu != GpuChoice::None);
+        let no_gpu = here.no_gpu.as_ref().filter(|_| self.machine.gpu != GpuChoice::None);
         let route = "`lodger flags` sets up llama.cpp, which may be faster here";
-        match (no_card, reason_for_llama_cpp(spec, &self.machine)) {
+        match (no_gpu, reason_for_llama_cpp(spec, &self.machine)) {
             (Some(why), None) => listener.note(format!("{why}; running on the CPU")),
             (Some(why), Some(_)) => listener.note(format!("{why} ({route}); running on the CPU")),
             (None, Some(why)) => listener.note(format!("{why}; {route}")),

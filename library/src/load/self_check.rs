@@ -1,28 +1,25 @@
-//! Which of a card's features can be trusted with a model.
+//! Which of a GPU's features can be trusted with a model.
 
 use lodger_hardware_db::about;
-use lodger_runtime::self_check::{self, Failure, Miniature};
-use lodger_runtime::{CardId, Error, Features};
+use lodger_model::dummy::Miniature;
+use lodger_runtime::self_check::{self, Failure};
+use lodger_runtime::{Error, Features, GpuId};
 
 use super::fallback::Setback;
 use super::planned::PlannedModel;
 use crate::event::Task;
 use crate::home::passed_checks::{self, Conditions};
 
-/// The most of `wanted` with which the card passes the self-check. If that is less, it warns.
-pub fn features(
-    planned: &PlannedModel,
-    card: CardId,
-    wanted: Features,
-) -> Result<Features, Setback> {
+/// The most of `wanted` with which the GPU passes the self-check. If that is less, it warns.
+pub fn features(planned: &PlannedModel, gpu: GpuId, wanted: Features) -> Result<Features, Setback> {
     let miniature = Miniature::of(&planned.network, planned.plan.workload.kv);
-    let uuid = planned.machine.card().and_then(|card| card.uuid.clone());
+    let uuid = planned.machine.gpu().and_then(|gpu| gpu.uuid.clone());
     let driver = about::nvidia_driver().or_else(lodger_runtime::cuda_version);
     let mut conditions = Conditions {
-        card: uuid.unwrap_or_default(),
+        gpu: uuid.unwrap_or_default(),
         driver: driver.unwrap_or_default(),
         build: format!("{} {}", env!("CARGO_PKG_VERSION"), lodger_runtime::kernels_hash()),
-        miniature: miniature.fingerprint(),
+        miniature: lodger_files::sha256::short([miniature.fingerprint()]),
         graphs: wanted.graphs,
         tensor_cores: wanted.tensor_cores,
         mapped_memory: wanted.mapped_memory,
@@ -37,12 +34,12 @@ pub fn features(
         if passed_checks::is_known(&conditions) {
             return Ok(None);
         }
-        let run = || self_check::run(&miniature, card, features);
+        let run = || self_check::run(&miniature, gpu, features);
         match planned.listener.during(Task::CheckingGpu, run) {
-            // With a warning, what the card refused this time has not been checked.
+            // With a warning, what the GPU refused this time has not been checked.
             Ok(outcome) if !outcome.warnings.is_empty() => {}
             Ok(_) => passed_checks::remember(conditions.clone()),
-            Err(Failure::Reference(error) | Failure::Card(error @ Error::OutOfVram(_))) => {
+            Err(Failure::Reference(error) | Failure::Gpu(error @ Error::OutOfVram(_))) => {
                 return Err(error);
             }
             Err(failure) => return Ok(Some(failure)),
@@ -51,7 +48,7 @@ pub fn features(
     };
 
     let Some(failure) = check(wanted)? else { return Ok(wanted) };
-    let failed = format!("the card failed its self-check ({failure})");
+    let failed = format!("the GPU failed its self-check ({failure})");
     for (features, lacking) in plainer(wanted) {
         if check(features)?.is_none() {
             planned.listener.warn(format!("{failed}; going on without {lacking}"));

@@ -1,4 +1,4 @@
-//! The environment variables that say how the card and the CPU are used.
+//! The environment variables that say how the GPU and the CPU are used.
 
 use std::env;
 
@@ -9,9 +9,9 @@ use crate::error::{Error, Result};
 /// What the variables say.
 #[derive(Clone, Copy, Debug)]
 pub struct Switches {
-    /// What the card may use.
+    /// What the GPU may use.
     pub features: Features,
-    /// Whether the card is checked before its first use.
+    /// Whether the GPU is checked before its first use.
     pub self_check: bool,
     /// What the CPU's kernels use.
     pub isa: Isa,
@@ -20,7 +20,7 @@ pub struct Switches {
 impl Switches {
     /// Lists the features to leave unused.
     pub const DISABLE: &str = "LODGER_CUDA_DISABLE";
-    /// Is `off` to take the card on trust.
+    /// Is `off` to take the GPU on trust.
     pub const SELF_CHECK: &str = "LODGER_SELF_CHECK";
     /// Names an instruction set to use in place of the fastest.
     pub const CPU: &str = "LODGER_CPU";

@@ -36,8 +36,8 @@ pub struct Estimate<'a> {
     pub query: Query,
     /// The machine.
     pub resolved: Resolved,
-    /// How many cards this machine has, whichever the plan is for.
-    pub cards_here: usize,
+    /// How many GPUs this machine has, whichever the plan is for.
+    pub gpus_here: usize,
     /// The file.
     pub model: &'a ModelInfo,
     /// The plan.
@@ -64,8 +64,8 @@ impl<'a> Estimate<'a> {
         let (plan, choice) = chosen.unzip();
         let plan = plan.map_or_else(|| query.request.plan(&model.spec, &resolved.machine), Ok)?;
         let forecast = Forecast::of(&plan, &model.spec, &resolved.machine, query.depth)?;
-        let cards_here = surroundings.probe.cards.map_or(0, |cards| cards.len());
-        Ok(Self { query, resolved, cards_here, model, plan, forecast, source, index, choice })
+        let gpus_here = surroundings.probe.gpus.map_or(0, |gpus| gpus.len());
+        Ok(Self { query, resolved, gpus_here, model, plan, forecast, source, index, choice })
     }
 
     /// Every value that the user did not give.
@@ -73,9 +73,9 @@ impl<'a> Estimate<'a> {
         [self.choice.as_slice(), &self.plan.assumptions, &self.resolved.assumptions].concat()
     }
 
-    /// How many routed experts the card holds while it answers at `depth`.
+    /// How many routed experts the GPU holds while decoding at `depth`.
     pub fn experts_at(&self, depth: Tokens) -> usize {
-        self.plan.experts_while_answering(&self.model.spec, depth)
+        self.plan.experts_while_decoding(&self.model.spec, depth)
     }
 
     /// The speeds at the start of the context, at 32k, at its end, and where they were asked for.

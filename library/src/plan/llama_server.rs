@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lodger_planner::Card;
+use lodger_planner::Gpu;
 use lodger_runtime::Sampling;
 
 use super::estimate::Estimate;
@@ -26,8 +26,8 @@ impl CommandLine {
 impl Estimate<'_> {
     /// llama-server's arguments but for the model, if the plan is for llama.cpp.
     pub fn flags(&self) -> Option<Vec<String>> {
-        let (plan, cards) = (&self.plan, &self.resolved.machine.cards);
-        let mut flags = plan.setup()?.flags(&self.model.spec, cards, &plan.workload);
+        let (plan, gpus) = (&self.plan, &self.resolved.machine.gpus);
+        let mut flags = plan.setup()?.flags(&self.model.spec, gpus, &plan.workload);
         if let Some(threads) = self.query.machine.threads {
             flags.extend(["-t".to_owned(), threads.to_string()]);
         }
@@ -60,15 +60,15 @@ impl Estimate<'_> {
         if let Some(path) = template {
             words.extend(["--chat-template-file".to_owned(), argument(path)]);
         }
-        let variable = self.cards_to_show().map(|uuids| ("CUDA_VISIBLE_DEVICES", uuids));
+        let variable = self.gpus_to_show().map(|uuids| ("CUDA_VISIBLE_DEVICES", uuids));
         Some(CommandLine { variables: Vec::from_iter(variable), words })
     }
 
-    /// The plan's own cards, in its order, on a machine where llama.cpp might take others.
-    pub fn cards_to_show(&self) -> Option<String> {
-        let local = self.resolved.machine.cards.iter().filter(|card| card.address().is_none());
-        let uuids: Vec<_> = local.map(|card: &Card| card.uuid.as_deref()).collect::<Option<_>>()?;
-        (self.cards_here > 1 && !uuids.is_empty()).then(|| uuids.join(","))
+    /// The plan's own GPUs, in its order, on a machine where llama.cpp might take others.
+    pub fn gpus_to_show(&self) -> Option<String> {
+        let local = self.resolved.machine.gpus.iter().filter(|gpu| gpu.address().is_none());
+        let uuids: Vec<_> = local.map(|gpu: &Gpu| gpu.uuid.as_deref()).collect::<Option<_>>()?;
+        (self.gpus_here > 1 && !uuids.is_empty()).then(|| uuids.join(","))
     }
 
     /// The model's path, or the name that it will have once it is downloaded.

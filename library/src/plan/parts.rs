@@ -35,9 +35,7 @@ pub const PLANNED: [Part; 15] = [
     },
     Part { label: "Scratch", glyph: '▄', colour: YELLOW, size: Ledger::scratch },
     Part { label: "Program", glyph: '■', colour: MAGENTA, size: |device| device.program },
-    Part {
-        label: "Card-only buffers", glyph: '▚', colour: YELLOW, size: |it| it.extras.card_only
-    },
+    Part { label: "GPU-only buffers", glyph: '▚', colour: YELLOW, size: |it| it.extras.gpu_only },
     Part { label: "Expert cache", glyph: '▐', colour: CYAN, size: |it| it.extras.expert_cache },
     Part { label: "Pinned, if spare", glyph: '▬', colour: CYAN, size: |it| it.pinned_copies },
     Part { label: "Projector", glyph: '▞', colour: BLUE, size: |it| it.extras.projector },

@@ -11,14 +11,14 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lodger_files::{text_file, whole_file, yaml};
-use lodger_planner::{Bytes, Decode, Identity, KvType, PlanRequest, Tokens};
+use lodger_planner::{Bytes, Decode, KvType, PlanRequest, Tokens};
 use serde::{Deserialize, Serialize};
 
 use super::estimate::Estimate;
 use super::typed;
 use crate::error::Error;
-use crate::home;
 use crate::resolve::{MAGIC, ModelSource, is_model_file};
+use crate::{Identity, home};
 
 const VERSION: u32 = 1;
 const HEADING: &str = "# A lodger plan. Run it with: lodger run --plan FILE\n\
@@ -34,9 +34,10 @@ pub struct SavedPlan {
     /// What it was made for.
     pub(crate) model: SavedModel,
     workload: SavedWorkload,
-    /// Its use of a card. The key is required, so that a file cut short is not a plan for the CPU.
+    /// Its use of a GPU. The key is required, so that a file cut short is not a plan for the CPU.
     #[serde(deserialize_with = "Option::deserialize")]
-    pub(crate) card: Option<SavedCard>,
+    #[serde(rename = "card")]
+    pub(crate) gpu: Option<SavedGpu>,
     /// The threads, if they were chosen. Probed ones are those of the machine that only planned.
     #[serde(default, deserialize_with = "typed::threads")]
     pub(crate) threads: Option<NonZeroUsize>,
@@ -72,23 +73,23 @@ struct SavedWorkload {
     block: Option<typed::Parsed<Tokens>>,
 }
 
-/// What a plan puts on a card.
+/// What a plan puts on a GPU.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SavedCard {
-    /// The card that it was made for. Any other with room will do.
+pub(crate) struct SavedGpu {
+    /// The GPU that it was made for. Any other with room will do.
     pub name: String,
     /// How many routed experts have a slot of their own.
     cached_experts: usize,
-    /// The most that the card holds while idle buffers lend slots. Without it, none are lent.
+    /// The most that the GPU holds while idle buffers lend slots. Without it, none are lent.
     most_experts: Option<usize>,
     /// The headroom.
     #[serde(with = "typed::size")]
     pub reserve: Bytes,
 }
 
-impl SavedCard {
-    /// The least and the most routed experts that the card holds.
+impl SavedGpu {
+    /// The least and the most routed experts that the GPU holds.
     pub fn experts(&self) -> RangeInclusive<usize> {
         self.cached_experts..=self.most_experts.unwrap_or(self.cached_experts)
     }
@@ -114,11 +115,11 @@ impl SavedPlan {
                 decode: request.decode.map(typed::Parsed),
                 block: request.block.map(typed::Parsed),
             },
-            card: plan.cards.first().map(|card| SavedCard {
-                name: card.name.clone(),
+            gpu: plan.gpus.first().map(|gpu| SavedGpu {
+                name: gpu.name.clone(),
                 cached_experts: plan.cached_experts(),
                 most_experts: Some(plan.most_experts()),
-                reserve: card.budget.reserve,
+                reserve: gpu.budget.reserve,
             }),
             threads: query.machine.threads,
         })
@@ -151,7 +152,7 @@ impl SavedPlan {
         Identity { tensors: self.model.tensors.clone(), bytes: self.model.bytes }
     }
 
-    /// The workload, with nothing left to choose but the number of experts on the card. What was
+    /// The workload, with nothing left to choose but the number of experts on the GPU. What was
     /// `said` may change the RAM for conversations and the way of decoding.
     pub(crate) fn request(&self, said: PlanRequest) -> PlanRequest {
         let SavedWorkload { context, kv, batch, cache_ram, decode, block } = self.workload;
@@ -187,7 +188,7 @@ impl SavedPlan {
             "its model has neither `tensors` nor `bytes`; save a new one with `lodger plan -o`"
         );
         ensure!(
-            plan.card.as_ref().is_none_or(|card| !card.experts().is_empty()),
+            plan.gpu.as_ref().is_none_or(|gpu| !gpu.experts().is_empty()),
             "its `cached_experts` is more than its `most_experts`; lower the one or raise the other"
         );
         Ok(plan)

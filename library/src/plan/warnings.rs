@@ -12,9 +12,6 @@ use lodger_planner::{
 use super::estimate::Estimate;
 use crate::resolve::companions::TEMPLATE_FILE;
 
-/// The architecture that is too new for most programs, and the llama.cpp commit that brought it.
-const NEWEST: (&str, &str) = ("clover_moe", "e4b6c8ca6");
-
 /// The warning for a server whose context is too short for a coding agent.
 pub fn about_a_short_context(plan: &Plan, spec: &Spec, request: &PlanRequest) -> Option<String> {
     let context = plan.workload.context;
@@ -95,11 +92,11 @@ impl Estimate<'_> {
                      `lodger convert FILE -o OUT` writes a copy that it loads, and this plan is for that"
                 )
             }),
-            (model.spec.architecture == NEWEST.0).then(|| {
+            model.spec.quirks.llama_cpp_since.map(|commit| {
                 format!(
-                    "llama.cpp builds before {}, Ollama and LM Studio do not load Clover; \
+                    "llama.cpp builds before {commit}, Ollama and LM Studio do not load {} models; \
                      use a current llama.cpp{}",
-                    NEWEST.1,
+                    model.spec.architecture,
                     if model.spec.network.is_ok() { ", or `lodger run`" } else { "" }
                 )
             }),
@@ -118,10 +115,9 @@ impl Estimate<'_> {
     }
 
     fn about_memory(&self) -> Vec<Option<String>> {
-        let cards = &self.resolved.machine.cards;
-        let has =
-            |backend| cards.iter().any(|it| it.site == Site::Unified && it.backend == backend);
-        let short = self.plan.cards.iter().find(|card| !card.fits());
+        let gpus = &self.resolved.machine.gpus;
+        let has = |backend| gpus.iter().any(|it| it.site == Site::Unified && it.backend == backend);
+        let short = self.plan.gpus.iter().find(|gpu| !gpu.fits());
         let is_spilled =
             self.resolved.os == Os::Windows && self.plan.engine() == EngineKind::LlamaCpp;
         vec![
@@ -130,19 +126,19 @@ impl Estimate<'_> {
                  alone or worse; a successful load is no proof that it fits"
                     .to_owned()
             }),
-            short.filter(|_| has(Backend::Metal)).map(|card| self.about_the_wired_limit(card)),
+            short.filter(|_| has(Backend::Metal)).map(|gpu| self.about_the_wired_limit(gpu)),
         ]
     }
 
-    fn about_the_wired_limit(&self, card: &Ledger) -> String {
-        let limit = card.budget.capacity;
+    fn about_the_wired_limit(&self, gpu: &Ledger) -> String {
+        let limit = gpu.budget.capacity;
         if !self.plan.host.fits() {
             return format!(
                 "macOS lets the GPU use {limit}; raising iogpu.wired_limit_mb would not be enough, \
                  as RAM is short too"
             );
         }
-        let needed = (limit + card.shortfall()).0.div_ceil(Bytes::mib(1).0);
+        let needed = (limit + gpu.shortfall()).0.div_ceil(Bytes::mib(1).0);
         format!(
             "macOS lets the GPU use {limit}; `sudo sysctl iogpu.wired_limit_mb={needed}` raises that \
              until the next restart, and --vram {needed}MiB plans for it"
@@ -150,49 +146,48 @@ impl Estimate<'_> {
     }
 
     fn about_options(&self) -> Vec<Option<String>> {
-        let (plan, request, cards) =
-            (&self.plan, &self.query.request, &self.resolved.machine.cards);
+        let (plan, request, gpus) = (&self.plan, &self.query.request, &self.resolved.machine.gpus);
         let is_capped = |asked| {
-            let real = cards.iter().filter(|card| card.uuid.is_some());
-            let card = real.into_iter().find(|card| card.memory.is_smaller_than(asked))?;
+            let real = gpus.iter().filter(|gpu| gpu.uuid.is_some());
+            let gpu = real.into_iter().find(|gpu| gpu.memory.is_smaller_than(asked))?;
             Some(format!(
                 "--vram can only cap the {} here, which has {}; \
-                 name another card with --gpu to plan for {asked}",
-                card.name, card.memory.capacity
+                 name another GPU with --gpu to plan for {asked}",
+                gpu.name, gpu.memory.capacity
             ))
         };
         let has_no_cache = plan.setup().is_some_and(|setup| setup.expert_cache == Bytes::ZERO);
         let idle = [
             (
                 "--cached-experts",
-                request.cached_experts.is_some_and(|n| n > 0) && plan.cards.is_empty(),
+                request.cached_experts.is_some_and(|n| n > 0) && plan.gpus.is_empty(),
             ),
             (
                 "--n-cpu-moe",
                 request.n_cpu_moe.is_some()
-                    && (plan.cards.is_empty() || !self.model.spec.has_experts()),
+                    && (plan.gpus.is_empty() || !self.model.spec.has_experts()),
             ),
         ];
         let idle = idle.into_iter().find(|(_, is_idle)| *is_idle);
         vec![
             self.query.machine.vram.and_then(is_capped),
-            (self.query.machine.vram.is_some() && cards.is_empty())
+            (self.query.machine.vram.is_some() && gpus.is_empty())
                 .then(|| "--vram has no effect with --gpu none".to_owned()),
-            idle.map(|(option, _)| format!("{option} has no effect without a card and experts")),
+            idle.map(|(option, _)| format!("{option} has no effect without a GPU and experts")),
             (request.expert_cache && has_no_cache && plan.fits()).then(|| {
                 let why = match plan.verdict {
                     Verdict::Resident => "no expert is in RAM",
-                    _ => "no card has room to cache any experts",
+                    _ => "no GPU has room to cache any experts",
                 };
                 format!("--moe-cache has no effect, as {why}")
             }),
-            (plan.cards.len() < cards.len()).then(|| {
-                let used = self.resolved.machine.card();
-                let unused = cards.iter().filter(|&it| !used.is_some_and(|used| ptr::eq(used, it)));
+            (plan.gpus.len() < gpus.len()).then(|| {
+                let used = self.resolved.machine.gpu();
+                let unused = gpus.iter().filter(|&it| !used.is_some_and(|used| ptr::eq(used, it)));
                 format!(
-                    "this plan leaves out the {}: lodger's engine uses one NVIDIA card, from the \
+                    "this plan leaves out the {}: lodger's engine uses one NVIDIA GPU, from the \
                      GTX 16 series on; --engine llama.cpp plans for all of this machine",
-                    Vec::from_iter(unused.map(|card| card.name.as_str())).join(" and the ")
+                    Vec::from_iter(unused.map(|gpu| gpu.name.as_str())).join(" and the ")
                 )
             }),
             about_a_short_context(plan, &self.model.spec, request),

@@ -6,6 +6,7 @@ use lodger_chat::ChatTemplate;
 use lodger_gguf::Gguf;
 use lodger_hub::{RemoteFile, Settings};
 use lodger_model::DIFFUSION_TENSORS;
+use lodger_model::architectures::{self, clover_moe};
 use lodger_runtime::SIDE_FILES;
 
 /// What a template is called in a model's repository, and so once it is downloaded.
@@ -53,5 +54,5 @@ pub(super) fn on_the_hub(name: &str) -> Result<RemoteFile, lodger_hub::Error> {
 }
 
 fn is_clover(model: &Gguf) -> bool {
-    matches!(model.metadata().string("general.architecture"), Ok(Some("clover_moe")))
+    architectures::of(model.metadata()).name == clover_moe::ARCHITECTURE.name
 }

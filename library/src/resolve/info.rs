@@ -6,10 +6,10 @@ use lodger_chat::ChatTemplate;
 use lodger_gguf::{Bytes, Gguf, Metadata, Role, TensorInfo, median_bits};
 use lodger_model::SpecError::{Accessory, Projector};
 use lodger_model::{Network, Spec};
-use lodger_planner::Identity;
 use lodger_presets::Preset;
 use lodger_runtime::Sampling;
 
+use crate::Identity;
 use crate::download::{Absent, Download};
 use crate::error::{Error, Result};
 

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lodger_gguf::Gguf;
+use lodger_model::architectures::clover_moe::Dialect;
 use lodger_planner::llama_cpp::Projector;
 use lodger_presets::Library;
-use lodger_runtime::Dialect;
 
 use super::info::ModelInfo;
 use crate::error::{Error, Result};

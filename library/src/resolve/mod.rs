@@ -2,11 +2,13 @@
 
 pub mod companions;
 mod hub;
+mod identity;
 mod info;
 mod local;
 pub mod pull;
 mod source;
 
+pub use identity::Identity;
 pub use info::ModelInfo;
 pub use local::{MAGIC, is_model_file, projector};
 pub use source::ModelSource;

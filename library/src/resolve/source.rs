@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lodger_gguf::{Bytes, Fault, Gguf, Role, TensorInfo, median_bits};
 use lodger_hub::{Hub, Listing, Pick, Reference, RemoteHeader, RemoteModel, Settings};
 use lodger_planner::choice::{self, Chosen, Offer, SOUND_BITS};
-use lodger_planner::{Assumption, Identity, Machine, Plan, PlanRequest};
+use lodger_planner::{Assumption, Machine, Plan, PlanRequest};
 use lodger_presets::{Family, Library, Named, Preset};
 
 use super::info::ModelInfo;
@@ -14,7 +14,7 @@ use super::{hub, local};
 use crate::download::Download;
 use crate::error::{Error, Result};
 use crate::event::{Listener, Task};
-use crate::home;
+use crate::{Identity, home};
 
 /// One local file, the presets of one model, or the GGUF files of one repository.
 pub struct ModelSource {

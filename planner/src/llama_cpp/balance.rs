@@ -1,22 +1,22 @@
-//! Divides a run of layers among several cards.
+//! Divides a run of layers among several GPUs.
 
 use std::ops::Add;
 
 use lodger_gguf::Bytes;
 
-use crate::Card;
+use crate::Gpu;
 
-/// How much slower a card counts as for being in another machine.
+/// How much slower a GPU counts as for being in another machine.
 const REMOTE_PENALTY: f64 = 10.0;
 
 /// What is wrong with a division. Each field matters more than all those below it.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 struct Cost {
     overflow: Bytes,
-    idle_cards: usize,
-    /// Whole, so that equal cards tie.
+    idle_gpus: usize,
+    /// Whole, so that equal GPUs tie.
     time: u64,
-    /// Least when all cards are equally full.
+    /// Least when all GPUs are equally full.
     unevenness: f64,
 }
 
@@ -26,23 +26,23 @@ impl Add for Cost {
     fn add(self, other: Self) -> Self {
         Self {
             overflow: self.overflow + other.overflow,
-            idle_cards: self.idle_cards + other.idle_cards,
+            idle_gpus: self.idle_gpus + other.idle_gpus,
             time: self.time + other.time,
             unevenness: self.unevenness + other.unevenness,
         }
     }
 }
 
-/// How many of `layers` each card takes, in order, and whether that stays within every card's room.
+/// How many of `layers` each GPU takes, in order, and whether that stays within every GPU's room.
 ///
-/// Every card gets a layer, faster ones get all that they can hold, and equal ones fill evenly.
-pub(super) fn divide(layers: &[Bytes], cards: &[Card], rooms: &[Bytes]) -> (Vec<usize>, bool) {
-    // For each number of layers, the best way in which the cards so far take that many.
+/// Every GPU gets a layer, faster ones get all that they can hold, and equal ones fill evenly.
+pub(super) fn divide(layers: &[Bytes], gpus: &[Gpu], rooms: &[Bytes]) -> (Vec<usize>, bool) {
+    // For each number of layers, the best way in which the GPUs so far take that many.
     let mut best = vec![Some((Cost::default(), Vec::new()))];
     best.resize(layers.len() + 1, None);
-    for (index, (card, &room)) in cards.iter().zip(rooms).enumerate() {
-        let penalty = if card.address().is_some() { REMOTE_PENALTY } else { 1.0 };
-        let slowness = (1e6 * penalty / card.speed.bandwidth.0.max(1.0)) as u64;
+    for (index, (gpu, &room)) in gpus.iter().zip(rooms).enumerate() {
+        let penalty = if gpu.address().is_some() { REMOTE_PENALTY } else { 1.0 };
+        let slowness = (1e6 * penalty / gpu.speed.bandwidth.0.max(1.0)) as u64;
         let ending_at = |end: usize| {
             let (mut load, mut winner) = (Bytes::ZERO, None);
             for start in (0..=end).rev() {
@@ -51,7 +51,7 @@ pub(super) fn divide(layers: &[Bytes], cards: &[Card], rooms: &[Bytes]) -> (Vec<
                 let cost = *before
                     + Cost {
                         overflow: load.saturating_sub(room),
-                        idle_cards: usize::from(start == end),
+                        idle_gpus: usize::from(start == end),
                         time: slowness * (end - start) as u64,
                         unevenness: (load.0 as f64).powi(2) / room.0.max(1) as f64,
                     };
@@ -61,7 +61,7 @@ pub(super) fn divide(layers: &[Bytes], cards: &[Card], rooms: &[Bytes]) -> (Vec<
             }
             winner.map(|(cost, shares, share)| (cost, [shares, &[share][..]].concat()))
         };
-        let is_wanted = |end| end == layers.len() || index + 1 < cards.len();
+        let is_wanted = |end| end == layers.len() || index + 1 < gpus.len();
         best = (0..=layers.len()).map(|end| is_wanted(end).then(|| ending_at(end))?).collect();
     }
     let (cost, shares) = best.pop().flatten().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! How llama.cpp sizes what a layer remembers.
 
 use lodger_gguf::Bytes;
-use lodger_model::block::{Attention, Block, Cache};
+use lodger_model::{Attention, Cache, Layer};
 
 use crate::Workload;
 
@@ -27,15 +27,15 @@ pub(super) fn is_rotated(head_width: usize, workload: &Workload) -> bool {
 }
 
 /// The KV of `block` for `slots` conversations.
-pub(super) fn kv_bytes(block: &Block, workload: &Workload, slots: usize) -> Bytes {
-    let Some(layer) = block.attention else { return Bytes::ZERO };
+pub(super) fn kv_bytes(block: &Layer, workload: &Workload, slots: usize) -> Bytes {
+    let Some(layer) = block.mixer.attention else { return Bytes::ZERO };
     let entries = layer.entry_bytes(workload.kv) * cells(&layer, workload) as u64 * slots as u64;
     entries + rotation_bytes(&layer, workload)
 }
 
 /// Each cache has its own matrix: for keys the largest power of two that divides a head.
 fn rotation_bytes(layer: &Attention, workload: &Workload) -> Bytes {
-    let keys = (layer.key_width, 1 << layer.key_width.trailing_zeros().min(31));
+    let keys = (layer.head_width, 1 << layer.head_width.trailing_zeros().min(31));
     let caches = match layer.cache {
         Cache::KeysAndValues => &[keys, (layer.value_width, ROTATION_WIDTH as u64)][..],
         Cache::Latent { .. } => &[keys],
@@ -46,12 +46,12 @@ fn rotation_bytes(layer: &Attention, workload: &Workload) -> Bytes {
 }
 
 /// The recurrent state of `block` for one conversation.
-pub(super) fn state_bytes(block: &Block) -> Bytes {
-    block.recurrence.map_or(Bytes::ZERO, |layer| layer.bytes())
+pub(super) fn state_bytes(block: &Layer) -> Bytes {
+    block.recurrent_bytes()
 }
 
 /// What a checkpoint copies of `block`: whatever cannot be cut back to an earlier position.
-pub(super) fn checkpoint_bytes(block: &Block, workload: &Workload) -> Bytes {
-    let is_windowed = block.attention.is_some_and(|layer| layer.window.is_some());
+pub(super) fn checkpoint_bytes(block: &Layer, workload: &Workload) -> Bytes {
+    let is_windowed = block.mixer.attention.is_some_and(|layer| layer.window.is_some());
     state_bytes(block) + if is_windowed { kv_bytes(block, workload, 1) } else { Bytes::ZERO }
 }

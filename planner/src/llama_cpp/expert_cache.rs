@@ -1,8 +1,7 @@
-//! llama.cpp's cache, on the cards, of experts that live in RAM.
+//! llama.cpp's cache, on the GPUs, of experts that live in RAM.
 
 use lodger_gguf::Bytes;
-use lodger_model::Spec;
-use lodger_model::block::{Block, Experts};
+use lodger_model::{Experts, Spec};
 
 use super::{Seat, Setup, Split};
 
@@ -31,15 +30,15 @@ impl Setup {
         if self.cached_share(spec) < LEAST_SHARE_FOR_UPLOADS { SMALL_CACHE_CPU_SHARE } else { 0.0 }
     }
 
-    /// What the cache takes on `card`: whole slots, and none in a pool too small for one token.
-    pub(super) fn expert_cache_on(&self, card: usize, spec: &Spec) -> Bytes {
+    /// What the cache takes on `gpu`: whole slots, and none in a pool too small for one token.
+    pub(super) fn expert_cache_on(&self, gpu: usize, spec: &Spec) -> Bytes {
         if self.expert_cache == Bytes::ZERO {
             return Bytes::ZERO;
         }
         let shares = shares(spec, &self.split);
-        let budget = self.expert_cache.0 as f64 * shares[card] as f64;
+        let budget = self.expert_cache.0 as f64 * shares[gpu] as f64;
         let budget = budget / shares.iter().sum::<usize>().max(1) as f64;
-        let pools = pools(card, spec, &self.split);
+        let pools = pools(gpu, spec, &self.split);
         let all: f64 = pools.iter().map(|pool| pool.slot as f64 * pool.experts as f64).sum();
         let taken = |pool: &Pool| {
             // One slot pads the end, and the CPU's misses are given slots of zeros.
@@ -52,7 +51,7 @@ impl Setup {
     }
 }
 
-/// The largest cache, in whole MiB, whose part on each card is within that card's `spare` memory.
+/// The largest cache, in whole MiB, whose part on each GPU is within that GPU's `spare` memory.
 pub(super) fn largest(spec: &Spec, split: &Split, spare: impl Iterator<Item = Bytes>) -> Bytes {
     let shares = shares(spec, split);
     let all = shares.iter().sum::<usize>() as u64;
@@ -62,27 +61,27 @@ pub(super) fn largest(spec: &Spec, split: &Split, spare: impl Iterator<Item = By
 }
 
 fn in_ram(spec: &Spec, split: &Split) -> Bytes {
-    split.host_expert_layers(spec).map(|layer| spec.blocks[layer].expert_bytes()).sum()
+    split.host_expert_layers(spec).map(|layer| spec.layers[layer].expert_bytes()).sum()
 }
 
-/// `-ts` divides the cache among the cards that have a use for it.
+/// `-ts` divides the cache among the GPUs that have a use for it.
 fn shares(spec: &Spec, split: &Split) -> Vec<usize> {
     let mut shares = vec![0; split.shares.len()];
     for layer in split.host_expert_layers(spec) {
-        if let Seat::Card(card) = split.seat(spec, layer) {
-            shares[card] = split.shares[card];
+        if let Seat::Gpu(gpu) = split.seat(spec, layer) {
+            shares[gpu] = split.shares[gpu];
         }
     }
     shares
 }
 
-fn pools(card: usize, spec: &Spec, split: &Split) -> Vec<Pool> {
+fn pools(gpu: usize, spec: &Spec, split: &Split) -> Vec<Pool> {
     let layers =
-        split.host_expert_layers(spec).filter(|&it| split.seat(spec, it) == Seat::Card(card));
+        split.host_expert_layers(spec).filter(|&it| split.seat(spec, it) == Seat::Gpu(gpu));
     let mut pools: Vec<Pool> = Vec::new();
-    for Block { experts, parts, .. } in layers.map(|layer| &spec.blocks[layer]) {
-        let Some(Experts { count, used, .. }) = *experts else { continue };
-        let slot = parts.routed_matrix_bytes().0 / count as u64;
+    for layer in layers.map(|layer| &spec.layers[layer]) {
+        let Some(Experts { count, used, .. }) = layer.experts() else { continue };
+        let slot = layer.parts.routed_matrix_bytes().0 / count as u64;
         match pools.iter_mut().find(|pool| pool.slot == slot) {
             Some(pool) => pool.experts += count as u64,
             None => pools.push(Pool { slot, experts: count as u64, used: used as u64 }),

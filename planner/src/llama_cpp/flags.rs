@@ -4,7 +4,7 @@ use lodger_gguf::Bytes;
 use lodger_model::Spec;
 
 use super::{Setup, cache, uploader};
-use crate::{Card, Tokens, Workload};
+use crate::{Gpu, Tokens, Workload};
 
 /// llama-server's own default for the tokens that it gathers before it starts on them.
 const LOGICAL_BATCH: Tokens = Tokens(2048);
@@ -13,26 +13,26 @@ const IDLE_OVERRIDE: &str = "no_pipeline=CPU";
 
 impl Setup {
     /// The arguments that make llama-server take just the memory that was planned.
-    pub fn flags(&self, spec: &Spec, cards: &[Card], workload: &Workload) -> Vec<String> {
+    pub fn flags(&self, spec: &Spec, gpus: &[Gpu], workload: &Workload) -> Vec<String> {
         let mut flags = Vec::new();
         let mut add = |flag: &str, value: &dyn ToString| {
             flags.extend([flag.to_owned(), value.to_string()]);
         };
         let split = &self.split;
-        let mut addresses: Vec<_> = cards.iter().filter_map(Card::address).collect();
+        let mut addresses: Vec<_> = gpus.iter().filter_map(Gpu::address).collect();
         addresses.dedup();
         if !addresses.is_empty() {
             add("--rpc", &addresses.join(","));
         }
-        add("-ngl", &split.card_layers());
-        if cards.is_empty() {
+        add("-ngl", &split.gpu_layers());
+        if gpus.is_empty() {
             add("-dev", &"none");
         }
-        // Beside a remote card, llama.cpp would otherwise give layers to any card that it finds.
-        if cards.len() > 1 || !addresses.is_empty() {
+        // Beside a remote GPU, llama.cpp would otherwise give layers to any GPU that it finds.
+        if gpus.len() > 1 || !addresses.is_empty() {
             add("-ts", &split.shares.iter().map(usize::to_string).collect::<Vec<_>>().join(","));
         }
-        if spec.has_experts() && !cards.is_empty() {
+        if spec.has_experts() && !gpus.is_empty() {
             add("--n-cpu-moe", &split.n_cpu_moe);
         }
         if split.no_pipeline && split.n_cpu_moe == 0 && split.is_complete(spec) {
@@ -44,8 +44,8 @@ impl Setup {
                 add("--moe-cache-cpu-share", &self.cpu_share(spec));
             }
         }
-        // Weights that are read, and not mapped, are pinned, and so reach the card faster.
-        if uploader(cards).is_some() && !split.is_resident(spec) {
+        // Weights that are read, and not mapped, are pinned, and so reach the GPU faster.
+        if uploader(gpus).is_some() && !split.is_resident(spec) {
             add("--load-mode", &"none");
         }
         add("-c", &(cache::context_cells(workload) * self.slots.get()));

@@ -5,11 +5,11 @@ use lodger_model::Spec;
 
 use super::{Seat, Setup, Split, cache, scratch, uploader};
 use crate::ledger::{DRIVER_HOST_BYTES, tokenizer_bytes};
-use crate::{Backend, Card, Layout, Ledger, Machine, Plan, Verdict, Workload};
+use crate::{Backend, Gpu, Layout, Ledger, Machine, Plan, Verdict, Workload};
 
-/// What a card's pool of temporaries and its libraries take once it has run: 37 and 199 MiB in logs.
+/// What a GPU's pool of temporaries and its libraries take once it has run: 37 and 199 MiB in logs.
 const POOL_BYTES: Bytes = Bytes::mib(200);
-/// A small card runs small models, so its pool is at most one part in so many of it.
+/// A small GPU runs small models, so its pool is at most one part in so many of it.
 const POOL_PARTS: u64 = 32;
 /// The server's code, graphs and threads.
 const SERVER_BYTES: Bytes = Bytes::mib(192);
@@ -23,27 +23,27 @@ pub(super) const LEAST_CHECKPOINTS: usize = 2;
 const PROMPT_CACHE_STEP: Bytes = Bytes::mib(256);
 
 impl Plan {
-    /// Judges running llama-server with just this `setup`, which has a share for each card.
+    /// Judges running llama-server with just this `setup`, which has a share for each GPU.
     pub fn for_llama_cpp(spec: &Spec, machine: &Machine, workload: Workload, setup: Setup) -> Self {
         let mut devices = vec![Ledger::empty("RAM", machine.host.memory)];
-        devices.extend(machine.cards.iter().map(|card| Ledger::empty(&card.name, card.memory)));
+        devices.extend(machine.gpus.iter().map(|gpu| Ledger::empty(&gpu.name, gpu.memory)));
         charge_model(&mut devices, spec, &workload, &setup);
-        let buffers = scratch::sizes(spec, &workload, &setup, &machine.cards);
+        let buffers = scratch::sizes(spec, &workload, &setup, &machine.gpus);
         for (device, buffer) in devices.iter_mut().zip(&buffers) {
             device.compute = buffer.common;
         }
-        for (index, card) in machine.cards.iter().enumerate() {
-            let (device, extra) = (&mut devices[1 + index], buffers[1 + index].card_only);
-            device.extras.card_only = extra + pool_bytes(card);
+        for (index, gpu) in machine.gpus.iter().enumerate() {
+            let (device, extra) = (&mut devices[1 + index], buffers[1 + index].gpu_only);
+            device.extras.gpu_only = extra + pool_bytes(gpu);
             device.extras.expert_cache = setup.expert_cache_on(index, spec);
         }
-        let first_local = uploader(&machine.cards).map_or(Seat::Host, Seat::Card);
+        let first_local = uploader(&machine.gpus).map_or(Seat::Host, Seat::Gpu);
         devices[first_local.index()].extras.projector =
             setup.projector.map_or(Bytes::ZERO, |projector| projector.bytes());
 
         let mut host = devices.remove(0);
         // Uploads can make the host's buffer grow too, as KV and state pass through it.
-        host.extras.card_only = buffers[0].card_only;
+        host.extras.gpu_only = buffers[0].gpu_only;
         host.extras.server = server_bytes(spec, machine);
         setup.charge_prompts(&mut host, spec, &workload);
 
@@ -52,8 +52,8 @@ impl Plan {
             false if devices.is_empty() => Verdict::Cpu,
             false => Verdict::Offload,
         };
-        let cards = devices.into_iter().zip(&machine.cards).collect();
-        Self::sum_up(verdict, workload, Layout::LlamaCpp(setup), cards, host)
+        let gpus = devices.into_iter().zip(&machine.gpus).collect();
+        Self::sum_up(verdict, workload, Layout::LlamaCpp(setup), gpus, host)
     }
 }
 
@@ -85,9 +85,9 @@ impl Setup {
     }
 }
 
-/// The weights, KV and state that `layer` brings to its card, as llama.cpp counts layers.
+/// The weights, KV and state that `layer` brings to its GPU, as llama.cpp counts layers.
 pub(super) fn layer_bytes(spec: &Spec, workload: &Workload, setup: &Setup, layer: usize) -> Bytes {
-    match spec.blocks.get(layer) {
+    match spec.layers.get(layer) {
         Some(block) => {
             let slots = setup.slots.get();
             let state = cache::state_bytes(block) * slots as u64;
@@ -100,19 +100,19 @@ pub(super) fn layer_bytes(spec: &Spec, workload: &Workload, setup: &Setup, layer
     }
 }
 
-/// The least that any split needs: of the cards if it is resident, and of all memory together.
+/// The least that any split needs: of the GPUs if it is resident, and of all memory together.
 pub(super) fn floor(spec: &Spec, machine: &Machine, workload: &Workload) -> [Bytes; 2] {
     let mut devices = [0, 1].map(|_| Ledger::empty("", machine.host.memory));
     let split = Split { shares: vec![Split::all_layers(spec)], ..Split::default() };
     charge_model(&mut devices, spec, workload, &Setup::new(split));
-    let [in_ram, on_card] = devices.map(|it| it.weights + it.kv + it.recurrent);
-    let on_cards = on_card + machine.cards.iter().map(pool_bytes).sum();
-    [on_cards, (on_cards + in_ram + server_bytes(spec, machine)).saturating_sub(spec.tied)]
+    let [in_ram, on_gpu] = devices.map(|it| it.weights + it.kv + it.recurrent);
+    let on_gpus = on_gpu + machine.gpus.iter().map(pool_bytes).sum();
+    [on_gpus, (on_gpus + in_ram + server_bytes(spec, machine)).saturating_sub(spec.tied)]
 }
 
 fn charge_model(devices: &mut [Ledger], spec: &Spec, workload: &Workload, setup: &Setup) {
     let (split, slots) = (&setup.split, setup.slots.get());
-    for (layer, block) in spec.blocks.iter().enumerate() {
+    for (layer, block) in spec.layers.iter().enumerate() {
         let device = &mut devices[split.seat(spec, layer).index()];
         device.weights += block.dense.bytes;
         device.kv += cache::kv_bytes(block, workload, slots);
@@ -127,19 +127,19 @@ fn charge_model(devices: &mut [Ledger], spec: &Spec, workload: &Workload, setup:
 }
 
 fn server_bytes(spec: &Spec, machine: &Machine) -> Bytes {
-    let driver = uploader(&machine.cards).map_or(Bytes::ZERO, |_| DRIVER_HOST_BYTES);
+    let driver = uploader(&machine.gpus).map_or(Bytes::ZERO, |_| DRIVER_HOST_BYTES);
     SERVER_BYTES + tokenizer_bytes(spec.vocabulary) + driver
 }
 
-fn pool_bytes(card: &Card) -> Bytes {
-    match card.backend {
+fn pool_bytes(gpu: &Gpu) -> Bytes {
+    match gpu.backend {
         Backend::Metal => Bytes::ZERO,
-        _ => POOL_BYTES.min(Bytes(card.memory.capacity.0 / POOL_PARTS)),
+        _ => POOL_BYTES.min(Bytes(gpu.memory.capacity.0 / POOL_PARTS)),
     }
 }
 
 /// One checkpoint for every slot.
 fn checkpoint_bytes(spec: &Spec, workload: &Workload, setup: &Setup) -> Bytes {
-    let one: Bytes = spec.blocks.iter().map(|b| cache::checkpoint_bytes(b, workload)).sum();
+    let one: Bytes = spec.layers.iter().map(|b| cache::checkpoint_bytes(b, workload)).sum();
     one * setup.slots.get() as u64
 }

@@ -8,55 +8,14 @@ mod memory;
 mod projector;
 mod scratch;
 mod search;
+mod setup;
 mod split;
 
-use std::num::NonZeroUsize;
-
-use lodger_gguf::Bytes;
+pub use setup::MOST_SLOTS;
+pub use setup::Setup;
+pub(crate) use setup::UPLOAD_ROWS;
+pub(crate) use setup::uploader;
 
 pub use projector::Projector;
 pub(crate) use search::{LEAST_BATCH, Search, usual_batch};
 pub use split::{Seat, Split};
-
-use crate::Card;
-
-/// From this many rows on, a card fetches weights from RAM in place of leaving them to the CPU.
-pub(crate) const UPLOAD_ROWS: usize = 32;
-/// The most conversations that llama.cpp holds at once.
-pub const MOST_SLOTS: usize = 256;
-
-/// Everything that llama-server is told, beside the workload.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Setup {
-    /// Where the layers are.
-    pub split: Split,
-    /// The conversations that it holds at once, each with the whole context.
-    pub slots: NonZeroUsize,
-    /// Its projector for images or sound.
-    pub projector: Option<Projector>,
-    /// The cards' room for experts that live in RAM.
-    pub expert_cache: Bytes,
-    /// The RAM for conversations that have lost their slot.
-    pub prompt_cache: Bytes,
-    /// The copies of its state that each slot may keep, to go back to.
-    pub checkpoints: usize,
-}
-
-impl Setup {
-    /// One conversation, and no cache of any kind.
-    pub fn new(split: Split) -> Self {
-        Self {
-            split,
-            slots: NonZeroUsize::MIN,
-            projector: None,
-            expert_cache: Bytes::ZERO,
-            prompt_cache: Bytes::ZERO,
-            checkpoints: 0,
-        }
-    }
-}
-
-/// The card that fetches weights from RAM, and that takes the projector: the first local one.
-pub(crate) fn uploader(cards: &[Card]) -> Option<usize> {
-    cards.iter().position(|card| card.address().is_none())
-}

@@ -1,7 +1,7 @@
-//! Finds the fastest setup that the cards have room for.
+//! Finds the fastest setup that the GPUs have room for.
 //!
-//! Setups stand on one ladder, each rung slower than the last in both answering and reading, so
-//! that more memory can only help. Experts leave the cards first, then the batch shrinks, and only
+//! Setups stand on one ladder, each rung slower than the last in both decode and prefill, so
+//! that more memory can only help. Experts leave the GPUs first, then the batch shrinks, and only
 //! then do whole layers leave.
 
 use lodger_gguf::Bytes;
@@ -22,14 +22,14 @@ const DIVISION_ROUNDS: usize = 4;
 
 /// The batch when memory is no object.
 pub(crate) fn usual_batch(spec: &Spec, machine: &Machine) -> Tokens {
-    if spec.has_experts() && !machine.cards.is_empty() { EXPERT_BATCH } else { LEAST_BATCH }
+    if spec.has_experts() && !machine.gpus.is_empty() { EXPERT_BATCH } else { LEAST_BATCH }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 struct Rung {
     n_cpu_moe: usize,
     batch: Tokens,
-    card_layers: usize,
+    gpu_layers: usize,
     no_pipeline: bool,
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The plan of the highest rung that fits, or else of the highest that the cards have room
+    /// The plan of the highest rung that fits, or else of the highest that the GPUs have room
     /// for, or else of the lowest.
     pub fn plan(&self) -> Plan {
         let flights = self.ladder();
@@ -59,22 +59,22 @@ impl Search<'_> {
 
     /// Whether the sums alone, without a search, leave hope of `verdict` or better.
     pub fn may_reach(&self, verdict: Verdict) -> bool {
-        let [on_cards, in_all] = memory::floor(self.spec, self.machine, &self.workload);
+        let [on_gpus, in_all] = memory::floor(self.spec, self.machine, &self.workload);
         let (vram, ram) = (self.machine.usable_vram(), self.machine.host.memory.usable());
         match verdict {
             Verdict::TooBig => true,
-            Verdict::Resident => on_cards <= vram,
+            Verdict::Resident => on_gpus <= vram,
             Verdict::Cpu | Verdict::Offload => in_all <= vram + ram,
         }
     }
 
     fn top(&self) -> Rung {
-        let has_cards = !self.machine.cards.is_empty();
-        let asked = self.request.n_cpu_moe.filter(|_| has_cards && self.spec.has_experts());
+        let has_gpus = !self.machine.gpus.is_empty();
+        let asked = self.request.n_cpu_moe.filter(|_| has_gpus && self.spec.has_experts());
         Rung {
-            n_cpu_moe: asked.unwrap_or(0).min(self.spec.blocks.len()),
+            n_cpu_moe: asked.unwrap_or(0).min(self.spec.layers.len()),
             batch: self.workload.batch,
-            card_layers: if has_cards { Split::all_layers(self.spec) } else { 0 },
+            gpu_layers: if has_gpus { Split::all_layers(self.spec) } else { 0 },
             no_pipeline: false,
         }
     }
@@ -87,15 +87,16 @@ impl Search<'_> {
             last = flight.last().copied().unwrap_or(last);
             flights.push(flight);
         };
-        // Moving weights to RAM gains nothing where the card's memory is RAM.
-        let has_own_memory = !self.machine.cards.is_empty() && !self.machine.is_unified();
+        // Moving weights to RAM gains nothing where VRAM is RAM.
+        let has_own_memory = !self.machine.gpus.is_empty() && !self.machine.is_unified();
         let may_move_experts = has_own_memory && self.request.n_cpu_moe.is_none();
-        if self.machine.cards.len() > 1 && self.top().n_cpu_moe == 0 {
+        if self.machine.gpus.len() > 1 && self.top().n_cpu_moe == 0 {
             extend(&|last| vec![Rung { no_pipeline: true, ..last }]);
         }
         if may_move_experts {
-            let blocks = &self.spec.blocks;
-            let counts = || (1..=blocks.len()).filter(|count| blocks[count - 1].experts.is_some());
+            let blocks = &self.spec.layers;
+            let counts =
+                || (1..=blocks.len()).filter(|count| blocks[count - 1].experts().is_some());
             extend(&|last| counts().map(|n_cpu_moe| Rung { n_cpu_moe, ..last }).collect());
         }
         if self.request.batch.is_none() {
@@ -104,8 +105,8 @@ impl Search<'_> {
             extend(&|last| sizes().map(|size| Rung { batch: Tokens(size), ..last }).collect());
         }
         if may_move_experts {
-            let counts = |last: Rung| (self.spec.draft_layers + 2..last.card_layers).rev();
-            extend(&|last| counts(last).map(|card_layers| Rung { card_layers, ..last }).collect());
+            let counts = |last: Rung| (self.spec.draft_layers + 2..last.gpu_layers).rev();
+            extend(&|last| counts(last).map(|gpu_layers| Rung { gpu_layers, ..last }).collect());
         }
         flights
     }
@@ -128,7 +129,7 @@ impl Search<'_> {
         flights: &[Vec<Rung>],
     ) -> Option<(Rung, Plan)> {
         let is_near =
-            |Plan { host, .. }: &Plan| host.shortfall() <= host.compute + host.extras.card_only;
+            |Plan { host, .. }: &Plan| host.shortfall() <= host.compute + host.extras.gpu_only;
         if plan.fits() || !is_near(plan) {
             return None;
         }
@@ -137,11 +138,11 @@ impl Search<'_> {
         plans.take_while(|(_, plan)| is_near(plan)).find(|(_, plan)| plan.fits())
     }
 
-    /// The plan of `rung` if the cards have room for it, or if the caller `insists`.
+    /// The plan of `rung` if the GPUs have room for it, or if the caller `insists`.
     ///
-    /// A small card can cost more in scratch than it holds, so each in turn is left idle.
+    /// A small GPU can cost more in scratch than it holds, so each in turn is left idle.
     fn attempt(&self, rung: Rung, insists: bool) -> Option<Plan> {
-        let mut rooms = Vec::from_iter(self.machine.cards.iter().map(|card| card.memory.usable()));
+        let mut rooms = Vec::from_iter(self.machine.gpus.iter().map(|gpu| gpu.memory.usable()));
         loop {
             let plan = self.divide(rung, rooms.clone(), insists);
             let mut used: Vec<_> = rooms.iter_mut().filter(|room| **room > Bytes::ZERO).collect();
@@ -153,7 +154,7 @@ impl Search<'_> {
         }
     }
 
-    /// Divides the layers of `rung` among cards with at most these `rooms`.
+    /// Divides the layers of `rung` among GPUs with at most these `rooms`.
     fn divide(&self, rung: Rung, mut rooms: Vec<Bytes>, insists: bool) -> Option<Plan> {
         let Self { spec, machine, request, .. } = *self;
         let workload = Workload { batch: rung.batch, ..self.workload };
@@ -165,13 +166,13 @@ impl Search<'_> {
             ..Setup::new(Split { shares: Vec::new(), n_cpu_moe, no_pipeline })
         };
         let all = Split::all_layers(spec);
-        let layers: Vec<_> = (all - rung.card_layers..all)
+        let layers: Vec<_> = (all - rung.gpu_layers..all)
             .map(|layer| memory::layer_bytes(spec, &workload, &setup, layer))
             .collect();
 
         let mut last = None;
         for _ in 0..DIVISION_ROUNDS {
-            let (shares, has_room) = balance::divide(&layers, &machine.cards, &rooms);
+            let (shares, has_room) = balance::divide(&layers, &machine.gpus, &rooms);
             // Only the first rooms are sure to be no smaller than the real ones.
             let is_hopeless =
                 if last.is_none() { !(has_room || insists) } else { shares == setup.split.shares };
@@ -180,11 +181,11 @@ impl Search<'_> {
             }
             setup.split.shares = shares;
             let plan = Plan::for_llama_cpp(spec, machine, workload, setup.clone());
-            if plan.cards.iter().all(Ledger::fits) && (!machine.is_unified() || plan.fits()) {
+            if plan.gpus.iter().all(Ledger::fits) && (!machine.is_unified() || plan.fits()) {
                 return Some(plan);
             }
-            for (room, card) in rooms.iter_mut().zip(&plan.cards) {
-                *room = card.usable.saturating_sub(card.compute + card.extras.total()).min(*room);
+            for (room, gpu) in rooms.iter_mut().zip(&plan.gpus) {
+                *room = gpu.usable.saturating_sub(gpu.compute + gpu.extras.total()).min(*room);
             }
             last = Some(plan);
         }
@@ -200,16 +201,16 @@ impl Search<'_> {
         let movable = if self.request.n_cpu_moe.is_some() || fixed.n_cpu_moe == 0 {
             0
         } else {
-            self.spec.blocks.len() - fixed.n_cpu_moe
+            self.spec.layers.len() - fixed.n_cpu_moe
         };
         let plan = plan_with(greatest(movable, |more| plan_with(more).is_some()))?;
         let setup = plan.setup()?.clone();
-        let spare = plan.cards.iter().map(Ledger::spare);
+        let spare = plan.gpus.iter().map(Ledger::spare);
         let expert_cache = expert_cache::largest(self.spec, &setup.split, spare);
         let setup = Setup { expert_cache, ..setup };
         let plan = Plan::for_llama_cpp(self.spec, self.machine, plan.workload, setup);
         // llama.cpp refuses a cache that cannot hold one token's experts.
-        let has_cache = plan.cards.iter().any(|card| card.extras.expert_cache > Bytes::ZERO);
+        let has_cache = plan.gpus.iter().any(|gpu| gpu.extras.expert_cache > Bytes::ZERO);
         (has_cache && plan.fits()).then_some(plan)
     }
 

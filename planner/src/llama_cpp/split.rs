@@ -7,16 +7,16 @@ use lodger_model::Spec;
 pub enum Seat {
     /// The CPU and its RAM.
     Host,
-    /// One of the machine's cards, by its index.
-    Card(usize),
+    /// One of the machine's GPUs, by its index.
+    Gpu(usize),
 }
 
 impl Seat {
-    /// Its place in a list of the host and then the cards.
+    /// Its place in a list of the host and then the GPUs.
     pub(crate) fn index(self) -> usize {
         match self {
             Self::Host => 0,
-            Self::Card(card) => 1 + card,
+            Self::Gpu(gpu) => 1 + gpu,
         }
     }
 }
@@ -24,37 +24,37 @@ impl Seat {
 /// How a model is divided. llama.cpp counts draft layers and the output head as layers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Split {
-    /// The layers on each card. The cards take the last ones, in order.
+    /// The layers on each GPU. The GPUs take the last ones, in order.
     pub shares: Vec<usize>,
     /// How many of the first layers keep their routed experts in RAM.
     pub n_cpu_moe: usize,
-    /// Whether to stop several cards from working on a prompt at once, which takes more scratch.
+    /// Whether to stop several GPUs from working on a prompt at once, which takes more scratch.
     pub no_pipeline: bool,
 }
 
 impl Split {
     /// The layers of `shape`, as llama.cpp counts them.
     pub fn all_layers(spec: &Spec) -> usize {
-        spec.blocks.len() + spec.draft_layers + 1
+        spec.layers.len() + spec.draft_layers + 1
     }
 
-    /// The layers on all cards together.
-    pub fn card_layers(&self) -> usize {
+    /// The layers on all GPUs together.
+    pub fn gpu_layers(&self) -> usize {
         self.shares.iter().sum()
     }
 
-    /// Whether every layer is on a card, if not all of its experts.
+    /// Whether every layer is on a GPU, if not all of its experts.
     pub fn is_complete(&self, spec: &Spec) -> bool {
-        self.card_layers() >= Self::all_layers(spec)
+        self.gpu_layers() >= Self::all_layers(spec)
     }
 
     /// Where `layer` is, but for its routed experts.
     pub fn seat(&self, spec: &Spec, layer: usize) -> Seat {
         let mut first = Self::all_layers(spec);
-        for (card, share) in self.shares.iter().enumerate().rev() {
+        for (gpu, share) in self.shares.iter().enumerate().rev() {
             first = first.saturating_sub(*share);
             if layer >= first {
-                return Seat::Card(card);
+                return Seat::Gpu(gpu);
             }
         }
         Seat::Host
@@ -72,17 +72,17 @@ impl Split {
 
     /// The layers whose routed experts are in RAM.
     pub fn host_expert_layers<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = usize> + 'a {
-        (0..spec.blocks.len()).filter(|&layer| {
-            spec.blocks[layer].experts.is_some() && self.expert_seat(spec, layer) == Seat::Host
+        (0..spec.layers.len()).filter(|&layer| {
+            spec.layers[layer].experts().is_some() && self.expert_seat(spec, layer) == Seat::Host
         })
     }
 
-    /// Whether the cards hold everything but the embedding table.
+    /// Whether the GPUs hold everything but the embedding table.
     pub fn is_resident(&self, spec: &Spec) -> bool {
         self.is_complete(spec) && self.host_expert_layers(spec).next().is_none()
     }
 
-    /// llama.cpp pipelines whenever several cards hold every layer and no tensor is overridden.
+    /// llama.cpp pipelines whenever several GPUs hold every layer and no tensor is overridden.
     pub fn is_pipelined(&self, spec: &Spec) -> bool {
         self.shares.len() > 1 && self.is_complete(spec) && self.n_cpu_moe == 0 && !self.no_pipeline
     }

@@ -11,12 +11,12 @@ use lodger_model::Network;
 use super::lending::lent_slots;
 use crate::plan::greatest;
 use crate::{
-    Card, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload, buffers,
+    Gpu, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload, buffers,
 };
 
-/// Each pass brings the experts in RAM across the link anew, and each expert sees only a few of
+/// Each pass brings the experts in RAM across PCIe anew, and each expert sees only a few of
 /// its tokens.
-pub(super) const CARD_BATCH: Tokens = Tokens(4096);
+pub(super) const GPU_BATCH: Tokens = Tokens(4096);
 /// All that the CPU gains from, and the least at which a plan gets slots of its own.
 pub(crate) const MODEST_BATCH: Tokens = Tokens(512);
 /// Those to fall back on. Any smaller would make prompts crawl.
@@ -24,7 +24,7 @@ const SMALLER_BATCHES: [u32; 7] = [2048, 1024, 512, 256, 128, 64, 32];
 
 /// The batch when memory is no object.
 pub(crate) fn usual_batch(machine: &Machine) -> Tokens {
-    if machine.card().is_some() { CARD_BATCH } else { MODEST_BATCH }
+    if machine.gpu().is_some() { GPU_BATCH } else { MODEST_BATCH }
 }
 
 /// The batches to try, from the `usual` one down.
@@ -46,26 +46,26 @@ pub(crate) fn plan(
         Workload { batch: request.batch.unwrap_or(MODEST_BATCH).min(usual.batch), ..usual };
 
     let host = &machine.host;
-    let Some(card) = machine.card() else {
+    let Some(gpu) = machine.gpu() else {
         let on_cpu = |workload| Plan::on_cpu(network, host, workload).with_least_requests(request);
         let best = workloads.into_iter().map(on_cpu).find(Plan::fits);
         return best.unwrap_or_else(|| on_cpu(modest));
     };
     let all = network.total_experts();
     let most = request.cached_experts.unwrap_or(all).min(all);
-    // Where the card's memory is RAM, an expert that is left off it saves none.
-    let least = if card.site == Site::Unified { most } else { 0 };
-    let ladder = Ladder { network, card, host, request, workloads, modest, least, most };
+    // Where VRAM is RAM, an expert that is left off it saves none.
+    let least = if gpu.site == Site::Unified { most } else { 0 };
+    let ladder = Ladder { network, gpu, host, request, workloads, modest, least, most };
 
     let mut misfit = None;
     for plan in ladder.resident().chain(ladder.offloading()) {
         if plan.fits() {
             return plan;
         }
-        let (card, ram) = (&plan.cards[0], &plan.host);
-        if card.fits() && plan.workload.batch <= modest.batch {
+        let (gpu, ram) = (&plan.gpus[0], &plan.host);
+        if gpu.fits() && plan.workload.batch <= modest.batch {
             // No lower rung can spare more RAM than this.
-            let is_hopeless = ram.shortfall() > ram.scratch() + card.scratch() + card.spare();
+            let is_hopeless = ram.shortfall() > ram.scratch() + gpu.scratch() + gpu.spare();
             misfit.get_or_insert(plan);
             if is_hopeless {
                 break;
@@ -77,7 +77,7 @@ pub(crate) fn plan(
 
 struct Ladder<'a> {
     network: &'a Network,
-    card: &'a Card,
+    gpu: &'a Gpu,
     host: &'a Host,
     request: &'a PlanRequest,
     /// One for each batch to try, the largest first.
@@ -86,13 +86,13 @@ struct Ladder<'a> {
     modest: Workload,
     /// The fewest experts that may have slots of their own.
     least: usize,
-    /// The most experts that the card may hold.
+    /// The most experts that the GPU may hold.
     most: usize,
 }
 
 impl Ladder<'_> {
     fn rung(&self, workload: Workload, own_slots: usize) -> Plan {
-        Plan::on_card(self.network, self.card, self.host, workload, own_slots..=self.most)
+        Plan::on_gpu(self.network, self.gpu, self.host, workload, own_slots..=self.most)
             .with_least_requests(self.request)
     }
 
@@ -100,7 +100,7 @@ impl Ladder<'_> {
     /// fewer experts would not.
     fn resident(&self) -> impl Iterator<Item = Plan> {
         let Network { weight_bytes, embedding, .. } = self.network;
-        let may_fit = *weight_bytes <= self.card.memory.usable() + embedding.bytes();
+        let may_fit = *weight_bytes <= self.gpu.memory.usable() + embedding.bytes();
         let is_possible = may_fit && self.most == self.network.total_experts();
         // Rather than cut the batch, give up slots: its scratch is lent back for the answer.
         let batches = if self.least < self.most { 1 } else { usize::MAX };
@@ -108,7 +108,7 @@ impl Ladder<'_> {
         workloads.map(|&workload| self.rung(workload, self.most))
     }
 
-    /// The plans that leave experts in RAM, each with as many slots as the card has room for.
+    /// The plans that leave experts in RAM, each with as many slots as the GPU has room for.
     ///
     /// A smaller batch turns lent slots into slots of their own, which spares RAM. It gets no more
     /// than that, though lending wastes a little room, lest it answer faster than the rung above.
@@ -117,24 +117,24 @@ impl Ladder<'_> {
     fn offloading(&self) -> impl Iterator<Item = Plan> {
         let all = self.network.total_experts();
         let most = self.most.min(all - 1);
-        let bare = Placement::Card { cached_experts: 0, most_experts: self.most };
+        let bare = Placement::Gpu { cached_experts: 0, most_experts: self.most };
         let workloads = self.workloads.iter().filter(move |_| self.least <= most);
         workloads.scan((usize::MAX, 0_usize), move |(held_above, streamed_above), &workload| {
             let list = buffers::list(self.network, &workload, bare);
-            let taken = list.iter().filter(|it| it.memory == Memory::Card).map(|it| it.bytes).sum();
-            let room = self.card.memory.usable().saturating_sub(taken);
-            let [lent, lent_while_reading] = [Tokens(1), workload.batch]
+            let taken = list.iter().filter(|it| it.memory == Memory::Vram).map(|it| it.bytes).sum();
+            let room = self.gpu.memory.usable().saturating_sub(taken);
+            let [lent, lent_during_prefill] = [Tokens(1), workload.batch]
                 .map(|rows| lent_slots(self.network, &workload, &list, rows, Tokens(0)));
             let streamed = (*streamed_above * 3).div_ceil(4);
             let limits = [
                 if workload.batch < self.modest.batch { 0 } else { most },
                 held_above.saturating_sub(lent),
-                if streamed > 0 { all.saturating_sub(streamed + lent_while_reading) } else { all },
+                if streamed > 0 { all.saturating_sub(streamed + lent_during_prefill) } else { all },
             ];
             let wanted = limits.into_iter().fold(all, usize::min);
             let own_slots = self.slots_within(room, wanted).max(self.least);
             *held_above = own_slots + lent;
-            *streamed_above = all.saturating_sub(own_slots + lent_while_reading);
+            *streamed_above = all.saturating_sub(own_slots + lent_during_prefill);
             Some(self.rung(workload, own_slots))
         })
     }

@@ -1,4 +1,4 @@
-//! How many experts a card holds at a given moment, with the slots that idle buffers lend.
+//! How many experts a GPU holds at a given moment, with the slots that idle buffers lend.
 
 use lodger_model::{Network, Spec};
 
@@ -10,18 +10,18 @@ impl Plan {
         self.slot_limits().0
     }
 
-    /// The most routed experts that the card may hold, lent slots included.
+    /// The most routed experts that the GPU may hold, lent slots included.
     pub fn most_experts(&self) -> usize {
         self.slot_limits().1
     }
 
-    /// How many the card holds while it answers, with `depth` tokens of the context filled.
-    pub fn experts_while_answering(&self, spec: &Spec, depth: Tokens) -> usize {
+    /// How many the GPU holds while decoding, with `depth` tokens of the context filled.
+    pub fn experts_while_decoding(&self, spec: &Spec, depth: Tokens) -> usize {
         self.experts_during_pass(spec, Tokens(1), depth)
     }
 
     /// How many it holds while it reads a whole batch that follows `depth` tokens.
-    pub fn experts_while_reading(&self, spec: &Spec, depth: Tokens) -> usize {
+    pub fn experts_during_prefill(&self, spec: &Spec, depth: Tokens) -> usize {
         self.experts_during_pass(spec, self.workload.batch, depth)
     }
 
@@ -36,14 +36,14 @@ impl Plan {
     fn slot_limits(&self) -> (usize, usize) {
         match self.layout {
             Layout::Lodger {
-                placement: Placement::Card { cached_experts, most_experts }, ..
+                placement: Placement::Gpu { cached_experts, most_experts }, ..
             } => (cached_experts, most_experts),
             _ => (0, 0),
         }
     }
 }
 
-/// The slots that the card's part of `list` lends during a pass of `rows` after `depth` tokens.
+/// The slots that the GPU's part of `list` lends during a pass of `rows` after `depth` tokens.
 pub(super) fn lent_slots(
     network: &Network,
     workload: &Workload,
@@ -56,5 +56,5 @@ pub(super) fn lent_slots(
         let in_use = buffers::in_use(buffer, network, workload, rows, end);
         buffers::lendable_slots(buffer.bytes, in_use, slot)
     };
-    list.iter().filter(|buffer| buffer.memory == Memory::Card).map(lent_by).sum()
+    list.iter().filter(|buffer| buffer.memory == Memory::Vram).map(lent_by).sum()
 }

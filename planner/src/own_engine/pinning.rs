@@ -5,7 +5,7 @@
 use lodger_gguf::Bytes;
 use lodger_model::Network;
 
-use super::ladder::CARD_BATCH;
+use super::ladder::GPU_BATCH;
 use crate::buffers::{cached_in_layer, expert_bytes};
 use crate::{DriverModel, Host, Plan, PlanRequest};
 
@@ -20,8 +20,7 @@ impl Plan {
     ) -> Self {
         let spare = self.host.spare();
         let wanted = self.keep_conversations(network, request);
-        if self.fits() && !self.cards.is_empty() && self.cached_experts() < network.total_experts()
-        {
+        if self.fits() && !self.gpus.is_empty() && self.cached_experts() < network.total_experts() {
             self.pin(network, request, most_pinned(host), spare.saturating_sub(wanted));
         }
         self
@@ -31,8 +30,8 @@ impl Plan {
         // A batch that was cut leaves more RAM spare. It pins only if that is not why it can, lest less
         // memory read faster than more.
         let is_cut =
-            self.workload.batch < request.batch.unwrap_or(CARD_BATCH).min(self.workload.context);
-        if is_cut && room < self.cards[0].experts {
+            self.workload.batch < request.batch.unwrap_or(GPU_BATCH).min(self.workload.context);
+        if is_cut && room < self.gpus[0].experts {
             return;
         }
         let (cached, count, ram) =

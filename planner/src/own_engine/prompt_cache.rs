@@ -1,9 +1,9 @@
 //! The RAM that keeps conversations, so that they need not be read again.
 
 use lodger_gguf::Bytes;
-use lodger_model::{Mixer, Network};
+use lodger_model::{MixerWeights, Network};
 
-use crate::buffers::{kv_entry_bytes, recurrent_bytes};
+use crate::buffers::kv_entry_bytes;
 use crate::{Assumption, Plan, PlanRequest, Tokens, Verdict, Workload};
 
 /// Enough for a chat whose last turn changes.
@@ -31,9 +31,10 @@ impl StateSize {
     /// The sizes for a model that runs this `workload`.
     pub fn of(network: &Network, workload: &Workload) -> Self {
         let (layers, geometry) = (&network.layers, &network.geometry);
-        let recurrent = layers.iter().filter(|it| matches!(it.mixer, Mixer::DeltaNet(_))).count();
+        let recurrent =
+            layers.iter().filter(|it| matches!(it.mixer, MixerWeights::DeltaNet(_))).count();
         Self {
-            recurrent: recurrent_bytes(geometry) * recurrent as u64,
+            recurrent: geometry.delta_net.bytes() * recurrent as u64,
             kv_per_token: kv_entry_bytes(geometry, workload) * (layers.len() - recurrent) as u64,
         }
     }

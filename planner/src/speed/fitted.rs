@@ -5,7 +5,7 @@ use super::Rates;
 impl Rates {
     /// llama.cpp's engine, fitted to published measurements.
     pub const LLAMA_CPP: Self = Self {
-        card_bandwidth_share: 0.786,
+        gpu_bandwidth_share: 0.786,
         unpacking_flops: 28.4,
         products_per_flop: 0.376,
         attention_products_per_flop: 0.705,

@@ -1,11 +1,11 @@
-//! What one kernel takes on a card. Nobody has timed lodger's, so each constant names its source.
+//! What one kernel takes on a GPU. Nobody has timed lodger's, so each constant names its source.
 
-use crate::{Card, DriverModel, Stage};
+use crate::{DriverModel, Gpu, Stage};
 
-/// The multiprocessors are worked out from the card's peak, at the RTX 5070 Ti's 43.9 for 70.
+/// The multiprocessors are worked out from the GPU's peak, at the RTX 5070 Ti's 43.9 for 70.
 const TERAFLOPS_PER_MULTIPROCESSOR: f64 = 43.9 / 70.0;
 /// A trip to the L2 cache and to the memory: 358 and 877 cycles on an RTX 5080 (arXiv 2507.10789), at
-/// 2.7 GHz. Older cards have about the same in nanoseconds.
+/// 2.7 GHz. Older GPUs have about the same in nanoseconds.
 const CACHE_SECONDS: f64 = 358.0 / 2.7e9;
 const MEMORY_SECONDS: f64 = 877.0 / 2.7e9;
 /// The share of the memory's peak that a plain stream reaches: an estimated 800 of 896 GB/s.
@@ -21,7 +21,7 @@ const WDDM_LAUNCH_SECONDS: f64 = 0.58e-6;
 pub enum Trip {
     /// In the L2 cache, where an earlier kernel or a prefetch has put it.
     Cache,
-    /// In the card's memory.
+    /// In VRAM.
     Memory,
 }
 
@@ -42,24 +42,24 @@ pub struct Kernel {
     pub trip: Trip,
     /// What it reads and writes.
     pub bytes: f64,
-    /// Its arithmetic, as the f32 operations that the card could do in the same time at its peak.
+    /// Its arithmetic, as the f32 operations that the GPU could do in the same time at its peak.
     pub flops: f64,
 }
 
-pub(super) fn multiprocessors(card: &Card) -> usize {
-    (card.speed.teraflops / TERAFLOPS_PER_MULTIPROCESSOR).round().max(1.0) as usize
+pub(super) fn multiprocessors(gpu: &Gpu) -> usize {
+    (gpu.speed.teraflops / TERAFLOPS_PER_MULTIPROCESSOR).round().max(1.0) as usize
 }
 
 impl Kernel {
     /// Blocks run in waves. Each wave lasts as long as its bytes, its waits or its arithmetic take.
-    pub(super) fn seconds(&self, card: &Card, driver: DriverModel) -> f64 {
-        let (all, places) = (multiprocessors(card), multiprocessors(card) * self.at_once);
+    pub(super) fn seconds(&self, gpu: &Gpu, driver: DriverModel) -> f64 {
+        let (all, places) = (multiprocessors(gpu), multiprocessors(gpu) * self.at_once);
         let trip = if self.trip == Trip::Cache { CACHE_SECONDS } else { MEMORY_SECONDS };
         let wave = |blocks: usize| {
             let share = blocks as f64 / self.blocks as f64;
             let reading =
-                share * self.bytes / (STREAM_SHARE * card.speed.bandwidth.bytes_per_second());
-            let busy = card.speed.teraflops * 1e12 * blocks.min(all) as f64 / all as f64;
+                share * self.bytes / (STREAM_SHARE * gpu.speed.bandwidth.bytes_per_second());
+            let busy = gpu.speed.teraflops * 1e12 * blocks.min(all) as f64 / all as f64;
             reading.max(self.waits as f64 * trip).max(share * self.flops / busy)
         };
         let (whole, rest) = (self.blocks / places, self.blocks % places);

@@ -1,17 +1,19 @@
 //! The kernels that lodger launches for a pass. A test holds their blocks and waits to cuda-sim's counts.
 
-use lodger_model::block::Block;
-use lodger_model::{Geometry, Layer, Mass, Mixer, Weight};
+use lodger_constants::{
+    ATTENTION_SPLIT, BATCH_ROWS, BLOCK_VALUES, EXACT_ROWS, FLOAT_ROWS, FLOAT_STRIP, QUERY_ROWS,
+    SCAN_ROWS, SHORTLIST_SPAN, STRIP, THREADS, TILE_ROWS, TILE_TOKENS, VALUE_SLICE, VECTOR_ROWS,
+    WARPS,
+};
+use lodger_model::{Geometry, Layer, LayerWeights, MixerWeights, Weight};
 
 use super::kernel::{Kernel, Trip};
 use super::pass::{Pass, Work};
 use crate::Stage;
-use crate::buffers::{
-    ATTENTION_SPLIT, BUSY_ROWS, EXACT_ROWS, PARTIAL_ROWS, SHORTLIST_SPAN, TILE_TOKENS,
-};
-use crate::grid::{BATCH_ROWS, BLOCKS_AT_ONCE, STRIP, TILE_ROWS, VECTOR_ROWS, WARPS, even_share};
+use crate::buffers::{BUSY_ROWS, PARTIAL_ROWS};
+use crate::grid::{BLOCKS_AT_ONCE, even_share};
 
-/// A card's multiply-adds without tensor cores, for each of its peak f32 operations: a fifth of its
+/// A GPU's multiply-adds without tensor cores, for each of its peak f32 operations: a fifth of its
 /// instructions are taken to be those.
 const PLAIN_PRODUCTS_PER_FLOP: f64 = 0.1;
 /// The same in tiles. As assembled for sm_120, 205 instructions make 32,768 multiply-adds, and an
@@ -65,28 +67,28 @@ impl Launches<'_> {
         )
     }
 
-    /// The head and the pick, for one row.
+    /// The lm_head and sampling, for one row.
     pub fn ending(&self, output: Weight) -> [Kernel; 4] {
         let last_row = Self { pass: Pass { rows: 1.0, ..self.pass }, ..*self };
-        let picking =
-            |name, blocks, waits| last_row.small(Stage::Picking, name, blocks, waits, 0.0);
+        let sampling =
+            |name, blocks, waits| last_row.small(Stage::Sampling, name, blocks, waits, 0.0);
         let spans = self.sizes.vocabulary.div_ceil(SHORTLIST_SPAN);
         let head = last_row.projection(Stage::Head, &[output]);
         [
             head,
-            picking("penalize", 1, 3),
-            picking("shortlist_spans", spans, 1),
-            picking("shortlist", 1, 1),
+            sampling("penalize", 1, 3),
+            sampling("shortlist_spans", spans, 1),
+            sampling("shortlist", 1, 1),
         ]
     }
 
-    pub fn layer(&self, layer: &Layer, block: &Block) -> Vec<Kernel> {
+    pub fn layer(&self, layer: &LayerWeights, block: &Layer) -> Vec<Kernel> {
         let memory = self.pass.memory(block);
         let (inputs, mixing, output) = match layer.mixer {
-            Mixer::Attention(w) => {
+            MixerWeights::Attention(w) => {
                 (vec![w.query, w.key, w.value], self.attention(memory), w.output)
             }
-            Mixer::DeltaNet(w) => {
+            MixerWeights::DeltaNet(w) => {
                 (vec![w.channels, w.gate, w.alpha, w.beta], self.delta_net(memory), w.output)
             }
         };
@@ -116,8 +118,9 @@ impl Launches<'_> {
         if rows > EXACT_ROWS {
             splits = splits.min((BUSY_ROWS / rows).max(1));
             attend = Kernel { name: "attend_mma", at_once: 1, ..attend };
-            attend.blocks =
-                (rows * sizes.query_heads).div_ceil(128) * splits * sizes.head_width.div_ceil(128);
+            attend.blocks = (rows * sizes.query_heads).div_ceil(QUERY_ROWS)
+                * splits
+                * sizes.head_width.div_ceil(VALUE_SLICE);
             attend.flops = memory.attention_products / ATTENTION_PRODUCTS_PER_FLOP;
         } else {
             turns = rows.div_ceil(PARTIAL_ROWS);
@@ -131,7 +134,7 @@ impl Launches<'_> {
             attend.flops = memory.attention_products / PLAIN_PRODUCTS_PER_FLOP / turns as f64;
         }
         attend.bytes = memory.bytes;
-        let blocks = rows.div_ceil(turns) * sizes.output_width().div_ceil(256);
+        let blocks = rows.div_ceil(turns) * sizes.output_width().div_ceil(THREADS);
         let bytes =
             (4.0 * (splits + 1) as f64 + BOTH_FORMS) * sizes.output_width() as f64 / turns as f64;
         let merge =
@@ -156,7 +159,7 @@ impl Launches<'_> {
             return vec![Kernel { at_once: 1, ..with_state(whole) }];
         }
         let heads = (2 * sizes.key_heads + sizes.value_heads).div_ceil(WARPS);
-        let scans = sizes.value_heads * sizes.head_width.div_ceil(32);
+        let scans = sizes.value_heads * sizes.head_width.div_ceil(WARPS * SCAN_ROWS);
         vec![
             small("convolve", rows * heads, 2, 8.0 * channels),
             small("remember", heads, 1, 0.0),
@@ -170,7 +173,7 @@ impl Launches<'_> {
         ]
     }
 
-    fn routing(&self, layer: &Layer) -> Vec<Kernel> {
+    fn routing(&self, layer: &LayerWeights) -> Vec<Kernel> {
         let matrices: Vec<_> =
             [layer.experts.router].into_iter().chain(layer.experts.shared_gate).collect();
         let (rows, scores) = (self.rows(), matrices.iter().map(|it| it.rows).sum::<usize>());
@@ -204,9 +207,9 @@ impl Launches<'_> {
         all
     }
 
-    /// As if the card held every expert. It misses few wherever its own time matters.
-    fn experts(&self, layer: &Layer, block: &Block) -> Vec<Kernel> {
-        let Some(experts) = block.experts else { return Vec::new() };
+    /// As if the GPU held every expert. It misses few wherever its own time matters.
+    fn experts(&self, layer: &LayerWeights, block: &Layer) -> Vec<Kernel> {
+        let Some(experts) = block.experts() else { return Vec::new() };
         let touched = self.pass.touched(&experts) * experts.count as f64;
         let each = self.pass.rows * experts.used as f64 / touched;
         let [gate, up, down] = layer.experts.routed.parts().map(|stack| stack.matrix);
@@ -235,7 +238,10 @@ impl Launches<'_> {
             let spec = |weight, copies| self.vector_shape(&[weight], copies, 1);
             (["open_experts", "close_experts"], spec(gate, 2 * count), spec(down, count))
         } else {
-            let open = (count * gate.rows.div_ceil(32), 2 + 2 * batch_waits(32, gate.width));
+            let open = (
+                count * gate.rows.div_ceil(BLOCK_VALUES),
+                2 + 2 * batch_waits(BLOCK_VALUES, gate.width),
+            );
             let close =
                 (count * down.rows.div_ceil(BATCH_ROWS), 2 + batch_waits(BATCH_ROWS, down.width));
             (["experts_batch_open", "experts_batch_close"], open, close)
@@ -262,7 +268,7 @@ impl Launches<'_> {
             Kernel { trip: Trip::Memory, ..self.small(stage, "project_vector", 0, 0, 0.0) };
         for weight in weights {
             let (mass, on_tensor_cores) =
-                (Mass::of_weight(weight), self.rows() > 1 && weight.ty.is_quantised());
+                (weight.mass(), self.rows() > 1 && weight.ty.is_quantised());
             // Tensor cores take tokens in eights, and unpacking a tile costs as much as twelve more.
             let products = if on_tensor_cores {
                 (tokens + 16.0) / TILE_PRODUCTS_PER_FLOP
@@ -283,7 +289,9 @@ impl Launches<'_> {
             let blocks = |share: usize| {
                 weights
                     .iter()
-                    .map(|it| it.rows.div_ceil(if it.ty.is_quantised() { share } else { 4 }))
+                    .map(|it| {
+                        it.rows.div_ceil(if it.ty.is_quantised() { share } else { FLOAT_STRIP })
+                    })
                     .sum()
             };
             let share = even_share(self.multiprocessors, STRIP, BATCH_ROWS, blocks);
@@ -296,7 +304,7 @@ impl Launches<'_> {
         } else {
             let tiles = (copies * (tokens / TILE_TOKENS as f64).max(1.0)).ceil() as usize;
             let (name, share) =
-                if ty.is_quantised() { ("tiles", TILE_ROWS) } else { ("tiles_float", 32) };
+                if ty.is_quantised() { ("tiles", TILE_ROWS) } else { ("tiles_float", FLOAT_ROWS) };
             let blocks = tiles * rows.div_ceil(share);
             kernel =
                 Kernel { name, blocks, waits: width.div_ceil(128), trip: Trip::Cache, ..kernel };

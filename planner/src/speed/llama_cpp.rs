@@ -1,12 +1,12 @@
 //! The time of a pass in llama.cpp. Its steps add up, as each needs the result of the one before.
 
-use lodger_model::block::Block;
+use lodger_model::Layer;
 
 use super::pass::{Pass, miss_rate};
-use crate::Card;
+use crate::Gpu;
 use crate::llama_cpp::{Seat, Setup, UPLOAD_ROWS, uploader};
 
-/// The shares of a layer's chosen experts that the card holds, that it fetches, and that the CPU computes.
+/// The shares of a layer's chosen experts that the GPU holds, that it fetches, and that the CPU computes.
 struct Routing {
     held: f64,
     fetched: f64,
@@ -14,56 +14,56 @@ struct Routing {
 }
 
 pub(super) fn seconds(pass: &Pass, setup: &Setup) -> f64 {
-    let layers = pass.spec.blocks.iter().enumerate();
+    let layers = pass.spec.layers.iter().enumerate();
     let body: f64 = layers.map(|(index, block)| layer(pass, setup, index, block)).sum();
-    let head = pass.head(card_at(pass, setup, usize::MAX));
-    let remote = pass.machine.cards.iter().filter(|card| card.address().is_some());
-    body + head + remote.map(|card| pass.exchange(card, 2.0)).sum::<f64>()
+    let head = pass.head(gpu_at(pass, setup, usize::MAX));
+    let remote = pass.machine.gpus.iter().filter(|gpu| gpu.address().is_some());
+    body + head + remote.map(|gpu| pass.exchange(gpu, 2.0)).sum::<f64>()
 }
 
-fn layer(pass: &Pass, setup: &Setup, index: usize, block: &Block) -> f64 {
-    let (home, fetcher) = (card_at(pass, setup, index), fetcher(pass));
-    let card = home.or(fetcher);
+fn layer(pass: &Pass, setup: &Setup, index: usize, block: &Layer) -> f64 {
+    let (home, fetcher) = (gpu_at(pass, setup, index), fetcher(pass));
+    let gpu = home.or(fetcher);
     let (weights, memory) = (pass.weights(block.dense), pass.memory(block));
-    let mut seconds = pass.on(card, weights) + pass.on(card, memory);
-    if let Some(card) = card {
-        seconds += pass.launch(card);
+    let mut seconds = pass.on(gpu, weights) + pass.on(gpu, memory);
+    if let Some(gpu) = gpu {
+        seconds += pass.launch(gpu);
         if home.is_none() {
-            seconds += pass.fetch(card, weights.bytes + memory.bytes);
+            seconds += pass.fetch(gpu, weights.bytes + memory.bytes);
         }
     }
-    let Some(experts) = &block.experts else { return seconds };
+    let Some(experts) = &block.experts() else { return seconds };
     let (work, routing) = (pass.experts(experts), routing(pass, setup, index));
-    seconds += pass.on(card, work.times(routing.held)) + pass.on(None, work.times(routing.on_cpu));
-    if let Some(card) = fetcher.or(card).filter(|_| routing.fetched > 0.0) {
+    seconds += pass.on(gpu, work.times(routing.held)) + pass.on(None, work.times(routing.on_cpu));
+    if let Some(gpu) = fetcher.or(gpu).filter(|_| routing.fetched > 0.0) {
         let fetched = work.times(routing.fetched);
-        seconds += pass.fetch(card, fetched.bytes) + pass.on(Some(card), fetched);
+        seconds += pass.fetch(gpu, fetched.bytes) + pass.on(Some(gpu), fetched);
     }
-    if let Some(card) = card.filter(|_| routing.held < 1.0) {
-        seconds += pass.exchange(card, (1 + experts.used) as f64 * routing.on_cpu.ceil());
+    if let Some(gpu) = gpu.filter(|_| routing.held < 1.0) {
+        seconds += pass.exchange(gpu, (1 + experts.used) as f64 * routing.on_cpu.ceil());
     }
     seconds
 }
 
-/// The card of a layer, or of the output head for an index beyond the layers.
-fn card_at<'a>(pass: &Pass<'a>, setup: &Setup, layer: usize) -> Option<&'a Card> {
+/// The GPU of a layer, or of the output head for an index beyond the layers.
+fn gpu_at<'a>(pass: &Pass<'a>, setup: &Setup, layer: usize) -> Option<&'a Gpu> {
     match setup.split.seat(pass.spec, layer) {
         Seat::Host => None,
-        Seat::Card(card) => pass.machine.cards.get(card),
+        Seat::Gpu(gpu) => pass.machine.gpus.get(gpu),
     }
 }
 
-/// The card to which weights are brought from RAM in this pass.
-fn fetcher<'a>(pass: &Pass<'a>) -> Option<&'a Card> {
-    let card = uploader(&pass.machine.cards).filter(|_| pass.rows >= UPLOAD_ROWS as f64)?;
-    pass.machine.cards.get(card)
+/// The GPU to which weights are brought from RAM in this pass.
+fn fetcher<'a>(pass: &Pass<'a>) -> Option<&'a Gpu> {
+    let gpu = uploader(&pass.machine.gpus).filter(|_| pass.rows >= UPLOAD_ROWS as f64)?;
+    pass.machine.gpus.get(gpu)
 }
 
 fn routing(pass: &Pass, setup: &Setup, layer: usize) -> Routing {
-    let has_cache = setup.expert_cache.0 > 0 && card_at(pass, setup, layer).is_some();
+    let has_cache = setup.expert_cache.0 > 0 && gpu_at(pass, setup, layer).is_some();
     let cached = || if has_cache { setup.cached_share(pass.spec) } else { 0.0 };
     let (held, cpu_share) = match (setup.split.expert_seat(pass.spec, layer), fetcher(pass)) {
-        (Seat::Card(_), _) => (1.0, 0.0),
+        (Seat::Gpu(_), _) => (1.0, 0.0),
         (Seat::Host, Some(_)) => (cached(), 0.0),
         (Seat::Host, None) if has_cache => (1.0 - miss_rate(cached()), setup.cpu_share(pass.spec)),
         (Seat::Host, None) => (0.0, 1.0),

@@ -13,28 +13,28 @@ mod traffic;
 use lodger_model::Spec;
 use serde::Serialize;
 
-pub use calibration::{Calibration, Factors};
-pub use kernel::{Kernel, Trip};
-pub use own_engine::CardPass;
-pub use rates::Rates;
-pub use traffic::Traffic;
-
 use self::pass::Pass;
 use crate::own_engine::usual_batch;
-use crate::{EngineKind, Machine, Plan, PlanError, Tokens};
+use crate::{EngineKind, Machine, Plan, PlanError, Tokens, Verdict};
+
+pub use calibration::{Calibration, Factors};
+pub use kernel::{Kernel, Trip};
+pub use own_engine::GpuPass;
+pub use rates::Rates;
+pub use traffic::Traffic;
 
 /// Expected speeds, for one conversation at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Forecast {
-    /// Tokens a second while answering.
+    /// Tokens a second while decoding.
     pub decode_tps: f64,
-    /// Tokens a second while reading a prompt.
+    /// Tokens a second during prefill.
     pub prefill_tps: f64,
     /// How much of the context is taken to be filled already.
     pub depth: Tokens,
     /// The least and the most that decoding is likely to reach.
     pub decode_range: [f64; 2],
-    /// The same for reading a prompt.
+    /// The same for prefill.
     pub prefill_range: [f64; 2],
     /// The seconds that a prompt of `depth` tokens takes to read.
     pub prompt_seconds: f64,
@@ -97,9 +97,37 @@ impl Rates {
             Pass { plan, spec, machine, rates: self, rows: rows.0.into(), depth: depth.0.into() };
         let seconds = match plan.setup() {
             Some(setup) => llama_cpp::seconds(&pass, setup),
-            None => CardPass::new(plan, spec, machine, rows, depth)
-                .map_or_else(|| own_engine::on_cpu(&pass), |on_card| on_card.seconds()),
+            None => GpuPass::new(plan, spec, machine, rows, depth)
+                .map_or_else(|| own_engine::on_cpu(&pass), |on_gpu| on_gpu.seconds()),
         };
         pass.rows / seconds
     }
+}
+
+impl Forecast {
+    /// Applies what was measured with the same engine, GPU, threads and verdict as `plan`, if anything.
+    fn calibrated(self, plan: &Plan, machine: &Machine) -> Self {
+        let Some(factors) = factors(plan, machine) else { return self };
+        let [decode, prefill] = [factors.decode, factors.prefill].map(|it| it.unwrap_or(1.0));
+        Self {
+            decode_tps: self.decode_tps * decode,
+            prefill_tps: self.prefill_tps * prefill,
+            decode_range: self.decode_range.map(|rate| rate * decode),
+            prefill_range: self.prefill_range.map(|rate| rate * prefill),
+            prompt_seconds: self.prompt_seconds / prefill,
+            calibration: Some(factors),
+            ..self
+        }
+    }
+}
+
+fn factors(plan: &Plan, machine: &Machine) -> Option<Factors> {
+    let gpu = if plan.gpus.is_empty() { None } else { Some(machine.gpu()?.uuid.as_ref()?) };
+    let applies = |it: &&Calibration| {
+        plan.engine() == EngineKind::Lodger
+            && it.gpu.as_ref() == gpu
+            && it.offloads == (plan.verdict == Verdict::Offload)
+            && it.threads == machine.host.threads
+    };
+    machine.calibrations.iter().find(applies).map(|calibration| calibration.factors)
 }

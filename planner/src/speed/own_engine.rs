@@ -1,9 +1,9 @@
-//! The time of a pass in lodger's engine, where the card, the link and the CPU work side by side.
+//! The time of a pass in lodger's engine, where the GPU, PCIe and the CPU work side by side.
 //!
 //! Long steps that overlap are combined as the root of the sum of their squares: they never do so fully.
 
 use lodger_model::Spec;
-use lodger_model::block::{Block, Experts};
+use lodger_model::{Experts, Layer};
 
 use super::Rates;
 use super::kernel::{Kernel, multiprocessors};
@@ -11,28 +11,28 @@ use super::launches::Launches;
 use super::pass::{Pass, Work, miss_rate};
 use super::rates::RAM_SHARE;
 use crate::buffers::{CROWDED_TOKENS, THIN_TOKENS};
-use crate::{Card, DriverModel, Machine, Plan, Stage, Tokens};
+use crate::{DriverModel, Gpu, Machine, Plan, Stage, Tokens};
 
 /// An expert in RAM that at most this many rows chose is computed there.
 const THIN_ROWS: f64 = THIN_TOKENS as f64;
 /// A launch and a wait for it, as measured under WSL2 (issue 488 of ahrefs/ocannl). Linux is charged
 /// as much, for want of a figure.
 const ROUND_TRIP_SECONDS: f64 = 15e-6;
-/// The card is idle for an estimated 0.32 ms between passes, while the host picks and embeds.
+/// The GPU is idle for an estimated 0.32 ms between passes, while the host samples and embeds.
 const GAP_SECONDS: f64 = 0.32e-3;
 
 /// The time of `pass` on the CPU alone.
 pub(super) fn on_cpu(pass: &Pass) -> f64 {
-    let layer = |block: &Block| {
-        let routed = block.experts.map_or(0.0, |experts| pass.on(None, pass.experts(&experts)));
+    let layer = |block: &Layer| {
+        let routed = block.experts().map_or(0.0, |experts| pass.on(None, pass.experts(&experts)));
         pass.on(None, pass.weights(block.dense)) + pass.on(None, pass.memory(block)) + routed
     };
-    pass.spec.blocks.iter().map(layer).sum::<f64>() + pass.head(None)
+    pass.spec.layers.iter().map(layer).sum::<f64>() + pass.head(None)
 }
 
-/// A pass of lodger's engine on a card, kernel by kernel.
+/// A pass of lodger's engine on a GPU, kernel by kernel.
 #[derive(Clone)]
-pub struct CardPass<'a> {
+pub struct GpuPass<'a> {
     /// Each layer's kernels.
     pub layers: Vec<Vec<Kernel>>,
     /// Those before and after the layers.
@@ -41,14 +41,14 @@ pub struct CardPass<'a> {
     pub handoff: f64,
     /// How many layers have their experts pinned, the first ones.
     pub pinned_layers: usize,
-    /// The share of the routed experts that the card holds.
+    /// The share of the routed experts that the GPU holds.
     cached: f64,
-    card: &'a Card,
+    gpu: &'a Gpu,
     pass: Pass<'a>,
 }
 
-impl<'a> CardPass<'a> {
-    /// A pass of `rows` tokens that follow `depth` others. `None` unless `plan` is lodger's, for a card.
+impl<'a> GpuPass<'a> {
+    /// A pass of `rows` tokens that follow `depth` others. `None` unless `plan` is lodger's, for a GPU.
     pub fn new(
         plan: &'a Plan,
         spec: &'a Spec,
@@ -56,7 +56,7 @@ impl<'a> CardPass<'a> {
         rows: Tokens,
         depth: Tokens,
     ) -> Option<Self> {
-        let card = plan.cards.first().and(machine.card()).filter(|_| plan.setup().is_none())?;
+        let gpu = plan.gpus.first().and(machine.gpu()).filter(|_| plan.setup().is_none())?;
         let network = spec.network.as_ref().ok()?;
         let pass = Pass {
             plan,
@@ -67,8 +67,8 @@ impl<'a> CardPass<'a> {
             depth: depth.0.into(),
         };
         let launches =
-            Launches { pass, sizes: &network.geometry, multiprocessors: multiprocessors(card) };
-        let layers = network.layers.iter().zip(&spec.blocks);
+            Launches { pass, sizes: &network.geometry, multiprocessors: multiprocessors(gpu) };
+        let layers = network.layers.iter().zip(&spec.layers);
         // Windows' driver has to be asked to submit, which is a second trip into the system.
         let trips = if machine.host.driver_model == DriverModel::Direct { 1.0 } else { 2.0 };
         Some(Self {
@@ -78,7 +78,7 @@ impl<'a> CardPass<'a> {
             pinned_layers: plan.pinned_layers(network),
             cached: plan.experts_during_pass(spec, rows, depth) as f64
                 / spec.total_experts() as f64,
-            card,
+            gpu,
             pass,
         })
     }
@@ -92,7 +92,7 @@ impl<'a> CardPass<'a> {
     pub fn seconds_of<'k>(&self, kernels: impl IntoIterator<Item = &'k Kernel>) -> f64 {
         kernels
             .into_iter()
-            .map(|kernel| kernel.seconds(self.card, self.pass.machine.host.driver_model))
+            .map(|kernel| kernel.seconds(self.gpu, self.pass.machine.host.driver_model))
             .sum()
     }
 
@@ -108,8 +108,9 @@ impl<'a> CardPass<'a> {
                 self.layers[index].iter().filter(|it| (it.stage == Stage::Experts) == is_expert),
             )
         });
-        let (card, uncached) = (self.card, 1.0 - self.cached);
-        let Some(experts) = self.pass.spec.blocks[index].experts.filter(|_| uncached > 0.0) else {
+        let (gpu, uncached) = (self.gpu, 1.0 - self.cached);
+        let Some(experts) = self.pass.spec.layers[index].experts().filter(|_| uncached > 0.0)
+        else {
             return dense + routed;
         };
         let direct = Rates { ram_copy_share: RAM_SHARE, ..Rates::LODGER };
@@ -118,7 +119,7 @@ impl<'a> CardPass<'a> {
             ..self.pass
         };
         if pass.rows * experts.chosen_share() >= CROWDED_TOKENS as f64 {
-            let copying = pass.fetch(card, experts.weights.bytes.0 as f64 * uncached);
+            let copying = pass.fetch(gpu, experts.weights.bytes.0 as f64 * uncached);
             return (dense + routed).hypot(copying) + self.handoff;
         }
         // The cache follows the answer, which says little about a prompt. Nor can it do worse than chance.
@@ -129,8 +130,8 @@ impl<'a> CardPass<'a> {
         let vectors = pass.rows * (1.0 + experts.used as f64 * missed * thin.choices);
         let crossing = misses.bytes * (1.0 - thin.experts)
             + vectors * (pass.spec.width * size_of::<f32>()) as f64;
-        let on_host = pass.on(None, in_place) + pass.fetch(card, crossing);
-        // The card's experts hide the handoff. A layer that misses at all misses a whole expert.
+        let on_host = pass.on(None, in_place) + pass.fetch(gpu, crossing);
+        // The GPU's experts hide the handoff. A layer that misses at all misses a whole expert.
         let chance = 1.0 - (1.0 - missed).powf(pass.rows * experts.used as f64);
         dense
             + (1.0 - chance) * routed.max(self.handoff)

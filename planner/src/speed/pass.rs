@@ -1,10 +1,10 @@
 //! The steps of a forward pass, and what each takes. The engines put them together differently.
 
-use lodger_model::block::{Attention, Block, Experts};
+use lodger_model::{Attention, Experts, Layer};
 use lodger_model::{Mass, Spec};
 
 use super::Rates;
-use crate::{Backend, Card, KvType, Machine, Plan};
+use crate::{Backend, Gpu, KvType, Machine, Plan};
 
 /// The multiply-adds that a token costs for each value of recurrent state: decay, write and read.
 const PRODUCTS_PER_STATE_VALUE: f64 = 3.0;
@@ -32,7 +32,7 @@ pub(super) struct Work {
     pub products: f64,
     /// As [`Mass::unpacking`] counts it.
     pub unpacking: f64,
-    /// Multiply-adds that a card does on padding, and the CPU does not.
+    /// Multiply-adds that a GPU does on padding, and the CPU does not.
     pub padding: f64,
     pub attention_products: f64,
 }
@@ -56,9 +56,9 @@ pub(super) fn miss_rate(cached: f64) -> f64 {
 
 impl Pass<'_> {
     /// The output head, which only a pass's last row needs.
-    pub fn head(&self, card: Option<&Card>) -> f64 {
+    pub fn head(&self, gpu: Option<&Gpu>) -> f64 {
         let last_row = Pass { rows: 1.0, ..*self };
-        last_row.on(card, last_row.weights(self.spec.output))
+        last_row.on(gpu, last_row.weights(self.spec.output))
     }
 
     pub fn weights(&self, mass: Mass) -> Work {
@@ -67,9 +67,10 @@ impl Pass<'_> {
     }
 
     /// Attention over the KV cache, and the recurrent state, which is read and written.
-    pub fn memory(&self, block: &Block) -> Work {
-        let mut work = block.attention.map_or(Work::default(), |layer| self.attention(&layer));
-        if let Some(layer) = block.recurrence {
+    pub fn memory(&self, block: &Layer) -> Work {
+        let mut work =
+            block.mixer.attention.map_or(Work::default(), |layer| self.attention(&layer));
+        if let Some(layer) = block.mixer.recurrence {
             work.bytes += 2.0 * layer.bytes().0 as f64;
             work.products += PRODUCTS_PER_STATE_VALUE * layer.state_values() as f64 * self.rows;
         }
@@ -85,7 +86,7 @@ impl Pass<'_> {
             }
             kv => layer.read_bytes(kv).0 as f64,
         };
-        let per_position = (layer.query_heads * (layer.key_width + layer.value_width)) as f64;
+        let per_position = (layer.query_heads * (layer.head_width + layer.value_width)) as f64;
         let attention_products = positions * per_position * self.rows;
         Work { bytes: positions * entry, attention_products, ..Work::default() }
     }
@@ -108,10 +109,10 @@ impl Pass<'_> {
         }
     }
 
-    /// The time of `work` on a card, or on the CPU. Reading and computing overlap, but not fully.
-    pub fn on(&self, card: Option<&Card>, work: Work) -> f64 {
+    /// The time of `work` on a GPU, or on the CPU. Reading and computing overlap, but not fully.
+    pub fn on(&self, gpu: Option<&Gpu>, work: Work) -> f64 {
         let rates = self.rates;
-        let Some(card) = card else {
+        let Some(gpu) = gpu else {
             let host = &self.machine.host;
             let products = host.threads.get() as f64 * rates.core_gigaproducts * 1e9;
             let reading =
@@ -121,31 +122,31 @@ impl Pass<'_> {
         let flops = (work.products + work.padding) / rates.products_per_flop
             + work.attention_products / rates.attention_products_per_flop
             + work.unpacking * rates.unpacking_flops;
-        let bandwidth = card.speed.bandwidth.bytes_per_second() * rates.card_bandwidth_share;
-        (work.bytes / bandwidth).hypot(flops / (card.speed.teraflops * 1e12))
+        let bandwidth = gpu.speed.bandwidth.bytes_per_second() * rates.gpu_bandwidth_share;
+        (work.bytes / bandwidth).hypot(flops / (gpu.speed.teraflops * 1e12))
     }
 
     /// Starting one layer's kernels.
-    pub fn launch(&self, card: &Card) -> f64 {
-        1e-6 * match card.backend {
+    pub fn launch(&self, gpu: &Gpu) -> f64 {
+        1e-6 * match gpu.backend {
             Backend::Cuda => self.rates.cuda_launch_microseconds,
             Backend::Rocm | Backend::Vulkan => self.rates.rocm_vulkan_launch_microseconds,
             Backend::Metal => self.rates.metal_launch_microseconds,
         }
     }
 
-    /// Bringing `bytes` from RAM, which both the link and the RAM itself hold back.
-    pub fn fetch(&self, card: &Card, bytes: f64) -> f64 {
+    /// Bringing `bytes` from RAM, which both PCIe and the RAM itself hold back.
+    pub fn fetch(&self, gpu: &Gpu, bytes: f64) -> f64 {
         let ram = self.machine.host.bandwidth.bytes_per_second() * self.rates.ram_copy_share;
-        (bytes / (card.speed.link.bytes_per_second() * self.rates.link_share)).hypot(bytes / ram)
+        (bytes / (gpu.speed.link.bytes_per_second() * self.rates.link_share)).hypot(bytes / ram)
     }
 
-    /// Sending `vectors` of the residual's width for each row between a card and the host.
-    pub fn exchange(&self, card: &Card, vectors: f64) -> f64 {
+    /// Sending `vectors` of the residual's width for each row between a GPU and the host.
+    pub fn exchange(&self, gpu: &Gpu, vectors: f64) -> f64 {
         let bytes = self.rows * vectors * (self.spec.width * size_of::<f32>()) as f64;
-        match card.address() {
+        match gpu.address() {
             Some(_) => bytes / NETWORK.0 + NETWORK.1,
-            None => self.fetch(card, bytes) + self.rates.handoff_microseconds * 1e-6,
+            None => self.fetch(gpu, bytes) + self.rates.handoff_microseconds * 1e-6,
         }
     }
 }

@@ -3,15 +3,15 @@
 /// How well an engine uses hardware.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rates {
-    /// The share of a card's peak bandwidth at which it reads weights and KV.
-    pub card_bandwidth_share: f64,
-    /// The f32 operations' worth of time that a card takes to unpack a Q4_K weight.
+    /// The share of a GPU's peak bandwidth at which it reads weights and KV.
+    pub gpu_bandwidth_share: f64,
+    /// The f32 operations' worth of time that a GPU takes to unpack a Q4_K weight.
     pub unpacking_flops: f64,
-    /// A card's multiply-adds with weights, for each of its peak f32 operations.
+    /// A GPU's multiply-adds with weights, for each of its peak f32 operations.
     pub products_per_flop: f64,
     /// The same for attention.
     pub attention_products_per_flop: f64,
-    /// The rows of padding that a card computes for each expert that a prompt touches.
+    /// The rows of padding that a GPU computes for each expert that a prompt touches.
     pub expert_padding_rows: f64,
     /// How many times as long quantised KV takes to read as the same positions in f16.
     pub quantised_kv_slowdown: f64,
@@ -30,25 +30,25 @@ pub struct Rates {
     pub core_gigaproducts: f64,
     /// The microseconds that handing a layer's experts to the CPU and back takes.
     pub handoff_microseconds: f64,
-    /// The share of the link's peak at which weights cross it.
+    /// The share of PCIe's peak at which weights cross it.
     pub link_share: f64,
     /// The share of the RAM's peak at which they leave it.
     pub ram_copy_share: f64,
     /// Four in five measured decoding speeds are within this factor of the forecast.
     pub decode_spread: f64,
-    /// The same for reading a prompt.
+    /// The same for prefill.
     pub prefill_spread: f64,
 }
 
 /// The share of the RAM's peak that lodger's threads reach.
 pub(super) const RAM_SHARE: f64 = 0.7;
-/// On its way to the card, a byte is read from the file's pages, written to the pinned ring, and
+/// On its way to the GPU, a byte is read from the file's pages, written to the pinned ring, and
 /// read from there.
 const RAM_TRIPS_PER_COPY: f64 = 3.0;
 
 impl Rates {
-    /// lodger's engine, with the CPU's figures from its benchmarks. A card's time comes from
-    /// [`CardPass`](crate::CardPass), which takes only unpacking, routing and the link from here.
+    /// lodger's engine, with the CPU's figures from its benchmarks. A GPU's time comes from
+    /// [`GpuPass`](crate::GpuPass), which takes only unpacking, routing and PCIe from here.
     pub const LODGER: Self = Self {
         quantised_kv_slowdown: 1.0,
         ram_bandwidth_share: RAM_SHARE,

@@ -20,14 +20,14 @@ impl Traffic {
     /// For a token that attends to this many `positions`.
     pub fn of(spec: &Spec, kv: KvType, positions: Tokens) -> Self {
         let (mut layers, mut experts) = (Bytes::ZERO, Bytes::ZERO);
-        for block in &spec.blocks {
+        for block in &spec.layers {
             layers += block.dense.bytes;
-            if let Some(layer) = block.attention {
+            if let Some(layer) = block.mixer.attention {
                 let reach = layer.window.map_or(positions, |window| window.min(positions));
                 layers += layer.read_bytes(kv) * reach.0.into();
             }
-            layers += block.recurrence.map_or(Bytes::ZERO, |layer| layer.bytes());
-            experts += block.experts.map_or(Bytes::ZERO, |it| {
+            layers += block.recurrent_bytes();
+            experts += block.experts().map_or(Bytes::ZERO, |it| {
                 Bytes(it.weights.bytes.0 / it.count as u64) * it.used as u64
             });
         }

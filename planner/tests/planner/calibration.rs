@@ -6,27 +6,27 @@ use lodger_planner::{
     Bytes, Calibration, Factors, Forecast, KvType, Machine, PlanRequest, Tokens, Traffic,
 };
 
-use crate::fixtures::{CLOVER, context, for_llama_cpp, machine, with_card};
+use crate::fixtures::{CLOVER, context, for_llama_cpp, machine, with_gpu};
 
 const FACTORS: Factors = Factors { decode: Some(0.5), prefill: Some(4.0) };
 
-fn with_real_card(uuid: &str) -> Machine {
-    let mut machine = with_card(Bytes::gib(16));
-    machine.cards[0].uuid = Some(uuid.to_owned());
+fn with_real_gpu(uuid: &str) -> Machine {
+    let mut machine = with_gpu(Bytes::gib(16));
+    machine.gpus[0].uuid = Some(uuid.to_owned());
     machine
 }
 
-/// The forecast after a measurement on `card` with this many `threads`, which offloaded.
+/// The forecast after a measurement on `gpu` with this many `threads`, which offloaded.
 fn after(
-    card: Option<&str>,
+    gpu: Option<&str>,
     threads: usize,
     mut machine: Machine,
     request: PlanRequest,
 ) -> Forecast {
-    let (card, threads) = (card.map(String::from), NonZeroUsize::new(threads).unwrap());
+    let (gpu, threads) = (gpu.map(String::from), NonZeroUsize::new(threads).unwrap());
     machine.calibrations.push(Calibration {
-        offloads: card.is_some(),
-        card,
+        offloads: gpu.is_some(),
+        gpu,
         threads,
         factors: FACTORS,
     });
@@ -38,7 +38,7 @@ fn after(
 #[test]
 fn every_figure_is_scaled() {
     let [plain, scaled] =
-        ["GPU-2", "GPU-1"].map(|uuid| after(Some("GPU-1"), 8, with_real_card(uuid), context(8192)));
+        ["GPU-2", "GPU-1"].map(|uuid| after(Some("GPU-1"), 8, with_real_gpu(uuid), context(8192)));
     let expected = Forecast {
         decode_tps: plain.decode_tps / 2.0,
         decode_range: plain.decode_range.map(|rate| rate / 2.0),
@@ -53,19 +53,19 @@ fn every_figure_is_scaled() {
 
 #[test]
 fn it_takes_the_same_engine_device_and_threads() {
-    let (cpu, card) = (|| machine(None, Bytes::gib(64)), || with_real_card("GPU-1"));
+    let (cpu, gpu) = (|| machine(None, Bytes::gib(64)), || with_real_gpu("GPU-1"));
     let (lodger, llama_cpp) = (context(8192), for_llama_cpp(8192));
     assert_eq!(after(None, 8, cpu(), lodger).calibration, Some(FACTORS));
-    let mut roomy = with_card(Bytes::gib(80));
-    roomy.cards[0].uuid = Some("GPU-1".into());
+    let mut roomy = with_gpu(Bytes::gib(80));
+    roomy.gpus[0].uuid = Some("GPU-1".into());
     for (case, forecast) in [
         ("an offloaded one, for a resident plan", after(Some("GPU-1"), 8, roomy, lodger)),
         ("other threads", after(None, 4, cpu(), lodger)),
         ("llama.cpp", after(None, 8, cpu(), llama_cpp)),
-        ("the CPU's, for a card", after(None, 8, card(), lodger)),
-        ("the CPU's, for a described card", after(None, 8, with_card(Bytes::gib(16)), lodger)),
-        ("a card's, for the CPU", after(Some("GPU-1"), 8, cpu(), lodger)),
-        ("another card's", after(Some("GPU-2"), 8, card(), lodger)),
+        ("the CPU's, for a GPU", after(None, 8, gpu(), lodger)),
+        ("the CPU's, for a described GPU", after(None, 8, with_gpu(Bytes::gib(16)), lodger)),
+        ("a GPU's, for the CPU", after(Some("GPU-1"), 8, cpu(), lodger)),
+        ("another GPU's", after(Some("GPU-2"), 8, gpu(), lodger)),
     ] {
         assert_eq!(forecast.calibration, None, "{case}");
     }

@@ -5,22 +5,22 @@ use std::num::NonZeroUsize;
 use lodger_gguf::GgmlType;
 use lodger_planner::{Bytes, EngineKind, KvType, Plan, PlanError, PlanRequest, Tokens, Verdict};
 
-use crate::fixtures::{CLOVER, Sizes, context, with_card, with_cards};
+use crate::fixtures::{CLOVER, Sizes, context, with_gpu, with_gpus};
 
 fn reason<'a>(plan: &'a Plan, option: &str) -> Option<&'a str> {
     plan.assumptions.iter().find(|a| a.option == option).map(|a| a.reason.as_str())
 }
 
-/// What the card needs at 128k with no experts on it.
+/// What the GPU needs at 128k with no experts on it.
 fn least_vram(kv: KvType, batch: u32) -> Bytes {
     let (kv, batch) = (Some(kv), Some(Tokens(batch)));
     let request = PlanRequest { kv, batch, cached_experts: Some(0), ..context(131_072) };
-    request.plan(&CLOVER.shape(), &with_card(Bytes::gib(80))).unwrap().cards[0].total
+    request.plan(&CLOVER.shape(), &with_gpu(Bytes::gib(80))).unwrap().gpus[0].total
 }
 
 #[test]
 fn defaults_are_listed_and_what_was_asked_for_is_not() {
-    let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(16)));
+    let (shape, machine) = (CLOVER.shape(), with_gpu(Bytes::gib(16)));
     let plan = PlanRequest::default().plan(&shape, &machine).unwrap();
     let listed: Vec<_> = plan.assumptions.iter().map(|a| (a.option, a.value.as_str())).collect();
     assert_eq!(
@@ -39,7 +39,7 @@ fn the_context_stays_within_the_model_and_the_batch_within_the_context() {
     header.metadata.insert("clover_moe.context_length", 300u32);
     for batch in [None, Some(Tokens(4096))] {
         let request = PlanRequest { batch, ..PlanRequest::default() };
-        let plan = request.plan(&header.read().unwrap(), &with_card(Bytes::gib(16))).unwrap();
+        let plan = request.plan(&header.read().unwrap(), &with_gpu(Bytes::gib(16))).unwrap();
         assert_eq!((plan.workload.context, plan.workload.batch), (Tokens(300), Tokens(300)));
         assert_eq!(reason(&plan, "--ctx"), Some("the model's limit"));
         assert_eq!(reason(&plan, "--batch"), Some("the whole context"));
@@ -57,31 +57,31 @@ fn the_batch_and_then_the_kv_type_give_way_only_to_fit() {
         (least_vram(KvType::Q8_0, 512), KvType::Q8_0, 512, Verdict::Offload),
         (short_of(least_vram(KvType::Q8_0, 32)), KvType::F16, 512, Verdict::TooBig),
     ] {
-        let plan = context(131_072).plan(&CLOVER.shape(), &with_card(vram)).unwrap();
+        let plan = context(131_072).plan(&CLOVER.shape(), &with_gpu(vram)).unwrap();
         assert_eq!((plan.workload.kv, plan.workload.batch.0, plan.verdict), (kv, batch, verdict));
         assert_eq!(reason(&plan, "--kv") == Some("f16 does not fit"), kv == KvType::Q8_0);
     }
 }
 
 #[test]
-fn lodger_uses_the_roomiest_card() {
+fn lodger_uses_the_roomiest_gpu() {
     let request = PlanRequest { engine: Some(EngineKind::Lodger), ..PlanRequest::default() };
-    let plan = request.plan(&CLOVER.shape(), &with_cards(&[6, 24])).unwrap();
-    assert_eq!((plan.verdict, plan.cards.len()), (Verdict::Resident, 1));
+    let plan = request.plan(&CLOVER.shape(), &with_gpus(&[6, 24])).unwrap();
+    assert_eq!((plan.verdict, plan.gpus.len()), (Verdict::Resident, 1));
 }
 
 #[test]
 fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
-    let mut old = with_cards(&[16]);
-    old.cards[0].has_kernels = false;
+    let mut old = with_gpus(&[16]);
+    old.gpus[0].has_kernels = false;
     let coarse = Sizes { finer_ty: GgmlType::IQ1_M, ..CLOVER };
     let slots = PlanRequest { slots: NonZeroUsize::new(2), ..PlanRequest::default() };
     for (sizes, machine, request, why) in [
-        (CLOVER, with_cards(&[16]), PlanRequest::default(), None),
-        (CLOVER, with_cards(&[16, 16]), PlanRequest::default(), Some("lodger uses only one card")),
-        (CLOVER, old, PlanRequest::default(), Some("lodger cannot use the Card")),
-        (coarse, with_cards(&[]), PlanRequest::default(), Some("lodger cannot run IQ1_M weights")),
-        (CLOVER, with_cards(&[16]), slots, Some("--slots is for it")),
+        (CLOVER, with_gpus(&[16]), PlanRequest::default(), None),
+        (CLOVER, with_gpus(&[16, 16]), PlanRequest::default(), Some("lodger uses only one GPU")),
+        (CLOVER, old, PlanRequest::default(), Some("lodger cannot use the GPU")),
+        (coarse, with_gpus(&[]), PlanRequest::default(), Some("lodger cannot run IQ1_M weights")),
+        (CLOVER, with_gpus(&[16]), slots, Some("--slots is for it")),
     ] {
         let plan = request.plan(&sizes.shape(), &machine).unwrap();
         assert_eq!(
@@ -94,7 +94,7 @@ fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
 #[test]
 fn impossible_workloads_are_errors() {
     let error = |sizes: Sizes, request: PlanRequest| {
-        request.plan(&sizes.shape(), &with_card(Bytes::gib(16))).unwrap_err()
+        request.plan(&sizes.shape(), &with_gpu(Bytes::gib(16))).unwrap_err()
     };
     assert_eq!(error(CLOVER, context(0)), PlanError::Empty("context"));
     assert_eq!(
@@ -120,6 +120,6 @@ fn impossible_workloads_are_errors() {
 #[test]
 fn heads_that_q8_0_cannot_store_never_fall_back_on_it() {
     let shape = Sizes { head_width: 240, ..CLOVER }.shape();
-    let plan = context(131_072).plan(&shape, &with_card(Bytes::gib(3))).unwrap();
+    let plan = context(131_072).plan(&shape, &with_gpu(Bytes::gib(3))).unwrap();
     assert_eq!((plan.verdict, plan.workload.kv), (Verdict::TooBig, KvType::F16));
 }

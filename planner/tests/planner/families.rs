@@ -7,7 +7,7 @@ use lodger_model::{Spec, SpecError};
 use lodger_planner::llama_cpp::Projector;
 use lodger_planner::{Bytes, KvType, Ledger, PlanRequest, Tokens};
 
-use crate::fixtures::{CLOVER, for_llama_cpp, with_cards};
+use crate::fixtures::{CLOVER, for_llama_cpp, with_gpus};
 
 fn keys(architecture: &str, sizes: &[(&str, u32)], more: &[(&str, Value)]) -> Metadata {
     let mut metadata = Metadata::new();
@@ -28,17 +28,17 @@ fn heads(count: u32, width: u32) -> [(&'static str, u32); 3] {
     ]
 }
 
-fn on_card(metadata: &Metadata, context: u32, batch: u32, slots: usize) -> Ledger {
+fn on_gpu(metadata: &Metadata, context: u32, batch: u32, slots: usize) -> Ledger {
     let (batch, slots) = (Some(Tokens(batch)), NonZeroUsize::new(slots));
     let request = PlanRequest { batch, slots, kv: Some(KvType::F16), ..for_llama_cpp(context) };
-    request.plan(&Spec::read(metadata, &[]).unwrap(), &with_cards(&[80])).unwrap().cards.remove(0)
+    request.plan(&Spec::read(metadata, &[]).unwrap(), &with_gpus(&[80])).unwrap().gpus.remove(0)
 }
 
 #[test]
 fn a_hybrid_keeps_kv_in_some_layers_and_a_state_for_each_slot_under_any_name() {
     for architecture in ["qwen35moe", "clover_moe", "unheard_of"] {
         let metadata = CLOVER.header(architecture).metadata;
-        let (one, four) = (on_card(&metadata, 131_072, 512, 1), on_card(&metadata, 32_768, 512, 4));
+        let (one, four) = (on_gpu(&metadata, 131_072, 512, 1), on_gpu(&metadata, 32_768, 512, 4));
         assert_eq!((one.kv, four.kv), (Bytes::mib(2560), Bytes::mib(2560)));
         assert_eq!([one, four].map(|it| it.recurrent.to_string()), ["62.8 MiB", "251.2 MiB"]);
     }
@@ -52,7 +52,7 @@ fn a_window_keeps_itself_and_a_batch() {
     for (context, batch, slots, mib) in
         [(65_536, 512, 1, 1536 + 18), (32_768, 2048, 1, 768 + 54), (24_576, 512, 2, 1152 + 36)]
     {
-        assert_eq!(on_card(&metadata, context, batch, slots).kv, Bytes::mib(mib));
+        assert_eq!(on_gpu(&metadata, context, batch, slots).kv, Bytes::mib(mib));
     }
 }
 
@@ -74,8 +74,8 @@ fn heads_and_windows_can_differ_by_layer_and_layers_can_share_a_cache() {
         ];
         keys("gemma4", &[&heads(1, 512)[..], &sizes].concat(), &lists)
     };
-    assert_eq!(on_card(&gemma(30, 1024, [8, 2], 0), 16_384, 512, 2).kv, Bytes::mib(640 + 600));
-    assert_eq!(on_card(&gemma(42, 512, [2, 2], 18), 65_536, 512, 1).kv, Bytes::mib(1024 + 40));
+    assert_eq!(on_gpu(&gemma(30, 1024, [8, 2], 0), 16_384, 512, 2).kv, Bytes::mib(640 + 600));
+    assert_eq!(on_gpu(&gemma(42, 512, [2, 2], 18), 65_536, 512, 1).kv, Bytes::mib(1024 + 40));
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_heads_width_is_read_and_a_latent_is_stored_once() {
         &[&heads(8, 128)[..], &[("block_count", 28), ("embedding_length", 1024)]].concat(),
         &[],
     );
-    assert_eq!(on_card(&small, 1024, 512, 1).kv, Bytes::mib(112));
+    assert_eq!(on_gpu(&small, 1024, 512, 1).kv, Bytes::mib(112));
     let sizes = [
         ("block_count", 61),
         ("attention.head_count_kv", 1),
@@ -94,7 +94,7 @@ fn a_heads_width_is_read_and_a_latent_is_stored_once() {
         ("attention.key_length_mla", 192),
         ("attention.value_length_mla", 128),
     ];
-    assert_eq!(on_card(&keys("deepseek2", &sizes, &[]), 16_384, 512, 1).kv, Bytes::mib(1098));
+    assert_eq!(on_gpu(&keys("deepseek2", &sizes, &[]), 16_384, 512, 1).kv, Bytes::mib(1098));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn what_is_assumed_of_an_unknown_architecture_is_said() {
     {
         assert!(guesses.contains(words), "{guesses}");
     }
-    assert_eq!(on_card(&metadata, 8192, 512, 1).kv, Bytes::mib(128));
+    assert_eq!(on_gpu(&metadata, 8192, 512, 1).kv, Bytes::mib(128));
     assert_eq!(CLOVER.shape().guesses, [""; 0]);
 }
 
@@ -127,7 +127,7 @@ fn absurd_keys_are_refused_or_too_big_but_never_overflow() {
         slots: NonZeroUsize::new(256),
         ..for_llama_cpp(most)
     };
-    assert!(!request.plan(&shape, &with_cards(&[80, 80])).unwrap().fits());
+    assert!(!request.plan(&shape, &with_gpus(&[80, 80])).unwrap().fits());
 
     for (key, value) in [
         ("block_count", Value::from(1025u32)),

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use lodger_gguf::{GgmlType, Metadata, TensorInfo};
 use lodger_model::{Spec, SpecError};
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Bytes, Card, CardSpeed, EngineKind, Host, Machine, PlanRequest,
-    Site, Tokens,
+    Backend, Bandwidth, Budget, Bytes, EngineKind, Gpu, GpuSpeed, Host, Machine, PlanRequest, Site,
+    Tokens,
 };
 
 const WIDTH: u64 = 2048;
@@ -124,9 +124,9 @@ impl Header {
 /// A machine all of whose memory is usable.
 pub fn machine(vram: Option<Bytes>, ram: Bytes) -> Machine {
     let budget = |capacity| Budget { capacity, ..Budget::default() };
-    let speed = CardSpeed { bandwidth: Bandwidth(900.0), link: Bandwidth(32.0), teraflops: 44.0 };
-    let card = |size| Card {
-        name: "Card".to_owned(),
+    let speed = GpuSpeed { bandwidth: Bandwidth(900.0), link: Bandwidth(32.0), teraflops: 44.0 };
+    let gpu = |size| Gpu {
+        name: "GPU".to_owned(),
         uuid: None,
         memory: budget(size),
         speed,
@@ -136,7 +136,7 @@ pub fn machine(vram: Option<Bytes>, ram: Bytes) -> Machine {
     };
     let threads = NonZeroUsize::new(8).unwrap();
     Machine {
-        cards: vram.map(card).into_iter().collect(),
+        gpus: vram.map(gpu).into_iter().collect(),
         host: Host {
             memory: budget(ram),
             bandwidth: Bandwidth(90.0),
@@ -147,15 +147,15 @@ pub fn machine(vram: Option<Bytes>, ram: Bytes) -> Machine {
     }
 }
 
-/// A card of this size, and RAM to spare.
-pub fn with_card(vram: Bytes) -> Machine {
+/// A GPU of this size, and RAM to spare.
+pub fn with_gpu(vram: Bytes) -> Machine {
     machine(Some(vram), Bytes::gib(128))
 }
 
-/// Cards of these sizes in GiB, and RAM to spare.
-pub fn with_cards(sizes: &[u64]) -> Machine {
-    let cards = sizes.iter().flat_map(|&gib| with_card(Bytes::gib(gib)).cards).collect();
-    Machine { cards, ..machine(None, Bytes::gib(128)) }
+/// GPUs of these sizes in GiB, and RAM to spare.
+pub fn with_gpus(sizes: &[u64]) -> Machine {
+    let gpus = sizes.iter().flat_map(|&gib| with_gpu(Bytes::gib(gib)).gpus).collect();
+    Machine { gpus, ..machine(None, Bytes::gib(128)) }
 }
 
 pub fn for_llama_cpp(tokens: u32) -> PlanRequest {

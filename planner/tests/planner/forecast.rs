@@ -2,7 +2,7 @@
 
 use lodger_planner::{Bandwidth, Bytes, Forecast, Machine, PlanError, PlanRequest, Tokens};
 
-use crate::fixtures::{CLOVER, context, machine, with_card};
+use crate::fixtures::{CLOVER, context, machine, with_gpu};
 
 fn forecast(machine: &Machine, depth: u32) -> Result<Option<Forecast>, PlanError> {
     let shape = CLOVER.shape();
@@ -18,7 +18,7 @@ fn decoding_is_below_what_the_bandwidth_allows_but_not_absurdly() {
     // A token reads 320 experts, the other weights but the embedding table, and the state twice.
     let bytes = 320.0 * 1_769_472.0 + 1.1e9 + 2.0 * 62_914_560.0;
     for (machine, peak) in
-        [(machine(None, Bytes::gib(64)), 90e9), (with_card(Bytes::gib(48)), 900e9)]
+        [(machine(None, Bytes::gib(64)), 90e9), (with_gpu(Bytes::gib(48)), 900e9)]
     {
         let share = speeds(&machine, 0).decode_tps * bytes / peak;
         assert!((0.25..0.75).contains(&share), "{share}");
@@ -27,7 +27,7 @@ fn decoding_is_below_what_the_bandwidth_allows_but_not_absurdly() {
 
 #[test]
 fn a_deeper_context_is_slower_and_a_prompt_is_faster_than_an_answer() {
-    for machine in [machine(None, Bytes::gib(64)), with_card(Bytes::gib(16))] {
+    for machine in [machine(None, Bytes::gib(64)), with_gpu(Bytes::gib(16))] {
         let (empty, full) = (speeds(&machine, 0), speeds(&machine, 131_072));
         assert!(full.decode_tps < 0.7 * empty.decode_tps);
         assert!(full.prefill_tps < 0.7 * empty.prefill_tps);
@@ -38,7 +38,7 @@ fn a_deeper_context_is_slower_and_a_prompt_is_faster_than_an_answer() {
 #[test]
 fn the_speed_of_ram_matters_only_while_experts_are_in_it() {
     for (vram, matters) in [(8, true), (48, false)] {
-        let fast = with_card(Bytes::gib(vram));
+        let fast = with_gpu(Bytes::gib(vram));
         let mut slow = fast.clone();
         slow.host.bandwidth = Bandwidth(25.0);
         assert_eq!(speeds(&slow, 0).decode_tps < speeds(&fast, 0).decode_tps, matters);
@@ -47,7 +47,7 @@ fn the_speed_of_ram_matters_only_while_experts_are_in_it() {
 
 #[test]
 fn the_wait_for_a_prompt_is_the_sum_of_its_batches() {
-    for machine in [8, 16, 48].map(|vram| with_card(Bytes::gib(vram))) {
+    for machine in [8, 16, 48].map(|vram| with_gpu(Bytes::gib(vram))) {
         let seconds = |batch: u32| 4096.0 / speeds(&machine, batch * 4096).prefill_tps;
         let (sum, at_once) = ((0..8).map(seconds).sum::<f64>(), speeds(&machine, 32_768));
         assert!((at_once.prompt_seconds / sum - 1.0).abs() < 0.01, "{sum} {at_once:?}");
@@ -56,7 +56,7 @@ fn the_wait_for_a_prompt_is_the_sum_of_its_batches() {
     }
 }
 
-/// The seconds of one pass of `rows`, on a card that holds at most `experts`.
+/// The seconds of one pass of `rows`, on a GPU that holds at most `experts`.
 fn pass_seconds(machine: &Machine, experts: usize, rows: u32) -> f64 {
     let (shape, batch) = (CLOVER.shape(), Some(Tokens(rows)));
     let request = PlanRequest { batch, cached_experts: Some(experts), ..PlanRequest::default() };
@@ -64,10 +64,10 @@ fn pass_seconds(machine: &Machine, experts: usize, rows: u32) -> f64 {
     f64::from(rows) / Forecast::of(&plan, &shape, machine, Tokens(0)).unwrap().unwrap().prefill_tps
 }
 
-/// A roomy card behind a link of `link` GB/s, with RAM of `ram` GB/s.
+/// A roomy GPU behind a link of `link` GB/s, with RAM of `ram` GB/s.
 fn linked(link: f64, ram: f64) -> Machine {
-    let mut machine = with_card(Bytes::gib(48));
-    (machine.cards[0].speed.link, machine.host.bandwidth) = (Bandwidth(link), Bandwidth(ram));
+    let mut machine = with_gpu(Bytes::gib(48));
+    (machine.gpus[0].speed.link, machine.host.bandwidth) = (Bandwidth(link), Bandwidth(ram));
     machine
 }
 
@@ -79,7 +79,7 @@ fn the_hit_rate_follows_what_adaptive_caches_have_measured() {
         let experts = (cached * 10_240.0) as usize;
         1.0 - pass_seconds(&machine, experts, 1) / pass_seconds(&machine, 0, 1)
     };
-    // PolyStrata's ranges on an 8 GB card, and FreeToken's 84%, all on Qwen3.6-35B-A3B.
+    // PolyStrata's ranges on an 8 GB GPU, and FreeToken's 84%, all on Qwen3.6-35B-A3B.
     for (cached, measured) in
         [(0.135, 0.42..0.58), (0.188, 0.49..0.64), (0.326, 0.64..0.81), (0.37, 0.82..0.86)]
     {
@@ -88,7 +88,7 @@ fn the_hit_rate_follows_what_adaptive_caches_have_measured() {
 }
 
 #[test]
-fn a_long_pass_sends_each_uncached_expert_once_while_the_card_computes() {
+fn a_long_pass_sends_each_uncached_expert_once_while_the_gpu_computes() {
     let sending = 5120.0 * 1_769_472.0 / 1e9;
     for rows in [1024, 4096] {
         let share = sending / pass_seconds(&linked(1.0, 90.0), 5120, rows);
@@ -114,6 +114,6 @@ fn a_short_pass_leaves_its_experts_in_ram() {
 #[test]
 fn there_is_no_speed_for_a_misfit_or_beyond_the_context() {
     assert_eq!(forecast(&machine(None, Bytes::gib(4)), 0), Ok(None));
-    let beyond = forecast(&with_card(Bytes::gib(16)), 131_073);
+    let beyond = forecast(&with_gpu(Bytes::gib(16)), 131_073);
     assert!(matches!(beyond, Err(PlanError::DepthTooGreat { .. })));
 }

@@ -1,10 +1,10 @@
-//! The model of a card's speed, on Clover and an RTX 5070 Ti.
+//! The model of a GPU's speed, on Clover and an RTX 5070 Ti.
 
 use std::num::NonZeroUsize;
 
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Os, Probe};
 use lodger_model::Spec;
-use lodger_planner::{Bytes, CardPass, Kernel, Machine, Plan, PlanRequest, Stage, Tokens, Trip};
+use lodger_planner::{Bytes, GpuPass, Kernel, Machine, Plan, PlanRequest, Stage, Tokens, Trip};
 use lodger_presets::{Library, Named};
 
 fn planned(os: Os, is_wsl: bool) -> (Plan, Spec, Machine) {
@@ -13,10 +13,10 @@ fn planned(os: Os, is_wsl: bool) -> (Plan, Spec, Machine) {
     let gpu = GpuChoice::parse(&["RTX 5070 Ti"]).unwrap();
     let said =
         Description { gpu, ram: Some(Bytes::gib(32)), os: Some(os), ..Description::default() };
-    let (cards, cores) = (Err(String::new()), NonZeroUsize::MIN);
-    let nowhere = Probe { os: Os::Linux, is_wsl, cards, ram: None, cores, ram_rate: || None };
+    let (gpus, cores) = (Err(String::new()), NonZeroUsize::MIN);
+    let nowhere = Probe { os: Os::Linux, is_wsl, gpus, ram: None, cores, ram_rate: || None };
     let (shape, machine) =
-        (preset.shape().unwrap(), said.resolve(&nowhere, &Catalog::default()).unwrap().machine);
+        (preset.spec().unwrap(), said.resolve(&nowhere, &Catalog::default()).unwrap().machine);
     (PlanRequest::default().plan(&shape, &machine).unwrap(), shape, machine)
 }
 
@@ -65,7 +65,7 @@ fn unfused(kernel: Kernel, rows: usize) -> Vec<Kernel> {
 /// Tokens a second: as forecast, and with those kernels, a handoff by three copies and nothing pinned.
 fn speeds(os: Os, rows: u32, depth: u32) -> [f64; 2] {
     let (plan, shape, machine) = planned(os, false);
-    let pass = CardPass::new(&plan, &shape, &machine, Tokens(rows), Tokens(depth)).unwrap();
+    let pass = GpuPass::new(&plan, &shape, &machine, Tokens(rows), Tokens(depth)).unwrap();
     let mut earlier = pass.clone();
     for kernels in earlier.layers.iter_mut().chain([&mut earlier.ends]) {
         *kernels = kernels.iter().flat_map(|&kernel| unfused(kernel, rows as usize)).collect();
@@ -80,7 +80,7 @@ fn speeds(os: Os, rows: u32, depth: u32) -> [f64; 2] {
 }
 
 /// Those kernels were also estimated without this model, from their machine code: 154 tokens/s, 110 to
-/// 130 on Windows, and for a prompt 456 ms of the card's time beside 320 to 480 of copying.
+/// 130 on Windows, and for a prompt 456 ms of the GPU's time beside 320 to 480 of copying.
 #[test]
 fn the_model_agrees_with_a_reading_of_other_kernels_and_credits_the_gain_to_the_kernels() {
     let prompt = [480.0_f64, 320.0].map(|copying| 4096e3 / copying.hypot(456.0));
@@ -103,7 +103,7 @@ fn windows_is_slower_and_pins_less_and_wsl_pins_nothing() {
         [(Os::Linux, false), (Os::Windows, false), (Os::Linux, true)].map(|(os, is_wsl)| {
             let (plan, shape, machine) = planned(os, is_wsl);
             let token =
-                CardPass::new(&plan, &shape, &machine, Tokens(1), Tokens(0)).unwrap().seconds();
+                GpuPass::new(&plan, &shape, &machine, Tokens(1), Tokens(0)).unwrap().seconds();
             (token, plan.host.pinned_experts)
         });
     assert!(windows.0 > 1.05 * linux.0 && wsl.0 > 1.05 * linux.0);

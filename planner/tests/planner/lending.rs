@@ -2,7 +2,7 @@
 
 use lodger_planner::{Bytes, Forecast, Machine, Plan, PlanRequest, Tokens, Verdict, buffers};
 
-use crate::fixtures::{CLOVER, context, machine, with_card};
+use crate::fixtures::{CLOVER, context, machine, with_gpu};
 
 const FULL: Tokens = Tokens(131_072);
 
@@ -20,9 +20,9 @@ fn decode_tps(plan: &Plan, machine: &Machine) -> f64 {
 
 #[test]
 fn a_long_context_costs_next_to_nothing_until_it_is_filled() {
-    let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(8)));
+    let (shape, machine) = (CLOVER.shape(), with_gpu(Bytes::gib(8)));
     let [short, long] = [4096, FULL.0].map(|tokens| plan(context(tokens), &machine));
-    let held = |plan: &Plan, depth| plan.experts_while_answering(&shape, depth);
+    let held = |plan: &Plan, depth| plan.experts_while_decoding(&shape, depth);
 
     // Each of the ten KV buffers may lose a slot to rounding, and attention's scratch takes one.
     assert!(held(&short, Tokens(0)).abs_diff(held(&long, Tokens(0))) <= 11);
@@ -36,43 +36,43 @@ fn a_long_context_costs_next_to_nothing_until_it_is_filled() {
 
 #[test]
 fn a_large_batch_costs_own_slots_and_ram_but_not_the_answer() {
-    let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(8)));
+    let (shape, machine) = (CLOVER.shape(), with_gpu(Bytes::gib(8)));
     let [small, large] = [512, 4096].map(|tokens| plan(with_batch(tokens), &machine));
     assert!(small.cached_experts() > large.cached_experts() + 400);
     assert!(large.host.experts > small.host.experts + Bytes::mib(700));
     assert!(decode_tps(&large, &machine) > 0.995 * decode_tps(&small, &machine));
 
     let last_pass = Tokens(large.workload.context.0 - 4096);
-    assert_eq!(large.experts_while_reading(&shape, last_pass), large.cached_experts());
-    assert!(large.experts_while_reading(&shape, Tokens(0)) > large.cached_experts());
+    assert_eq!(large.experts_during_prefill(&shape, last_pass), large.cached_experts());
+    assert!(large.experts_during_prefill(&shape, Tokens(0)) > large.cached_experts());
 }
 
 #[test]
 fn lending_stops_at_the_number_that_was_asked_for() {
-    let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(8)));
+    let (shape, machine) = (CLOVER.shape(), with_gpu(Bytes::gib(8)));
     let own = plan(PlanRequest::default(), &machine).cached_experts();
     for asked in [0, 100, own + 100] {
         let plan =
             plan(PlanRequest { cached_experts: Some(asked), ..PlanRequest::default() }, &machine);
         assert_eq!((plan.cached_experts(), plan.most_experts()), (own.min(asked), asked));
-        assert_eq!(plan.experts_while_answering(&shape, Tokens(0)), asked);
+        assert_eq!(plan.experts_while_decoding(&shape, Tokens(0)), asked);
     }
 }
 
 #[test]
-fn a_card_with_no_room_for_prompt_scratch_keeps_the_batch_and_is_resident_between_prompts() {
+fn a_gpu_with_no_room_for_prompt_scratch_keeps_the_batch_and_is_resident_between_prompts() {
     let shape = CLOVER.shape();
-    let needed = |batch| plan(with_batch(batch), &with_card(Bytes::gib(80))).cards[0].total;
+    let needed = |batch| plan(with_batch(batch), &with_gpu(Bytes::gib(80))).gpus[0].total;
     let short = needed(512).saturating_sub(Bytes::mib(200));
     for (vram, verdict, has_own_slots) in [
         (needed(4096), Verdict::Resident, true),
         (needed(512), Verdict::Resident, false),
         (short, Verdict::Offload, false),
     ] {
-        let plan = plan(PlanRequest::default(), &with_card(vram));
+        let plan = plan(PlanRequest::default(), &with_gpu(vram));
         assert_eq!((plan.workload.batch, plan.verdict), (Tokens(4096), verdict));
         let counts =
-            [plan.cached_experts(), plan.experts_while_answering(&shape, plan.workload.context)];
+            [plan.cached_experts(), plan.experts_while_decoding(&shape, plan.workload.context)];
         assert_eq!(
             counts.map(|count| count == shape.total_experts()),
             [has_own_slots, verdict == Verdict::Resident]
@@ -85,7 +85,7 @@ fn the_batch_gives_way_where_ram_is_short_and_the_cpu_has_no_use_for_a_large_one
     let vram = Bytes::gib(8);
     let host = plan(
         PlanRequest { cache_ram: Some(Bytes::ZERO), ..PlanRequest::default() },
-        &with_card(vram),
+        &with_gpu(vram),
     )
     .host;
     let needed = host.total.saturating_sub(host.pinned_copies);

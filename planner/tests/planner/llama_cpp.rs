@@ -6,27 +6,27 @@ use lodger_model::Spec;
 use lodger_planner::llama_cpp::Projector;
 use lodger_planner::{Bandwidth, Bytes, KvType, Machine, Plan, PlanRequest, Site, Tokens, Verdict};
 
-use crate::fixtures::{CLOVER, for_llama_cpp, machine, with_card, with_cards};
+use crate::fixtures::{CLOVER, for_llama_cpp, machine, with_gpu, with_gpus};
 
 fn planned(shape: &Spec, machine: &Machine, request: PlanRequest) -> (Plan, String) {
     let plan = request.plan(shape, machine).unwrap();
-    let flags = plan.setup().unwrap().flags(shape, &machine.cards, &plan.workload).join(" ");
+    let flags = plan.setup().unwrap().flags(shape, &machine.gpus, &plan.workload).join(" ");
     (plan, flags)
 }
 
 #[test]
 fn every_slot_gets_the_whole_context_and_the_servers_caches_are_budgeted() {
     let request = PlanRequest { slots: NonZeroUsize::new(3), ..for_llama_cpp(10_000) };
-    let (plan, flags) = planned(&CLOVER.shape(), &with_cards(&[48]), request);
+    let (plan, flags) = planned(&CLOVER.shape(), &with_gpus(&[48]), request);
     assert_eq!(
         flags,
         "-ngl 41 --n-cpu-moe 0 -c 30720 -np 3 -b 2048 -ub 2048 -fa on -ctk f16 -ctv f16 \
          --fit off --cache-ram 8192 --ctx-checkpoints 32"
     );
     assert_eq!(plan.host.extras.prompt_cache, Bytes::gib(8));
-    assert_eq!(plan.host.extras.checkpoints, plan.cards[0].recurrent * 32);
+    assert_eq!(plan.host.extras.checkpoints, plan.gpus[0].recurrent * 32);
 
-    let least = plan.host.total.saturating_sub(Bytes::gib(8) + plan.cards[0].recurrent * 30);
+    let least = plan.host.total.saturating_sub(Bytes::gib(8) + plan.gpus[0].recurrent * 30);
     let (tight, flags) = planned(&CLOVER.shape(), &machine(Some(Bytes::gib(48)), least), request);
     assert!(tight.fits() && flags.ends_with("--cache-ram 0 --ctx-checkpoints 2"), "{flags}");
 }
@@ -38,9 +38,9 @@ fn a_draft_layer_is_counted_but_not_charged() {
     header.metadata.insert("qwen35moe.nextn_predict_layers", 1u32);
     header.tensors.extend(CLOVER.layer(40, true));
     let [(drafting, flags), (plain, _)] = [header.read().unwrap(), CLOVER.shape()]
-        .map(|shape| planned(&shape, &with_cards(&[48]), for_llama_cpp(4096)));
+        .map(|shape| planned(&shape, &with_gpus(&[48]), for_llama_cpp(4096)));
     assert!(flags.starts_with("-ngl 42 "), "{flags}");
-    assert_eq!(drafting.cards, plain.cards);
+    assert_eq!(drafting.gpus, plain.gpus);
 }
 
 #[test]
@@ -48,12 +48,8 @@ fn a_tied_table_is_loaded_twice_unless_both_uses_are_in_ram() {
     let mut header = CLOVER.header("clover_moe");
     let table = header.tensor("output.weight").bytes();
     header.tensors.retain(|tensor| tensor.name != "output.weight");
-    let weights = |shape: &Spec, cards| -> Bytes {
-        planned(shape, &with_cards(cards), for_llama_cpp(4096))
-            .0
-            .ledgers()
-            .map(|it| it.weights)
-            .sum()
+    let weights = |shape: &Spec, gpus| -> Bytes {
+        planned(shape, &with_gpus(gpus), for_llama_cpp(4096)).0.ledgers().map(|it| it.weights).sum()
     };
     let (tied, untied) = (header.read().unwrap(), CLOVER.shape());
     assert_eq!(weights(&tied, &[48]), weights(&untied, &[48]));
@@ -65,12 +61,12 @@ fn experts_leave_first_then_the_batch_shrinks_then_layers_leave() {
     let request = PlanRequest { kv: Some(KvType::F16), ..for_llama_cpp(32_768) };
     let mut steps = Vec::new();
     for mib in (1000..=24_000).rev().step_by(100) {
-        let (plan, _) = planned(&CLOVER.shape(), &with_card(Bytes::mib(mib)), request);
+        let (plan, _) = planned(&CLOVER.shape(), &with_gpu(Bytes::mib(mib)), request);
         let split = &plan.setup().unwrap().split;
         let step = (
             split.n_cpu_moe.div_ceil(39),
             plan.workload.batch < Tokens(2048),
-            split.card_layers() < 41,
+            split.gpu_layers() < 41,
         );
         steps.push(step);
     }
@@ -90,7 +86,7 @@ fn experts_leave_first_then_the_batch_shrinks_then_layers_leave() {
 #[test]
 fn a_coarser_kv_type_is_preferred_to_attention_on_the_cpu() {
     let (plan, flags) =
-        planned(&CLOVER.shape(), &with_card(Bytes::mib(3700)), for_llama_cpp(131_072));
+        planned(&CLOVER.shape(), &with_gpu(Bytes::mib(3700)), for_llama_cpp(131_072));
     assert!(
         plan.fits() && flags.starts_with("-ngl 41 ") && flags.contains("-ctk q8_0 -ctv q8_0"),
         "{flags}"
@@ -98,7 +94,7 @@ fn a_coarser_kv_type_is_preferred_to_attention_on_the_cpu() {
 }
 
 #[test]
-fn equal_cards_fill_evenly_a_faster_one_fills_first_and_a_remote_one_last() {
+fn equal_gpus_fill_evenly_a_faster_one_fills_first_and_a_remote_one_last() {
     let shares = |machine: &Machine| {
         planned(&CLOVER.shape(), machine, for_llama_cpp(8192))
             .0
@@ -108,43 +104,43 @@ fn equal_cards_fill_evenly_a_faster_one_fills_first_and_a_remote_one_last() {
             .shares
             .clone()
     };
-    let mut machine = with_cards(&[24, 24]);
+    let mut machine = with_gpus(&[24, 24]);
     assert_eq!(shares(&machine), [20, 21]);
-    machine.cards[0].speed.bandwidth = Bandwidth(1800.0);
+    machine.gpus[0].speed.bandwidth = Bandwidth(1800.0);
     assert_eq!(shares(&machine), [40, 1]);
-    machine.cards[0].site = Site::Remote("studio:50052".to_owned());
+    machine.gpus[0].site = Site::Remote("studio:50052".to_owned());
     let (_, flags) = planned(&CLOVER.shape(), &machine, for_llama_cpp(8192));
     assert!(flags.starts_with("--rpc studio:50052 -ngl 41 -ts 1,40 "), "{flags}");
 }
 
 #[test]
-fn a_card_too_small_for_its_own_scratch_is_left_idle() {
-    let mut machine = with_cards(&[1, 24]);
-    machine.cards[0].memory.reserve = Bytes::mib(400);
+fn a_gpu_too_small_for_its_own_scratch_is_left_idle() {
+    let mut machine = with_gpus(&[1, 24]);
+    machine.gpus[0].memory.reserve = Bytes::mib(400);
     let (plan, flags) = planned(&CLOVER.shape(), &machine, for_llama_cpp(32_768));
     assert!(plan.verdict == Verdict::Resident && flags.contains("-ts 0,41 "), "{flags}");
 }
 
 #[test]
 fn pipelining_is_given_up_before_any_expert_is() {
-    let (plan, flags) = planned(&CLOVER.shape(), &with_cards(&[12, 12]), for_llama_cpp(131_072));
+    let (plan, flags) = planned(&CLOVER.shape(), &with_gpus(&[12, 12]), for_llama_cpp(131_072));
     assert_eq!(plan.verdict, Verdict::Resident);
     assert!(flags.contains("--n-cpu-moe 0 -ot no_pipeline=CPU "), "{flags}");
 }
 
 #[test]
-fn a_projector_pushes_experts_off_the_card() {
+fn a_projector_pushes_experts_off_the_gpu() {
     let projector = Some(Projector { weights: Bytes::mib(900), scratch: Bytes::mib(300) });
     let [with, without] = [projector, None].map(|projector| {
         planned(
             &CLOVER.shape(),
-            &with_cards(&[16]),
+            &with_gpus(&[16]),
             PlanRequest { projector, ..for_llama_cpp(8192) },
         )
         .0
     });
     let moved = |plan: &Plan| plan.setup().unwrap().split.n_cpu_moe;
-    assert_eq!(with.cards[0].extras.projector, Bytes::mib(1200));
+    assert_eq!(with.gpus[0].extras.projector, Bytes::mib(1200));
     assert!(with.fits() && (2..=3).contains(&(moved(&with) - moved(&without))));
 }
 
@@ -158,19 +154,19 @@ fn the_expert_cache_takes_the_room_that_is_left_with_as_many_experts_in_ram_as_f
         let (plan, flags) = planned(&CLOVER.shape(), &machine, request);
         assert!(flags.contains(&format!("--n-cpu-moe {moved} --moe-cache-mib ")), "{flags}");
         assert_eq!(flags.contains("--moe-cache-cpu-share"), is_small);
-        assert!(plan.fits() && plan.cards[0].spare() < Bytes::mib(4));
+        assert!(plan.fits() && plan.gpus[0].spare() < Bytes::mib(4));
         let more = PlanRequest { n_cpu_moe: Some(moved + 1), ..request };
         assert!(moved == 40 || !planned(&CLOVER.shape(), &machine, more).0.fits());
     }
-    assert!(!planned(&CLOVER.shape(), &with_cards(&[48]), request).1.contains("--moe-cache"));
+    assert!(!planned(&CLOVER.shape(), &with_gpus(&[48]), request).1.contains("--moe-cache"));
 }
 
 #[test]
-fn a_real_card_adds_uploads_and_an_f16_copy_of_one_layers_kv() {
+fn a_real_gpu_adds_uploads_and_an_f16_copy_of_one_layers_kv() {
     let extra = |kv, n_cpu_moe| {
         let (kv, n_cpu_moe, batch) = (Some(kv), Some(n_cpu_moe), Some(Tokens(64)));
         let request = PlanRequest { kv, n_cpu_moe, batch, ..for_llama_cpp(131_072) };
-        planned(&CLOVER.shape(), &with_cards(&[48]), request).0.cards[0].extras.card_only
+        planned(&CLOVER.shape(), &with_gpus(&[48]), request).0.gpus[0].extras.gpu_only
     };
     let pool = extra(KvType::F16, 0);
     // One layer's KV is 256 MiB in f16, and one matrix of all its experts is 144 MiB.

@@ -7,7 +7,6 @@ mod families;
 mod fixtures;
 mod forecast;
 mod gpu_speed;
-mod identity;
 mod lending;
 mod llama_cpp;
 mod network;

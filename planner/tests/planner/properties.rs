@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use proptest::{collection, option, sample};
 
-use crate::fixtures::{Sizes, machine, with_card};
+use crate::fixtures::{Sizes, machine, with_gpu};
 
 fn sizes() -> impl Strategy<Value = Sizes> {
     let ty = || sample::select(&[GgmlType::Q4_K, GgmlType::Q6_K, GgmlType::Q8_0][..]);
@@ -32,22 +32,20 @@ fn size(mib: u64) -> impl Strategy<Value = Bytes> {
 }
 
 /// Sized so that each verdict is common.
-fn machines(most_cards: usize) -> impl Strategy<Value = Machine> {
-    let cards = collection::vec(size(6000), 0..=most_cards);
-    (cards, size(8000), size(500), size(500), 0..8).prop_map(
-        |(cards, ram, in_use, reserve, kind)| {
-            let mut machine = machine(None, ram);
-            machine.host.memory.in_use = in_use;
-            machine.cards = cards.into_iter().flat_map(|size| with_card(size).cards).collect();
-            for card in &mut machine.cards {
-                card.memory = Budget { driver: Bytes::mib(100), in_use, reserve, ..card.memory };
-            }
-            if let ([only], 0) = (&mut machine.cards[..], kind) {
-                (only.site, only.backend) = (Site::Unified, Backend::Metal);
-            }
-            machine
-        },
-    )
+fn machines(most_gpus: usize) -> impl Strategy<Value = Machine> {
+    let gpus = collection::vec(size(6000), 0..=most_gpus);
+    (gpus, size(8000), size(500), size(500), 0..8).prop_map(|(gpus, ram, in_use, reserve, kind)| {
+        let mut machine = machine(None, ram);
+        machine.host.memory.in_use = in_use;
+        machine.gpus = gpus.into_iter().flat_map(|size| with_gpu(size).gpus).collect();
+        for gpu in &mut machine.gpus {
+            gpu.memory = Budget { driver: Bytes::mib(100), in_use, reserve, ..gpu.memory };
+        }
+        if let ([only], 0) = (&mut machine.gpus[..], kind) {
+            (only.site, only.backend) = (Site::Unified, Backend::Metal);
+        }
+        machine
+    })
 }
 
 fn workloads() -> impl Strategy<Value = PlanRequest> {
@@ -108,11 +106,11 @@ proptest! {
             let parts = device.weights + device.kv + device.recurrent + device.compute;
             prop_assert_eq!(parts + device.extras.total(), device.total);
         }
-        let on_cards: Bytes = plan.cards.iter().map(|card| card.total).sum();
-        let shared = if machine.is_unified() { on_cards } else { Bytes::ZERO };
+        let on_gpus: Bytes = plan.gpus.iter().map(|gpu| gpu.total).sum();
+        let shared = if machine.is_unified() { on_gpus } else { Bytes::ZERO };
         prop_assert_eq!(plan.host.extras.shared, shared);
 
-        // Every weight is somewhere, once. lodger pads each by at most 256 bytes on the card.
+        // Every weight is somewhere, once. lodger pads each by at most 256 bytes on the GPU.
         let network = shape.network.as_ref().unwrap();
         let placed: Bytes = plan.ledgers().map(|device| device.weights).sum();
         let Layout::Lodger { placement, buffers } = &plan.layout else {
@@ -123,11 +121,11 @@ proptest! {
         prop_assert!((network.weight_bytes..=network.weight_bytes + padding).contains(&placed));
 
         prop_assert_eq!(buffers, &buffers::list(network, &plan.workload, *placement));
-        let sum = |on_card: bool| -> Bytes {
-            let there = buffers.iter().filter(|b| (b.memory == Memory::Card) == on_card);
+        let sum = |on_gpu: bool| -> Bytes {
+            let there = buffers.iter().filter(|b| (b.memory == Memory::Vram) == on_gpu);
             there.map(|buffer| buffer.bytes).sum()
         };
-        prop_assert_eq!(on_cards, sum(true));
+        prop_assert_eq!(on_gpus, sum(true));
         prop_assert_eq!(plan.host.total, sum(false) + plan.host.program + plan.prompt_cache() + plan.host.pinned_copies + shared);
         prop_assert!(plan.host.pinned_experts * 2 <= machine.host.memory.capacity);
     }
@@ -138,7 +136,7 @@ proptest! {
     ) {
         let expert_cache = cache && request.engine == Some(EngineKind::LlamaCpp);
         let plan = PlanRequest { expert_cache, ..request }.plan(&sizes.shape(), &machine).unwrap();
-        let budgets = machine.cards.iter().map(|card| card.memory).chain([machine.host.memory]);
+        let budgets = machine.gpus.iter().map(|gpu| gpu.memory).chain([machine.host.memory]);
         let within = plan.ledgers().zip(budgets).all(|(device, budget)| {
             device.total <= budget.capacity.saturating_sub(budget.driver + budget.in_use + budget.reserve)
         });
@@ -147,19 +145,19 @@ proptest! {
     }
 
     #[test]
-    fn lent_slots_are_within_the_card_and_the_wish_and_dwindle_with_depth(
+    fn lent_slots_are_within_the_gpu_and_the_wish_and_dwindle_with_depth(
         sizes in sizes(), (machine, request) in for_lodger(),
     ) {
         let shape = sizes.shape();
         let plan = request.plan(&shape, &machine).unwrap();
         let (own, full) = (plan.cached_experts(), plan.workload.context);
-        let [at_first, at_last] = [Tokens(0), full].map(|it| plan.experts_while_answering(&shape, it));
+        let [at_first, at_last] = [Tokens(0), full].map(|it| plan.experts_while_decoding(&shape, it));
         let most = request.cached_experts.unwrap_or(usize::MAX).min(shape.total_experts());
         prop_assert!([own, at_last, at_first, most].is_sorted());
-        prop_assert!([own, plan.experts_while_reading(&shape, Tokens(0)), at_first].is_sorted());
+        prop_assert!([own, plan.experts_during_prefill(&shape, Tokens(0)), at_first].is_sorted());
 
         let slot = buffers::lent_slot_bytes(shape.network.as_ref().unwrap());
-        let (kv, scratch) = plan.cards.first().map_or(Default::default(), |it| (it.kv, it.scratch()));
+        let (kv, scratch) = plan.gpus.first().map_or(Default::default(), |it| (it.kv, it.scratch()));
         prop_assert!(slot * (at_first - own) as u64 <= kv + scratch);
         prop_assert!(slot * (at_last - own) as u64 <= scratch);
     }
@@ -176,9 +174,9 @@ proptest! {
         let shape = sizes.shape();
         let request = PlanRequest { cached_experts: None, batch: request.batch.or(Some(Tokens(512))), ..request };
         let plan = request.plan(&shape, &machine).unwrap();
-        if let (Some(card), Verdict::Offload) = (machine.card(), plan.verdict) {
+        if let (Some(gpu), Verdict::Offload) = (machine.gpu(), plan.verdict) {
             let (network, count) = (shape.network.as_ref().unwrap(), plan.cached_experts() + 1);
-            let fuller = Plan::on_card(network, card, &machine.host, plan.workload, count..=count);
+            let fuller = Plan::on_gpu(network, gpu, &machine.host, plan.workload, count..=count);
             prop_assert_eq!(fuller.verdict, Verdict::TooBig);
         }
     }
@@ -202,7 +200,7 @@ proptest! {
         let shape = sizes.shape();
         let mut large = small.clone();
         large.host.memory.capacity += ram;
-        large.cards.iter_mut().for_each(|card| card.memory.capacity += vram);
+        large.gpus.iter_mut().for_each(|gpu| gpu.memory.capacity += vram);
         let before = request.plan(&shape, &small).unwrap();
         prop_assert!(request.plan(&shape, &large).unwrap().fits() >= before.fits());
 

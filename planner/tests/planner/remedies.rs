@@ -4,7 +4,7 @@ use lodger_gguf::GgmlType;
 use lodger_model::Spec;
 use lodger_planner::{Bytes, Change, KvType, Machine, PlanRequest, Situation, Tokens};
 
-use crate::fixtures::{CLOVER, Sizes, context, machine, with_card};
+use crate::fixtures::{CLOVER, Sizes, context, machine, with_gpu};
 
 fn changes(shape: &Spec, machine: &Machine, request: PlanRequest) -> Vec<Change> {
     let plan = request.plan(shape, machine).unwrap();
@@ -15,11 +15,11 @@ fn changes(shape: &Spec, machine: &Machine, request: PlanRequest) -> Vec<Change>
 }
 
 #[test]
-fn a_small_card_gets_the_longest_context_that_fits() {
-    let (shape, machine) = (CLOVER.shape(), with_card(Bytes::gib(3)));
+fn a_small_gpu_gets_the_longest_context_that_fits() {
+    let (shape, machine) = (CLOVER.shape(), with_gpu(Bytes::gib(3)));
     let at = |tokens| PlanRequest { kv: Some(KvType::F16), ..context(tokens) };
     let changes = changes(&shape, &machine, at(131_072));
-    let [Change::Context(longest), Change::Kv(KvType::Q8_0), Change::NoCard, Change::MoreVram(_)] =
+    let [Change::Context(longest), Change::Kv(KvType::Q8_0), Change::NoGpu, Change::MoreVram(_)] =
         changes[..]
     else {
         panic!("{changes:?}");
@@ -29,9 +29,9 @@ fn a_small_card_gets_the_longest_context_that_fits() {
 }
 
 #[test]
-fn a_card_too_small_for_the_dense_weights_is_best_left_out() {
-    let changes = changes(&CLOVER.shape(), &with_card(Bytes::mib(500)), PlanRequest::default());
-    assert!(matches!(changes[..], [Change::NoCard, Change::MoreVram(_)]), "{changes:?}");
+fn a_gpu_too_small_for_the_dense_weights_is_best_left_out() {
+    let changes = changes(&CLOVER.shape(), &with_gpu(Bytes::mib(500)), PlanRequest::default());
+    assert!(matches!(changes[..], [Change::NoGpu, Change::MoreVram(_)]), "{changes:?}");
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn too_little_ram_gets_a_smaller_file_or_the_missing_amount() {
 fn options_that_cause_the_misfit_are_named() {
     let shape = CLOVER.shape();
     let huge_batch = PlanRequest { batch: Some(Tokens(32_768)), ..PlanRequest::default() };
-    let small = with_card(Bytes::gib(4));
+    let small = with_gpu(Bytes::gib(4));
     let fits = |batch| {
         PlanRequest { batch: Some(batch), ..huge_batch }.plan(&shape, &small).unwrap().fits()
     };
@@ -62,11 +62,11 @@ fn options_that_cause_the_misfit_are_named() {
     assert!(advice.contains(&Change::CachedExperts(10_240)), "{advice:?}");
 
     let too_few = PlanRequest { n_cpu_moe: Some(2), ..PlanRequest::default() };
-    let advice = changes(&shape, &with_card(Bytes::gib(16)), too_few);
+    let advice = changes(&shape, &with_gpu(Bytes::gib(16)), too_few);
     assert!(matches!(advice[0], Change::CpuMoe(3..)), "{advice:?}");
 
-    let mut reserved = with_card(Bytes::gib(4));
-    reserved.cards[0].memory.reserve = Bytes::gib(3);
+    let mut reserved = with_gpu(Bytes::gib(4));
+    reserved.gpus[0].memory.reserve = Bytes::gib(3);
     let advice = changes(&shape, &reserved, PlanRequest::default());
     assert!(advice.iter().any(|change| matches!(change, Change::Reserve(_))), "{advice:?}");
 }

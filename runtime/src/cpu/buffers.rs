@@ -1,11 +1,11 @@
 //! The plan's buffers, in RAM.
 
+use lodger_buffers::Role;
 use lodger_kernels::{AttentionHeads, Block, Choice, Group, Rows, RowsMut};
-use lodger_planner::Role;
 
 use crate::Error;
 use crate::allocation::Unallocated;
-use crate::model::StatePart;
+use crate::device::StatePart;
 use crate::ram::Ram;
 
 /// Rows of activations in both forms.
@@ -33,7 +33,7 @@ pub(super) struct LayerState {
     pub kv: Ram<u8>,
     pub recurrent: Ram<f32>,
     pub record: Ram<f32>,
-    pub preview_weights: Ram<f32>,
+    pub diffusion_weights: Ram<f32>,
 }
 
 impl LayerState {
@@ -88,7 +88,7 @@ impl Buffers {
                 kv: list.host(Role::Kv(layer))?,
                 recurrent: list.host(Role::Recurrent(layer))?,
                 record: list.host(Role::Record(layer))?,
-                preview_weights: list.host(Role::PreviewWeights(layer))?,
+                diffusion_weights: list.host(Role::DiffusionWeights(layer))?,
             })
         });
         Ok(Self {

@@ -2,30 +2,28 @@
 
 use std::ops::Range;
 
+use lodger_buffers::{BUSY_ROWS, PARTIAL_ROWS, short_pass_splits};
+use lodger_constants::{ATTENTION_SPLIT, EXACT_ROWS, QUERY_ROWS, THREADS, VALUE_SLICE, WARPS};
 use lodger_gguf::GgmlType;
-use lodger_kernels::{AttentionHeads, SPLIT};
-use lodger_model::HeadNorms;
-use lodger_planner::Tokens;
-use lodger_planner::buffers::{BUSY_ROWS, EXACT_ROWS, PARTIAL_ROWS, short_pass_splits};
+use lodger_kernels::AttentionHeads;
+use lodger_model::{HeadNorms, Tokens};
 
 use super::Cuda;
-use super::launchers::{
-    Attend, AttendPrompt, MergeSplits, QUERY_ROWS, RotateAndCache, THREADS, VALUE_SLICE, WARPS,
-};
+use super::launchers::{Attend, AttendPrompt, MergeSplits, RotateAndCache};
 use super::modules::Products;
-use crate::Error;
-use crate::model::Pass;
+use crate::device::{Batch, Step};
 use crate::offload::Address;
 
 /// The most pairs of a token and a position in one launch, which then takes an RTX 2060 about a tenth
-/// of a second. Windows resets a card whose kernel runs for two.
+/// of a second. Windows resets a GPU whose kernel runs for two.
 const MOST_PAIRS: usize = 1 << 25;
 
 pub(super) fn rotate_and_cache(
     cuda: &Cuda,
+    rows: usize,
     layer: usize,
     norms: Option<HeadNorms>,
-) -> Result<(), Error> {
+) -> Step {
     let (buffers, sizes, heads) = (&cuda.buffers, cuda.model.sizes(), cuda.model.attention);
     let rotate = RotateAndCache {
         projected: buffers.projected,
@@ -45,16 +43,16 @@ pub(super) fn rotate_and_cache(
         cache: buffers.layers[layer].kv,
         format: heads.cache.id(),
     };
-    cuda.queue.launch(rotate, [cuda.rows, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
+    cuda.queue.launch(rotate, [rows, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
 }
 
-pub(super) fn attend(cuda: &Cuda, layer: usize, pass: Pass) -> Result<(), Error> {
+pub(super) fn attend(cuda: &Cuda, batch: Batch, layer: usize) -> Step {
     match tensor_kernel(cuda.model.attention) {
-        _ if pass.is_preview() => attend_exactly(cuda, layer, cuda.rows as u32),
-        Some(kernel) if cuda.products != Products::Dp4a && cuda.rows > EXACT_ROWS => {
-            attend_prompt(cuda, layer, kernel)
+        _ if batch.pass.is_masked() => attend_exactly(cuda, batch, layer, batch.count as u32),
+        Some(kernel) if cuda.products != Products::Dp4a && batch.count > EXACT_ROWS => {
+            attend_prompt(cuda, batch, layer, kernel)
         }
-        _ => attend_exactly(cuda, layer, 0),
+        _ => attend_exactly(cuda, batch, layer, 0),
     }
 }
 
@@ -68,18 +66,18 @@ fn tensor_kernel(heads: AttentionHeads) -> Option<&'static str> {
 }
 
 /// Takes as many rows at a time as there is room for their partial sums.
-fn attend_exactly(cuda: &Cuda, layer: usize, common_rows: u32) -> Result<(), Error> {
+fn attend_exactly(cuda: &Cuda, batch: Batch, layer: usize, common_rows: u32) -> Step {
     let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
-    let end = cuda.position + cuda.rows;
-    let (splits, room) = if cuda.rows <= EXACT_ROWS {
+    let end = batch.position + batch.count;
+    let (splits, room) = if batch.count <= EXACT_ROWS {
         // The rest of the buffer may be lent out.
         (short_pass_splits(Tokens(end as u32), cuda.context), PARTIAL_ROWS)
     } else {
-        let splits = end.div_ceil(SPLIT);
-        (splits, PARTIAL_ROWS * cuda.context.get().div_ceil(SPLIT) / splits)
+        let splits = end.div_ceil(ATTENTION_SPLIT);
+        (splits, PARTIAL_ROWS * cuda.context.get().div_ceil(ATTENTION_SPLIT) / splits)
     };
-    for first_row in (0..cuda.rows).step_by(room) {
-        let rows = first_row..cuda.rows.min(first_row + room);
+    for first_row in (0..batch.count).step_by(room) {
+        let rows = first_row..batch.count.min(first_row + room);
         let attend = Attend {
             queries: buffers.prepared,
             query_heads: heads.queries as u32,
@@ -95,27 +93,28 @@ fn attend_exactly(cuda: &Cuda, layer: usize, common_rows: u32) -> Result<(), Err
         };
         let runs = heads.keys * (heads.queries / heads.keys).div_ceil(WARPS);
         cuda.queue.launch(attend, [rows.len(), splits, runs])?;
-        merge(cuda, rows, common_rows, splits, SPLIT)?;
+        merge(cuda, rows, common_rows, splits, ATTENTION_SPLIT)?;
     }
     Ok(())
 }
 
-/// Splits the positions only as far as it takes to keep the card busy.
-fn attend_prompt(cuda: &Cuda, layer: usize, kernel: &'static str) -> Result<(), Error> {
+/// Splits the positions only as far as it takes to keep the GPU busy.
+fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) -> Step {
     let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
-    let (positions, served) = (cuda.position + cuda.rows, heads.queries / heads.keys);
-    let most_rows = (MOST_PAIRS / positions).clamp(1, cuda.rows);
-    let span = positions.div_ceil((BUSY_ROWS / cuda.rows).max(1)).next_multiple_of(SPLIT);
+    let (positions, served) = (batch.position + batch.count, heads.queries / heads.keys);
+    let most_rows = (MOST_PAIRS / positions).clamp(1, batch.count);
+    let span =
+        positions.div_ceil((BUSY_ROWS / batch.count).max(1)).next_multiple_of(ATTENTION_SPLIT);
     let splits = positions.div_ceil(span);
     let slices = heads.keys * heads.width.div_ceil(VALUE_SLICE);
-    for first_row in (0..cuda.rows).step_by(most_rows) {
-        let rows = first_row..cuda.rows.min(first_row + most_rows);
+    for first_row in (0..batch.count).step_by(most_rows) {
+        let rows = first_row..batch.count.min(first_row + most_rows);
         let attend = AttendPrompt {
             queries: buffers.prepared.after::<f32>(first_row * heads.queries * heads.width),
             tokens: rows.len() as u32,
             served: served as u32,
             score_scale: heads.score_scale,
-            position: (cuda.position + first_row) as u32,
+            position: (batch.position + first_row) as u32,
             span: span as u32,
             cache: buffers.layers[layer].kv,
             format: heads.cache.id(),
@@ -131,13 +130,7 @@ fn attend_prompt(cuda: &Cuda, layer: usize, kernel: &'static str) -> Result<(), 
     Ok(())
 }
 
-fn merge(
-    cuda: &Cuda,
-    rows: Range<usize>,
-    common_rows: u32,
-    splits: usize,
-    span: usize,
-) -> Result<(), Error> {
+fn merge(cuda: &Cuda, rows: Range<usize>, common_rows: u32, splits: usize, span: usize) -> Step {
     let (buffers, sizes, heads) =
         (&cuda.buffers, cuda.model.sizes().attention, cuda.model.attention);
     let merge = MergeSplits {

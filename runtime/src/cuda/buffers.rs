@@ -1,7 +1,8 @@
 //! The buffers of a pass, in VRAM and in pinned RAM.
 
-use lodger_kernels::{BLOCK_VALUES, Block};
-use lodger_planner::Role;
+use lodger_buffers::Role;
+use lodger_constants::BLOCK_VALUES;
+use lodger_kernels::Block;
 
 use crate::Error;
 use crate::offload::{Address, Allocator, Pinned, Span};
@@ -32,7 +33,7 @@ pub(super) struct LayerState {
     pub kv: Address,
     pub recurrent: Span,
     pub record: Address,
-    pub preview_weights: Address,
+    pub diffusion_weights: Address,
 }
 
 /// Each field is described by the [`Role`] of its name.
@@ -65,7 +66,7 @@ impl Buffers {
                 kv: from.vram(Role::Kv(layer))?,
                 recurrent: from.span(Role::Recurrent(layer))?,
                 record: from.vram(Role::Record(layer))?,
-                preview_weights: from.vram(Role::PreviewWeights(layer))?,
+                diffusion_weights: from.vram(Role::DiffusionWeights(layer))?,
             })
         });
         Ok(Self {

@@ -10,9 +10,9 @@ use super::memory;
 use super::queue::Queue;
 use super::timeline::Timeline;
 use crate::Error;
-use crate::offload::{Address, Event, Gpu, HostMemory, Release, Stream, Vram};
+use crate::offload::{Address, Event, GpuQueue, HostMemory, Release, Stream, Vram};
 
-impl Gpu for Queue {
+impl GpuQueue for Queue {
     fn allocate(&self, size: Bytes) -> Result<Vram, Error> {
         memory::allocate(self.context(), size)
     }
@@ -22,7 +22,7 @@ impl Gpu for Queue {
             match memory::allocate_host(self.context(), size, mapped) {
                 Ok(memory) => return Ok(memory),
                 Err(error) => self.warnings.borrow_mut().push(format!(
-                    "the driver refused to pin RAM ({error}), so copies to and from the card are slower"
+                    "the driver refused to pin RAM ({error}), so copies to and from the GPU are slower"
                 )),
             }
             self.may_pin.set(false);
@@ -34,7 +34,7 @@ impl Gpu for Queue {
     unsafe fn pin(&self, pages: *const [u8]) -> Option<Release> {
         let warn = |error| {
             self.warnings.borrow_mut().push(format!(
-                "the driver refused to pin the model's experts ({error}), so long prompts are read more slowly"
+                "the driver refused to pin the model's experts ({error}), so long prefills are slower"
             ))
         };
         // SAFETY: the caller promises the same.
@@ -63,11 +63,11 @@ impl Gpu for Queue {
 
     unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<(), Error> {
         // SAFETY: the caller promises the same.
-        unsafe { self.stream()?.download(target, source) }.doing("copying from the card")
+        unsafe { self.stream()?.download(target, source) }.doing("copying from the GPU")
     }
 
     fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<(), Error> {
-        self.stream()?.copy(target, source, bytes).doing("copying on the card")
+        self.stream()?.copy(target, source, bytes).doing("copying on the GPU")
     }
 
     fn next_event(&self, stream: Stream) -> Event {
@@ -121,7 +121,7 @@ impl Gpu for Queue {
 }
 
 impl Queue {
-    /// [`Gpu::load`] returns once its bytes are staged, and the streams do not wait for them to arrive.
+    /// [`GpuQueue::load`] returns once its bytes are staged, and the streams do not wait for them to arrive.
     pub fn finish_loading(&self) -> Result<(), Error> {
         // SAFETY: zero names the default stream. A wait for the whole context would spoil a graph
         // that another engine is capturing.
@@ -160,5 +160,5 @@ impl Queue {
 
 /// What failed, if a call on `stream` does.
 fn step(stream: Stream) -> &'static str {
-    if stream == Stream::Compute { "running the model" } else { "copying experts to the card" }
+    if stream == Stream::Compute { "running the model" } else { "copying experts to the GPU" }
 }

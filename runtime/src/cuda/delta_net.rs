@@ -1,35 +1,66 @@
 //! The launches of Gated DeltaNet.
 
-use lodger_kernels::BLOCK_VALUES;
-use lodger_model::{self, Mixer};
-use lodger_planner::buffers::padded;
+use lodger_buffers::padded;
+use lodger_constants::{BLOCK_VALUES, SCAN_ROWS, WARPS, WHOLE_HEAD};
+use lodger_model::DeltaNetWeights;
 
 use super::Cuda;
-use super::launchers::{
-    Convolve, DeltaNet, GatedNorm, Remember, SCAN_ROWS, Scan, WARPS, WHOLE_HEAD, WholeDeltaNet,
-};
-use crate::model::Pass;
-use crate::offload::Address;
-use crate::{Commit, Error};
+use super::launchers::{Blend, Convolve, DeltaNet, GatedNorm, Remember, Scan, WholeDeltaNet};
+use crate::device::{Batch, Commit, Pass, Step};
+use crate::model::part_starts;
+use crate::offload::{Address, GpuQueue};
 
-fn net(cuda: &Cuda, layer: usize) -> Result<DeltaNet, Error> {
-    let Mixer::DeltaNet(lodger_model::DeltaNet { convolution, rate, step_bias, norm, .. }) =
-        cuda.model.layers()[layer].mixer
-    else {
-        return Err(Error::Misuse("only a DeltaNet layer has a recurrent state"));
-    };
+/// From the projected rows to the mixed ones.
+pub(super) fn mix(cuda: &Cuda, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step {
+    let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
+    let net = net(cuda, buffers.projected, batch.count, layer, weights);
+    let record =
+        (batch.pass == Pass::Causal(Commit::Later)).then_some(buffers.layers[layer].record);
+    if can_fuse(cuda, batch) {
+        return fused(cuda, net, record.unwrap_or(Address::NULL));
+    }
+    if let Some(record) = record {
+        let bytes = batch.count * sizes.projected_width() * size_of::<f32>();
+        cuda.queue.copy(record, buffers.projected, bytes)?;
+    }
+    recur(cuda, net, batch, layer)?;
+    // The least common multiple of the head's width and a block's, which is a power of two.
+    let span = sizes.head_width
+        * (BLOCK_VALUES >> sizes.head_width.trailing_zeros().min(BLOCK_VALUES.ilog2()));
+    let (values, blocks) = (buffers.mixed.values, buffers.mixed.blocks);
+    let grid = [batch.count, padded(sizes.output_width()).div_ceil(span * WARPS), 1];
+    cuda.queue.launch(GatedNorm { net, span: span as u32, values, blocks }, grid)
+}
+
+/// The record is read in place, since a copy would end a graph.
+pub(super) fn replay(cuda: &Cuda, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step {
+    let net = net(cuda, cuda.buffers.layers[layer].record, batch.count, layer, weights);
+    if can_fuse(cuda, batch) {
+        fused(cuda, net, Address::NULL)
+    } else {
+        recur(cuda, net, batch, layer)
+    }
+}
+
+fn net(
+    cuda: &Cuda,
+    projected: Address,
+    rows: usize,
+    layer: usize,
+    weights: &DeltaNetWeights,
+) -> DeltaNet {
     let (state, sizes) =
         (cuda.buffers.layers[layer].recurrent.address, cuda.model.sizes().delta_net);
-    Ok(DeltaNet {
-        projected: cuda.recalled.unwrap_or(cuda.buffers.projected),
+    DeltaNet {
+        projected,
         state,
-        history: state.after::<f32>(sizes.matrix_values()),
-        convolution: cuda.weights.address(convolution),
+        history: state.after::<f32>(sizes.state_values()),
+        convolution: cuda.weights.address(weights.convolution),
         lookahead: Address::NULL,
-        rates: cuda.weights.address(rate),
-        step_biases: cuda.weights.address(step_bias),
-        norm: cuda.weights.address(norm),
-        rows: cuda.rows as u32,
+        rates: cuda.weights.address(weights.rate),
+        step_biases: cuda.weights.address(weights.step_bias),
+        norm: cuda.weights.address(weights.norm),
+        rows: rows as u32,
         keys: sizes.key_heads as u32,
         values: sizes.value_heads as u32,
         width: sizes.head_width as u32,
@@ -37,61 +68,57 @@ fn net(cuda: &Cuda, layer: usize) -> Result<DeltaNet, Error> {
         rates_are_logarithms: cuda.model.rates_are_logarithms.into(),
         key_epsilon: cuda.model.delta_net.epsilon,
         norm_epsilon: cuda.model.sizes().epsilon,
-    })
-}
-
-/// Takes the current rows through every step in one kernel, or says that it cannot.
-pub(super) fn at_once(cuda: &Cuda, layer: usize, commit: Commit) -> Result<bool, Error> {
-    let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
-    let suits = sizes.head_width <= WHOLE_HEAD
-        && sizes.head_width.is_multiple_of(BLOCK_VALUES)
-        && sizes.value_heads.is_multiple_of(sizes.key_heads);
-    if !suits || cuda.rows > WARPS {
-        return Ok(false);
     }
-    let kernel = WholeDeltaNet {
-        net: net(cuda, layer)?,
-        record: if commit == Commit::Later { buffers.layers[layer].record } else { Address::NULL },
-        // The first is the router's.
-        tickets: buffers.tickets.address.after::<u32>(1),
-        values: buffers.mixed.values,
-        blocks: buffers.mixed.blocks,
-    };
-    cuda.queue.launch(kernel, [sizes.value_heads, 1, 1]).map(|()| true)
 }
 
-pub(super) fn convolve(cuda: &Cuda, layer: usize, pass: Pass) -> Result<(), Error> {
-    let (mut net, sizes) = (net(cuda, layer)?, cuda.model.sizes().delta_net);
-    if pass.is_preview() {
-        net.lookahead = cuda.buffers.layers[layer].preview_weights;
+fn can_fuse(cuda: &Cuda, batch: Batch) -> bool {
+    let sizes = cuda.model.sizes().delta_net;
+    !batch.pass.is_masked()
+        && batch.count <= WARPS
+        && sizes.head_width <= WHOLE_HEAD
+        && sizes.head_width.is_multiple_of(BLOCK_VALUES)
+        && sizes.value_heads.is_multiple_of(sizes.key_heads)
+}
+
+/// Every step in one kernel. It commits, unless it is given a `record` to write.
+fn fused(cuda: &Cuda, net: DeltaNet, record: Address) -> Step {
+    // The first ticket is the router's.
+    let (tickets, mixed) = (cuda.buffers.tickets.address.after::<u32>(1), cuda.buffers.mixed);
+    let kernel = WholeDeltaNet { net, record, tickets, values: mixed.values, blocks: mixed.blocks };
+    cuda.queue.launch(kernel, [net.values as usize, 1, 1])
+}
+
+/// The steps before the gate, one by one.
+fn recur(cuda: &Cuda, mut net: DeltaNet, Batch { pass, count, .. }: Batch, layer: usize) -> Step {
+    let (prepared, out, sizes) =
+        (cuda.buffers.prepared, cuda.buffers.mixed.values, cuda.model.sizes().delta_net);
+    let diffusion_weights = cuda.buffers.layers[layer].diffusion_weights;
+    if pass.is_masked() {
+        net.lookahead = diffusion_weights;
     }
     let blocks = (2 * sizes.key_heads + sizes.value_heads).div_ceil(WARPS);
-    cuda.queue.launch(Convolve { net, prepared: cuda.buffers.prepared }, [cuda.rows, blocks, 1])?;
-    if pass.commits() { cuda.queue.launch(Remember { net }, [blocks, 1, 1]) } else { Ok(()) }
-}
-
-pub(super) fn scan(cuda: &Cuda, layer: usize, commit: Commit) -> Result<(), Error> {
-    let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
-    let commit = (commit == Commit::Now).into();
-    let scan = Scan {
-        net: net(cuda, layer)?,
-        prepared: buffers.prepared,
-        commit,
-        out: buffers.mixed.values,
+    cuda.queue.launch(Convolve { net, prepared }, [count, blocks, 1])?;
+    if pass.commits() {
+        cuda.queue.launch(Remember { net }, [blocks, 1, 1])?;
+    }
+    let Pass::Masked { history_decay } = pass else {
+        let grid = [sizes.head_width.div_ceil(WARPS * SCAN_ROWS), sizes.value_heads, 1];
+        return cuda.queue.launch(Scan { net, prepared, commit: pass.commits().into(), out }, grid);
     };
-    cuda.queue.launch(scan, [sizes.head_width.div_ceil(WARPS * SCAN_ROWS), sizes.value_heads, 1])
-}
-
-pub(super) fn gated_norm(cuda: &Cuda, layer: usize) -> Result<(), Error> {
-    let (mixed, sizes) = (cuda.buffers.mixed, cuda.model.sizes().delta_net);
-    // The least common multiple of the head's width and a block's, which is a power of two.
-    let span = sizes.head_width
-        * (BLOCK_VALUES >> sizes.head_width.trailing_zeros().min(BLOCK_VALUES.ilog2()));
-    let norm = GatedNorm {
-        net: net(cuda, layer)?,
-        span: span as u32,
-        values: mixed.values,
-        blocks: mixed.blocks,
+    let [_, scales, past_biases, past_slopes] =
+        part_starts(sizes).map(|start| diffusion_weights.after::<f32>(start));
+    let blend = Blend {
+        prepared,
+        key_heads: net.keys,
+        value_heads: net.values,
+        width: net.width,
+        state: net.state,
+        scales,
+        past_biases,
+        past_slopes,
+        log_width: cuda.model.log_width(count),
+        decays: history_decay.into(),
+        out,
     };
-    cuda.queue.launch(norm, [cuda.rows, padded(sizes.output_width()).div_ceil(span * WARPS), 1])
+    cuda.queue.launch(blend, [count, sizes.value_heads, 1])
 }

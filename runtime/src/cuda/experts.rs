@@ -1,22 +1,22 @@
-//! A mixture of experts, shared out between the card, the link and the CPU.
+//! A mixture of experts, shared out between the GPU, PCIe and the CPU.
 //!
-//! The card sorts the choices so that the misses come first. Each choice has its own row of
+//! The GPU sorts the choices so that the misses come first. Each choice has its own row of
 //! results, so the final sum does not depend on who computed what.
 
-use lodger_planner::buffers::THIN_TOKENS;
+use lodger_buffers::THIN_TOKENS;
+use lodger_constants::{EXACT_ROWS, THREADS, VECTOR_WIDTH, WARPS};
+use lodger_model::ExpertWeights;
 
-use super::launchers::{
-    BATCH_TOKENS, Choose, Combine, Export, Matrix, NormAndRoute, Route, Routing, THREADS,
-    VECTOR_WIDTH, WARPS,
-};
+use super::launchers::{Choose, Combine, Coreset, Export, Matrix, NormAndRoute, Route, Routing};
 use super::{Cuda, feed_forward};
+use crate::device::Step;
 use crate::offload::{Address, Span};
-use crate::{Error, ExpertUse, Stage};
+use crate::{ExpertUse, Stage};
 
-/// How the current rows are routed, with nothing for the host.
-pub(super) fn routing(cuda: &Cuda, layer: usize) -> Routing {
+/// How the rows are routed, with nothing for the host.
+fn routing(cuda: &Cuda, rows: usize, layer: usize) -> Routing {
     let (buffers, mixture) = (&cuda.buffers, cuda.model.mixture(layer));
-    let lookup = cuda.cache.lookup(layer, cuda.rows);
+    let lookup = cuda.cache.lookup(layer, rows);
     Routing {
         scores: buffers.projected,
         choices: buffers.choices,
@@ -29,7 +29,7 @@ pub(super) fn routing(cuda: &Cuda, layer: usize) -> Routing {
         verdict: buffers.groups,
         missed_members: buffers.members,
         score_width: mixture.score_width() as u32,
-        rows: cuda.rows as u32,
+        rows: rows as u32,
         experts: mixture.experts as u32,
         used: mixture.used as u32,
         staged_from: lookup.staged_from as u32,
@@ -38,10 +38,10 @@ pub(super) fn routing(cuda: &Cuda, layer: usize) -> Routing {
     }
 }
 
-fn routing_for_handoff(cuda: &mut Cuda, layer: usize) -> Routing {
-    let (mut routing, normed) = (routing(cuda, layer), cuda.buffers.normed);
+fn routing_for_handoff(cuda: &mut Cuda, rows: usize, layer: usize) -> Routing {
+    let (mut routing, normed) = (routing(cuda, rows, layer), cuda.buffers.normed);
     if !cuda.cache.holds_all()
-        && let Some(exports) = cuda.handoff.exports(layer, cuda.rows)
+        && let Some(exports) = cuda.handoff.exports(layer, rows)
     {
         let export = |source, row: Span| Export {
             source,
@@ -55,25 +55,36 @@ fn routing_for_handoff(cuda: &mut Cuda, layer: usize) -> Routing {
     routing
 }
 
-pub(super) fn route(cuda: &mut Cuda, layer: usize) -> Result<(), Error> {
-    let routing = routing_for_handoff(cuda, layer);
-    if cuda.rows > WARPS {
-        cuda.queue.launch(Choose { routing }, [cuda.rows.div_ceil(WARPS), 1, 1])?;
+/// Chooses by the projected router scores.
+pub(super) fn route(cuda: &mut Cuda, rows: usize, layer: usize, coreset: Option<f32>) -> Step {
+    let choosers = [rows.div_ceil(WARPS), 1, 1];
+    if let Some(top_p) = coreset {
+        let routing = routing(cuda, rows, layer);
+        let Routing { scores, score_width, rows, experts, used, choices, .. } = routing;
+        cuda.queue.launch(Choose { routing }, choosers)?;
+        let narrow = Coreset { scores, score_width, rows, experts, used, choices, top_p };
+        cuda.queue.launch(narrow, [1, 1, 1])?;
+    }
+    let routing = routing_for_handoff(cuda, rows, layer);
+    if rows > WARPS {
+        cuda.queue.launch(Choose { routing }, choosers)?;
     }
     cuda.queue.launch(Route { routing }, [1, 1, 1])
 }
 
-/// Norms, scores and routes the current rows in one kernel, or says that it cannot.
-pub(super) fn route_at_once(cuda: &mut Cuda, layer: usize) -> Result<bool, Error> {
+pub(super) fn can_fuse_routing(cuda: &Cuda, rows: usize, weights: &ExpertWeights) -> bool {
+    let sizes = cuda.model.sizes();
+    !weights.shared_gate.iter().chain([&weights.router]).any(|weight| weight.ty.is_quantised())
+        && rows <= WARPS.min(THIN_TOKENS)
+        && rows * sizes.experts.used <= THREADS
+        && sizes.width <= VECTOR_WIDTH
+}
+
+/// Norms, scores and routes the rows in one kernel.
+pub(super) fn norm_and_route(cuda: &mut Cuda, rows: usize, layer: usize) -> Step {
     let weights = cuda.model.layers()[layer];
     let matrices = [Some(weights.experts.router), weights.experts.shared_gate];
-    let is_quantised = matrices.iter().flatten().any(|weight| weight.ty.is_quantised());
-    let sizes = cuda.model.sizes();
-    let is_few = cuda.rows <= WARPS.min(THIN_TOKENS) && cuda.rows * sizes.experts.used <= THREADS;
-    if is_quantised || !is_few || sizes.width > VECTOR_WIDTH {
-        return Ok(false);
-    }
-    let routing = routing_for_handoff(cuda, layer);
+    let routing = routing_for_handoff(cuda, rows, layer);
     let [router, gate] = matrices.map(|weight| {
         weight.map(|it| Matrix::new(it, cuda.weights.address(it), 0)).unwrap_or_default()
     });
@@ -86,38 +97,39 @@ pub(super) fn route_at_once(cuda: &mut Cuda, layer: usize) -> Result<bool, Error
         ticket: cuda.buffers.tickets.address,
     };
     let blocks = (routing.score_width as usize).div_ceil(WARPS);
-    cuda.queue.launch(kernel, [blocks, cuda.rows, 1]).map(|()| true)
+    cuda.queue.launch(kernel, [blocks, rows, 1])
 }
 
-/// The card's share is queued before the host waits for the router's verdict, so all work at once.
-pub(super) fn run(cuda: &mut Cuda, layer: usize) -> Result<ExpertUse, Error> {
-    let total = (cuda.rows * cuda.model.sizes().experts.used) as u64;
+/// The GPU's share is queued before the host waits for the router's verdict, so all work at once.
+pub(super) fn run(cuda: &mut Cuda, rows: usize, layer: usize) -> Step<ExpertUse> {
+    let total = (rows * cuda.model.sizes().experts.used) as u64;
     if cuda.cache.holds_all() {
-        feed_forward::run_held(cuda, layer)?;
-        return Ok(ExpertUse { total, on_card: total });
+        feed_forward::run_held(cuda, rows, layer)?;
+        return Ok(ExpertUse { total, hits: total });
     }
-    cuda.handoff.request(layer, cuda.rows)?;
-    feed_forward::run_held(cuda, layer)?;
+    cuda.handoff.request(layer, rows)?;
+    feed_forward::run_held(cuda, rows, layer)?;
     cuda.queue.enter(Stage::Misses)?;
-    let share = cuda.handoff.receive(&mut cuda.cache, layer, cuda.rows)?;
+    let share = cuda.handoff.receive(&mut cuda.cache, layer, rows)?;
     if share.staged_tiles > 0 {
         cuda.queue.enter(Stage::Experts)?;
-        feed_forward::run_staged(cuda, layer, share.staged_tiles)?;
+        feed_forward::run_staged(cuda, rows, layer, share.staged_tiles)?;
         cuda.queue.enter(Stage::Misses)?;
     }
-    cuda.handoff.compute_misses(layer, cuda.rows)?;
-    Ok(ExpertUse { total, on_card: share.cache_hits as u64 })
+    cuda.handoff.compute_misses(layer, rows)?;
+    Ok(ExpertUse { total, hits: share.cache_hits as u64 })
 }
 
 /// Also applies the norm that comes next, unless only a long pass's last row is likely to need it.
-pub(super) fn add(cuda: &mut Cuda, layer: usize) -> Result<(), Error> {
-    let last = (cuda.rows <= BATCH_TOKENS).then_some(cuda.model.blueprint.output_norm);
-    cuda.normed_by = cuda.model.layers().get(layer + 1).map(|next| next.mixer_norm).or(last);
+pub(super) fn add(cuda: &mut Cuda, rows: usize, layer: usize) -> Step {
+    let last = (rows <= EXACT_ROWS).then_some(cuda.model.network.output_norm);
+    let next = cuda.model.layers().get(layer + 1).map(|next| next.mixer_norm).or(last);
+    cuda.normed_ahead = next.map(|weight| (weight, rows));
     let (buffers, mixture) = (&cuda.buffers, cuda.model.mixture(layer));
     let given = |present: bool, address| if present { address } else { Address::NULL };
-    let routed_values = cuda.rows * mixture.used * mixture.width;
+    let routed_values = rows * mixture.used * mixture.width;
     let combine = Combine {
-        norm: cuda.norm_by(cuda.normed_by),
+        norm: cuda.norm_by(next),
         choices: buffers.choices,
         places: buffers.places,
         used: mixture.used as u32,
@@ -134,5 +146,5 @@ pub(super) fn add(cuda: &mut Cuda, layer: usize) -> Result<(), Error> {
         scale: mixture.scale,
         residual: buffers.residual,
     };
-    cuda.queue.launch(combine, [cuda.rows, 1, 1])
+    cuda.queue.launch(combine, [rows, 1, 1])
 }

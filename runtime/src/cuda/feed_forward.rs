@@ -1,59 +1,57 @@
-//! The products of the experts that the card computes.
+//! The products of the experts that the GPU computes.
 //!
 //! Each sorted choice has a row of hidden values and a row of results. The shared expert's follow.
 
-use lodger_kernels::BLOCK_VALUES;
+use lodger_buffers::{Streaming, most_tiles, padded};
+use lodger_constants::{BATCH_ROWS, BLOCK_VALUES, EXACT_ROWS, VECTOR_ROWS};
 use lodger_model::Weight;
-use lodger_planner::buffers::{Streaming, most_tiles, padded};
 use lodger_planner::grid::even_share;
 
 use super::Cuda;
-use super::launchers::{BATCH_ROWS, CloseExperts, ExpertsBatch, Matrix, OpenExperts, VECTOR_ROWS};
+use super::launchers::{CloseExperts, ExpertsBatch, Matrix, OpenExperts};
 use super::modules::Products;
-use super::products::{
-    Ending, Source, Target, Tokens, is_small_batch, multiply_tiles, suits_vectors,
-};
-use crate::Error;
+use super::products::{Ending, Source, Target, Tokens, multiply_tiles, suits_vectors};
+use crate::device::Step;
 use crate::offload::{Address, Kind, slot_parts};
 
 /// An expert's gate, up and down matrices.
 type Parts = [(Weight, Matrix); 3];
 
-/// The shared expert and the cached ones. Only the card knows how many those are, so blocks are
+/// The shared expert and the cached ones. Only the GPU knows how many those are, so blocks are
 /// launched for the most that there can be.
-pub(super) fn run_held(cuda: &Cuda, layer: usize) -> Result<(), Error> {
+pub(super) fn run_held(cuda: &Cuda, rows: usize, layer: usize) -> Step {
     let sizes = cuda.model.sizes();
     let shared = cuda.model.layers()[layer].experts.shared.map(|shared| {
         shared.parts().map(|weight| (weight, Matrix::new(weight, cuda.weights.address(weight), 0)))
     });
-    if suits_vectors(cuda, sizes.width.max(hidden_stride(cuda))) {
+    if suits_vectors(rows, sizes.width.max(hidden_stride(cuda))) {
         return run_vectors(cuda, routed(cuda, layer), shared);
     }
-    let choices = cuda.rows * sizes.experts.used;
+    let choices = rows * sizes.experts.used;
     let tiles = most_tiles(choices, sizes.experts.count);
-    if is_small_batch(cuda) {
-        return run_batch(cuda, routed(cuda, layer), shared, Kind::Cached, tiles);
+    if rows <= EXACT_ROWS {
+        return run_batch(cuda, rows, routed(cuda, layer), shared, Kind::Cached, tiles);
     }
     if let Some(shared) = shared {
-        run_tiles(cuda, shared, Tokens::All, choices)?;
+        run_tiles(cuda, rows, shared, Tokens::All, choices)?;
     }
-    run_sorted(cuda, layer, Kind::Cached, tiles)
+    run_sorted(cuda, rows, layer, Kind::Cached, tiles)
 }
 
 /// The experts that were copied for this pass, which make `tiles` tiles.
-pub(super) fn run_staged(cuda: &Cuda, layer: usize, tiles: usize) -> Result<(), Error> {
-    if !is_small_batch(cuda) {
-        return run_sorted(cuda, layer, Kind::Staged, tiles);
+pub(super) fn run_staged(cuda: &Cuda, rows: usize, layer: usize, tiles: usize) -> Step {
+    if rows > EXACT_ROWS {
+        return run_sorted(cuda, rows, layer, Kind::Staged, tiles);
     }
     // A grid for the most that there can be is the same in every pass, so its graph lasts.
-    let most = Streaming::most_staged(cuda.model.sizes().experts, cuda.rows);
-    run_batch(cuda, routed(cuda, layer), None, Kind::Staged, most)
+    let most = Streaming::most_staged(cuda.model.sizes().experts, rows);
+    run_batch(cuda, rows, routed(cuda, layer), None, Kind::Staged, most)
 }
 
 /// The routed experts of one `kind`, which make at most `tiles` tiles.
-fn run_sorted(cuda: &Cuda, layer: usize, kind: Kind, tiles: usize) -> Result<(), Error> {
+fn run_sorted(cuda: &Cuda, rows: usize, layer: usize, kind: Kind, tiles: usize) -> Step {
     let tokens = Tokens::Sorted { bounds: kind.start(cuda.buffers.groups), tiles };
-    run_tiles(cuda, routed(cuda, layer), tokens, 0)
+    run_tiles(cuda, rows, routed(cuda, layer), tokens, 0)
 }
 
 fn routed(cuda: &Cuda, layer: usize) -> Parts {
@@ -70,31 +68,32 @@ fn hidden_stride(cuda: &Cuda) -> usize {
     padded(sizes.width.max(sizes.shared_width))
 }
 
-fn run_tiles(cuda: &Cuda, parts: Parts, tokens: Tokens, first_row: usize) -> Result<(), Error> {
+fn run_tiles(cuda: &Cuda, rows: usize, parts: Parts, tokens: Tokens, first_row: usize) -> Step {
     let (buffers, width, stride) = (&cuda.buffers, cuda.model.sizes().width, hidden_stride(cuda));
     let members = if matches!(tokens, Tokens::All) { Address::NULL } else { buffers.members };
     let normed = Source { rows: buffers.normed, stride: padded(width), members };
-    let rows = buffers.hidden.after(first_row * stride);
-    let hidden = |ending| Target { rows, stride, ending, scale: 1.0 };
+    let between = buffers.hidden.after(first_row * stride);
+    let hidden = |ending| Target { rows: between, stride, ending, scale: 1.0 };
     let results = Target::floats(buffers.expert_outputs.after::<f32>(first_row * width), width);
     let steps = [
         (normed, hidden(Ending::Replace)),
         (normed, hidden(Ending::Activate)),
-        (Source { rows, stride, members: Address::NULL }, results),
+        (Source { rows: between, stride, members: Address::NULL }, results),
     ];
     parts.into_iter().zip(steps).try_for_each(|((weight, matrix), (source, target))| {
-        multiply_tiles(cuda, weight, matrix, tokens, source, target)
+        multiply_tiles(cuda, rows, weight, matrix, tokens, source, target)
     })
 }
 
 /// No expert has more than one tile, since a token chooses it once at most.
 fn run_batch(
     cuda: &Cuda,
+    rows: usize,
     routed: Parts,
     shared: Option<Parts>,
     kind: Kind,
     tiles: usize,
-) -> Result<(), Error> {
+) -> Step {
     let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
     let experts = tiles + usize::from(shared.is_some());
     let [gate, up, down] = matrices(routed);
@@ -107,8 +106,8 @@ fn run_batch(
         tiles: buffers.tiles,
         bounds: kind.start(buffers.groups),
         members: buffers.members,
-        tokens: cuda.rows as u32,
-        choices: (cuda.rows * sizes.experts.used) as u32,
+        tokens: rows as u32,
+        choices: (rows * sizes.experts.used) as u32,
         values: buffers.normed.values,
         blocks: buffers.normed.blocks,
         hidden_stride: stride as u32,
@@ -132,7 +131,7 @@ fn run_batch(
     cuda.queue.launch_as(closes, close, [sizes.width.div_ceil(BATCH_ROWS), experts, 1])
 }
 
-fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Result<(), Error> {
+fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Step {
     let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
     let experts = sizes.experts.used + usize::from(shared.is_some());
     let [gate, up, down] = matrices(routed);

@@ -22,7 +22,7 @@ pub(super) fn allocate(context: &Arc<Context>, size: Bytes) -> Result<Vram, Erro
     // SAFETY: the host never dereferences the result.
     let address = match api::out(0, |it| unsafe { api::cuMemAlloc_v2(it, bytes) }) {
         Err(DriverError::OUT_OF_MEMORY) => return Err(Error::OutOfVram(size)),
-        allocated => allocated.doing("allocating the card's memory")?,
+        allocated => allocated.doing("allocating VRAM")?,
     };
     // SAFETY: it came from `cuMemAlloc`, and the host holds no reference into it.
     let _release = within(context, move |_| unsafe { api::cuMemFree_v2(address) });
@@ -54,7 +54,7 @@ pub(super) fn allocate_host(
 }
 
 /// # Safety
-/// As for [`Gpu::pin`](crate::offload::Gpu::pin).
+/// As for [`GpuQueue::pin`](crate::offload::GpuQueue::pin).
 pub(super) unsafe fn pin(
     context: &Arc<Context>,
     pages: *const [u8],

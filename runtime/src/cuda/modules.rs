@@ -14,8 +14,8 @@ pub(super) enum Products {
 static COMMON: [&str; 8] = [
     include_str!("ptx/attention.ptx"),
     include_str!("ptx/delta_net.ptx"),
-    include_str!("ptx/pick.ptx"),
-    include_str!("ptx/preview.ptx"),
+    include_str!("ptx/sample.ptx"),
+    include_str!("ptx/masked_block.ptx"),
     include_str!("ptx/residual.ptx"),
     include_str!("ptx/routing.ptx"),
     include_str!("ptx/tiles.ptx"),

@@ -1,17 +1,18 @@
 //! The launches of matrix products: one row as a vector, a few as a batch, and more in tiles.
 
+use lodger_buffers::padded;
+use lodger_constants::{
+    BATCH_ROWS, EXACT_ROWS, FLOAT_PAIRS, FLOAT_ROWS, FLOAT_STRIP, STRIP, TILE_ROWS, TILE_TOKENS,
+    VECTOR_ROWS, VECTOR_WIDTH,
+};
 use lodger_model::Weight;
-use lodger_planner::buffers::{TILE_TOKENS, padded};
 use lodger_planner::grid::even_share;
 
 use super::Cuda;
 use super::buffers::Activations;
-use super::launchers::{
-    BATCH_ROWS, BATCH_TOKENS, FLOAT_PAIRS, FLOAT_ROWS, FLOAT_STRIP, Matrix, ProjectBatch,
-    ProjectVector, STRIP, TILE_ROWS, Tiles, VECTOR_ROWS, VECTOR_WIDTH,
-};
+use super::launchers::{Matrix, ProjectBatch, ProjectVector, Tiles};
 use super::modules::Products;
-use crate::Error;
+use crate::device::Step;
 use crate::offload::Address;
 
 /// What becomes of a product's results.
@@ -42,7 +43,7 @@ impl Target {
 /// The tokens that a product takes.
 #[derive(Clone, Copy)]
 pub(super) enum Tokens {
-    /// The current rows.
+    /// The pass's rows.
     All,
     /// The sorted choices in the tiles after `bounds`, which are at most `tiles`.
     Sorted { bounds: Address, tiles: usize },
@@ -57,29 +58,32 @@ pub(super) struct Source {
     pub members: Address,
 }
 
-/// Multiplies the current rows of `input` by each matrix, with the results side by side.
+/// Multiplies `rows` rows of `input` by each matrix, with the results side by side.
 pub(super) fn project(
     cuda: &Cuda,
+    rows: usize,
     weights: &[Weight],
     input: Activations,
     target: Target,
-) -> Result<(), Error> {
+) -> Step {
     let placed = weights.iter().scan(0, |column, &weight| {
         *column += weight.rows;
         Some(Matrix::new(weight, cuda.weights.address(weight), *column - weight.rows))
     });
     let matrices: Vec<_> = placed.collect();
-    if !is_small_batch(cuda) {
+    if rows > EXACT_ROWS {
         let source =
             Source { rows: input, stride: padded(weights[0].width), members: Address::NULL };
         return (weights.iter().zip(matrices)).try_for_each(|(&weight, matrix)| {
-            multiply_tiles(cuda, weight, matrix, Tokens::All, source, target)
+            multiply_tiles(cuda, rows, weight, matrix, Tokens::All, source, target)
         });
     }
-    let launch = if suits_vectors(cuda, weights[0].width) { project_vector } else { project_batch };
     weights.chunks(4).zip(matrices.chunks(4)).try_for_each(|(weights, matrices)| {
         let four = std::array::from_fn(|index| matrices.get(index).copied().unwrap_or_default());
-        launch(cuda, weights, four, input, target)
+        match suits_vectors(rows, weights[0].width) {
+            true => project_vector(cuda, weights, four, input, target),
+            false => project_batch(cuda, rows, weights, four, input, target),
+        }
     })
 }
 
@@ -89,7 +93,7 @@ fn project_vector(
     [first, second, third, fourth]: [Matrix; 4],
     input: Activations,
     target: Target,
-) -> Result<(), Error> {
+) -> Step {
     let blocks = |block_rows| blocks_for(weights, block_rows, FLOAT_PAIRS);
     let block_rows = even_share(cuda.multiprocessors, 1, VECTOR_ROWS, blocks);
     let project = ProjectVector {
@@ -109,11 +113,12 @@ fn project_vector(
 
 fn project_batch(
     cuda: &Cuda,
+    rows: usize,
     weights: &[Weight],
     [first, second, third, fourth]: [Matrix; 4],
     input: Activations,
     target: Target,
-) -> Result<(), Error> {
+) -> Step {
     let blocks = |block_rows| blocks_for(weights, block_rows, FLOAT_STRIP);
     let block_rows = even_share(cuda.multiprocessors, STRIP, BATCH_ROWS, blocks);
     let project = ProjectBatch {
@@ -122,7 +127,7 @@ fn project_batch(
         third,
         fourth,
         block_rows: block_rows as u32,
-        tokens: cuda.rows as u32,
+        tokens: rows as u32,
         values: input.values,
         blocks: input.blocks,
         out: target.rows.values,
@@ -141,24 +146,20 @@ fn blocks_for(weights: &[Weight], block_rows: usize, float_rows: usize) -> usize
     weights.iter().map(|weight| weight.rows.div_ceil(share(weight))).sum()
 }
 
-/// Whether the current rows are too few for the tile kernels to keep a card busy.
-pub(super) fn is_small_batch(cuda: &Cuda) -> bool {
-    cuda.rows <= BATCH_TOKENS
-}
-
-/// Whether the current rows and a matrix of this `width` are for the matrix-vector kernels.
-pub(super) fn suits_vectors(cuda: &Cuda, width: usize) -> bool {
-    cuda.rows == 1 && width <= VECTOR_WIDTH
+/// Whether these `rows` and a matrix of this `width` are for the matrix-vector kernels.
+pub(super) fn suits_vectors(rows: usize, width: usize) -> bool {
+    rows == 1 && width <= VECTOR_WIDTH
 }
 
 pub(super) fn multiply_tiles(
     cuda: &Cuda,
+    rows: usize,
     weight: Weight,
     matrix: Matrix,
     tokens: Tokens,
     source: Source,
     target: Target,
-) -> Result<(), Error> {
+) -> Step {
     let (kernel, block_rows) = match (weight.ty.is_quantised(), cuda.products) {
         (false, _) => ("tiles_float", FLOAT_ROWS),
         (true, Products::Sm80) => ("tiles_sm80", TILE_ROWS),
@@ -166,14 +167,14 @@ pub(super) fn multiply_tiles(
         (true, Products::Dp4a) => ("tiles_dp4a", TILE_ROWS),
     };
     let (tiles, bounds, count) = match tokens {
-        Tokens::All => (Address::NULL, Address::NULL, cuda.rows.div_ceil(TILE_TOKENS)),
+        Tokens::All => (Address::NULL, Address::NULL, rows.div_ceil(TILE_TOKENS)),
         Tokens::Sorted { bounds, tiles } => (cuda.buffers.tiles, bounds, tiles),
     };
     let multiply = Tiles {
         matrix,
         tiles,
         bounds,
-        tokens: cuda.rows as u32,
+        tokens: rows as u32,
         members: source.members,
         values: source.rows.values,
         blocks: source.rows.blocks,

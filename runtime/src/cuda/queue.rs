@@ -4,11 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lodger_planner::buffers::RING_SEGMENTS;
+use lodger_buffers::RING_SEGMENTS;
+use lodger_constants::THREADS;
 
 use super::driver::{Context, Doing, Event, Function, Launch, Stream};
 use super::graphs::Graphs;
-use super::launchers::{Kernel, THREADS};
+use super::launchers::Kernel;
 use super::modules::{Products, entries};
 use super::timeline::Timeline;
 use crate::Error;
@@ -135,12 +136,12 @@ impl Queue {
     pub fn stop_timing(&self) -> Result<Vec<Timing>, Error> {
         self.stopwatch
             .borrow_mut()
-            .stop(self.now(), |start, end| start.until(end).doing("timing the card"))
+            .stop(self.now(), |start, end| start.until(end).doing("timing the GPU"))
     }
 
     /// The moment at which the GPU gets here. While it is timed, no launch is held back.
     fn now(&self) -> Result<Event, Error> {
-        self.compute.stream.now().doing("timing the card")
+        self.compute.stream.now().doing("timing the GPU")
     }
 }
 

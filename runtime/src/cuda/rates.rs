@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use lodger_gguf::Bytes;
 use lodger_planner::Bandwidth;
 
-use super::cards::CardId;
 use super::driver::{Doing, DriverError, Stream};
+use super::gpus::GpuId;
 use super::memory::{allocate, allocate_host};
 use crate::Error;
 
-const MEASURING: &str = "measuring the card";
+const MEASURING: &str = "measuring the GPU";
 /// Source and target together are four times the largest GPU's cache.
 const VRAM_SAMPLE: Bytes = Bytes::mib(256);
 const PCIE_SAMPLE: Bytes = Bytes::mib(32);
@@ -22,17 +22,17 @@ const DURATION: Duration = Duration::from_millis(250);
 
 /// What a GPU was measured to do.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct CardRates {
+pub struct GpuRates {
     /// The bytes read and written by a copy within VRAM.
     pub memory: Bandwidth,
     /// A copy from pinned RAM to VRAM, unless pinning is refused.
     pub link: Option<Bandwidth>,
 }
 
-impl CardRates {
+impl GpuRates {
     /// Takes half a second, and no more than `room` of VRAM, which it gives back.
-    pub fn measure(card: CardId, room: Bytes) -> Result<Self, Error> {
-        let (context, free) = (card.context()?, card.free_memory()?);
+    pub fn measure(gpu: GpuId, room: Bytes) -> Result<Self, Error> {
+        let (context, free) = (gpu.context()?, gpu.free_memory()?);
         let sample = VRAM_SAMPLE.min(Bytes(room.0.min(free.0 / 2) / 2));
         let vram = [allocate(&context, sample)?, allocate(&context, sample)?];
         let [source, target] = vram.each_ref().map(|vram| vram.span);

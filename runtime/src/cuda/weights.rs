@@ -1,31 +1,30 @@
-//! The weights that the card always holds, in one allocation.
+//! The weights that the GPU always holds, in one allocation.
 
 use std::collections::BTreeMap;
 
+use lodger_buffers::{Role, vram_bytes};
 use lodger_model::Weight;
-use lodger_planner::Role;
-use lodger_planner::buffers::card_bytes;
 
 use crate::Error;
 use crate::loading::Meter;
-use crate::model::Model;
+use crate::model::MappedModel;
 use crate::offload::{Address, Allocator};
 
 /// Addresses by place in the tensor table, and first row.
 pub(super) struct Weights(BTreeMap<(usize, usize), Address>);
 
 impl Weights {
-    pub fn load(from: &mut Allocator, model: &Model, meter: &Meter) -> Result<Self, Error> {
+    pub fn load(from: &mut Allocator, model: &MappedModel, meter: &Meter) -> Result<Self, Error> {
         let mut addresses = BTreeMap::new();
         let mut next = from.vram(Role::Weights)?;
-        for weight in model.blueprint.dense() {
+        for weight in model.network.dense() {
             let bytes = model.bytes(weight);
             from.gpu.load(next, bytes)?;
             // The plan does not count these pages as RAM.
             model.file.release(bytes);
             meter.count(bytes);
             addresses.insert((weight.tensor, weight.first_row), next);
-            next = next.after::<u8>(card_bytes(&weight).0 as usize);
+            next = next.after::<u8>(vram_bytes(&weight).0 as usize);
         }
         Ok(Self(addresses))
     }

@@ -10,7 +10,7 @@ use super::ranking::{Candidate, Weigher, keep_best, reaching};
 use super::settings::Sampling;
 use crate::Error;
 
-const NONE_LEFT: Error = Error::Misuse("no token is left to pick");
+const NONE_LEFT: Error = Error::Misuse("no token is left to sample");
 
 /// Samples the tokens of one reply, and remembers them for the penalties. The prompt never counts.
 /// All of its memory is reserved when it is made.

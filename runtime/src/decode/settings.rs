@@ -1,7 +1,8 @@
 //! How tokens are sampled, and each model's own preference.
 
 use lodger_gguf::Metadata;
-use lodger_planner::{Decode, Tokens};
+use lodger_model::{Penalties, Tokens, architectures};
+use lodger_planner::Decode;
 
 use super::chances::Leniency;
 use crate::Error;
@@ -71,7 +72,7 @@ impl Defaults {
 /// temperature, top-k, top-p and min-p, in that order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sampling {
-    /// Divides the logits. Zero always picks the best token.
+    /// Divides the logits. Zero always takes the best token.
     pub temperature: f32,
     /// Keeps only this many of the best tokens; zero keeps all.
     pub top_k: usize,
@@ -113,13 +114,14 @@ impl Sampling {
 
     /// What the model's authors recommend. Where its file does not say, that is [`Self::GREEDY`].
     pub fn recommended(metadata: &Metadata) -> Result<Self, Error> {
-        // Clover's files leave out its presence penalty and ramps, and name a temperature that it does not use.
-        if metadata.string("general.architecture")? == Some("clover_moe") {
+        if let Some(Penalties { presence, repeat, ramp: bias }) =
+            architectures::of(metadata).penalties
+        {
             let [length_ramp, think_ramp] = [Self::GREEDY.length_ramp, Self::GREEDY.think_ramp]
-                .map(|ramp| Ramp { bias: 10.0, ..ramp });
+                .map(|ramp| Ramp { bias, ..ramp });
             return Ok(Self {
-                presence_penalty: 0.9,
-                repeat_penalty: 1.05,
+                presence_penalty: presence,
+                repeat_penalty: repeat,
                 length_ramp,
                 think_ramp,
                 defaults: Defaults::all(true),

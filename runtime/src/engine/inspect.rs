@@ -3,7 +3,7 @@
 use std::sync::mpsc::Sender;
 
 use lodger_gguf::TokenId;
-use lodger_planner::Tokens;
+use lodger_model::Tokens;
 
 use super::Engine;
 use crate::{Error, Expert, Profile, Routing, Sequence, Timing, timing};

@@ -6,7 +6,7 @@ use lodger_gguf::TokenId;
 use lodger_planner::buffers;
 
 use super::Engine;
-use crate::{Error, Sampler, Stage, Timing, TokenMask, model};
+use crate::{Error, Sampler, Stage, Timing, TokenMask, forward};
 
 const NO_SUCH_ROWS: Error = Error::Misuse("logits come a few rows at a time, from the last pass");
 
@@ -80,14 +80,11 @@ impl Engine {
             .filter(|pass| is_few && pass.scored.start <= rows.start && rows.end <= pass.scored.end)
             .ok_or(NO_SUCH_ROWS)?;
         if let Some(traffic) = &mut self.traffic {
-            traffic.push(Timing::reading(Stage::Head, self.model.blueprint.output.bytes()));
+            traffic.push(Timing::reading(Stage::Head, self.model.network.output.bytes()));
         }
         (pass.unused, pass.first_logit_row) = (0..0, rows.start);
-        model::score(
-            &self.model,
-            &mut *self.device,
-            rows.start - pass.retired..rows.end - pass.retired,
-        )?;
+        let residual = pass.residual.part(rows.start - pass.retired..rows.end - pass.retired);
+        forward::lm_head(&self.model.network, &mut *self.device, residual)?;
         Ok(&mut pass.unused)
     }
 }

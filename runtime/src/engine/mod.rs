@@ -9,18 +9,22 @@ mod state;
 use std::ops::Range;
 use std::sync::Arc;
 
+use lodger_buffers::Workload;
 use lodger_gguf::TokenId;
-use lodger_model::{Mixer, Network};
-use lodger_planner::{StateSize, Tokens, Workload};
+use lodger_model::{MixerWeights, Network, Tokens};
+use lodger_planner::StateSize;
 
-use crate::model::{self, Commit, Device, Model, Pass, Passed, Scored};
+use crate::device::{Batch, Commit, Device, Pass, Residual};
+use crate::forward::{self, Scored};
+use crate::model::{self, MappedModel};
 use crate::sequence::Claim;
 use crate::{DiffusionWeights, Error, ExpertUse, Sequence, Timing, timing};
 
 /// The pass whose logits can still be read.
 #[derive(Clone)]
 struct LastPass {
-    kind: Pass,
+    /// It may lack the first rows, which are `retired`.
+    residual: Residual,
     /// The rows that may be scored.
     scored: Range<usize>,
     retired: usize,
@@ -33,7 +37,7 @@ struct LastPass {
 /// A loaded model on its back end, which turns the tokens of a [`Sequence`] into logits. All of its
 /// memory is allocated at load, from the plan's list.
 pub struct Engine {
-    model: Arc<Model>,
+    model: Arc<MappedModel>,
     device: Box<dyn Device>,
     workload: Workload,
     on_gpu: bool,
@@ -48,7 +52,7 @@ pub struct Engine {
 
 impl Engine {
     pub(crate) fn new(
-        model: Arc<Model>,
+        model: Arc<MappedModel>,
         device: Box<dyn Device>,
         workload: Workload,
         on_gpu: bool,
@@ -71,8 +75,8 @@ impl Engine {
     }
 
     /// The model's sizes and parts.
-    pub fn blueprint(&self) -> &Network {
-        &self.model.blueprint
+    pub fn network(&self) -> &Network {
+        &self.model.network
     }
 
     /// Whether a GPU runs the passes.
@@ -86,7 +90,7 @@ impl Engine {
     }
 
     pub(crate) fn state_size(&self) -> StateSize {
-        StateSize::of(self.blueprint(), &self.workload)
+        StateSize::of(self.network(), &self.workload)
     }
 
     /// Runs up to a batch of `tokens`, after those of `sequence`.
@@ -111,7 +115,7 @@ impl Engine {
     /// Adds the first tokens of the last pass, which was run with [`Commit::Later`], to its `sequence`.
     pub fn commit(&mut self, sequence: &mut Sequence, kept: Tokens) -> Result<(), Error> {
         let is_due = |pass: &mut LastPass| {
-            pass.kind == Pass::Causal(Commit::Later) && kept.get() <= pass.scored.end
+            pass.residual.batch.pass == Pass::Causal(Commit::Later) && kept.get() <= pass.scored.end
         };
         if !self.holds(sequence) || self.last_pass.take_if(is_due).is_none() {
             return Err(Error::Misuse(
@@ -120,7 +124,9 @@ impl Engine {
         }
         self.claim = None;
         if kept.get() > 0 {
-            model::commit_recorded(&self.model, &mut *self.device, kept.get())?;
+            let (position, count) = (sequence.position, kept.get());
+            let kept = Batch { pass: Pass::Causal(Commit::Now), position, count };
+            forward::commit(&self.model.network, &mut *self.device, kept)?;
         }
         self.claim = sequence.claim;
         sequence.position += kept.get();
@@ -145,17 +151,17 @@ impl Engine {
         weights: &DiffusionWeights,
         mask: TokenId,
     ) -> Result<(), Error> {
-        let floats: usize = self.model.sizes().delta_net.preview_values().into_iter().sum();
+        let floats: usize = self.model.sizes().delta_net.diffusion_values().into_iter().sum();
         let suits = |(layer, values): &(usize, Vec<f32>)| {
             let mixer = self.model.layers().get(*layer).map(|layer| layer.mixer);
-            matches!(mixer, Some(Mixer::DeltaNet(_))) && values.len() == floats
+            matches!(mixer, Some(MixerWeights::DeltaNet(_))) && values.len() == floats
         };
         let is_planned =
-            self.model.sizes().preview.is_some() && self.workload.tentative > Tokens(0);
+            self.model.sizes().masked_block.is_some() && self.workload.tentative > Tokens(0);
         if !is_planned || !weights.0.iter().all(suits) {
-            return Err(Error::WrongPlan("it has no room for these previews".into()));
+            return Err(Error::WrongPlan("it has no room for these masked-block passes".into()));
         }
-        check_tokens(0, &[mask], self.blueprint(), &self.workload)?;
+        check_tokens(0, &[mask], self.network(), &self.workload)?;
         weights.0.iter().try_for_each(|(layer, values)| self.device.install(*layer, values))?;
         self.mask = Some(mask);
         Ok(())
@@ -168,7 +174,7 @@ impl Engine {
 
     /// Whether a masked block can have this many `rows`.
     pub fn can_mask(&self, rows: usize) -> bool {
-        let sizes = self.model.sizes().preview.filter(|_| self.mask.is_some());
+        let sizes = self.model.sizes().masked_block.filter(|_| self.mask.is_some());
         sizes.is_some_and(|it| it.block.is_multiple_of(rows))
             && rows <= self.workload.tentative.get()
     }
@@ -182,9 +188,11 @@ impl Engine {
     ) -> Result<ExpertUse, Error> {
         self.mask_token()?;
         if !self.can_mask(block.len()) {
-            return Err(Error::Misuse("a preview's width divides the model's, and is planned for"));
+            return Err(Error::Misuse(
+                "a masked block's width divides the model's, and is planned for",
+            ));
         }
-        self.run(sequence, block, Pass::Preview { history_decay }, Scored::All)
+        self.run(sequence, block, Pass::Masked { history_decay }, Scored::All)
     }
 
     fn run(
@@ -202,19 +210,20 @@ impl Engine {
                 "a pass takes at least one token, and no more than were planned for",
             ));
         }
-        check_tokens(position, tokens, self.blueprint(), &self.workload)?;
+        check_tokens(position, tokens, self.network(), &self.workload)?;
         if !self.holds(sequence) {
             if position > 0 {
                 return Err(Error::StateLost);
             }
             self.grant(sequence);
-            self.device.forget().inspect_err(|_| self.claim = None)?;
+            self.device.reset().inspect_err(|_| self.claim = None)?;
         }
 
         // A pass that fails leaves the state half changed, and so nobody's.
         (self.claim, self.last_pass) = (None, None);
-        let Passed { experts: used, retired } =
-            model::forward(&self.model, &mut *self.device, tokens, position, kind, scored)?;
+        let batch = Batch { pass: kind, position, count: rows };
+        let (residual, used) =
+            forward::layers(&self.model.network, &mut *self.device, tokens, batch, scored)?;
         self.claim = sequence.claim;
         sequence.tokens.truncate(position);
         sequence.tokens.extend_from_slice(tokens);
@@ -222,9 +231,11 @@ impl Engine {
             sequence.position += rows;
         }
         let scored = if scored == Scored::Last { rows - 1..rows } else { 0..rows };
-        self.last_pass = Some(LastPass { kind, scored, retired, unused: 0..0, first_logit_row: 0 });
+        let retired = rows - residual.batch.count;
+        self.last_pass =
+            Some(LastPass { residual, scored, retired, unused: 0..0, first_logit_row: 0 });
         if let Some(traffic) = &mut self.traffic {
-            let own = if self.on_gpu { used.on_card } else { used.total };
+            let own = if self.on_gpu { used.hits } else { used.total };
             traffic.extend(timing::read_by_pass(
                 &self.model,
                 position + rows,
@@ -247,27 +258,27 @@ impl Engine {
     }
 }
 
-/// Says whether a model with this `blueprint` could take `prompt`, without loading it.
+/// Says whether a model with this `network` could take `prompt`, without loading it.
 pub fn check_prompt(
     prompt: &[TokenId],
-    blueprint: &Network,
+    network: &Network,
     workload: &Workload,
 ) -> Result<(), Error> {
     if prompt.is_empty() {
         Err(Error::EmptyPrompt)
     } else {
-        check_tokens(0, prompt, blueprint, workload)
+        check_tokens(0, prompt, network, workload)
     }
 }
 
 fn check_tokens(
     position: usize,
     tokens: &[TokenId],
-    blueprint: &Network,
+    network: &Network,
     workload: &Workload,
 ) -> Result<(), Error> {
     let (needed, context, vocabulary) =
-        (position + tokens.len(), workload.context, blueprint.geometry.vocabulary);
+        (position + tokens.len(), workload.context, network.geometry.vocabulary);
     if let Some(&token) = tokens.iter().find(|token| token.index() >= vocabulary) {
         return Err(Error::UnknownToken { token, vocabulary });
     }

@@ -1,6 +1,6 @@
 //! The kernels have a fast shape at Clover's real sizes, by cuda-sim's counters.
 //!
-//! These tests live here to jump to a position that would take the emulated card hours to reach.
+//! These tests live here to jump to a position that would take the emulated GPU hours to reach.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -9,13 +9,12 @@ use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
 use lodger_gguf::{Bytes, Gguf};
-use lodger_model::{Mixer, Weight};
+use lodger_model::dummy::TwinOptions;
+use lodger_model::{KvType, MixerWeights, Weight};
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Card, CardPass, CardSpeed, DriverModel, Host, KvType, Machine,
-    Plan, Site, buffers,
+    Backend, Bandwidth, Budget, DriverModel, Gpu, GpuPass, GpuSpeed, Host, Machine, Plan, Site,
 };
 use lodger_presets::{Library, Named};
-use lodger_twin::{Options, Twin};
 use serde_json::Value;
 
 use super::*;
@@ -26,7 +25,7 @@ const CLOVER_EXPERTS: usize = 256;
 const SECTOR: f64 = 32.0;
 
 /// The counters are the whole process's.
-static CARD: Mutex<()> = Mutex::new(());
+static GPU: Mutex<()> = Mutex::new(());
 
 /// What the launches of one kernel on one grid did.
 #[derive(Debug)]
@@ -41,25 +40,25 @@ struct Shape {
 }
 
 impl Shape {
-    fn assert_fills_a_card(&self) {
+    fn assert_fills_a_gpu(&self) {
         assert!(self.busy_blocks >= 128.0 * self.launches, "{self:?}");
     }
 }
 
-/// The first layers of a Clover file, all on the card, with a small vocabulary.
+/// The first layers of a Clover file, all on the GPU, with a small vocabulary.
 fn resident(preset: &str, layers: usize, experts: usize, kv: KvType) -> Engine {
     planned(preset, [layers, experts, 16_384], kv).0
 }
 
-/// A machine with the emulated card's 76 multiprocessors.
+/// A machine with the emulated GPU's 76 multiprocessors.
 fn machine() -> Machine {
     let memory = Budget { capacity: Bytes::gib(16), ..Budget::default() };
-    let speed = CardSpeed { bandwidth: Bandwidth(900.0), link: Bandwidth(32.0), teraflops: 47.7 };
+    let speed = GpuSpeed { bandwidth: Bandwidth(900.0), link: Bandwidth(32.0), teraflops: 47.7 };
     let (name, backend, site) = (String::new(), Backend::Cuda, Site::Slot);
-    let card = Card { name, uuid: None, memory, speed, backend, site, has_kernels: true };
+    let gpu = Gpu { name, uuid: None, memory, speed, backend, site, has_kernels: true };
     let (threads, driver_model) = (NonZeroUsize::MIN, DriverModel::Direct);
     let host = Host { memory, bandwidth: Bandwidth(1.0), threads, driver_model };
-    Machine { cards: vec![card], host, calibrations: Vec::new() }
+    Machine { gpus: vec![gpu], host, calibrations: Vec::new() }
 }
 
 /// `sizes` are the layers, the experts and the vocabulary.
@@ -68,21 +67,21 @@ fn planned(preset: &str, sizes: [usize; 3], kv: KvType) -> (Engine, Plan) {
     let Some(Named::Preset(preset)) = library.find(preset).unwrap() else { panic!("{preset}") };
     let [layers, experts, vocabulary] = sizes.map(Some);
     let twin =
-        Twin::of(preset, Options { layers, experts, vocabulary, ..Options::default() }).unwrap();
+        preset.twin(TwinOptions { layers, experts, vocabulary, ..TwinOptions::default() }).unwrap();
     let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-    twin.write(File::create(&path).unwrap(), drop).unwrap();
+    twin.model.write(File::create(&path).unwrap(), drop).unwrap();
 
     let workload = Workload { context: CONTEXT, kv, batch: Tokens(512), tentative: Tokens(32) };
-    let (Machine { cards, host, .. }, all) = (machine(), twin.blueprint.total_experts());
-    let plan = Plan::on_card(&twin.blueprint, &cards[0], &host, workload, all..=all);
+    let (Machine { gpus, host, .. }, all) = (machine(), twin.model.network.total_experts());
+    let plan = Plan::on_gpu(&twin.model.network, &gpus[0], &host, workload, all..=all);
     let threads = host.threads;
     cuda_sim::testing::load_into_this_process();
-    let card = Some(crate::cards().unwrap()[0].id);
-    let hardware = Hardware { card, threads, isa: crate::Isa::best(), features: Features::ALL };
+    let gpu = Some(crate::gpus().unwrap()[0].id);
+    let hardware = Hardware { gpu, threads, isa: crate::Isa::best(), features: Features::ALL };
     (Engine::load(Arc::new(Gguf::open(&path).unwrap()), &plan, hardware, &|_| {}).unwrap(), plan)
 }
 
-/// What the card's kernels do during `work`.
+/// What the GPU's kernels do during `work`.
 fn shapes_of(work: impl FnOnce()) -> Vec<Shape> {
     cuda_sim::testing::forget_shapes();
     work();
@@ -97,7 +96,7 @@ fn shapes_of(work: impl FnOnce()) -> Vec<Shape> {
     shapes.collect()
 }
 
-/// Runs a pass that ends at `end`, and picks from its last row.
+/// Runs a pass that ends at `end`, and samples from its last row.
 fn shapes_of_pass(engine: &mut Engine, rows: usize, end: usize) -> Vec<Shape> {
     shapes_of(|| {
         let sequence = &mut engine.sequence_for_timing(Tokens((end - rows) as u32));
@@ -111,23 +110,23 @@ fn shapes_of_pass(engine: &mut Engine, rows: usize, end: usize) -> Vec<Shape> {
 }
 
 /// The weights that a token meets, by the product that they belong to.
-fn products(blueprint: &Network) -> HashMap<&'static str, Vec<Weight>> {
-    let mut all = HashMap::from([("head", vec![blueprint.output])]);
+fn products(network: &Network) -> HashMap<&'static str, Vec<Weight>> {
+    let mut all = HashMap::from([("head", vec![network.output])]);
     let mut add = |name, weights: &[Weight]| all.entry(name).or_default().extend(weights);
-    for layer in &blueprint.layers {
+    for layer in &network.layers {
         match layer.mixer {
-            Mixer::Attention(w) => {
+            MixerWeights::Attention(w) => {
                 add("attention", &[w.query, w.key, w.value]);
                 add("output", &[w.output]);
             }
-            Mixer::DeltaNet(w) => {
+            MixerWeights::DeltaNet(w) => {
                 add("delta net", &[w.channels, w.gate, w.alpha, w.beta]);
                 add("output", &[w.output]);
             }
         }
         add("router", &[layer.experts.router, layer.experts.shared_gate.unwrap()]);
         let routed = layer.experts.routed.parts().map(|stack| stack.matrix);
-        let used = std::iter::repeat_n(routed, blueprint.geometry.experts.used);
+        let used = std::iter::repeat_n(routed, network.geometry.experts.used);
         for [gate, up, down] in used.chain([layer.experts.shared.unwrap().parts()]) {
             add("gate and up", &[gate, up]);
             add("down", &[down]);
@@ -138,20 +137,20 @@ fn products(blueprint: &Network) -> HashMap<&'static str, Vec<Weight>> {
 
 #[test]
 fn a_token_requests_little_more_than_its_weights_from_many_blocks() {
-    let _alone = CARD.lock();
+    let _alone = GPU.lock();
     for (preset, kv) in [("clover:q4_0", KvType::F16), ("clover:q4_k_m", KvType::Q8_0)] {
         let mut engine = resident(preset, 4, 16, kv);
         let shapes = shapes_of_pass(&mut engine, 1, CONTEXT.get());
-        shapes.iter().find(|shape| shape.kernel == "attend").unwrap().assert_fills_a_card();
+        shapes.iter().find(|shape| shape.kernel == "attend").unwrap().assert_fills_a_gpu();
 
-        let products = products(engine.blueprint());
+        let products = products(engine.network());
         for (kernel, names) in [
             ("project_vector", &["attention", "delta net", "output", "head"][..]),
             ("open_experts", &["gate and up"]),
             ("close_experts", &["down"]),
         ] {
             let own = shapes.iter().filter(|shape| shape.kernel == kernel);
-            let own = own.inspect(|shape| shape.assert_fills_a_card());
+            let own = own.inspect(|shape| shape.assert_fills_a_gpu());
             let bytes: Bytes =
                 names.iter().flat_map(|name| &products[name]).map(Weight::bytes).sum();
             let ratio = own.map(|shape| shape.sectors).sum::<f64>() * SECTOR / bytes.0 as f64;
@@ -171,9 +170,10 @@ fn assert_few_waits(shapes: &[Shape]) {
 }
 
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn decoding_waits_seldom_in_few_kernels_and_as_the_forecast_expects() {
     const LAYERS: usize = 4;
-    let _alone = CARD.lock();
+    let _alone = GPU.lock();
     let (mut engine, plan) = planned("clover:q4_0", [LAYERS, CLOVER_EXPERTS, 248_320], KvType::F16);
     let file = &engine.model.file;
     let (model, machine) =
@@ -185,7 +185,7 @@ fn decoding_waits_seldom_in_few_kernels_and_as_the_forecast_expects() {
         });
         assert_few_waits(&shapes);
         let [tokens, depth] = [rows, end - rows].map(|count| Tokens(count as u32));
-        let forecast = CardPass::new(&plan, &model, &machine, tokens, depth).unwrap();
+        let forecast = GpuPass::new(&plan, &model, &machine, tokens, depth).unwrap();
         assert!(rows > 8 || forecast.layers.iter().all(|kernels| kernels.len() <= 9));
 
         // Scoring the last of several rows norms it again.
@@ -231,13 +231,14 @@ fn decoding_waits_seldom_in_few_kernels_and_as_the_forecast_expects() {
 }
 
 #[test]
-fn other_types_drafts_and_previews_wait_seldom_too() {
-    let _alone = CARD.lock();
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
+fn other_types_drafts_and_masked_blocks_wait_seldom_too() {
+    let _alone = GPU.lock();
     let mut engine = resident("clover:q4_k_m", 4, 16, KvType::Q8_0);
     assert_few_waits(&shapes_of_pass(&mut engine, 1, 1024));
     let block: Vec<_> = (0..32).map(TokenId).collect();
     engine
-        .enable_masked_passes(&DiffusionWeights::placeholder(engine.blueprint()), block[1])
+        .enable_masked_passes(&DiffusionWeights::placeholder(engine.network()), block[1])
         .unwrap();
     let sequence = &mut engine.sequence_for_timing(Tokens(1024));
     assert_few_waits(&shapes_of(|| {
@@ -250,18 +251,17 @@ fn other_types_drafts_and_previews_wait_seldom_too() {
 
 /// What the blocks that take `share` rows of `weight` each request of one token's activations.
 fn activation_bytes(weight: &Weight, share: usize) -> usize {
-    let block_bytes = if weight.ty.is_quantised() { buffers::BLOCK_BYTES } else { 32 * 4 };
+    let block_bytes = if weight.ty.is_quantised() { lodger_constants::BLOCK_BYTES } else { 32 * 4 };
     let share = if weight.ty.is_quantised() { share } else { 4 };
     weight.rows.div_ceil(share) * weight.width / 32 * block_bytes
 }
 
 #[test]
 fn a_small_batch_reads_each_weight_once_from_many_blocks_in_few_launches() {
-    let _alone = CARD.lock();
+    let _alone = GPU.lock();
     for (preset, batches) in [("clover:q4_0", [2, 16]), ("clover:q4_k_m", [4, 32])] {
         let mut engine = resident(preset, 1, 16, KvType::F16);
-        let (products, used) =
-            (products(engine.blueprint()), engine.blueprint().geometry.experts.used);
+        let (products, used) = (products(engine.network()), engine.network().geometry.experts.used);
         for rows in batches {
             let mut shapes = shapes_of_pass(&mut engine, rows, rows);
             assert!(!shapes.iter().any(|shape| shape.kernel.starts_with("tiles")), "{shapes:?}");
@@ -301,7 +301,7 @@ fn a_small_batch_reads_each_weight_once_from_many_blocks_in_few_launches() {
                     // Four rows to a block, which makes 65 of Clover's.
                     assert_eq!(blocks, 5.0);
                 } else {
-                    shape.assert_fills_a_card();
+                    shape.assert_fills_a_gpu();
                 }
             }
         }
@@ -310,8 +310,9 @@ fn a_small_batch_reads_each_weight_once_from_many_blocks_in_few_launches() {
 
 /// A DeltaNet layer is the worst case: attention's share on tensor cores grows with the prompt.
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn nine_tenths_of_a_long_prompt_run_on_tensor_cores() {
-    let _alone = CARD.lock();
+    let _alone = GPU.lock();
     // Each expert gets as many tokens as Clover's do in a pass of 4,096.
     let (rows, experts) = (512, 32);
     let mut engine = resident("clover:q4_k_m", 1, experts, KvType::F16);
@@ -321,17 +322,17 @@ fn nine_tenths_of_a_long_prompt_run_on_tensor_cores() {
         .fold((0.0, 0.0), |(mma, other), shape| (mma + shape.mma, other + shape.other));
 
     // The padding of tiles earns nothing, and the router is charged at its real size.
-    let weights = products(engine.blueprint()).into_iter().filter(|(name, _)| *name != "head");
+    let weights = products(engine.network()).into_iter().filter(|(name, _)| *name != "head");
     let quantised =
         weights.flat_map(|(_, weights)| weights).filter(|weight| weight.ty.is_quantised());
     let useful = (rows * quantised.map(|weight| weight.rows * weight.width).sum::<usize>()) as f64;
-    let router = (rows * (CLOVER_EXPERTS - experts) * engine.blueprint().geometry.width) as f64;
+    let router = (rows * (CLOVER_EXPERTS - experts) * engine.network().geometry.width) as f64;
     let share = useful / (useful + other + router);
     println!("{share:.3} of the multiply-adds are in mma instructions");
     assert!(mma >= useful && share >= 0.9, "{share}, with {mma} for {useful}");
 
     let is_large = |shape: &&Shape| shape.mma / shape.launches >= (rows * 2048 * 2048) as f64;
-    let large = shapes.iter().filter(is_large).inspect(|shape| shape.assert_fills_a_card());
+    let large = shapes.iter().filter(is_large).inspect(|shape| shape.assert_fills_a_gpu());
     // Channels, gate and output, and the routed experts' three.
     assert!(large.map(|shape| shape.launches).sum::<f64>() >= 6.0);
     // From sm_80 on, that is with the wide instruction alone.
@@ -344,11 +345,12 @@ fn nine_tenths_of_a_long_prompt_run_on_tensor_cores() {
 }
 
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn even_a_short_turn_at_32k_attends_on_tensor_cores_from_many_blocks() {
-    let _alone = CARD.lock();
+    let _alone = GPU.lock();
     let mut engine = resident("clover:q4_0", 4, 8, KvType::F16);
-    let shapes = shapes_of_pass(&mut engine, buffers::EXACT_ROWS + 1, CONTEXT.get());
+    let shapes = shapes_of_pass(&mut engine, lodger_constants::EXACT_ROWS + 1, CONTEXT.get());
     let attention = shapes.iter().find(|shape| shape.kernel.starts_with("attend")).unwrap();
-    attention.assert_fills_a_card();
+    attention.assert_fills_a_gpu();
     assert!(attention.mma >= 9.0 * attention.other, "{attention:?}");
 }

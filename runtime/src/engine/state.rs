@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use lodger_gguf::TokenId;
-use lodger_model::Mixer;
+use lodger_model::MixerWeights;
 
 use super::Engine;
-use crate::model::{Model, StatePart};
+use crate::device::StatePart;
+use crate::model::MappedModel;
 use crate::{Error, Sequence};
 
 impl Engine {
@@ -57,12 +58,13 @@ impl Engine {
 
 /// The layers that have such a `part`, each with its share of a copy that is `length` bytes long.
 fn shares(
-    model: &Model,
+    model: &MappedModel,
     part: StatePart,
     length: usize,
 ) -> impl Iterator<Item = (usize, Range<usize>)> {
     let has_it = move |&layer: &usize| {
-        matches!(model.layers()[layer].mixer, Mixer::DeltaNet(_)) == (part == StatePart::Recurrent)
+        matches!(model.layers()[layer].mixer, MixerWeights::DeltaNet(_))
+            == (part == StatePart::Recurrent)
     };
     let layers = (0..model.layers().len()).filter(has_it);
     let share = length / layers.clone().count().max(1);

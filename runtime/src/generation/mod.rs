@@ -33,8 +33,8 @@ impl Generation {
     /// Brings `session` as far into the prompt as its cache can. A session has room for one reply in
     /// progress, so any earlier one can go no further.
     pub fn begin(session: &mut Session, request: Request) -> Result<Self, Error> {
-        check_prompt(request.prompt, session.engine.blueprint(), session.engine.workload())?;
-        if request.decoding.method.needs_previews() {
+        check_prompt(request.prompt, session.engine.network(), session.engine.workload())?;
+        if request.decoding.method.needs_masked_passes() {
             session.engine.mask_token()?;
         }
         let mut partial = Partial::new(&session.engine, request);

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use lodger_planner::Tokens;
+use lodger_model::Tokens;
 
 use super::reply::{Event, Request};
 use super::step::Step;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lodger_gguf::TokenId;
-use lodger_planner::Tokens;
+use lodger_model::Tokens;
 use serde::Serialize;
 
 use crate::{Decoding, ExpertUse, Sampling, Session, TokenMask};

@@ -6,9 +6,10 @@
 
 use std::time::{Duration, Instant};
 
+use lodger_constants::EXACT_ROWS;
 use lodger_gguf::TokenId;
-use lodger_planner::buffers::EXACT_ROWS;
-use lodger_planner::{Decode, Tokens};
+use lodger_model::Tokens;
+use lodger_planner::Decode;
 
 use super::reply::Finish;
 use super::step::Step;

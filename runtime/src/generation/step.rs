@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use lodger_gguf::TokenId;
-use lodger_planner::Tokens;
+use lodger_model::Tokens;
 
 use super::reply::{Event, Finish, Listener, Reply, Request, Speculation};
 use crate::{Decoding, Endings, Engine, Error, ExpertUse, Sampler, Session};

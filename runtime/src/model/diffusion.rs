@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use lodger_gguf::{GgmlType, Gguf, blocks};
-use lodger_model::{DIFFUSION_TENSORS, DeltaNetSizes, Mixer, Network};
+use lodger_model::{DIFFUSION_TENSORS, MixerWeights, Network, Recurrence, SpecError};
 use safetensors::{Dtype, SafeTensors};
 
 use crate::Error;
@@ -32,30 +32,30 @@ impl DiffusionWeights {
     /// Those in `file`, or else in the side files that `locate` finds by name.
     pub fn find(
         file: &Gguf,
-        blueprint: &Network,
+        network: &Network,
         locate: impl Fn(&str) -> Option<PathBuf>,
     ) -> Result<Self, Error> {
-        if let Some(own) = Self::in_file(file, blueprint)? {
+        if let Some(own) = Self::in_file(file, network)? {
             return Ok(own);
         }
         match SIDE_FILES.map(locate) {
-            [Some(taps), Some(scalars)] => Self::in_side_files(blueprint, [&taps, &scalars]),
+            [Some(taps), Some(scalars)] => Self::in_side_files(network, [&taps, &scalars]),
             _ => Err(Error::NoDiffusionWeights(SIDE_FILES)),
         }
     }
 
     /// Weights of the right sizes that mean nothing, for checking and timing kernels.
-    pub fn placeholder(blueprint: &Network) -> Self {
-        let count: usize = blueprint.geometry.delta_net.preview_values().into_iter().sum();
+    pub fn placeholder(network: &Network) -> Self {
+        let count: usize = network.geometry.delta_net.diffusion_values().into_iter().sum();
         let values = |layer| {
             (layer..layer + count).map(|index| (index * 7 % 13) as f32 / 8.0 - 0.7).collect()
         };
-        Self(recurrent_layers(blueprint).map(|layer| (layer, values(layer))).collect())
+        Self(recurrent_layers(network).map(|layer| (layer, values(layer))).collect())
     }
 
-    fn in_file(file: &Gguf, blueprint: &Network) -> Result<Option<Self>, Error> {
+    fn in_file(file: &Gguf, network: &Network) -> Result<Option<Self>, Error> {
         let name = |layer, part: usize| format!("blk.{layer}.{}", DIFFUSION_TENSORS[part]);
-        if recurrent_layers(blueprint).all(|layer| file.tensor(&name(layer, 0)).is_none()) {
+        if recurrent_layers(network).all(|layer| file.tensor(&name(layer, 0)).is_none()) {
             return Ok(None);
         }
         let read = |layer, part, values: &mut [f32]| {
@@ -65,13 +65,13 @@ impl DiffusionWeights {
             };
             match file.tensor(&name).filter(fits) {
                 Some(tensor) if decodes(tensor.ty, file.data(tensor), values) => Ok(()),
-                _ => Err(Error::PartialDiffusionTensors(name)),
+                _ => Err(SpecError::PartialDiffusionTensors(name).into()),
             }
         };
-        Self::gather(blueprint, read).map(Some)
+        Self::gather(network, read).map(Some)
     }
 
-    fn in_side_files(blueprint: &Network, paths: [&Path; 2]) -> Result<Self, Error> {
+    fn in_side_files(network: &Network, paths: [&Path; 2]) -> Result<Self, Error> {
         let unusable = |which: usize, reason: String| Error::SideFile {
             path: paths[which].to_owned(),
             reason,
@@ -89,7 +89,7 @@ impl DiffusionWeights {
         };
         let files = [parse(0)?, parse(1)?];
 
-        Self::gather(blueprint, |layer, part, values| {
+        Self::gather(network, |layer, part, values| {
             let (which, name) =
                 (part.min(1), format!("model.layers.{layer}.linear_attn.{}", SIDE_TENSORS[part]));
             let tensor = files[which]
@@ -107,7 +107,7 @@ impl DiffusionWeights {
             if !decodes(ty, tensor.data(), values) {
                 return Err(unusable(which, format!("its {name} is damaged")));
             }
-            let heads = blueprint.geometry.delta_net;
+            let heads = network.geometry.delta_net;
             let per_head = if part == 0 { heads.head_width * (heads.taps - 1) } else { 1 };
             tile_value_heads(heads, per_head, values);
             Ok(())
@@ -116,19 +116,19 @@ impl DiffusionWeights {
 
     /// `read` fills one part of one layer.
     fn gather(
-        blueprint: &Network,
+        network: &Network,
         read: impl Fn(usize, usize, &mut [f32]) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let of_layer = |layer| {
             let mut parts =
-                blueprint.geometry.delta_net.preview_values().map(|count| vec![0.0; count]);
+                network.geometry.delta_net.diffusion_values().map(|count| vec![0.0; count]);
             parts
                 .iter_mut()
                 .enumerate()
                 .try_for_each(|(part, values)| read(layer, part, values))?;
             Ok((layer, parts.concat()))
         };
-        recurrent_layers(blueprint).map(of_layer).collect::<Result<_, Error>>().map(Self)
+        recurrent_layers(network).map(of_layer).collect::<Result<_, Error>>().map(Self)
     }
 }
 
@@ -138,22 +138,24 @@ fn decodes(ty: GgmlType, bytes: &[u8], values: &mut [f32]) -> bool {
 }
 
 /// Where each of the four parts starts in a layer's weights.
-pub(crate) fn part_starts(heads: DeltaNetSizes) -> [usize; 4] {
+pub(crate) fn part_starts(heads: Recurrence) -> [usize; 4] {
     let mut end = 0;
-    heads.preview_values().map(|count| {
+    heads.diffusion_values().map(|count| {
         end += count;
         end - count
     })
 }
 
-fn recurrent_layers(blueprint: &Network) -> impl Iterator<Item = usize> {
-    let layers = blueprint.layers.iter().enumerate();
-    layers.filter(|(_, layer)| matches!(layer.mixer, Mixer::DeltaNet(_))).map(|(index, _)| index)
+fn recurrent_layers(network: &Network) -> impl Iterator<Item = usize> {
+    let layers = network.layers.iter().enumerate();
+    layers
+        .filter(|(_, layer)| matches!(layer.mixer, MixerWeights::DeltaNet(_)))
+        .map(|(index, _)| index)
 }
 
 /// The checkpoint groups value heads by their key head, where a GGUF takes the key heads in turn.
 /// The value heads come last in `values`.
-fn tile_value_heads(heads: DeltaNetSizes, per_head: usize, values: &mut [f32]) {
+fn tile_value_heads(heads: Recurrence, per_head: usize, values: &mut [f32]) {
     let (start, served) =
         (values.len() - heads.value_heads * per_head, heads.value_heads / heads.key_heads);
     let grouped = values[start..].to_vec();

@@ -1,34 +1,19 @@
-//! The model: its weights in the mapped file, and the forward pass over them.
+//! The model: its weights in the mapped file, and what the host computes for every device.
 
-mod dialect;
 mod diffusion;
-mod forward;
-mod mainline;
 mod support;
 
 use std::sync::Arc;
 
 use lodger_gguf::{Gguf, TokenId, blocks};
 use lodger_kernels::{AttentionHeads, DeltaHeads, Matrix, Mixture};
-use lodger_model::{Geometry, Layer, Network, RopePairs, Stack, Weight};
-use lodger_planner::KvType;
-
-pub use dialect::Dialect;
-pub(crate) use diffusion::part_starts;
-pub use diffusion::{DiffusionWeights, SIDE_FILES};
-pub use forward::Commit;
-pub(crate) use forward::{
-    Device, Pass, Passed, Scored, StatePart, commit_recorded, forward, score,
-};
-pub use mainline::MainlineCopy;
-pub use support::blank_norm;
+use lodger_model::{Geometry, KvType, LayerWeights, Network, RopePairs, Stack, Weight};
 
 use crate::Error;
 
-/// Clover fixes this, where its parent architecture takes the RMS norms'.
-const CLOVER_L2_EPSILON: f32 = 1e-6;
-/// It is fixed too, whatever the file gives as its widest block.
-const TRAINED_BLOCK: f64 = 32.0;
+pub(crate) use diffusion::part_starts;
+pub use diffusion::{DiffusionWeights, SIDE_FILES};
+pub use support::blank_norm;
 
 /// One routed expert of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,9 +25,9 @@ pub struct Expert {
 }
 
 /// A file that has been checked to be runnable.
-pub(crate) struct Model {
+pub(crate) struct MappedModel {
     pub file: Arc<Gguf>,
-    pub blueprint: Network,
+    pub network: Network,
     pub attention: AttentionHeads,
     pub delta_net: DeltaHeads,
     pub rates_are_logarithms: bool,
@@ -50,28 +35,21 @@ pub(crate) struct Model {
     frequencies: Vec<f64>,
 }
 
-impl Model {
-    pub fn new(file: Arc<Gguf>, blueprint: Network, kv: KvType) -> Result<Self, Error> {
-        support::check(&blueprint, kv)?;
-        let Geometry { attention, delta_net, epsilon, .. } = blueprint.geometry;
-        let dialect = Dialect::of(&file)?;
-        let frequency = |pair: usize| match attention.turns(pair) {
-            true => {
-                f64::from(attention.rope_base).powf(-2.0 * pair as f64 / attention.rotated as f64)
-            }
-            false => 0.0,
-        };
+impl MappedModel {
+    pub fn new(file: Arc<Gguf>, network: Network, kv: KvType) -> Result<Self, Error> {
+        support::check(&network, kv)?;
+        let Geometry { attention, delta_net, epsilon, rope, scales, .. } = network.geometry;
         Ok(Self {
-            rates_are_logarithms: dialect == Some(Dialect::Preview),
-            frequencies: (0..attention.rotated / 2).map(frequency).collect(),
+            rates_are_logarithms: (network.architecture.rates_are_logarithms)(&file)?,
+            frequencies: rope.frequencies().collect(),
             attention: AttentionHeads {
                 queries: attention.query_heads,
                 keys: attention.kv_heads,
                 width: attention.head_width,
-                gated: attention.gated,
-                rotated: attention.rotated,
-                adjacent_pairs: attention.rope_pairs == RopePairs::Adjacent,
-                score_scale: attention.score_scale,
+                gated: attention.is_gated,
+                rotated: rope.rotated,
+                adjacent_pairs: rope.pairs == RopePairs::Adjacent,
+                score_scale: scales.score.unwrap_or((attention.head_width as f32).sqrt().recip()),
                 cache: kv.format(),
             },
             delta_net: DeltaHeads {
@@ -79,19 +57,19 @@ impl Model {
                 values: delta_net.value_heads,
                 width: delta_net.head_width,
                 taps: delta_net.taps,
-                epsilon: if dialect.is_some() { CLOVER_L2_EPSILON } else { epsilon },
+                epsilon: network.architecture.l2_epsilon.unwrap_or(epsilon),
             },
             file,
-            blueprint,
+            network,
         })
     }
 
     pub fn sizes(&self) -> &Geometry {
-        &self.blueprint.geometry
+        &self.network.geometry
     }
 
-    pub fn layers(&self) -> &[Layer] {
-        &self.blueprint.layers
+    pub fn layers(&self) -> &[LayerWeights] {
+        &self.network.layers
     }
 
     pub fn mixture(&self, layer: usize) -> Mixture {
@@ -102,13 +80,14 @@ impl Model {
             used: sizes.experts.used,
             shared: experts.shared.is_some(),
             shared_gate: experts.shared_gate.is_some(),
-            scale: sizes.scales.residual,
+            scale: self.layers()[layer].residual.scale,
         }
     }
 
-    /// What the past's score in a preview of this many `rows` goes by.
-    pub fn log_width(rows: usize) -> f32 {
-        (rows as f64 / TRAINED_BLOCK).ln() as f32
+    /// What the past's score in a masked block of this many `rows` goes by.
+    pub fn log_width(&self, rows: usize) -> f32 {
+        let trained = self.sizes().masked_block.map_or(rows, |block| block.trained);
+        (rows as f64 / trained as f64).ln() as f32
     }
 
     /// The whole tensor that holds `weight`.
@@ -139,7 +118,7 @@ impl Model {
 
     /// Writes each token's embedding, which starts its residual.
     pub fn embed(&self, tokens: &[TokenId], residual: &mut [f32]) -> Result<(), Error> {
-        let table = self.blueprint.embedding;
+        let table = self.network.embedding;
         let row_bytes = table.ty.row_bytes(table.width);
         for (token, row) in tokens.iter().zip(residual.chunks_exact_mut(table.width)) {
             blocks::dequantize(
@@ -147,7 +126,7 @@ impl Model {
                 &self.bytes(table)[token.index() * row_bytes..][..row_bytes],
                 row,
             )?;
-            row.iter_mut().for_each(|value| *value *= self.sizes().scales.embedding);
+            row.iter_mut().for_each(|value| *value *= self.sizes().scales.embedding.unwrap_or(1.0));
         }
         Ok(())
     }

@@ -3,10 +3,9 @@
 use std::rc::Rc;
 
 use bytemuck::Pod;
-use lodger_planner::buffers::LARGE_BUFFER;
-use lodger_planner::{Buffer, Memory, Role};
+use lodger_buffers::{Buffer, LARGE_BUFFER, Memory, Role};
 
-use super::gpu::{Gpu, Stream};
+use super::gpu::{GpuQueue, Stream};
 use super::memory::{Address, HostMemory, Span, Vram};
 use super::pinned::Pinned;
 use crate::Error;
@@ -14,7 +13,7 @@ use crate::allocation::Unallocated;
 
 /// All VRAM, which is freed once the compute stream has done with it.
 pub(crate) struct Allocations {
-    gpu: Rc<dyn Gpu>,
+    gpu: Rc<dyn GpuQueue>,
     /// The large buffers, one after another. Apart, a driver would round each up to whole pages.
     pub large: Vram,
     small: Vec<Vram>,
@@ -28,7 +27,7 @@ impl Drop for Allocations {
 
 /// Allocates what the plan lists.
 pub(crate) struct Allocator<'a> {
-    pub gpu: Rc<dyn Gpu>,
+    pub gpu: Rc<dyn GpuQueue>,
     /// To be kept for as long as the addresses are in use.
     pub allocations: Allocations,
     pub(super) list: &'a mut Unallocated,
@@ -38,8 +37,8 @@ pub(crate) struct Allocator<'a> {
 }
 
 impl<'a> Allocator<'a> {
-    pub fn new(gpu: Rc<dyn Gpu>, list: &'a mut Unallocated) -> Result<Self, Error> {
-        let large = list.sizes(Memory::Card).filter(|&bytes| bytes > LARGE_BUFFER).sum();
+    pub fn new(gpu: Rc<dyn GpuQueue>, list: &'a mut Unallocated) -> Result<Self, Error> {
+        let large = list.sizes(Memory::Vram).filter(|&bytes| bytes > LARGE_BUFFER).sum();
         let large = gpu.allocate(large)?;
         let next_large = large.span.address;
         let allocations = Allocations { gpu: gpu.clone(), large, small: Vec::new() };
@@ -51,7 +50,7 @@ impl<'a> Allocator<'a> {
         if let Some(&(buffer, address)) = self.placed.iter().find(|(it, _)| it.role == role) {
             return Ok(Span { address, bytes: buffer.bytes.0 as usize });
         }
-        let size = self.list.take(Memory::Card, role);
+        let size = self.list.take(Memory::Vram, role);
         let mut span = Span { address: self.next_large, bytes: size.0 as usize };
         if size > LARGE_BUFFER {
             self.next_large = span.address.after::<u8>(span.bytes);
@@ -60,7 +59,7 @@ impl<'a> Allocator<'a> {
             span = small.span;
             self.allocations.small.push(small);
         }
-        self.placed.push((Buffer { role, memory: Memory::Card, bytes: size }, span.address));
+        self.placed.push((Buffer { role, memory: Memory::Vram, bytes: size }, span.address));
         Ok(span)
     }
 

@@ -7,12 +7,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use lodger_buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS, Workload};
 use lodger_kernels::Group;
-use lodger_planner::buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS};
-use lodger_planner::{Tokens, Workload};
+use lodger_model::Tokens;
 
 use super::allocator::Allocator;
-use super::gpu::{Gpu, Stream};
+use super::gpu::{GpuQueue, Stream};
 use super::loans::Loans;
 use super::memory::Address;
 use super::pages::Pages;
@@ -22,7 +22,7 @@ use super::ring::Ring;
 use super::slots::{Slots, slot_contents};
 use crate::Error;
 use crate::loading::{Meter, touch_weights};
-use crate::model::{Expert, Model};
+use crate::model::{Expert, MappedModel};
 
 /// What the plan, and earlier runs, say about the cache.
 #[derive(Clone, Copy)]
@@ -53,8 +53,8 @@ pub(crate) struct Cache {
     loans: Loans,
     policy: Policy,
     pages: Pages,
-    model: Arc<Model>,
-    gpu: Rc<dyn Gpu>,
+    model: Arc<MappedModel>,
+    gpu: Rc<dyn GpuQueue>,
     staging: [Address; 2],
     /// The length of the last pass, and whether its routing was seen.
     last_pass: (Tokens, bool),
@@ -64,12 +64,12 @@ impl Cache {
     /// Borrows up to `most_lent` slots from what has been allocated, so that must come first.
     pub fn allocate(
         from: &mut Allocator,
-        model: Arc<Model>,
+        model: Arc<MappedModel>,
         staging: [Address; 2],
         settings: CacheSettings,
     ) -> Result<Self, Error> {
         let CacheSettings { workload, most_lent, pinned_layers, profile } = settings;
-        let loans = Loans::new(&from.placed, &model.blueprint, workload, most_lent);
+        let loans = Loans::new(&from.placed, &model.network, workload, most_lent);
         let slots = Slots::allocate(from, &model)?;
         Ok(Self {
             ring: Ring::allocate(from, model.clone())?,
@@ -88,7 +88,7 @@ impl Cache {
     pub fn load(&mut self, meter: &Meter) -> Result<(), Error> {
         self.tell_policy_the_sizes();
         self.fill(meter)?;
-        self.loans.review(&self.model.blueprint, Tokens(1), Tokens(1));
+        self.loans.review(&self.model.network, Tokens(1), Tokens(1));
         self.settle_loans()?;
         self.fill(meter)
     }
@@ -137,7 +137,7 @@ impl Cache {
 
     /// Calls in the loans that such a pass cannot spare. With `drain`, no promotion stays under way.
     pub fn make_room(&mut self, rows: Tokens, end: Tokens, drain: bool) -> Result<(), Error> {
-        let shrinks = self.loans.review(&self.model.blueprint, rows, end);
+        let shrinks = self.loans.review(&self.model.network, rows, end);
         for (expert, slot) in self.ring.collect(drain || shrinks)? {
             self.slots.map(expert, slot);
             self.policy.arrived(expert);

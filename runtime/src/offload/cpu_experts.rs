@@ -1,11 +1,11 @@
 //! Experts computed by the CPU, straight from the mapped file.
 
+use lodger_buffers::Role;
 use lodger_kernels::{Block, ExpertJob, Group, Kernels, Matrix, Rows, RowsMut};
-use lodger_planner::Role;
 
 use crate::Error;
 use crate::allocation::Unallocated;
-use crate::model::Model;
+use crate::model::MappedModel;
 use crate::ram::Ram;
 
 /// The scratch that the CPU needs for experts: all of them, or the cache misses.
@@ -21,7 +21,7 @@ impl CpuExperts {
 
     /// A job for each of `groups` that some row chose.
     pub fn jobs<'a>(
-        model: &'a Model,
+        model: &'a MappedModel,
         layer: usize,
         groups: &'a [Group],
         members: &'a [u32],
@@ -41,7 +41,7 @@ impl CpuExperts {
     pub fn run<'a>(
         &mut self,
         kernels: &Kernels,
-        model: &Model,
+        model: &MappedModel,
         jobs: impl Iterator<Item = ExpertJob<'a>> + Clone + Sync,
         input: Rows,
         results: &mut [f32],

@@ -8,7 +8,7 @@ use lodger_gguf::Bytes;
 use super::memory::{Address, HostMemory, Release, Vram};
 use crate::Error;
 
-/// An ordered queue of work. Nothing orders two streams but [`Gpu::follow`].
+/// An ordered queue of work. Nothing orders two streams but [`GpuQueue::follow`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Stream {
     /// A pass's kernels, and its small copies.
@@ -26,7 +26,7 @@ pub(crate) struct Event {
 }
 
 /// A back end's memory and streams. One with a single queue may put both streams on it.
-pub(crate) trait Gpu {
+pub(crate) trait GpuQueue {
     /// Allocates VRAM. No bytes have the null address.
     fn allocate(&self, size: Bytes) -> Result<Vram, Error>;
 

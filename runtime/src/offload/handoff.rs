@@ -6,19 +6,19 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use lodger_kernels::{BLOCK_VALUES, Block, Group, Kernels, Rows};
-use lodger_planner::Role;
-use lodger_planner::buffers::{GROUPS_HEADER, Streaming, THIN_TOKENS, padded};
+use lodger_buffers::{GROUPS_HEADER, Role, Streaming, THIN_TOKENS, padded};
+use lodger_constants::BLOCK_VALUES;
+use lodger_kernels::{Block, Group, Kernels, Rows};
 
 use super::allocator::Allocator;
 use super::cache::Cache;
 use super::cpu_experts::CpuExperts;
-use super::gpu::{Gpu, Stream};
+use super::gpu::{GpuQueue, Stream};
 use super::memory::{Address, Span};
 use super::pinned::Pinned;
 use super::sorted::{Kind, Sorted};
 use crate::Error;
-use crate::model::Model;
+use crate::model::MappedModel;
 
 /// Where in mapped RAM the router's kernel writes for the host.
 pub(crate) struct Exports {
@@ -41,8 +41,8 @@ pub(crate) struct GpuShare {
 /// A layer's steps are its methods, in order. All are skipped while the cache holds every expert,
 /// and its buffers are empty if the plan is resident.
 pub(crate) struct Handoff {
-    model: Arc<Model>,
-    gpu: Rc<dyn Gpu>,
+    model: Arc<MappedModel>,
+    gpu: Rc<dyn GpuQueue>,
     kernels: Kernels,
     experts: CpuExperts,
     groups: Pinned<Group>,
@@ -55,7 +55,7 @@ pub(crate) struct Handoff {
 impl Handoff {
     pub fn allocate(
         from: &mut Allocator,
-        model: Arc<Model>,
+        model: Arc<MappedModel>,
         kernels: Kernels,
         may_map: bool,
     ) -> Result<Self, Error> {

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
+use lodger_buffers::{Buffer, Workload, in_use, lendable_slots, lending_end, lent_slot_bytes};
 use lodger_gguf::Bytes;
-use lodger_model::Network;
-use lodger_planner::buffers::{in_use, lendable_slots, lending_end, lent_slot_bytes};
-use lodger_planner::{Buffer, Tokens, Workload};
+use lodger_model::{Network, Tokens};
 
 use super::memory::Address;
 use super::slots::Slots;
@@ -37,13 +36,13 @@ impl Loans {
     /// No more than `most` slots will be lent.
     pub fn new(
         placed: &[(Buffer, Address)],
-        blueprint: &Network,
+        network: &Network,
         workload: Workload,
         most: usize,
     ) -> Self {
-        let slot = lent_slot_bytes(blueprint);
+        let slot = lent_slot_bytes(network);
         let can_lend = |buffer: Buffer| {
-            let least = in_use(buffer, blueprint, &workload, Tokens(1), Tokens(1));
+            let least = in_use(buffer, network, &workload, Tokens(1), Tokens(1));
             most > 0 && lendable_slots(buffer.bytes, least, slot) > 0
         };
         let lenders = (placed.iter().filter(|(buffer, _)| can_lend(*buffer)))
@@ -53,10 +52,10 @@ impl Loans {
 
     /// Works out the loans for a pass of `rows` tokens that ends at `end`, and says whether any
     /// must be called in.
-    pub fn review(&mut self, blueprint: &Network, rows: Tokens, end: Tokens) -> bool {
+    pub fn review(&mut self, network: &Network, rows: Tokens, end: Tokens) -> bool {
         let mut left = self.most;
         for lender in &mut self.lenders {
-            let needed = in_use(lender.buffer, blueprint, &self.workload, rows, end);
+            let needed = in_use(lender.buffer, network, &self.workload, rows, end);
             lender.due = lendable_slots(lender.buffer.bytes, needed, self.slot).min(left);
             left -= lender.due;
         }

@@ -1,7 +1,7 @@
 //! Routed experts, shared out between a GPU of any kind and the CPU.
 //!
 //! The [`Policy`] says which experts deserve VRAM, and the [`Cache`] moves them there. In each layer
-//! the [`Handoff`] has the CPU compute the others. A back end implements [`Gpu`] for them, takes its
+//! the [`Handoff`] has the CPU compute the others. A back end implements [`GpuQueue`] for them, takes its
 //! buffers from the [`Allocator`], and launches the kernels.
 
 mod allocator;
@@ -24,7 +24,7 @@ mod usage;
 pub(crate) use allocator::{Allocations, Allocator};
 pub(crate) use cache::{Cache, CacheSettings};
 pub(crate) use cpu_experts::CpuExperts;
-pub(crate) use gpu::{Event, Gpu, Stream};
+pub(crate) use gpu::{Event, GpuQueue, Stream};
 pub(crate) use handoff::Handoff;
 pub(crate) use memory::{Address, HostMemory, Release, Span, Vram};
 pub(crate) use pinned::Pinned;
@@ -33,3 +33,6 @@ pub use profile::Profile;
 pub(crate) use slots::slot_parts;
 pub(crate) use sorted::Kind;
 pub use usage::{ExpertUse, Routing};
+
+#[cfg(test)]
+mod tests;

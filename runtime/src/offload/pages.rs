@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::loading::touch;
-use crate::model::{Expert, Model};
+use crate::model::{Expert, MappedModel};
 
 /// Lets go of no more experts than have a slot of the plan's own. The others can lose theirs to
 /// any prompt, so the plan keeps RAM for them.
 pub(super) struct Pages {
-    model: Arc<Model>,
+    model: Arc<MappedModel>,
     released: HashSet<Expert>,
     most: usize,
     /// The first layers, whose pages stay.
@@ -17,7 +17,7 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(model: Arc<Model>, own_slots: usize, pinned_layers: usize) -> Self {
+    pub fn new(model: Arc<MappedModel>, own_slots: usize, pinned_layers: usize) -> Self {
         let layers = model.layers().len();
         let most = own_slots * (layers - pinned_layers) / layers;
         Self { model, released: HashSet::new(), most, pinned_layers }
@@ -40,7 +40,7 @@ impl Pages {
         }
     }
 
-    fn in_background(&self, expert: Expert, work: fn(&Model, &[u8])) {
+    fn in_background(&self, expert: Expert, work: fn(&MappedModel, &[u8])) {
         let model = self.model.clone();
         rayon::spawn(move || {
             model.expert_parts(expert).into_iter().for_each(|bytes| work(&model, bytes))

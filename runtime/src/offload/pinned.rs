@@ -1,4 +1,4 @@
-//! A buffer in pinned RAM with a twin in VRAM, which the GPU works on while the host goes on.
+//! A buffer in pinned RAM with a counterpart in VRAM, which the GPU works on while the host goes on.
 
 // The copies run on memory that the compiler thinks is at rest.
 #![allow(unsafe_code)]
@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use bytemuck::Pod;
 
-use super::gpu::{Event, Gpu, Stream};
+use super::gpu::{Event, GpuQueue, Stream};
 use super::memory::{Address, HostMemory};
 use crate::Error;
 
@@ -20,12 +20,12 @@ pub(crate) struct Pinned<T> {
     pub vram: Address,
     memory: HostMemory,
     busy_until: Event,
-    gpu: Rc<dyn Gpu>,
+    gpu: Rc<dyn GpuQueue>,
     items: PhantomData<T>,
 }
 
 impl<T: Pod> Pinned<T> {
-    pub(super) fn new(gpu: Rc<dyn Gpu>, memory: HostMemory, vram: Address) -> Self {
+    pub(super) fn new(gpu: Rc<dyn GpuQueue>, memory: HostMemory, vram: Address) -> Self {
         Self { vram, memory, busy_until: Event::default(), gpu, items: PhantomData }
     }
 

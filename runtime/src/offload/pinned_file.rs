@@ -8,11 +8,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::gpu::{Gpu, Stream};
+use super::gpu::{GpuQueue, Stream};
 use super::memory::{Address, Release};
 use super::slots::slot_contents;
 use crate::Error;
-use crate::model::{Expert, Model};
+use crate::model::{Expert, MappedModel};
 
 /// Two pinned ranges may not share a page.
 const PAGE: usize = 4096;
@@ -21,16 +21,16 @@ const PAGE: usize = 4096;
 pub(super) struct PinnedFile {
     /// In order of address. They are unpinned before the model is let go.
     ranges: Vec<(Range<*const u8>, Release)>,
-    model: Arc<Model>,
+    model: Arc<MappedModel>,
 }
 
 impl PinnedFile {
-    pub fn new(model: Arc<Model>) -> Self {
+    pub fn new(model: Arc<MappedModel>) -> Self {
         Self { ranges: Vec::new(), model }
     }
 
     /// Pins the experts of the first `layers`. After a refusal, what was pinned before stays so.
-    pub fn pin(&mut self, gpu: &dyn Gpu, layers: usize) {
+    pub fn pin(&mut self, gpu: &dyn GpuQueue, layers: usize) {
         let (model, last) = (&self.model, self.model.sizes().experts.count - 1);
         let stacks =
             model.layers().iter().take(layers).flat_map(|layer| layer.experts.routed.parts());
@@ -61,7 +61,7 @@ impl PinnedFile {
     }
 
     /// Queues the copies that bring `expert` to `target`, on the copy stream.
-    pub fn upload(&self, gpu: &dyn Gpu, expert: Expert, target: Address) -> Result<(), Error> {
+    pub fn upload(&self, gpu: &dyn GpuQueue, expert: Expert, target: Address) -> Result<(), Error> {
         slot_contents(&self.model, expert).into_iter().try_for_each(|(bytes, offset)| {
             // SAFETY: nothing writes the bytes, and they stay mapped until the copy is done.
             unsafe { gpu.upload(Stream::Copy, target.after::<u8>(offset), bytes) }

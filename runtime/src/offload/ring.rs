@@ -10,17 +10,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 
-use lodger_planner::Role;
-use lodger_planner::buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, lent_slot_bytes, slot_bytes};
+use lodger_buffers::{RING_SEGMENTS, Role, SEGMENT_EXPERTS, lent_slot_bytes, slot_bytes};
 use rayon::prelude::*;
 
 use super::allocator::Allocator;
-use super::gpu::{Event, Gpu, Stream};
+use super::gpu::{Event, GpuQueue, Stream};
 use super::memory::{Address, HostMemory};
 use super::pinned_file::PinnedFile;
 use super::slots::slot_contents;
 use crate::Error;
-use crate::model::{Expert, Model};
+use crate::model::{Expert, MappedModel};
 
 /// An expert, and where in VRAM it is to go.
 pub(super) type Upload = (Expert, Address);
@@ -34,8 +33,8 @@ struct Segment {
 }
 
 pub(super) struct Ring {
-    model: Arc<Model>,
-    gpu: Rc<dyn Gpu>,
+    model: Arc<MappedModel>,
+    gpu: Rc<dyn GpuQueue>,
     /// What needs no segment's memory.
     pub file: PinnedFile,
     cell_bytes: usize,
@@ -47,7 +46,7 @@ pub(super) struct Ring {
 }
 
 impl Ring {
-    pub fn allocate(from: &mut Allocator, model: Arc<Model>) -> Result<Self, Error> {
+    pub fn allocate(from: &mut Allocator, model: Arc<MappedModel>) -> Result<Self, Error> {
         let segment = |number| {
             let memory = from.host(Role::Ring(number), false)?;
             Ok(Segment { memory, uploads: Vec::new(), unsent: 0, copied: Event::default() })
@@ -55,7 +54,7 @@ impl Ring {
         Ok(Self {
             idle: (0..RING_SEGMENTS).map(segment).collect::<Result<_, Error>>()?,
             file: PinnedFile::new(model.clone()),
-            cell_bytes: lent_slot_bytes(&model.blueprint).0 as usize,
+            cell_bytes: lent_slot_bytes(&model.network).0 as usize,
             filling: VecDeque::new(),
             copying: VecDeque::new(),
             arrived: Vec::new(),

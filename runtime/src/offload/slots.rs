@@ -2,29 +2,28 @@
 
 use std::collections::HashSet;
 
+use lodger_buffers::{Role, slot_bytes, vram_bytes};
 use lodger_gguf::Bytes;
 use lodger_model::Stack;
-use lodger_planner::Role;
-use lodger_planner::buffers::{card_bytes, slot_bytes};
 
 use super::allocator::Allocator;
 use super::memory::Address;
 use super::pinned::Pinned;
 use crate::Error;
-use crate::model::{Expert, Model};
+use crate::model::{Expert, MappedModel};
 
 /// The gate, up and down matrices of `layer`'s experts, each with its offset in a slot.
-pub(crate) fn slot_parts(model: &Model, layer: usize) -> [(Stack, usize); 3] {
+pub(crate) fn slot_parts(model: &MappedModel, layer: usize) -> [(Stack, usize); 3] {
     let mut end = 0;
     model.layers()[layer].experts.routed.parts().map(|stack| {
         let offset = end;
-        end += card_bytes(&stack.matrix).0 as usize;
+        end += vram_bytes(&stack.matrix).0 as usize;
         (stack, offset)
     })
 }
 
 /// The bytes of those of one `expert`.
-pub(super) fn slot_contents(model: &Model, expert: Expert) -> [(&[u8], usize); 3] {
+pub(super) fn slot_contents(model: &MappedModel, expert: Expert) -> [(&[u8], usize); 3] {
     slot_parts(model, expert.layer)
         .map(|(stack, offset)| (model.expert_bytes(stack, expert.index), offset))
 }
@@ -52,7 +51,7 @@ pub(super) struct Slots {
 
 impl Slots {
     /// The plan's own slots, all free.
-    pub fn allocate(from: &mut Allocator, model: &Model) -> Result<Self, Error> {
+    pub fn allocate(from: &mut Allocator, model: &MappedModel) -> Result<Self, Error> {
         let per_layer = model.sizes().experts.count;
         let (mut pools, mut pool_of_layer) = (Vec::<Pool>::new(), Vec::new());
         for slot in model.layers().iter().map(|layer| slot_bytes(&layer.experts)) {
@@ -70,7 +69,7 @@ impl Slots {
             pools,
             pool_of_layer,
             per_layer,
-            table: vec![Address::NULL; model.blueprint.total_experts()],
+            table: vec![Address::NULL; model.network.total_experts()],
             mapped: 0,
             changed: true,
             published: from.pinned(Role::SlotTable)?,

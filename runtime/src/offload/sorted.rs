@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use lodger_buffers::GROUPS_HEADER;
 use lodger_kernels::Group;
-use lodger_planner::buffers::GROUPS_HEADER;
 
 use super::memory::Address;
 

@@ -17,19 +17,19 @@ pub struct ExpertUse {
     /// Uses in all.
     pub total: u64,
     /// The cache hits, which leave out the experts that prefill staged.
-    pub on_card: u64,
+    pub hits: u64,
 }
 
 impl ExpertUse {
     /// The share of uses that hit the cache; zero if there were none.
     pub fn hit_rate(self) -> f64 {
-        self.on_card as f64 / self.total.max(1) as f64
+        self.hits as f64 / self.total.max(1) as f64
     }
 }
 
 impl AddAssign for ExpertUse {
     fn add_assign(&mut self, other: Self) {
         self.total += other.total;
-        self.on_card += other.on_card;
+        self.hits += other.hits;
     }
 }

@@ -10,12 +10,12 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use lodger_gguf::{Bytes, TokenId};
-use lodger_planner::{KvType, StateSize, Tokens};
-
-use checkpoint::{Checkpoint, Checkpoints, PAGE, shared_length};
-use saved::{Saved, Tally};
+use lodger_model::{KvType, Tokens};
+use lodger_planner::StateSize;
 
 use crate::{Engine, Error, Sequence};
+use checkpoint::{Checkpoint, Checkpoints, PAGE, shared_length};
+use saved::{Saved, Tally};
 
 /// Bounds the time of a search, for a model whose state is tiny.
 const MOST_CHECKPOINTS: usize = 256;
@@ -64,14 +64,14 @@ impl PromptCache {
 
     /// Starts afresh with `engine`. Whatever only an earlier one held is lost.
     pub(crate) fn attach(&mut self, engine: &Engine) {
-        self.forget_live();
+        self.reset_live();
         if self.kv.replace(engine.workload().kv) != Some(engine.workload().kv) {
             self.checkpoints.0.clear();
         }
     }
 
     /// Gives up on the engine's state, which a failure may have left half changed.
-    pub(crate) fn forget_live(&mut self) {
+    pub(crate) fn reset_live(&mut self) {
         self.checkpoints.remove_where(|it| it.pages_at_risk(0).next().is_some());
         self.live_pages.clear();
     }

@@ -1,16 +1,17 @@
-//! One model on the CPU and on a card, taken through the same steps.
+//! One model on the CPU and on a GPU, taken through the same steps.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use lodger_buffers::{Placement, Workload};
 use lodger_gguf::{Gguf, TokenId};
-use lodger_model::Network;
-use lodger_planner::{KvType, Layout, Ledger, Placement, Plan, Tokens, Verdict, Workload, buffers};
+use lodger_model::dummy::Dummy;
+use lodger_model::{KvType, Network, SpecError, Tokens};
+use lodger_planner::{Layout, Ledger, Plan, Verdict, buffers};
 
 use super::Failure;
-use crate::synthetic::Synthetic;
 use crate::{
-    CardId, Commit, DiffusionWeights, Engine, Error, Features, Hardware, Isa, Sampler, Sampling,
+    Commit, DiffusionWeights, Engine, Error, Features, GpuId, Hardware, Isa, Sampler, Sampling,
     Sequence, TokenMask,
 };
 
@@ -18,8 +19,8 @@ use crate::{
 const OTHER_TOKENS: u32 = 32;
 /// The rows of a masked block, and of a draft.
 const BLOCK: usize = 4;
-/// Picks from one row. Each is penalised, which decides the next.
-const PICKS: usize = 4;
+/// Samples from one row. Each is penalised, which decides the next.
+const SAMPLES: usize = 4;
 const PENALISED: Sampling = Sampling {
     frequency_penalty: 0.3,
     presence_penalty: 0.9,
@@ -28,40 +29,40 @@ const PENALISED: Sampling = Sampling {
 };
 const DRAWN: Sampling = Sampling { temperature: 0.8, top_k: 40, seed: Some(1), ..PENALISED };
 
-/// A model, and the card that it is to be tried on.
+/// A model, and the GPU that it is to be tried on.
 pub(super) struct Subject {
     file: Arc<Gguf>,
-    blueprint: Network,
+    network: Network,
     workload: Workload,
     hardware: Hardware,
 }
 
 impl Subject {
     pub fn new(
-        model: &Synthetic,
+        model: Result<Dummy, SpecError>,
         kv: KvType,
         longest_pass: usize,
-        card: CardId,
+        gpu: GpuId,
         features: Features,
     ) -> Result<Self, Error> {
-        let file = Arc::new(model.open()?);
-        let blueprint = Network::read(file.metadata(), file.tensors())?;
+        let model = model?;
+        let (file, network) = (Arc::new(model.open()?), model.network);
         let batch = Tokens(longest_pass as u32);
         let context = Tokens(batch.0 + OTHER_TOKENS);
         let workload = Workload { context, kv, batch, tentative: Tokens(BLOCK as u32) };
         let hardware =
-            Hardware { card: Some(card), threads: NonZeroUsize::MIN, isa: Isa::best(), features };
-        Ok(Self { file, blueprint, workload, hardware })
+            Hardware { gpu: Some(gpu), threads: NonZeroUsize::MIN, isa: Isa::best(), features };
+        Ok(Self { file, network, workload, hardware })
     }
 
     /// The model is too small to need a budget, so its plan is only the allocator's list.
     fn load(&self, verdict: Verdict, placement: Placement) -> Result<Engine, Error> {
-        let buffers = buffers::list(&self.blueprint, &self.workload, placement);
+        let buffers = buffers::list(&self.network, &self.workload, placement);
         let plan = Plan {
             verdict,
             workload: self.workload,
             layout: Layout::Lodger { placement, buffers },
-            cards: Vec::new(),
+            gpus: Vec::new(),
             host: Ledger::default(),
             assumptions: Vec::new(),
         };
@@ -73,14 +74,14 @@ impl Subject {
 #[derive(Clone, Copy)]
 pub(super) enum Experts {
     Resident,
-    /// The card has a slot for one a layer, and may borrow room for a third of the rest.
+    /// The GPU has a slot for one a layer, and may borrow room for a third of the rest.
     Missing,
 }
 
 pub(super) struct Pair {
     cpu: Engine,
-    card: Engine,
-    /// The CPU's, and the card's.
+    gpu: Engine,
+    /// The CPU's, and the GPU's.
     sequences: [Sequence; 2],
     /// Where the experts are, in words.
     setting: &'static str,
@@ -88,16 +89,16 @@ pub(super) struct Pair {
 
 impl Pair {
     pub fn load(subject: &Subject, experts: Experts) -> Result<Self, Failure> {
-        let (layers, all) = (subject.blueprint.layers.len(), subject.blueprint.total_experts());
+        let (layers, all) = (subject.network.layers.len(), subject.network.total_experts());
         let (cached_experts, verdict, setting) = match experts {
-            Experts::Resident => (all, Verdict::Resident, "all experts on the card"),
+            Experts::Resident => (all, Verdict::Resident, "all experts on the GPU"),
             Experts::Missing => (layers, Verdict::Offload, "experts missing"),
         };
         let most_experts = cached_experts + (all - cached_experts) / 3;
-        let placement = Placement::Card { cached_experts, most_experts };
+        let placement = Placement::Gpu { cached_experts, most_experts };
         Ok(Self {
             cpu: subject.load(Verdict::Cpu, Placement::Cpu).map_err(Failure::Reference)?,
-            card: subject.load(verdict, placement).map_err(Failure::Card)?,
+            gpu: subject.load(verdict, placement).map_err(Failure::Gpu)?,
             sequences: Default::default(),
             setting,
         })
@@ -116,9 +117,9 @@ impl Pair {
         let [expected, found] = self.both(|engine, sequence| {
             engine.pass(sequence, &block, Commit::Later)?;
             engine.commit(sequence, Tokens(2))?;
-            if engine.blueprint().geometry.preview.is_some() {
+            if engine.network().geometry.masked_block.is_some() {
                 engine.enable_masked_passes(
-                    &DiffusionWeights::placeholder(engine.blueprint()),
+                    &DiffusionWeights::placeholder(engine.network()),
                     block[1],
                 )?;
                 engine.masked_pass(sequence, &block, true)?;
@@ -145,37 +146,37 @@ impl Pair {
         }
     }
 
-    /// Picks from the last pass, greedily and by drawing. The card must give the same tokens.
-    pub fn pick_equally(&mut self) -> Result<(), Failure> {
+    /// Samples from the last pass, greedily and by drawing. The GPU must give the same tokens.
+    pub fn sample_equally(&mut self) -> Result<(), Failure> {
         let mask = TokenMask::barring((0..self.cpu.vocabulary() as u32).step_by(3).map(TokenId));
         for (sampling, allowed) in [(PENALISED, None), (DRAWN, Some(&mask))] {
             let [expected, found] = self.both(|engine, _| {
                 let mut sampler = Sampler::new(sampling, engine.vocabulary());
-                (0..PICKS)
+                (0..SAMPLES)
                     .map(|_| engine.sample(&mut sampler, allowed))
                     .collect::<Result<Vec<_>, _>>()
             })?;
             if expected != found {
-                return Err(Failure::Differs("it picks other tokens than the CPU".into()));
+                return Err(Failure::Differs("it samples other tokens than the CPU".into()));
             }
         }
         Ok(())
     }
 
     pub fn warnings(mut self) -> Vec<String> {
-        self.card.take_warnings()
+        self.gpu.take_warnings()
     }
 
-    /// What `step` gives on the CPU, and on the card.
+    /// What `step` gives on the CPU, and on the GPU.
     fn both<T>(
         &mut self,
         step: impl Fn(&mut Engine, &mut Sequence) -> Result<T, Error>,
     ) -> Result<[T; 2], Failure> {
-        let [on_cpu, on_card] = &mut self.sequences;
+        let [on_cpu, on_gpu] = &mut self.sequences;
         let expected = step(&mut self.cpu, on_cpu).map_err(Failure::Reference)?;
-        let found = step(&mut self.card, on_card).map_err(|error| match error {
+        let found = step(&mut self.gpu, on_gpu).map_err(|error| match error {
             Error::NotANumber => Failure::Differs("its scores are not numbers".into()),
-            error => Failure::Card(error),
+            error => Failure::Gpu(error),
         })?;
         Ok([expected, found])
     }

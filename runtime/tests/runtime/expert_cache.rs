@@ -1,4 +1,4 @@
-//! Experts move to, within and off the card, and the answer never notices.
+//! Experts move to, within and off the GPU, and the answer never notices.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -8,10 +8,10 @@ use std::{env, thread};
 
 use lodger_gguf::GgmlType::{Q4_0, Q8_0};
 use lodger_gguf::{Bytes, TokenId};
+use lodger_model::dummy::TwinOptions;
 use lodger_planner::{KvType, Layout, Memory, Placement, Tokens, Workload, buffers};
 use lodger_presets::{Library, Named};
 use lodger_runtime::{Commit, Engine, ExpertUse};
-use lodger_twin::{Options, Twin};
 use serde_json::Value;
 
 use crate::support::{
@@ -33,7 +33,7 @@ const RECIPE: Recipe = Recipe {
 const WORKLOAD: Workload =
     Workload { context: Tokens(300), kv: KvType::F32, batch: Tokens(192), tentative: Tokens(4) };
 
-/// Runs `test` in a process of its own for each schedule, since a process has one card.
+/// Runs `test` in a process of its own for each schedule, since a process has one GPU.
 fn under_each_schedule(test: impl FnOnce()) {
     const CHILD: &str = "LODGER_TEST_CHILD";
     if env::var_os(CHILD).is_some() {
@@ -56,12 +56,12 @@ fn report() -> Value {
 /// How many whole experts have crossed the link since the load, which sends them in parts.
 fn experts_sent(engine: &Engine) -> u64 {
     let report = report();
-    let layers = engine.blueprint().layers.iter();
+    let layers = engine.network().layers.iter();
     let sizes: HashSet<_> = layers.map(|layer| buffers::slot_bytes(&layer.experts).0).collect();
     sizes.iter().filter_map(|size| report["uploads"][size.to_string()].as_u64()).sum()
 }
 
-/// A card, and the CPU that it must agree with.
+/// A GPU, and the CPU that it must agree with.
 struct Pair {
     engines: [Solo; 2],
     text: Vec<TokenId>,
@@ -69,17 +69,17 @@ struct Pair {
 
 impl Pair {
     fn new(cached_experts: usize, most_experts: usize) -> Self {
-        Self::of(RECIPE, WORKLOAD, Placement::Card { cached_experts, most_experts })
+        Self::of(RECIPE, WORKLOAD, Placement::Gpu { cached_experts, most_experts })
     }
 
-    fn of(recipe: Recipe, workload: Workload, on_card: Placement) -> Self {
+    fn of(recipe: Recipe, workload: Workload, on_gpu: Placement) -> Self {
         let model = recipe.build();
-        Self::loaded(&model, &Loadable::new(&model, workload, on_card))
+        Self::loaded(&model, &Loadable::new(&model, workload, on_gpu))
     }
 
-    fn loaded(model: &ModelFile, card: &Loadable) -> Self {
-        let workload = card.plan.workload;
-        let engines = [card.solo(), Loadable::new(model, workload, Placement::Cpu).solo()];
+    fn loaded(model: &ModelFile, gpu: &Loadable) -> Self {
+        let workload = gpu.plan.workload;
+        let engines = [gpu.solo(), Loadable::new(model, workload, Placement::Cpu).solo()];
         Self { engines, text: token_ids(workload.context.0) }
     }
 
@@ -133,7 +133,7 @@ fn a_growing_context_takes_back_slots_that_promotions_are_heading_for() {
         let workload = Workload { context: Tokens(60), batch: Tokens(1), ..WORKLOAD };
         let most_experts = RECIPE.total_experts();
         let mut pair =
-            Pair::of(RECIPE, workload, Placement::Card { cached_experts: 0, most_experts });
+            Pair::of(RECIPE, workload, Placement::Gpu { cached_experts: 0, most_experts });
         let rates = pair.decode(60);
         assert!(rates[0] > 0.0 && rates[59] == 0.0 && pair.sent() > 20, "{rates:?}");
     });
@@ -145,7 +145,7 @@ fn experts_leave_a_staging_buffer_before_a_prompt_fills_it() {
         // Experts this large have to borrow the staging buffers too.
         let recipe = Recipe { width: 256, experts: [48, 8, 256, 32], ..RECIPE };
         let mut pair =
-            Pair::of(recipe, WORKLOAD, Placement::Card { cached_experts: 12, most_experts: 143 });
+            Pair::of(recipe, WORKLOAD, Placement::Gpu { cached_experts: 12, most_experts: 143 });
         pair.decode(6);
         assert!(pair.pass(192, Commit::Now).hit_rate() < 0.8);
     });
@@ -199,7 +199,7 @@ fn small_batches_alone_keep_the_cache_following_use_while_their_busy_experts_are
 fn promotions_race_small_batches_that_take_slots_back_and_the_bits_stay() {
     under_each_schedule(|| {
         let recipe = Recipe { experts: [48, 2, 32, 32], ..RECIPE };
-        let placement = Placement::Card { cached_experts: 12, most_experts: 60 };
+        let placement = Placement::Gpu { cached_experts: 12, most_experts: 60 };
         let workload = Workload { context: Tokens(130), batch: Tokens(32), ..WORKLOAD };
         let mut pair = Pair::of(recipe, workload, placement);
         for rows in [9, 9, 9, 9, 9, 16, 2, 24, 9, 1, 32] {
@@ -216,7 +216,7 @@ fn small_batches_reuse_their_graphs_as_the_context_grows() {
         let (all, workload) =
             (recipe.total_experts(), Workload { context: Tokens(600), ..WORKLOAD });
         let mut pair =
-            Pair::of(recipe, workload, Placement::Card { cached_experts: all, most_experts: all });
+            Pair::of(recipe, workload, Placement::Gpu { cached_experts: all, most_experts: all });
         pair.pass(190, Commit::Now);
         // The second round passes position 256, where attention needs another split.
         let [first, second] = [(); 2].map(|()| {
@@ -248,10 +248,10 @@ fn a_handoff_takes_no_copy_and_no_wait_between_streams_unless_memory_cannot_be_m
     under_each_schedule(|| {
         let (model, layers) = (RECIPE.build(), RECIPE.recurrent.len() as u64);
         // With no slot, nothing is promoted and every layer misses.
-        let mut card = Loadable::new(&model, WORKLOAD, Place::Card(0).placement());
+        let mut gpu = Loadable::new(&model, WORKLOAD, Place::Gpu(0).placement());
         for is_mapped in [true, false] {
-            card.hardware.features.mapped_memory = is_mapped;
-            let mut pair = Pair::loaded(&model, &card);
+            gpu.hardware.features.mapped_memory = is_mapped;
+            let mut pair = Pair::loaded(&model, &gpu);
             pair.decode(1);
             for rows in [1, 4, 8] {
                 let before = report();
@@ -271,14 +271,14 @@ fn a_handoff_takes_no_copy_and_no_wait_between_streams_unless_memory_cannot_be_m
 fn pinned_experts_skip_the_ring_and_the_bits_stay() {
     under_each_schedule(|| {
         let model = RECIPE.build();
-        let placement = Placement::Card { cached_experts: 20, most_experts: 100 };
-        let mut card = Loadable::new(&model, WORKLOAD, placement);
+        let placement = Placement::Gpu { cached_experts: 20, most_experts: 100 };
+        let mut gpu = Loadable::new(&model, WORKLOAD, placement);
         for (pinned, uses_the_ring) in
-            [(Bytes::gib(1), false), (Bytes(card.file.file_bytes().0 / 2), true)]
+            [(Bytes::gib(1), false), (Bytes(gpu.file.file_bytes().0 / 2), true)]
         {
-            card.plan.host.pinned_experts = pinned;
-            let mut pair = Pair::loaded(&model, &card);
-            assert!(card.plan.pinned_layers(pair.engines[0].blueprint()) > 0);
+            gpu.plan.host.pinned_experts = pinned;
+            let mut pair = Pair::loaded(&model, &gpu);
+            assert!(gpu.plan.pinned_layers(pair.engines[0].network()) > 0);
             let before = pair.sent();
             for rows in [1, 192, 1, 1, 40, 2, 1, 1] {
                 pair.pass(rows, Commit::Now);
@@ -295,9 +295,9 @@ fn ram_keeps_only_the_pages_that_the_plan_counts() {
     let Some(Named::Preset(preset)) = library.find("clover:q4_0").unwrap() else { panic!() };
     let [layers, experts, vocabulary] = [1, 128, 512].map(Some);
     let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-    let twin = Twin::of(preset, Options { layers, experts, vocabulary, ..Options::default() });
-    twin.unwrap().write(File::create(&path).unwrap(), drop).unwrap();
-    let model = Loadable::open(path, WORKLOAD, Place::Card(96).placement());
+    let twin = preset.twin(TwinOptions { layers, experts, vocabulary, ..TwinOptions::default() });
+    twin.unwrap().model.write(File::create(&path).unwrap(), drop).unwrap();
+    let model = Loadable::open(path, WORKLOAD, Place::Gpu(96).placement());
     let Layout::Lodger { buffers, .. } = &model.plan.layout else { panic!() };
     let mapped = buffers.iter().filter(|buffer| buffer.memory == Memory::Mapped);
     let planned: u64 = mapped.map(|buffer| buffer.bytes.0).sum();

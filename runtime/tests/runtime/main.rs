@@ -1,11 +1,11 @@
 //! Tests of the runtime in their own process, on the CPU and on cuda-sim.
 
-#[cfg(target_os = "linux")]
-mod card_kernels;
 mod decoders;
 mod engine;
 #[cfg(target_os = "linux")]
 mod expert_cache;
+#[cfg(target_os = "linux")]
+mod gpu_kernels;
 #[cfg(target_os = "linux")]
 mod self_check;
 mod session;

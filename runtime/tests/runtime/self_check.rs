@@ -1,17 +1,16 @@
 //! The GPU's self-check, on models of many shapes.
 
 use lodger_gguf::GgmlType::{Q4_K, Q6_K};
-use lodger_model::Network;
+use lodger_model::dummy::Miniature;
 use lodger_planner::KvType;
-use lodger_runtime::Features;
-use lodger_runtime::self_check::{self, Miniature};
+use lodger_runtime::{Features, self_check};
 
 use crate::support::Recipe;
 
 #[test]
-fn a_sound_card_passes_with_room_to_spare_whatever_the_models_shape() {
+fn a_sound_gpu_passes_with_room_to_spare_whatever_the_models_shape() {
     cuda_sim::testing::load_into_this_process();
-    let card = lodger_runtime::cards().unwrap()[0].id;
+    let gpu = lodger_runtime::gpus().unwrap()[0].id;
     let granite = |attention| Recipe { attention, ..Recipe::GRANITE };
     // One KV head's queries are too narrow for a block of these types.
     let narrow = Recipe {
@@ -28,10 +27,8 @@ fn a_sound_card_passes_with_room_to_spare_whatever_the_models_shape() {
         (granite([2, 2, 256, 256]), KvType::Q8_0),
     ];
     for (recipe, kv) in shapes {
-        let model = recipe.build();
-        let table: Vec<_> = model.tensors.into_iter().map(|(info, _)| info).collect();
-        let miniature = Miniature::of(&Network::read(&model.metadata, &table).unwrap(), kv);
-        let passed = self_check::run(&miniature, card, Features::ALL).unwrap();
+        let miniature = Miniature::of(&recipe.dummy(101).network, kv);
+        let passed = self_check::run(&miniature, gpu, Features::ALL).unwrap();
         assert!(passed.deviation < self_check::TOLERANCE / 2.0, "{:?}", recipe.attention);
     }
 }

@@ -1,7 +1,7 @@
 //! A session reads only what it must, and answers as if it had read everything afresh.
 
 use lodger_gguf::{Bytes, TokenId};
-use lodger_model::Network;
+use lodger_model::Spec;
 use lodger_planner::{Decode, KvType, Placement, StateSize, Tokens, Workload};
 use lodger_runtime::{
     Decoding, Event, Finish, Generation, Listener, PromptCache, Reply, Request, Sampling, Session,
@@ -25,7 +25,7 @@ fn session(model: &Loadable, limit: Bytes) -> Session {
 }
 
 fn state_size(model: &Loadable) -> StateSize {
-    StateSize::of(&Network::read(model.file.metadata(), model.file.tensors()).unwrap(), &WORKLOAD)
+    StateSize::of(&Spec::of(&model.file).unwrap().network.unwrap(), &WORKLOAD)
 }
 
 fn turn(rng: &mut fastrand::Rng, length: usize) -> Vec<TokenId> {
@@ -134,7 +134,7 @@ fn an_agent_gets_a_cold_runs_bits_from_the_last_turn_that_it_left_alone() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn so_it_does_on_a_card_that_lends_its_kv_to_experts_and_then_has_less_room() {
+fn so_it_does_on_a_gpu_that_lends_its_kv_to_experts_and_then_has_less_room() {
     let divergence = |expected: &[f32], found: &[f32]| {
         let [p, q] = [expected, found].map(|logits| {
             let total = logits.iter().map(|&logit| f64::from(logit).exp()).sum::<f64>().ln();
@@ -145,10 +145,10 @@ fn so_it_does_on_a_card_that_lends_its_kv_to_experts_and_then_has_less_room() {
     let recipe =
         Recipe { attention: [2, 1, 64, 16], recurrent: &[true, false], ..Recipe::RAGGED_CLOVER };
     let (file, most_experts) = (recipe.build(), recipe.total_experts());
-    let card = |cached_experts| {
-        Loadable::new(&file, WORKLOAD, Placement::Card { cached_experts, most_experts })
+    let gpu = |cached_experts| {
+        Loadable::new(&file, WORKLOAD, Placement::Gpu { cached_experts, most_experts })
     };
-    let (reference, first, second) = (on_cpu(recipe), card(2), card(0));
+    let (reference, first, second) = (on_cpu(recipe), gpu(2), gpu(0));
     let held = first.engine().experts_in_vram().unwrap().concat();
     assert!(held.into_iter().filter(|&is_held| is_held).count() > 2, "nothing is lent");
     play_an_agent(&first, &second, |prompt, found| {
@@ -159,18 +159,18 @@ fn so_it_does_on_a_card_that_lends_its_kv_to_experts_and_then_has_less_room() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn conversations_move_between_a_card_and_the_cpu() {
+fn conversations_move_between_a_gpu_and_the_cpu() {
     for kv in [KvType::F32, KvType::Q8_0] {
         let file =
             Recipe { attention: [4, 2, 32, 8], recurrent: &[true, false], ..Recipe::RAGGED_CLOVER }
                 .build();
-        // The last split of the CPU's cache is a short one, and short passes are exact on a card.
+        // The last split of the CPU's cache is a short one, and short passes are exact on a GPU.
         let workload = Workload { context: Tokens(300), batch: Tokens(32), kv, ..WORKLOAD };
-        let [cpu, card] = [Placement::Cpu, Placement::Card { cached_experts: 1, most_experts: 1 }]
+        let [cpu, gpu] = [Placement::Cpu, Placement::Gpu { cached_experts: 1, most_experts: 1 }]
             .map(|placement| Loadable::new(&file, workload, placement));
         let (text, mut kept) =
             (turn(&mut fastrand::Rng::with_seed(2), 290), PromptCache::new(AMPLE));
-        for (model, length, reused) in [(&cpu, 270, 0), (&card, 280, 270), (&cpu, 290, 280)] {
+        for (model, length, reused) in [(&cpu, 270, 0), (&gpu, 280, 270), (&cpu, 290, 280)] {
             let mut session = Session::new(model.engine(), kept);
             let (found, cached) = logits(&mut session, &text[..length]);
             assert_eq!(cached, reused);
@@ -185,6 +185,7 @@ fn conversations_move_between_a_card_and_the_cpu() {
 }
 
 #[test]
+#[ignore = "slow; .ci/run runs it"]
 fn any_mix_of_edits_leaving_and_unloading_stays_exact_and_within_the_limit() {
     for recipe in [Recipe::RAGGED_CLOVER, Recipe::GRANITE] {
         let model = on_cpu(recipe);

@@ -5,10 +5,10 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, mpsc};
 
 use lodger_gguf::{Gguf, TokenId};
+use lodger_model::dummy::TwinOptions;
 use lodger_planner::{Bandwidth, Budget, Host, KvType, Plan, Tokens, Workload};
 use lodger_presets::Library;
 use lodger_runtime::{Commit, Engine, Features, Hardware, Isa, Sequence};
-use lodger_twin::{Options, Twin};
 use tempfile::NamedTempFile;
 
 /// Clover's 40 layers, an eighth as wide.
@@ -43,8 +43,8 @@ files: [{ quant: q4_0, recipe: { rest: Q4_0 } }]
 fn the_stated_skew_holds_and_the_logits_are_sound_after_forty_layers() {
     let (path, mut library) = (NamedTempFile::new().unwrap(), Library::default());
     library.add(NARROW).unwrap();
-    let twin = Twin::of(library.presets().next().unwrap(), Options::default()).unwrap();
-    twin.write(File::create(path.path()).unwrap(), drop).unwrap();
+    let twin = library.presets().next().unwrap().twin(TwinOptions::default()).unwrap();
+    twin.model.write(File::create(path.path()).unwrap(), drop).unwrap();
 
     let (threads, batch) = (NonZeroUsize::MIN, Tokens(256));
     let host = Host {
@@ -54,9 +54,9 @@ fn the_stated_skew_holds_and_the_logits_are_sound_after_forty_layers() {
         driver_model: Default::default(),
     };
     let workload = Workload { context: batch, kv: KvType::F16, batch, tentative: Tokens(0) };
-    let plan = Plan::on_cpu(&twin.blueprint, &host, workload);
+    let plan = Plan::on_cpu(&twin.model.network, &host, workload);
     let file = Arc::new(Gguf::open(path.path()).unwrap());
-    let hardware = Hardware { card: None, threads, isa: Isa::best(), features: Features::ALL };
+    let hardware = Hardware { gpu: None, threads, isa: Isa::best(), features: Features::ALL };
     let mut engine = Engine::load(file, &plan, hardware, &|_| {}).unwrap();
     let (listener, routings) = mpsc::channel();
     engine.report_routing(listener).unwrap();

@@ -14,12 +14,13 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout_at};
 
-use super::intake::{Place, prepare};
-use crate::Shared;
+use super::intake::Place;
 use crate::job::Update;
+use crate::locking::lock;
 use crate::memory::Lease;
-use crate::protocols::{self, Events, Protocol};
+use crate::protocols::{self, Events, Field, Protocol};
 use crate::refusal::Refusal;
+use crate::shared::Shared;
 
 pub async fn answer<P: Protocol>(
     State(shared): State<Arc<Shared>>,
@@ -127,4 +128,17 @@ impl<P: Protocol> Exchange<P> {
         }
         Ok(())
     }
+}
+
+async fn prepare<T: Send + 'static>(
+    shared: &Arc<Shared>,
+    request: Request,
+    work: fn(&Shared, &Field) -> Result<T, Refusal>,
+) -> Result<(T, Place), Refusal> {
+    let own = shared.clone();
+    let counted = move |json: Result<Value, Refusal>| {
+        lock(&own.metrics).prepared += 1;
+        work(&own, &Field::root(&json?))
+    };
+    shared.intake.prepare(request, counted).await
 }

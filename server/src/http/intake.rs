@@ -10,17 +10,17 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_ENCODING;
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
+use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::{Instant, timeout};
 
-use super::{STALL_TIME, body};
+use super::body;
+use super::limits::{MOST_CONNECTIONS, STALL_TIME};
 use crate::memory::Shares;
-use crate::protocols::Field;
 use crate::refusal::Refusal;
-use crate::{Shared, lock};
 
 /// Half of the connections, so that the others are free for `/health` and the page.
-const MOST_REQUESTS: usize = super::MOST_CONNECTIONS / 2;
+const MOST_REQUESTS: usize = MOST_CONNECTIONS / 2;
 const SENDING_TIME: Duration = Duration::from_secs(120);
 
 /// One of the requests that may be under way.
@@ -86,43 +86,43 @@ impl Intake {
         }
         Ok(Received { bytes, _room: small.into_iter().chain(large).collect() })
     }
-}
 
-/// Does `work` on the request's JSON, away from the thread that feeds the streams. A client that
-/// leaves drops this future, and with it its turn.
-pub async fn prepare<T: Send + 'static>(
-    shared: &Arc<Shared>,
-    request: Request,
-    work: fn(&Shared, &Field) -> Result<T, Refusal>,
-) -> Result<(T, Place), Refusal> {
-    if request.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
-        let message = "a compressed body is not supported; send plain JSON";
-        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
-    }
-    let Ok(place) = shared.intake.places.clone().try_acquire_owned() else {
-        // A client that is still sending would see a broken connection, and not the refusal.
-        let mut chunks = Chunks::of(request.into_body());
-        while chunks.next().await?.is_some() {}
-        let message =
-            format!("the server has {MOST_REQUESTS} requests under way; try again shortly");
-        return Err(
-            Refusal::new(StatusCode::TOO_MANY_REQUESTS, message).coded("rate_limit_exceeded")
-        );
-    };
-    let mut received = shared.intake.receive(request.into_body()).await?;
-    let turn = take(&shared.intake.workspace, 1).await;
-    let (shared, (client, outcome)) = (shared.clone(), oneshot::channel());
-    tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        let parsed = body::parse(&mut received.bytes, shared.intake.shares.workspace);
-        drop(received);
-        if !client.is_closed() {
-            lock(&shared.metrics).prepared += 1;
-            let _ = client.send(parsed.and_then(|json| work(&shared, &Field::root(&json))));
+    /// Does `work` on the request's JSON, away from the thread that feeds the streams. A client that
+    /// leaves drops this future, and with it its turn.
+    pub async fn prepare<T: Send + 'static>(
+        &self,
+        request: Request,
+        work: impl FnOnce(Result<Value, Refusal>) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<(T, Place), Refusal> {
+        if request.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+            let message = "a compressed body is not supported; send plain JSON";
+            return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
         }
-    });
-    let fault = |_| Refusal::failed("lodger has met a fault of its own while reading the request");
-    Ok((outcome.await.map_err(fault)??, place))
+        let Ok(place) = self.places.clone().try_acquire_owned() else {
+            // A client that is still sending would see a broken connection, and not the refusal.
+            let mut chunks = Chunks::of(request.into_body());
+            while chunks.next().await?.is_some() {}
+            let message =
+                format!("the server has {MOST_REQUESTS} requests under way; try again shortly");
+            return Err(
+                Refusal::new(StatusCode::TOO_MANY_REQUESTS, message).coded("rate_limit_exceeded")
+            );
+        };
+        let mut received = self.receive(request.into_body()).await?;
+        let turn = take(&self.workspace, 1).await;
+        let (workspace, (client, outcome)) = (self.shares.workspace, oneshot::channel());
+        tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            let parsed = body::parse(&mut received.bytes, workspace);
+            drop(received);
+            if !client.is_closed() {
+                let _ = client.send(work(parsed));
+            }
+        });
+        let fault =
+            |_| Refusal::failed("lodger has met a fault of its own while reading the request");
+        Ok((outcome.await.map_err(fault)??, place))
+    }
 }
 
 async fn take(semaphore: &Arc<Semaphore>, count: usize) -> OwnedSemaphorePermit {

@@ -4,8 +4,17 @@ mod body;
 mod exchange;
 mod guard;
 mod intake;
+mod limits;
 mod routes;
 mod signal;
+
+pub use intake::Intake;
+
+use limits::BUFFER_BYTES;
+use limits::FAREWELL_TIME;
+use limits::MOST_CONNECTIONS;
+use limits::STACK_BYTES;
+use limits::STALL_TIME;
 
 use std::io;
 use std::sync::Arc;
@@ -22,21 +31,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 
-pub use intake::Intake;
-
-use crate::Shared;
-
-/// Further clients wait in the system's backlog.
-const MOST_CONNECTIONS: usize = 512;
-/// What a connection buffers, and so the limit on a request's headers.
-const BUFFER_BYTES: usize = 32 << 10;
-/// How long a client may take over its next request's headers, pause in a body, or leave what is
-/// sent to it unread. It holds a connection and RAM meanwhile.
-const STALL_TIME: Duration = Duration::from_secs(15);
-/// How long clients get to take their last words when the server stops.
-const FAREWELL_TIME: Duration = Duration::from_secs(5);
-/// Room for templates and grammars to walk the deepest JSON that is let in.
-const STACK_BYTES: usize = 16 << 20;
+use crate::shared::Shared;
 
 pub struct Front {
     runtime: Runtime,

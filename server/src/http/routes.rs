@@ -16,10 +16,12 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{exchange, guard};
+use crate::locking::lock;
 use crate::protocols::{self, ChatCompletion, Completion, Family, MessageReply, ResponseReply};
 use crate::refusal::Refusal;
+use crate::shared::Shared;
 use crate::status::Status;
-use crate::{Shared, lock, metrics, page};
+use crate::{metrics, page};
 
 type Served = State<Arc<Shared>>;
 
@@ -135,13 +137,13 @@ fn status(shared: &Shared) -> Status {
 }
 
 async fn models(State(shared): Served) -> Json<Value> {
-    Json(protocols::model_list(&shared.model.name, lock(&shared.status).plan.context))
+    Json(protocols::model_list(&shared.model.name, lock(&shared.status).context))
 }
 
 /// Requests may call the model anything, so it is found under any name.
 async fn model(State(shared): Served, name: Result<Path<String>, PathRejection>) -> Json<Value> {
     let name = name.map_or_else(|_| shared.model.name.clone(), |Path(name)| name);
-    Json(protocols::model_entry(&name, lock(&shared.status).plan.context))
+    Json(protocols::model_entry(&name, lock(&shared.status).context))
 }
 
 async fn stored_response(

@@ -1,4 +1,4 @@
-// What the server is doing: its state, speed, memory plan and the experts on the card.
+// What the server is doing: its state, speed, memory plan and the experts on the GPU.
 
 import { KeyNeeded, Unreachable, activity, fetchStatus, unload } from "./api.js";
 
@@ -15,7 +15,7 @@ import { KeyNeeded, Unreachable, activity, fetchStatus, unload } from "./api.js"
  * @property {number | null} decode_tps
  * @property {number | null} cache_hit_rate
  * @property {{used: number, limit: number, checkpoints: number}} conversations
- * @property {string[] | null} experts A string a layer, with "1" for an expert on the card.
+ * @property {string[] | null} experts A string a layer, with "1" for an expert on the GPU.
  */
 
 const BUSY_POLL_MS = 500;
@@ -28,13 +28,13 @@ const MIN_CELL_WITH_GAP_PX = 8;
 const STATES = {
   idle: { label: "Ready", mood: "ready" },
   loading: { label: "Loading", mood: "busy" },
-  reading: { label: "Reading", mood: "busy" },
-  writing: { label: "Writing", mood: "busy" },
+  reading: { label: "Prefill", mood: "busy" },
+  writing: { label: "Decode", mood: "busy" },
   unloaded: { label: "Unloaded", mood: "quiet" },
 };
 const VERDICTS = {
-  resident: "The whole model fits on the card.",
-  offload: "Experts are split between the card and RAM.",
+  resident: "The whole model fits on the GPU.",
+  offload: "Experts are split between the GPU and RAM.",
   cpu: "The model runs on the CPU.",
 };
 
@@ -96,7 +96,7 @@ function showReading(reading) {
   if (!reading) return;
   const { done, total } = reading;
   const progress = `${formatNumber(done)} of ${formatNumber(total)} tokens`;
-  setText("reading-label", `Reading the prompt: ${progress}`);
+  setText("reading-label", `Prefill: ${progress}`);
   Object.assign(byId("reading-progress"), { max: total, value: done });
 }
 
@@ -152,7 +152,7 @@ function drawMap() {
   canvas.style.height = `${canvas.height / devicePixelRatio}px`;
 
   const style = getComputedStyle(canvas);
-  const onCard = style.getPropertyValue("--on-card");
+  const onGpu = style.getPropertyValue("--on-gpu");
   const inRam = style.getPropertyValue("--in-ram");
   const context = canvas.getContext("2d");
   const cellWidth = (canvas.width + gap) / mappedExperts[0].length;
@@ -160,7 +160,7 @@ function drawMap() {
     for (let column = 0; column < layer.length; column++) {
       const left = Math.round(column * cellWidth);
       const right = Math.round((column + 1) * cellWidth);
-      context.fillStyle = layer[column] === "1" ? onCard : inRam;
+      context.fillStyle = layer[column] === "1" ? onGpu : inRam;
       context.fillRect(left, row * rowHeight, right - left - gap, rowHeight - gap);
     }
   });
@@ -173,8 +173,8 @@ function drawMap() {
 function whyNoMap({ plan, state }) {
   if (state === "unloaded") return "The model is unloaded. The next message loads it again.";
   if (state === "loading") return "The model is loading.";
-  if (plan.verdict === "cpu") return "No card is in use, so every expert is in RAM.";
-  return "No experts are on the card.";
+  if (plan.verdict === "cpu") return "No GPU is in use, so every expert is in RAM.";
+  return "No experts are on the GPU.";
 }
 
 /**
@@ -189,8 +189,8 @@ function showExperts(status) {
     return;
   }
   const all = mappedExperts.join("");
-  const onCard = formatNumber(all.replaceAll("0", "").length);
-  setText("map-summary", `${onCard} of ${formatNumber(all.length)} experts are on the card.`);
+  const onGpu = formatNumber(all.replaceAll("0", "").length);
+  setText("map-summary", `${onGpu} of ${formatNumber(all.length)} experts are on the GPU.`);
   const across = mappedExperts[0].length;
   setText("map-shape", `${mappedExperts.length} layers down, ${across} experts across`);
   drawMap();

@@ -8,9 +8,9 @@ use super::envelope::Envelope;
 use super::history::{self, History};
 use super::stamp::new_id;
 use super::{Events, Field, Protocol, ResponseStore, options, tools, unsupported};
-use crate::Model;
 use crate::job::{Chat, Ending, Input, Job, Usage};
 use crate::refusal::Refusal;
+use crate::served::Served;
 
 pub struct ChatCompletion {
     envelope: Envelope,
@@ -23,7 +23,7 @@ pub struct ChatCompletion {
 }
 
 impl Protocol for ChatCompletion {
-    fn read(body: &Field, model: &Model, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
         let reply = Self {
             envelope: Envelope::new(
                 "chatcmpl-",
@@ -110,7 +110,7 @@ impl ChatCompletion {
     }
 }
 
-fn read_chat(body: &Field, model: &Model) -> Result<Chat, Refusal> {
+fn read_chat(body: &Field, model: &Served) -> Result<Chat, Refusal> {
     let mut history = History::default();
     for message in body.get("messages").some_objects()? {
         let (role, content) = (message.get("role"), message.get("content"));
@@ -141,7 +141,12 @@ fn read_chat(body: &Field, model: &Model) -> Result<Chat, Refusal> {
         tool_choice: tools::choice(&body.get("tool_choice"), &mut tools)?,
         parallel_calls: body.get("parallel_tool_calls").flag()?.unwrap_or(true),
         schema: options::schema(body, body.get("response_format"))?,
-        conversation: options::conversation(body, model.thinking, history.finish(), tools)?,
+        conversation: options::conversation(
+            body,
+            model.prompter.thinking,
+            history.finish(),
+            tools,
+        )?,
         ..Chat::default()
     };
     if is_continued(body, &chat)? {

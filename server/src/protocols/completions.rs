@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::envelope::Envelope;
 use super::{Events, Field, Protocol, ResponseStore, options, unsupported};
-use crate::Model;
 use crate::job::{Ending, Input, Job, Usage};
 use crate::refusal::Refusal;
+use crate::served::Served;
 
 /// The protocol's own default.
 const USUAL_LIMIT: Tokens = Tokens(16);
@@ -22,7 +22,7 @@ pub struct Completion {
 }
 
 impl Protocol for Completion {
-    fn read(body: &Field, model: &Model, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
         if options::schema(body, body.get("response_format"))?.is_some() {
             let field = body.get("json_schema").or(body.get("response_format"));
             return Err(unsupported::refuse(&field, "only the chat routes take a schema"));
@@ -31,7 +31,7 @@ impl Protocol for Completion {
         let text = match (&input, body.get("echo").flag()?) {
             (Input::Text(text), Some(true)) => text.clone(),
             (Input::Tokens(tokens), Some(true)) => {
-                let bytes = tokens.iter().flat_map(|&token| model.tokenizer.bytes(token));
+                let bytes = tokens.iter().flat_map(|&token| model.prompter.tokenizer.bytes(token));
                 String::from_utf8_lossy(&Vec::from_iter(bytes.copied())).into_owned()
             }
             _ => String::new(),

@@ -6,9 +6,9 @@ use lodger_chat::Message;
 use serde_json::{Map, Value};
 
 use super::{Field, unsupported};
-use crate::Model;
 use crate::job::Chat;
 use crate::refusal::Refusal;
+use crate::served::Served;
 
 const CLEARED: &str = "[This result was cleared to save room.]";
 /// Anthropic's defaults.
@@ -20,7 +20,7 @@ const MOST_EDITS: usize = 4;
 
 /// Makes Anthropic's edits that clear reasoning and tool results. Compaction, theirs or OpenAI's,
 /// is refused once it is due.
-pub fn manage(body: &Field, model: &Model, chat: &mut Chat) -> Result<(), Refusal> {
+pub fn manage(body: &Field, model: &Served, chat: &mut Chat) -> Result<(), Refusal> {
     let field = body.get("context_management");
     let edits = if field.value.is_object() { field.get("edits") } else { field };
     if edits.items()?.len() > MOST_EDITS {
@@ -62,7 +62,7 @@ fn clear_reasoning(keep: &Field, chat: &mut Chat) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn clear_calls(edit: &Field, model: &Model, chat: &mut Chat) -> Result<(), Refusal> {
+fn clear_calls(edit: &Field, model: &Served, chat: &mut Chat) -> Result<(), Refusal> {
     let (trigger, before) = (edit.get("trigger"), length(model, chat)?);
     let original = chat.conversation.messages.clone();
     let calls = Vec::from_iter(original.iter().flat_map(|message| match message {
@@ -108,6 +108,6 @@ fn clear_calls(edit: &Field, model: &Model, chat: &mut Chat) -> Result<(), Refus
     Ok(())
 }
 
-fn length(model: &Model, chat: &mut Chat) -> Result<u32, Refusal> {
+fn length(model: &Served, chat: &mut Chat) -> Result<u32, Refusal> {
     Ok(model.prompt(chat)?.tokens.len() as u32)
 }

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::stamp::Stamp;
 use super::{Events, Family, Field};
-use crate::Model;
 use crate::job::{Ending, Usage};
 use crate::refusal::Refusal;
+use crate::served::Served;
 
 pub struct Envelope {
     stamp: Stamp,
@@ -22,7 +22,7 @@ impl Envelope {
         prefix: &str,
         objects: [&'static str; 2],
         body: &Field,
-        model: &Model,
+        model: &Served,
     ) -> Result<Self, Refusal> {
         Ok(Self {
             stamp: Stamp::new(prefix, body, model)?,

@@ -22,6 +22,10 @@ mod weight;
 use lodger_chat::Part;
 use serde::Serialize;
 
+use crate::job::{Ending, Job, Usage};
+use crate::refusal::Refusal;
+use crate::served::Served;
+
 pub use chat::ChatCompletion;
 pub use completions::Completion;
 pub use context::manage;
@@ -33,14 +37,10 @@ pub use responses::{ResponseReply, ResponseStore};
 pub use unsupported::explain_overflow;
 pub use weight::weight;
 
-use crate::Model;
-use crate::job::{Ending, Job, Usage};
-use crate::refusal::Refusal;
-
 /// One reply in some protocol. It is told the same steps whether or not it is streamed, so the
 /// stream and the whole cannot differ.
 pub trait Protocol: Sized + Send + 'static {
-    fn read(body: &Field, model: &Model, store: &ResponseStore) -> Result<(Job, Self), Refusal>;
+    fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self), Refusal>;
     /// The RAM of what it keeps of the request.
     fn bytes(&self) -> usize {
         0

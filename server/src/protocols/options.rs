@@ -6,9 +6,9 @@ use lodger_runtime::{Defaults, Ramp, Sampling};
 use serde_json::{Value, json};
 
 use super::{Field, context, samplers, tools, unsupported};
-use crate::Model;
 use crate::job::{Bounds, Chat, Input, Job};
 use crate::refusal::Refusal;
+use crate::served::Served;
 
 /// Each is looked for after every token.
 const MOST_STOPS: usize = 64;
@@ -16,16 +16,16 @@ const LONGEST_STOP: usize = 1024;
 /// llama-server's seeds for "draw one": -1, and the same in 32 bits.
 const RANDOM_SEEDS: [u64; 2] = [u64::MAX, u32::MAX as u64];
 
-pub fn job(body: &Field, model: &Model, mut input: Input) -> Result<Job, Refusal> {
+pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job, Refusal> {
     unsupported::refuse_any(body)?;
     if let Input::Chat(chat) = &mut input {
         chat.strict_tools = tools::strict(body, None)?;
         context::manage(body, model, chat)?;
     }
-    let limit = limit(body)?.unwrap_or(model.limit);
+    let limit = limit(body)?.unwrap_or(model.prompter.limit);
     let budget = body.get("reasoning_budget_tokens").or(body.get("thinking_budget_tokens"));
     let budget = budget.or(body.get("thinking").get("budget_tokens")).limit()?.map(Tokens);
-    let mut sampling = samplers::narrow(body, sampling(body, model.sampling)?, limit)?;
+    let mut sampling = samplers::narrow(body, sampling(body, model.prompter.sampling)?, limit)?;
     sampling.seed.take_if(|seed| RANDOM_SEEDS.contains(seed) && !body.get("seed").is_absent());
     Ok(Job {
         input,

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use lodger_chat::{ChatTemplate, Message, Part, Tokenizer, ToolCall, ToolChoice};
+use lodger_chat::{ChatTemplate, Message, Part, ToolCall, ToolChoice};
 use lodger_gguf::Gguf;
 use serde_json::{Value, json};
 
@@ -14,10 +14,10 @@ fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/clover-tiny").join(name)
 }
 
-fn model_at(path: PathBuf) -> Model {
+fn model_at(path: PathBuf) -> Served {
     let file = Gguf::open(path).unwrap();
     let template = ChatTemplate::for_model(file.metadata(), None).unwrap();
-    Model::new("tiny".into(), Tokenizer::from_metadata(file.metadata()).unwrap(), template)
+    Served::new("tiny".into(), lodger_library::Prompter::new(file.metadata(), template).unwrap())
 }
 
 fn read<P: Protocol>(body: &Value, store: &ResponseStore) -> (Chat, P) {
@@ -239,9 +239,9 @@ fn the_assistants_last_words_are_continued_as_text() {
         chat::<MessageReply>(&json!({"max_tokens": 1, "messages": messages})),
         model_at(fixture("model.gguf")),
     );
-    let (prompt, tokenizer) = (model.prompt(&mut chat).unwrap(), &model.tokenizer);
+    let (prompt, tokenizer) = (model.prompt(&mut chat).unwrap(), &model.prompter.tokenizer);
     let end = [tokenizer.encode("</think>\n\n"), tokenizer.encode_text("{<|im_end|>")].concat();
-    assert!(prompt.tokens.ends_with(&end) && !prompt.opens_in_reasoning);
+    assert!(prompt.tokens.ends_with(&end) && prompt.opens_in_reasoning == Some(false));
     assert_eq!(
         prompt.tokens.iter().filter(|token| tokenizer.stop_tokens().contains(token)).count(),
         1
@@ -297,10 +297,11 @@ fn with_the_official_template_chats_come_to_the_golden_prompts() {
         let options = Value::from_iter(options.map(|(name, value)| (name, value.clone())));
         let body = json!({"messages": case["messages"], "tools": case["tools"], "chat_template_kwargs": options});
         let tokens = model.prompt(&mut chat::<ChatCompletion>(&body)).unwrap().tokens;
-        let text =
-            Vec::from_iter(tokens.iter().flat_map(|&token| model.tokenizer.bytes(token)).copied());
+        let text = Vec::from_iter(
+            tokens.iter().flat_map(|&token| model.prompter.tokenizer.bytes(token)).copied(),
+        );
         assert_eq!(String::from_utf8(text).unwrap(), case["rendered"].as_str().unwrap());
-        assert_eq!(tokens, model.tokenizer.encode(case["rendered"].as_str().unwrap()));
+        assert_eq!(tokens, model.prompter.tokenizer.encode(case["rendered"].as_str().unwrap()));
     }
 }
 

@@ -1,54 +1,27 @@
 //! The thread that has the engine: it loads, answers one request at a time, and unloads.
 
 mod bounds;
-mod queue;
 mod relay;
 
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use lodger_gguf::{Bytes, Gguf};
-use lodger_runtime::{Engine, Error, PromptCache, Reply, Session};
-
-pub(crate) use queue::Queue;
-use queue::{Client, Task};
+use lodger_gguf::Gguf;
+use lodger_library::{Loaded, Loader, statistics};
+use lodger_runtime::{Error, PromptCache, Session};
 
 use crate::job::Update;
-use crate::model::Order;
+use crate::locking::lock;
+use crate::queue::{Client, Task};
 use crate::refusal::Refusal;
-use crate::status::{Activity, PlanView};
-use crate::{Shared, lock};
+use crate::served::Order;
+use crate::shared::Shared;
+use crate::status::Activity;
 
-/// An engine, with the plan that it runs under.
-pub struct Loaded {
-    /// The engine.
-    pub engine: Engine,
-    /// The file that it runs.
-    pub file: Arc<Gguf>,
-    /// The most RAM to keep conversations in.
-    pub prompt_cache: Bytes,
-    /// The most RAM for requests and replies. That of the first load holds.
-    pub requests: Bytes,
-    /// The plan.
-    pub plan: PlanView,
-}
-
-/// The program that runs a server. It is never told what a prompt or a reply says.
-pub trait Owner {
-    /// The server has begun to answer, and to heed signals.
-    fn ready(&mut self);
-    /// Plans for what is free now, and loads the model again. Conversations hold `kept` of the RAM.
-    fn load(&mut self, kept: Bytes) -> Result<Loaded, String>;
-    /// `session` has given a reply.
-    fn replied(&mut self, session: &mut Session, reply: &Reply);
-    /// Something has happened that the user should know of.
-    fn note(&mut self, news: &str);
-}
-
-pub(crate) struct Worker<'a> {
-    shared: &'a Shared,
-    owner: &'a mut dyn Owner,
+pub(crate) struct Worker {
+    shared: Arc<Shared>,
+    loader: Loader,
     session: Option<Session>,
     /// The conversations, while there is no session to hold them.
     parked: PromptCache,
@@ -56,17 +29,16 @@ pub(crate) struct Worker<'a> {
     file: Arc<Gguf>,
 }
 
-impl<'a> Worker<'a> {
-    pub fn new(shared: &'a Shared, loaded: Loaded, owner: &'a mut dyn Owner) -> Self {
+impl Worker {
+    pub fn new(shared: Arc<Shared>, loader: Loader, loaded: Loaded) -> Self {
         let (parked, file) = (PromptCache::default(), loaded.file.clone());
-        let mut worker = Self { shared, owner, session: None, parked, file };
+        let mut worker = Self { shared, loader, session: None, parked, file };
         worker.session = Some(worker.start(loaded));
         worker.show_rest();
         worker
     }
 
     pub fn run(mut self) {
-        self.owner.ready();
         loop {
             let patience = self.shared.settings.idle_unload.filter(|_| self.session.is_some());
             match self.shared.queue.next(patience) {
@@ -100,7 +72,9 @@ impl<'a> Worker<'a> {
             }
         };
         lock(&self.shared.metrics).failed += 1;
-        self.owner.note(&format!("a request failed, and the next loads the model again: {reason}"));
+        self.loader
+            .listener()
+            .note(format!("a request failed, and the next loads the model again: {reason}"));
         if let Some(session) = self.session.take() {
             self.parked = session.abandon();
         }
@@ -116,7 +90,10 @@ impl<'a> Worker<'a> {
         self.drop_stale_engine();
         let context = |session: &Session| session.engine().workload().context;
         // The last plan had to shorten the context, and there may be more room by now.
-        if self.session.as_ref().is_some_and(|session| order.prompt.len() > context(session).get())
+        if self
+            .session
+            .as_ref()
+            .is_some_and(|session| order.prompt.tokens.len() > context(session).get())
         {
             self.unload();
         }
@@ -125,15 +102,16 @@ impl<'a> Worker<'a> {
             Err(refusal) => return Ok(Update::Failed(refusal)),
         };
         let context = context(session);
-        if order.prompt.len() > context.get() {
-            return Ok(Update::Failed(Refusal::too_long(order.prompt.len(), context)));
+        if order.prompt.tokens.len() > context.get() {
+            return Ok(Update::Failed(Refusal::too_long(order.prompt.tokens.len(), context)));
         }
-        let (reply, last) = relay::reply(session, order, constraint, client, self.shared)?;
+        let (reply, last) = relay::reply(session, order, constraint, client, &self.shared)?;
         let mut metrics = lock(&self.shared.metrics);
         metrics.count(&reply);
         metrics.abandoned += u64::from(client.is_closed());
         drop(metrics);
-        self.owner.replied(session, &reply);
+        self.loader.after_reply(session);
+        self.loader.listener().note(statistics(&reply, session));
         Ok(self.drop_stale_engine().map_or(last, |news| Update::Failed(Refusal::unavailable(news))))
     }
 
@@ -141,27 +119,29 @@ impl<'a> Worker<'a> {
     fn drop_stale_engine(&mut self) -> Option<String> {
         let news = format!("{} was changed while it was loaded", self.file.rewritten()?.display());
         self.session.take()?;
-        self.owner.note(&format!("{news}; it will be loaded again"));
+        self.loader.listener().note(format!("{news}; it will be loaded again"));
         Some(news)
     }
 
     fn load(&mut self) -> Result<Session, Refusal> {
         lock(&self.shared.status).state = Activity::Loading;
-        match self.owner.load(self.parked.usage().used) {
+        match self.loader.load_again(self.parked.usage().used) {
             Ok(loaded) => Ok(self.start(loaded)),
             Err(reason) => {
                 let message = format!("cannot load the model again: {reason}");
-                self.owner.note(&message);
+                self.loader.listener().note(&message);
                 Err(Refusal::unavailable(message))
             }
         }
     }
 
-    fn start(&mut self, Loaded { engine, file, prompt_cache, plan, .. }: Loaded) -> Session {
+    fn start(&mut self, Loaded { engine, file, prompt_cache, plan }: Loaded) -> Session {
         lock(&self.shared.metrics).loads += 1;
-        lock(&self.shared.status).plan = plan;
+        lock(&self.shared.status).show_plan(&plan);
         if mem::replace(&mut self.file, file).revisions() != self.file.revisions() {
-            self.owner.note("the model's file has changed, so the prompt cache is emptied");
+            self.loader
+                .listener()
+                .note("the model's file has changed, so the prompt cache is emptied");
             self.parked = PromptCache::default();
         }
         self.parked.set_limit(prompt_cache);
@@ -173,9 +153,9 @@ impl<'a> Worker<'a> {
             self.parked = session.unload();
             self.show_rest();
             let kept = self.parked.usage().used;
-            self.owner.note(&format!(
-                "unloaded until the next request; conversations keep {kept} of RAM"
-            ));
+            self.loader
+                .listener()
+                .note(format!("unloaded until the next request; conversations keep {kept} of RAM"));
         }
     }
 

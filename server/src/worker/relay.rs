@@ -2,18 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use lodger_chat::{Constraint, Part, ReplyReader, ReplyStream, Tokenizer, ToolChoice};
+use lodger_chat::{Constraint, Part, ReplyReader, Tokenizer, ToolChoice};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
 use lodger_runtime::{Error, Event, Finish, Listener, Reply, Request, Session, TokenMask};
 
 use super::bounds::Referee;
-use super::queue::Client;
 use crate::job::{Ending, Update, Usage};
-use crate::model::Order;
+use crate::locking::lock;
+use crate::queue::Client;
 use crate::refusal::Refusal;
+use crate::served::Order;
+use crate::shared::Shared;
 use crate::status::{Activity, Progress};
-use crate::{Shared, lock};
 
 /// How often the status is brought up to date while tokens are generated.
 const REFRESH: Duration = Duration::from_millis(200);
@@ -29,25 +30,12 @@ pub(super) fn reply(
     client: &Client,
     shared: &Shared,
 ) -> Result<(Reply, Update), Error> {
-    let Order {
-        prompt,
-        turns,
-        opens_in_reasoning,
-        tools,
-        choice,
-        limit,
-        bounds,
-        sampling,
-        stops,
-        streamed,
-        opening,
-        ..
-    } = order;
+    let Order { prompt, tools, choice, limit, bounds, sampling, stops, streamed, opening, .. } =
+        order;
     let tools = if choice == ToolChoice::None { Vec::new() } else { tools };
-    let tokenizer = &*shared.model.tokenizer;
-    let stream = opens_in_reasoning
-        .map_or_else(|| ReplyStream::raw(tokenizer), |opens| ReplyStream::new(tokenizer, opens));
-    let form = shared.model.template.call_form();
+    let prompter = &shared.model.prompter;
+    let (tokenizer, stream, form) =
+        (&*prompter.tokenizer, prompter.stream(&prompt), prompter.template.call_form());
     let reader = ReplyReader::new(stream.continuing(&opening), form, &tools, &stops);
     let mut relay = Relay {
         shared,
@@ -55,25 +43,17 @@ pub(super) fn reply(
         tokenizer,
         reader: if streamed { reader.streaming_calls() } else { reader },
         constraint,
-        referee: Referee::new(bounds, tokenizer, opens_in_reasoning),
+        referee: Referee::new(bounds, tokenizer, prompt.opens_in_reasoning),
         allowed: TokenMask::barring([]),
         broken: None,
-        usage: Usage { prompt: Tokens(prompt.len() as u32), ..Usage::default() },
+        usage: Usage { prompt: Tokens(prompt.tokens.len() as u32), ..Usage::default() },
         has_called: false,
         has_broken_call: false,
         phase_began: None,
         refreshed: Instant::now(),
     };
     relay.update_mask();
-    let request = Request {
-        prompt: &prompt,
-        turns: &turns,
-        limit,
-        stop: tokenizer.stop_tokens(),
-        think_end: tokenizer.pending_think_end(&prompt),
-        sampling,
-        decoding: shared.model.decoding,
-    };
+    let request = Request { limit, sampling, ..prompter.request(&prompt) };
     let reply = session.reply(request, &mut relay)?;
     let last = relay.finish(&reply, session);
     Ok((reply, last))
@@ -93,7 +73,7 @@ struct Relay<'a> {
     has_called: bool,
     /// Whether a call that was being streamed has proved to be none. Nothing is sent after that.
     has_broken_call: bool,
-    /// When the reading of the prompt began, and later the writing.
+    /// When prefill began, and later decode.
     phase_began: Option<Instant>,
     refreshed: Instant,
 }

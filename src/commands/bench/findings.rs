@@ -4,8 +4,8 @@ use anyhow::Result;
 use lodger::{PlannedModel, Surroundings};
 use lodger_bench::{Measurement, Speeds, Trial};
 use lodger_hardware_db::{Description, GpuChoice};
-use lodger_planner::{Bandwidth, Bytes, CardPass, Machine, Rates, Tokens, Traffic};
-use lodger_twin::Label;
+use lodger_model::dummy::Label;
+use lodger_planner::{Bandwidth, Bytes, GpuPass, Machine, Rates, Tokens, Traffic};
 
 use super::kernels;
 use super::meters::Meters;
@@ -66,7 +66,7 @@ impl<'a> Findings<'a> {
         Some(Test { measured, forecast: self.forecast(Tokens(1), mid_reply(&self.trial)) })
     }
 
-    /// On a card, the kernels of a token, and those of the prompt's first batch.
+    /// On a GPU, the kernels of a token, and those of the prompt's first batch.
     pub fn kernels(&self) -> [Vec<kernels::Row>; 2] {
         let (PlannedModel { plan, spec, .. }, found) = (self.planned, &self.measurement);
         let batch = self.trial.prompt.clamp(Tokens(1), plan.workload.batch);
@@ -75,20 +75,20 @@ impl<'a> Findings<'a> {
             (&found.batch_stages, batch, self.trial.depth),
         ];
         passes.map(|(stages, rows, depth)| {
-            let pass = CardPass::new(plan, spec, &self.machine, rows, depth);
+            let pass = GpuPass::new(plan, spec, &self.machine, rows, depth);
             pass.map_or(Vec::new(), |pass| kernels::rows(stages, &pass))
         })
     }
 
-    /// The share of decoding's experts that the card held, if there was decoding.
+    /// The share of decoding's experts that the GPU held, if there was decoding.
     pub fn hit_rate(&self) -> Option<f64> {
         self.measurement.decode.as_ref().map(|_| self.measurement.experts.hit_rate())
     }
 
-    /// The part of a token's bytes that the CPU reads. The card reads the rest.
+    /// The part of a token's bytes that the CPU reads. The GPU reads the rest.
     pub fn bytes_from_ram(&self) -> Bytes {
         let misses = 1.0 - self.measurement.experts.hit_rate();
-        match self.planned.card {
+        match self.planned.gpu {
             Some(_) => Bytes((self.traffic.experts.0 as f64 * misses) as u64),
             None => self.traffic.total(),
         }
@@ -101,8 +101,8 @@ impl<'a> Findings<'a> {
 
     /// The measured rate of the memory that holds the dense weights.
     pub fn memory(&self) -> Option<Bandwidth> {
-        match self.planned.card {
-            Some(_) => self.meters.card.map(|card| card.memory),
+        match self.planned.gpu {
+            Some(_) => self.meters.gpu.map(|gpu| gpu.memory),
             None => self.meters.ram,
         }
     }

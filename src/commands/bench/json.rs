@@ -14,15 +14,15 @@ impl Findings<'_> {
         let (prefill, decode, plan) = (self.prefill(), self.decode(), &planned.plan);
         let gbs = |rate: Option<Bandwidth>| rate.map(|rate| rate.0);
         let (in_ram, [kernels, prefill_kernels]) = (self.bytes_from_ram(), self.kernels());
-        let card = plan.cards.first().map(|card| {
+        let gpu = plan.gpus.first().map(|gpu| {
             json!({
-                "name": card.name,
+                "name": gpu.name,
                 "decode_gbs": gbs(self.reading(traffic.total().saturating_sub(in_ram))),
                 "memory_gbs": gbs(self.memory()),
-                "link_gbs": gbs(meters.card.and_then(|card| card.link)),
-                "planned_bytes": card.total,
+                "link_gbs": gbs(meters.gpu.and_then(|gpu| gpu.link)),
+                "planned_bytes": gpu.total,
                 "used_bytes": meters.used,
-                "cached_experts": plan.experts_while_answering(&planned.spec, trial.depth),
+                "cached_experts": plan.experts_while_decoding(&planned.spec, trial.depth),
             })
         });
         json!({
@@ -44,7 +44,7 @@ impl Findings<'_> {
             "kernels": kernels,
             "prefill_kernels": prefill_kernels,
             "prefill_stages": stages::json(&self.measurement.prefill_stages),
-            "card": card,
+            "card": gpu,
             "ram": { "decode_gbs": gbs(self.reading(in_ram)), "memory_gbs": gbs(meters.ram) },
             "model": {
                 "name": planned.spec.name,

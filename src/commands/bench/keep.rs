@@ -4,9 +4,9 @@ use anyhow::Result;
 use lodger::Switches;
 use lodger::home::calibration::{self, Sample};
 use lodger_hardware_db::Description;
+use lodger_model::dummy::Skew;
 use lodger_planner::{Bytes, Tokens, Verdict};
 use lodger_runtime::{Features, Isa, blank_norm};
-use lodger_twin::Skew;
 
 use super::findings::{Findings, Test};
 
@@ -52,14 +52,14 @@ pub fn offer(findings: &Findings, description: &Description, no_save: bool) -> R
         Some(Sample { model, measured_tps: measured.median(), forecast_tps: forecast, quiet: true })
     };
     let rows = trial.prompt.min(planned.plan.workload.batch);
-    let prefill = sample("reading", findings.prefill(), rows, LEAST_ROWS);
-    let decode = sample("answering", findings.decode(), trial.reply, LEAST_REPLY);
+    let prefill = sample("prefill", findings.prefill(), rows, LEAST_ROWS);
+    let decode = sample("decode", findings.decode(), trial.reply, LEAST_REPLY);
 
     let mut kept = Kept { decode: decode.is_some(), prefill: prefill.is_some(), notes };
     if kept.decode || kept.prefill {
-        let card = planned.card.and(machine.card()).and_then(|card| card.uuid.clone());
+        let gpu = planned.gpu.and(machine.gpu()).and_then(|gpu| gpu.uuid.clone());
         let offloads = planned.plan.verdict == Verdict::Offload;
-        let note = match calibration::save(card, offloads, &machine.host, decode, prefill) {
+        let note = match calibration::save(gpu, offloads, &machine.host, decode, prefill) {
             Ok(path) => {
                 format!("later plans will use this; delete {} to undo that", path.display())
             }
@@ -76,7 +76,7 @@ pub fn offer(findings: &Findings, description: &Description, no_save: bool) -> R
 /// Why this run says little about other models on this machine, if it does.
 fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<String>> {
     let Findings { planned, trial, traffic, twin, machine, .. } = findings;
-    let (in_layers, on_card) = (traffic.layers + traffic.experts, planned.card.is_some());
+    let (in_layers, on_gpu) = (traffic.layers + traffic.experts, planned.gpu.is_some());
     let has_odd_skew = twin.as_ref().is_some_and(|twin| twin.skew != Skew::TYPICAL);
     let flaws = [
         (!trial.warms_up, "there was no warm-up".to_owned()),
@@ -90,11 +90,11 @@ fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<
             "--ram-speed and --os describe another machine".to_owned(),
         ),
         (
-            on_card && planned.request.cached_experts.is_some(),
+            on_gpu && planned.request.cached_experts.is_some(),
             "the number of cached experts was set".to_owned(),
         ),
         (
-            on_card && Switches::read()?.features != Features::ALL,
+            on_gpu && Switches::read()?.features != Features::ALL,
             format!("{} is set", Switches::DISABLE),
         ),
         (Switches::read()?.isa != Isa::best(), format!("{} is set", Switches::CPU)),

@@ -1,6 +1,6 @@
-//! What each of a card's kernels took in a pass, beside its forecast.
+//! What each of a GPU's kernels took in a pass, beside its forecast.
 
-use lodger_planner::{CardPass, Stage};
+use lodger_planner::{GpuPass, Stage};
 use lodger_runtime::{KernelTime, Timing};
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ pub struct Row {
 }
 
 /// A row for each kernel that ran in `stages`.
-pub fn rows(stages: &[Timing], forecast: &CardPass) -> Vec<Row> {
+pub fn rows(stages: &[Timing], forecast: &GpuPass) -> Vec<Row> {
     let row = |stage: Stage, &KernelTime { kernel, launches, time }: &KernelTime| {
         // The forecast names a family by how its kernels' names start.
         let in_stage = || forecast.kernels().filter(|it| it.stage == stage);

@@ -19,7 +19,7 @@ pub fn run(planned: &mut PlannedModel, trial: &Trial, as_json: bool) -> Result<(
         "this plan has no such passes; leave out --decode and --block"
     );
     let mut engine = planned.load_engine()?;
-    if planned.network.geometry.preview.is_some() {
+    if planned.network.geometry.masked_block.is_some() {
         // A file without the real weights takes as long with any others.
         let own = DiffusionWeights::find(&planned.file, &planned.network, |_| None);
         let weights = own.unwrap_or_else(|_| DiffusionWeights::placeholder(&planned.network));
@@ -54,7 +54,7 @@ fn json(planned: &PlannedModel, costs: &PassCosts) -> Value {
 
 fn text(costs: &PassCosts) -> String {
     let mut list = screen::list();
-    list.add_row(heads(["Rows", "Verify", "Preview", "Lookup", "Draft", "Diffusion"]));
+    list.add_row(heads(["Rows", "Verify", "Masked", "Lookup", "Draft", "Diffusion"]));
     for cost in &costs.passes {
         let percent =
             |rate: Option<f64>| rate.map_or("never".into(), |rate| format!("{:.0}%", 100.0 * rate));
@@ -72,6 +72,6 @@ fn text(costs: &PassCosts) -> String {
         list.add_row(cells.map(right));
     }
     let title = format!("Passes, in plain tokens of {:.1} ms", 1e3 * costs.plain_seconds);
-    let key = "Lookup and Draft pay from that rate of acceptance, and Diffusion from that many slots a preview.";
+    let key = "Lookup and Draft pay from that rate of acceptance, and Diffusion from that many tokens a masked-block pass.";
     format!("{}\n{}", tabled(&title, list), screen::paragraph(key))
 }

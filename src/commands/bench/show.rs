@@ -17,9 +17,9 @@ impl Findings<'_> {
         let always = [self.heading(), self.speeds()];
         let sometimes = [
             self.memories(),
-            self.card(),
+            self.gpu(),
             stages::table(&self.measurement.stages),
-            kernels::table("The card's kernels for a token", &token),
+            kernels::table("The GPU's kernels for a token", &token),
             kernels::table("Its kernels for a batch of the prompt", &batch),
         ];
         Vec::from_iter(always.into_iter().chain(sometimes.into_iter().flatten())).join("\n\n")
@@ -30,7 +30,7 @@ impl Findings<'_> {
         let (layers, bytes) = (planned.network.layers.len(), planned.file.file_bytes());
         let experts = planned.network.geometry.experts.count;
         let Workload { context, kv, batch, .. } = planned.plan.workload;
-        let device = planned.plan.cards.first().map_or("The CPU", |card| &card.name);
+        let device = planned.plan.gpus.first().map_or("The CPU", |gpu| &gpu.name);
         let mut heading = screen::list();
         heading.add_row([bold(printable(&planned.spec.name))]);
         heading.add_row([format!("{bytes}; layers: {layers}, with {experts} experts each")]);
@@ -48,8 +48,8 @@ impl Findings<'_> {
         let (trial, mut list) = (self.trial, screen::list());
         list.add_row(heads(["", "Measured", "Range", "Forecast", "Ratio"]));
         for (name, test) in [
-            (format!("Reading {}", trial.prompt), self.prefill()),
-            (format!("Answering {}", trial.reply), self.decode()),
+            (format!("Prefill {}", trial.prompt), self.prefill()),
+            (format!("Decode {}", trial.reply), self.decode()),
         ] {
             let Some(Test { measured, forecast }) = test else { continue };
             let [slowest, fastest] = measured.range().map(speed);
@@ -69,10 +69,10 @@ impl Findings<'_> {
     fn memories(&self) -> Option<String> {
         self.decode()?;
         let (in_ram, mut list) = (self.bytes_from_ram(), screen::list());
-        let on_card = self.traffic.total().saturating_sub(in_ram);
+        let on_gpu = self.traffic.total().saturating_sub(in_ram);
         list.add_row(heads(["", "A token reads", "GB/s", "Of a measured", "Share"]));
         for (name, bytes, limit) in [
-            ("Card", on_card, self.meters.card.map(|card| card.memory)),
+            ("GPU", on_gpu, self.meters.gpu.map(|gpu| gpu.memory)),
             ("RAM", in_ram, self.meters.ram),
         ] {
             let Some(reading) = self.reading(bytes).filter(|_| bytes > Bytes::ZERO) else {
@@ -83,23 +83,23 @@ impl Findings<'_> {
             let figures = figures.into_iter().chain([share.unwrap_or("-".into())]).map(right);
             list.add_row([Cell::new(name)].into_iter().chain(figures));
         }
-        Some(tabled("Memory while answering", list))
+        Some(tabled("Memory while decoding", list))
     }
 
-    fn card(&self) -> Option<String> {
-        let (ledger, mut list) = (self.planned.plan.cards.first()?, screen::list());
-        let hits = |rate: f64| format!("{:.1}% of the experts used in answering", 100.0 * rate);
-        let link = self.meters.card.and_then(|card| card.link);
+    fn gpu(&self) -> Option<String> {
+        let (ledger, mut list) = (self.planned.plan.gpus.first()?, screen::list());
+        let hits = |rate: f64| format!("{:.1}% of the experts used in decode", 100.0 * rate);
+        let link = self.meters.gpu.and_then(|gpu| gpu.link);
         for (name, text) in [
             ("Hit rate", self.hit_rate().map(hits)),
             (
                 "Memory",
                 self.meters.used.map(|used| format!("{used} used, {} planned", ledger.total)),
             ),
-            ("Link", link.map(|link| format!("{} GB/s from pinned RAM", rate(Some(link))))),
+            ("PCIe", link.map(|link| format!("{} GB/s from pinned RAM", rate(Some(link))))),
         ] {
             list.add_rows(text.map(|text| [name.to_owned(), text]));
         }
-        (!list.is_empty()).then(|| titled("The card", &list))
+        (!list.is_empty()).then(|| titled("The GPU", &list))
     }
 }

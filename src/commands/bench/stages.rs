@@ -46,7 +46,7 @@ fn share(timing: &Timing, stages: &[Timing]) -> f64 {
     timing.time.div_duration_f64(total.max(Duration::from_nanos(1)))
 }
 
-/// The wait for misses is only the part of the CPU's time that the card did not fill, so has no rate.
+/// The wait for misses is only the part of the CPU's time that the GPU did not fill, so has no rate.
 fn reading(&Timing { stage, time, bytes, .. }: &Timing) -> Option<Bandwidth> {
     (stage != Stage::Misses && bytes > Bytes::ZERO && !time.is_zero())
         .then(|| Bandwidth(bytes.0 as f64 / time.as_secs_f64() / 1e9))
@@ -66,7 +66,7 @@ pub fn names(stage: Stage) -> (&'static str, &'static str) {
         Stage::Misses => ("misses", "Waiting for the CPU's experts"),
         Stage::Combining => ("combining", "Combining"),
         Stage::Head => ("head", "Output head"),
-        Stage::Picking => ("picking", "Picking"),
+        Stage::Sampling => ("picking", "Sampling"),
     }
 }
 
@@ -88,7 +88,7 @@ mod tests {
             kernels: Vec::new(),
         },
         Timing {
-            stage: Stage::Picking,
+            stage: Stage::Sampling,
             time: Duration::from_micros(250),
             bytes: Bytes::ZERO,
             kernels: Vec::new(),
@@ -101,7 +101,7 @@ mod tests {
         let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
         let rows: Vec<_> = table.lines().skip(2).map(words).collect();
         let expected =
-            ["Norms 0.000 0% 8 KiB -", "Experts 0.750 75% 429.2 MiB 600", "Picking 0.250 25% - -"];
+            ["Norms 0.000 0% 8 KiB -", "Experts 0.750 75% 429.2 MiB 600", "Sampling 0.250 25% - -"];
         assert_eq!(rows, expected);
         let experts = json!({
             "stage": "experts", "seconds": 0.00075, "share": 0.75, "bytes": 450_000_000, "gbs": 600.0

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use lodger::{ModelSource, home, misfit};
 use lodger_bench::Trial;
 use lodger_model::Spec;
+use lodger_model::dummy::{Skew, TwinOptions};
 use lodger_planner::Situation;
-use lodger_twin::{Options, Skew, Twin};
 
 use super::{context, twin_file};
 use crate::commands::Outcome;
@@ -36,12 +36,12 @@ pub struct TwinArgs {
 
 impl TwinArgs {
     /// `None` if none was given.
-    fn options(&self) -> Option<Options> {
+    fn options(&self) -> Option<TwinOptions> {
         let Self { skew, twin_layers: layers, twin_experts: experts, twin_vocabulary: vocabulary } =
             *self;
         let options =
-            Options { layers, experts, vocabulary, skew: skew.unwrap_or_default(), seed: 0 };
-        (skew.is_some() || options != Options::default()).then_some(options)
+            TwinOptions { layers, experts, vocabulary, skew: skew.unwrap_or_default(), seed: 0 };
+        (skew.is_some() || options != TwinOptions::default()).then_some(options)
     }
 
     /// If the model is a preset that is not on disk, replaces it by the path of its twin.
@@ -70,10 +70,11 @@ impl TwinArgs {
         else {
             return Ok(Outcome::Yes);
         };
-        let twin = Twin::of(preset, options.unwrap_or_default())
+        let twin = preset
+            .twin(options.unwrap_or_default())
             .with_context(|| format!("cannot use {}", model.label))?;
 
-        let spec = &Spec::read(&twin.metadata, &twin.blueprint.tensors)?;
+        let spec = &Spec::read(&twin.model.metadata, &twin.model.network.tensors)?;
         let plan = &request.plan(spec, &machine).map_err(lodger::Error::Plan)?;
         context::check(trial, plan.workload.context)?;
         if !plan.fits() {

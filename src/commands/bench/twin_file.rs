@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use lodger_files::whole_file;
 use lodger_gguf::{Bytes, Gguf};
-use lodger_twin::Twin;
+use lodger_model::dummy::{Dummy, Twin};
 
 use crate::commands::INTERRUPTED;
 use crate::{output, progress};
@@ -35,19 +36,19 @@ pub fn provide(twin: &Twin) -> Result<Option<PathBuf>> {
     output::note(format!(
         "the twin is kept for next time; delete {} to free {}",
         path.display(),
-        twin.bytes()
+        twin.model.bytes()
     ));
     Ok(Some(path))
 }
 
 fn is_at(twin: &Twin, path: &Path) -> bool {
-    Gguf::open(path).is_ok_and(|file| twin.is(&file))
+    Gguf::open(path).is_ok_and(|file| twin.model.is(&file))
 }
 
 /// Such as `clover-q4_0-40x256-248320-skew60.gguf`.
-fn file_name(Twin { label, blueprint, .. }: &Twin) -> String {
+fn file_name(Twin { label, model: Dummy { network, .. } }: &Twin) -> String {
     let name = label.preset.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
-    let (layers, sizes) = (blueprint.layers.len(), blueprint.geometry);
+    let (layers, sizes) = (network.layers.len(), network.geometry);
     let (experts, tokens, skew) = (sizes.experts.count, sizes.vocabulary, label.skew.percent());
     format!("{name}-{layers}x{experts}-{tokens}-skew{skew}.gguf")
 }
@@ -64,7 +65,7 @@ fn lock(folder: &Path) -> Result<File> {
 }
 
 fn write(twin: &Twin, folder: &Path, path: &Path) -> Result<bool> {
-    let size = twin.bytes();
+    let size = twin.model.bytes();
     if let Ok(free) = fs4::available_space(folder).map(Bytes) {
         ensure!(
             size + DISK_HEADROOM <= free,
@@ -84,7 +85,7 @@ fn write(twin: &Twin, folder: &Path, path: &Path) -> Result<bool> {
     bar.set_length(size.0);
     WRITING.store(true, Relaxed);
     let outcome = whole_file::write(path, |file| {
-        twin.write(UntilInterrupted(file), |written| bar.set_position(written.0))?;
+        twin.model.write(UntilInterrupted(file), |written| bar.set_position(written.0))?;
         Ok(true)
     });
     if WRITING.swap(false, Relaxed) { outcome } else { Ok(false) }

@@ -1,15 +1,15 @@
-//! `lodger doctor`: what this machine is, and whether its card computes as the CPU does.
+//! `lodger doctor`: what this machine is, and whether its GPU computes as the CPU does.
 
-mod cards;
+mod gpus;
 mod report;
 
 use anyhow::{Result, bail, ensure};
 use lodger::Switches;
-use lodger_runtime::NoCard;
+use lodger_runtime::NoGpu;
 
 use super::Outcome;
 use crate::output;
-use cards::Card;
+use gpus::Gpu;
 use report::Report;
 
 /// The arguments of `lodger doctor`.
@@ -22,26 +22,26 @@ pub struct Args {
 
 /// Prints the report, and then fails if anything in it did.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (Switches { features, isa, .. }, found) = (Switches::read()?, lodger_runtime::cards());
-    let cards = found.iter().flatten().map(|card| Card::examine(card, features));
-    let report = Report::of(isa, cards.collect(), found.as_ref().err());
+    let (Switches { features, isa, .. }, found) = (Switches::read()?, lodger_runtime::gpus());
+    let gpus = found.iter().flatten().map(|gpu| Gpu::examine(gpu, features));
+    let report = Report::of(isa, gpus.collect(), found.as_ref().err());
     output::even_if_unread(match args.json {
         true => output::print_json(&report),
         false => output::print(report.text()),
     })?;
 
-    if let Err(trouble @ NoCard::Failed(_)) = found {
+    if let Err(trouble @ NoGpu::Failed(_)) = found {
         bail!("{trouble}; restart the machine if the driver was just updated, or install it again");
     }
-    let checks = || report.cards.iter().flat_map(|card| &card.checks);
+    let checks = || report.gpus.iter().flat_map(|gpu| &gpu.checks);
     let failed = checks().filter(|check| !check.passed).count();
     ensure!(
         failed == 0,
-        "{failed} of {} checks failed; please file this report as a bug. `--gpu none` runs without the card",
+        "{failed} of {} checks failed; please file this report as a bug. `--gpu none` runs without the GPU",
         checks().count()
     );
-    match report.cards.iter().find_map(|card| card.unchecked.as_ref()) {
-        Some(reason) => bail!("a card could not be checked: {reason}"),
+    match report.gpus.iter().find_map(|gpu| gpu.unchecked.as_ref()) {
+        Some(reason) => bail!("a GPU could not be checked: {reason}"),
         None => Ok(Outcome::Yes),
     }
 }

@@ -6,13 +6,13 @@ use std::env;
 use lodger::{Switches, printable};
 use lodger_hardware_db::{Probe, about};
 use lodger_planner::Bytes;
-use lodger_runtime::{Isa, NoCard};
+use lodger_runtime::{Isa, NoGpu};
 use serde::Serialize;
 
-use super::cards::{Card, Check, PINNED};
+use super::gpus::{Check, Gpu, PINNED};
 use crate::report::screen;
 
-/// The variables that change how a card is found or driven, or the CPU's kernels.
+/// The variables that change how a GPU is found or driven, or the CPU's kernels.
 const SETTINGS: [&str; 9] = [
     Switches::DISABLE,
     Switches::SELF_CHECK,
@@ -43,14 +43,16 @@ pub struct Report {
     driver: Option<String>,
     cuda: Option<String>,
     variables: BTreeMap<&'static str, String>,
-    pub cards: Vec<Card>,
-    /// Why there are no cards.
-    no_card: Option<String>,
+    #[serde(rename = "cards")]
+    pub gpus: Vec<Gpu>,
+    /// Why there are no GPUs.
+    #[serde(rename = "no_card")]
+    no_gpu: Option<String>,
 }
 
 impl Report {
-    pub fn of(isa: Isa, cards: Vec<Card>, no_card: Option<&NoCard>) -> Self {
-        let Probe { os, ram, cores, .. } = Probe::with_cards(Ok(Vec::new()));
+    pub fn of(isa: Isa, gpus: Vec<Gpu>, no_gpu: Option<&NoGpu>) -> Self {
+        let Probe { os, ram, cores, .. } = Probe::with_gpus(Ok(Vec::new()));
         let value = |name| Some((name, env::var_os(name)?.to_string_lossy().into_owned()));
         let presence = |name| env::var_os(name).map(|_| (name, "(set)".to_owned()));
         let variables = SETTINGS.map(value).into_iter().chain(PATHS.map(presence));
@@ -67,8 +69,8 @@ impl Report {
             driver: about::nvidia_driver(),
             cuda: lodger_runtime::cuda_version(),
             variables: variables.flatten().collect(),
-            cards,
-            no_card: no_card.map(NoCard::to_string),
+            gpus,
+            no_gpu: no_gpu.map(NoGpu::to_string),
         }
     }
 
@@ -91,14 +93,14 @@ impl Report {
         ];
         let variable = |(name, value)| line("Variable", format!("{name}={value}"));
         lines.extend(self.variables.iter().map(variable));
-        let no_card = |reason| line("Card", format!("none: {reason}; models run on the CPU"));
-        lines.extend(self.no_card.iter().map(no_card));
-        lines.extend(self.cards.iter().flat_map(Card::lines));
+        let no_gpu = |reason| line("GPU", format!("none: {reason}; models run on the CPU"));
+        lines.extend(self.no_gpu.iter().map(no_gpu));
+        lines.extend(self.gpus.iter().flat_map(Gpu::lines));
         lines.join("\n")
     }
 }
 
-impl Card {
+impl Gpu {
     fn lines(&self) -> Vec<String> {
         let pinning = match &self.pinning_refused {
             None => format!("works, for {PINNED}"),
@@ -106,7 +108,7 @@ impl Card {
         };
         let mut lines = vec![
             String::new(),
-            line("Card", &self.name),
+            line("GPU", &self.name),
             line("Memory", memory(Some(self.total), self.free)),
             line("Pinning", pinning),
         ];

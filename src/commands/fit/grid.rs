@@ -26,7 +26,7 @@ pub struct Fit {
 /// The whole answer.
 pub struct Grid<'a> {
     /// Whether the columns are machines, and not contexts.
-    pub compares_cards: bool,
+    pub compares_gpus: bool,
     pub columns: Vec<Column>,
     pub rows: Vec<(&'a ModelInfo, Vec<Fit>)>,
     pub assumptions: Vec<Assumption>,
@@ -112,12 +112,12 @@ impl Grid<'_> {
     fn title(&self) -> String {
         let (model, fits) = &self.rows[0];
         let machine = &self.columns[0].machine;
-        let cards: Vec<_> = machine.cards.iter().map(|card| card.name.as_str()).collect();
-        let setting = match (self.compares_cards, cards.is_empty()) {
+        let gpus: Vec<_> = machine.gpus.iter().map(|gpu| gpu.name.as_str()).collect();
+        let setting = match (self.compares_gpus, gpus.is_empty()) {
             (true, _) => format!("at {}", fits[0].plan.workload.context),
             (false, true) => format!("on the CPU with {}", machine.host.memory.capacity),
             (false, false) => {
-                format!("on {} with {} of RAM", cards.join(" + "), machine.host.memory.capacity)
+                format!("on {} with {} of RAM", gpus.join(" + "), machine.host.memory.capacity)
             }
         };
         printable(&format!("{} {setting}", model.spec.name))
@@ -125,7 +125,7 @@ impl Grid<'_> {
 
     fn header(&self) -> Vec<String> {
         let columns = self.columns.iter().map(|column| printable(&column.name));
-        let last = (!self.compares_cards).then(|| "Longest".to_owned());
+        let last = (!self.compares_gpus).then(|| "Longest".to_owned());
         ["Quant", "Size"].map(String::from).into_iter().chain(columns).chain(last).collect()
     }
 
@@ -137,13 +137,13 @@ impl Grid<'_> {
             let text = fit.forecast.map_or(fit.plan.verdict.to_string(), |forecast| {
                 format!("{} {}{marks}", fit.plan.verdict, speed(forecast.decode_tps))
             });
-            let has_longest = self.compares_cards && fit.longest.is_some();
+            let has_longest = self.compares_gpus && fit.longest.is_some();
             if has_longest { format!("{text}, {}", longest(fit)) } else { text }
         };
         let is_alone = self.rows.len() == 1;
         let quant = model.label.rsplit([':', '/']).next().filter(|_| !is_alone);
         let size = format!("{}{}", if model.is_estimated { "~" } else { "" }, model.bytes);
-        let last = fits.first().filter(|_| !self.compares_cards).map(longest);
+        let last = fits.first().filter(|_| !self.compares_gpus).map(longest);
         let start = [printable(quant.unwrap_or(&model.label)), size];
         start.into_iter().chain(fits.iter().map(cell)).chain(last).collect()
     }
@@ -163,8 +163,8 @@ impl Grid<'_> {
         if cells().any(|(_, fit)| is_calibrated(fit)) {
             notes.push("lodger's on this machine are calibrated by `lodger bench`.".to_owned());
         }
-        let longest = if self.compares_cards { ", then the longest context that fits" } else { "" };
-        let first = format!("Figures are forecast tokens a second while answering{longest}.");
+        let longest = if self.compares_gpus { ", then the longest context that fits" } else { "" };
+        let first = format!("Figures are forecast tokens a second while decoding{longest}.");
         Vec::from_iter([first].into_iter().chain(notes)).join(" ")
     }
 }

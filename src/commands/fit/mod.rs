@@ -1,4 +1,4 @@
-//! `lodger fit`: a model's quants against contexts or cards.
+//! `lodger fit`: a model's quants against contexts or GPUs.
 
 mod grid;
 
@@ -48,14 +48,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
     let mut assumptions = Vec::new();
     let columns = columns(args, query, limit, &mut assumptions)?;
-    let compares_cards = !args.cards.is_empty();
+    let compares_gpus = !args.cards.is_empty();
     let mut rows = Vec::new();
     for model in models {
         let mut fits: Vec<Fit> = Vec::new();
         for Column { machine, context, .. } in &columns {
             let plan = PlanRequest { context: *context, ..*request }.plan(&model.spec, machine)?;
             let depth = (*depth).min(plan.workload.context);
-            let longest = match fits.first().filter(|_| !compares_cards) {
+            let longest = match fits.first().filter(|_| !compares_gpus) {
                 Some(same_machine) => same_machine.longest,
                 None => PlanRequest { context: None, ..*request }.longest_context(
                     &model.spec,
@@ -73,7 +73,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         rows.push((model, fits));
     }
 
-    let grid = Grid { compares_cards, columns, rows, assumptions };
+    let grid = Grid { compares_gpus, columns, rows, assumptions };
     output::even_if_unread(match (args.json, args.markdown) {
         (true, _) => output::print_json(&grid.json(&warnings)),
         (_, true) => output::print(grid.markdown()),

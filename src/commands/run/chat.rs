@@ -3,22 +3,18 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
-use lodger_chat::{ChatTemplate, Conversation, Message};
+use lodger_chat::{Conversation, Message};
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
-use super::speaker::{Input, Speaker};
+use super::generator::Generator;
 use crate::commands::Outcome;
 use crate::output;
 
 const HELP: &str = "Ctrl-C stops an answer, /clear starts afresh, and /exit or Ctrl-D leaves.\n";
 
 /// Answers each line of the terminal, or of whatever is piped in, until there are no more.
-pub fn hold(
-    mut conversation: Conversation,
-    template: &ChatTemplate,
-    mut speaker: Speaker,
-) -> Result<Outcome> {
+pub fn hold(mut conversation: Conversation, mut generator: Generator) -> Result<Outcome> {
     let opening = conversation.messages.len();
     let typed = io::stdin().is_terminal();
     // The prompt and the typing belong on the terminal, even if answers go to a file.
@@ -42,8 +38,8 @@ pub fn hold(
             "/clear" => conversation.messages.truncate(opening),
             text => {
                 conversation.messages.push(Message::user(text));
-                let prompt = template.prompt(&conversation, speaker.tokenizer)?;
-                match speaker.answer(&Input::Chat(prompt)) {
+                let prompt = generator.model.prompter.chat(&conversation)?;
+                match generator.answer(&prompt) {
                     Ok(said) => {
                         conversation.messages.push(Message::assistant(said.text, said.reasoning))
                     }
@@ -60,5 +56,8 @@ pub fn hold(
 }
 
 fn is_too_long(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(lodger_runtime::Error::ContextFull { .. }))
+    matches!(
+        error.downcast_ref(),
+        Some(lodger::Error::Runtime(lodger_runtime::Error::ContextFull { .. }))
+    )
 }

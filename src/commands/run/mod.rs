@@ -1,21 +1,22 @@
 //! `lodger run`: one answer, or a chat.
 
 mod chat;
+mod generator;
 mod prompt;
-mod speaker;
 mod transcript;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ArgGroup;
-use lodger_chat::{Conversation, Message, Tokenizer};
+use lodger::Model;
+use lodger_chat::{Conversation, Message};
 use lodger_runtime::Finish;
 
 use super::Outcome;
 use crate::listener;
 use crate::options::{DecodingArgs, LoadArgs, ReplyArgs, SamplingArgs, TokenList};
-use speaker::{Input, Speaker};
+use generator::Generator;
 
 /// The arguments of `lodger run`.
 #[derive(Debug, clap::Args)]
@@ -61,33 +62,28 @@ pub struct Args {
 /// Whatever can be refused is refused before the weights are loaded.
 pub fn run(args: &Args) -> Result<Outcome> {
     let prompt = prompt::gather(args.prompt.as_deref(), args.file.as_deref())?;
-    let mut planned = args.load.planned(&listener::asking())?;
-    let metadata = planned.file.metadata();
-    let tokenizer = Tokenizer::from_metadata(metadata)?;
+    let planned = args.load.planned(&listener::asking())?;
+    let is_raw = args.raw || args.tokens.is_some();
+    let prompter = args.reply.prompter(&planned, &args.sampling, &args.decoding, is_raw)?;
     let mut conversation = Conversation {
         messages: args.system.iter().map(Message::system).collect(),
-        thinking: args.reply.thinking(),
+        thinking: prompter.thinking,
         ..Conversation::default()
     };
-    let input = match (prompt.as_deref(), &args.tokens) {
-        (_, Some(TokenList(tokens))) => Input::Raw(tokens.clone()),
-        (Some(text), _) if args.raw => {
-            Input::Raw(tokenizer.encode_prompt(Tokenizer::check_length(text)?))
-        }
+    let prompt = match (prompt.as_deref(), &args.tokens) {
+        (_, Some(TokenList(tokens))) => prompter.tokens(tokens.clone()),
+        (Some(text), _) if args.raw => prompter.text(text)?,
         (Some(text), _) => {
             conversation.messages.push(Message::user(text));
-            Input::Chat(args.reply.template(&planned.file)?.prompt(&conversation, &tokenizer)?)
+            prompter.chat(&conversation)?
         }
         (None, None) => {
-            let template = args.reply.template(&planned.file)?;
-            return chat::hold(
-                conversation,
-                &template,
-                Speaker::load(&mut planned, &tokenizer, args)?,
-            );
+            let model = Model::load_with(planned, prompter, true)?;
+            return chat::hold(conversation, Generator::new(model, args.json)?);
         }
     };
-    lodger_runtime::check_prompt(input.tokens(), &planned.network, &planned.plan.workload)?;
-    let said = Speaker::load(&mut planned, &tokenizer, args)?.answer(&input)?;
-    Ok(if said.finish == Finish::Interrupted { Outcome::Interrupted } else { Outcome::Yes })
+    lodger_runtime::check_prompt(&prompt.tokens, &planned.network, &planned.plan.workload)?;
+    let model = Model::load_with(planned, prompter, false)?;
+    let finish = Generator::new(model, args.json)?.answer(&prompt)?.reply.finish;
+    Ok(if finish == Finish::Interrupted { Outcome::Interrupted } else { Outcome::Yes })
 }

@@ -1,58 +1,62 @@
-//! A reply's text, shown as it arrives: the answer on stdout, and the reasoning on stderr.
+//! A reply, shown as it arrives: the answer on stdout, and prefill and the reasoning on stderr.
 
 use std::io::{self, IsTerminal, Write};
 
-use lodger::printable;
-use lodger_chat::Piece;
+use indicatif::ProgressBar;
+use lodger::{Tokens, Update, printable};
 
-use crate::output;
+use crate::{output, progress};
+
+/// A progress bar for a prompt no longer than this would only flicker.
+const QUICK_PROMPT: Tokens = Tokens(64);
 
 pub struct Transcript {
-    shown: bool,
-    reasoning: String,
-    answer: String,
+    bar: Option<ProgressBar>,
+    shows_text: bool,
+    is_reasoning: bool,
+    has_ended_line: bool,
     failure: Option<io::Error>,
 }
 
 impl Transcript {
-    /// Unless it is `shown`, the text is only collected.
-    pub fn new(shown: bool) -> Self {
-        Self { shown, reasoning: String::new(), answer: String::new(), failure: None }
+    pub fn new(shows_text: bool) -> Self {
+        let bar = Some(progress::bar("Prefill {wide_bar} {pos} of {len} tokens"));
+        Self { bar, shows_text, is_reasoning: false, has_ended_line: false, failure: None }
     }
 
     /// Returns whether anyone is still reading.
-    pub fn add(&mut self, piece: Option<Piece>) -> bool {
-        match piece {
-            Some(Piece::Reasoning(text)) => {
-                if self.shown {
-                    output::aside(&text);
-                }
-                self.reasoning.push_str(&text);
+    pub fn add(&mut self, update: Update) -> bool {
+        self.bar.take_if(|_| !matches!(update, Update::Prefill { .. }));
+        match (update, &self.bar) {
+            (Update::Prefill { done, total }, Some(bar)) if total > QUICK_PROMPT => {
+                bar.set_length(total.0.into());
+                bar.set_position(done.0.into());
             }
-            Some(Piece::Answer(text)) => {
-                self.show(&text);
-                self.answer.push_str(&text);
+            (Update::Reasoning(text), _) if self.shows_text => {
+                self.is_reasoning = true;
+                output::aside(text);
             }
-            None => {}
+            (Update::Answer(text), _) if self.shows_text && self.failure.is_none() => {
+                self.show(text)
+            }
+            _ => {}
         }
         self.failure.is_none()
     }
 
-    /// Ends the last line, and returns the reasoning and the answer.
-    pub fn finish(mut self) -> io::Result<(String, String)> {
-        if !self.answer.ends_with('\n') {
-            self.show("\n");
+    /// Ends the last line.
+    pub fn finish(mut self) -> io::Result<()> {
+        if !self.has_ended_line {
+            self.add(Update::Answer("\n"));
         }
-        self.failure.map_or(Ok((self.reasoning, self.answer)), Err)
+        self.failure.map_or(Ok(()), Err)
     }
 
     fn show(&mut self, answer: &str) {
-        if !self.shown || self.failure.is_some() {
-            return;
-        }
-        if self.answer.is_empty() && !self.reasoning.is_empty() {
+        if std::mem::take(&mut self.is_reasoning) {
             output::aside("\n\n");
         }
+        self.has_ended_line = answer.ends_with('\n');
         let mut stdout = io::stdout();
         // A carriage return could overwrite a terminal's line, but a file's line ends need it.
         let line_end = if stdout.is_terminal() { "" } else { "\r" };

@@ -9,7 +9,7 @@ use lodger_planner::{Plan, Tokens};
 use serde_json::{Map, Value, json};
 
 use crate::output;
-use crate::report::{screen, view};
+use crate::report::screen;
 use crate::shell::Shell;
 
 /// The real key is never printed, as this output may go to a log.
@@ -40,8 +40,7 @@ impl Directions {
             };
             let agents =
                 Map::from_iter(agents.map(|(name, commands)| (name.to_owned(), lines(commands))));
-            let all =
-                json!({"url": url, "model": self.model, "plan": view::of(plan), "agents": agents});
+            let all = json!({"url": url, "model": self.model, "plan": lodger_server::plan_view(plan), "agents": agents});
             return output::print(printable_json(&all.to_string()));
         }
         let mut text =

@@ -42,7 +42,7 @@ pub struct ListeningArgs {
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = parse_time)]
     keep_alive: Duration,
 
-    /// Free the card after this long without a request, such as 10m; conversations are kept
+    /// Free the GPU after this long without a request, such as 10m; conversations are kept
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     idle_unload: Option<Duration>,
 }

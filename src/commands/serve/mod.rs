@@ -1,22 +1,16 @@
 //! `lodger serve`: the OpenAI and Anthropic APIs.
 
 mod agents;
-#[path = "../../../library/src/load/loader.rs"]
-mod keeper;
 mod listening;
 
 use anyhow::{Context, Result};
-use lodger::Previews;
-use lodger_chat::Tokenizer;
+use lodger::Loader;
 use lodger_gguf::Gguf;
-use lodger_runtime::Sampling;
-use lodger_server::Model;
 
 use super::Outcome;
 use crate::listener;
 use crate::options::{DecodingArgs, LoadArgs, ReplyArgs, SamplingArgs};
 use agents::Directions;
-use keeper::Keeper;
 use listening::ListeningArgs;
 
 /// The arguments of `lodger serve`.
@@ -51,24 +45,22 @@ pub fn run(mut args: Args) -> Result<Outcome> {
     args.load.serving = true;
     let server = args.listening.bind()?;
     let planned = args.load.planned(&listener::asking())?;
-    let (metadata, name) =
-        (planned.file.metadata(), args.alias.unwrap_or_else(|| name_of(&planned.file)));
-    let tokenizer = Tokenizer::from_metadata(metadata)?;
-    let previews = Previews::find(&planned, tokenizer.mask_token())?;
-    let mut model = Model::new(name.clone(), tokenizer, args.reply.template(&planned.file)?);
-    model.decoding = args.decoding.under(&planned.request)?;
-    model.sampling = args.sampling.over(Sampling::recommended(metadata)?);
-    (model.limit, model.thinking) = (args.reply.limit(), args.reply.thinking());
-
+    let name = args.alias.unwrap_or_else(|| name_of(&planned.file));
+    let prompter = args.reply.prompter(&planned, &args.sampling, &args.decoding, false)?;
     let directions = Directions {
         address: server.address()?,
-        model: name,
+        model: name.clone(),
         needs_key: args.listening.has_key(),
         as_json: args.json,
     };
-    let (mut keeper, loaded) = Keeper::load(planned, previews, directions)?;
+    let (loader, loaded) = Loader::load(planned, &prompter.tokenizer)?;
+    let plan = loaded.plan.clone();
     crate::log::detach().context("cannot start the server")?;
-    server.run(model, loaded, &mut keeper).context("cannot start the server")?;
+    let running =
+        server.start(name, prompter, loader, loaded).context("cannot start the server")?;
+    // A server is of use even if nobody reads this.
+    let _ = directions.print(&plan);
+    running.answer().context("cannot go on serving")?;
     Ok(Outcome::Yes)
 }
 

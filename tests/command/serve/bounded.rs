@@ -56,7 +56,8 @@ fn still_counts(server: &Server) -> bool {
 }
 
 #[test]
-fn two_hundred_images_of_24_mib_at_once_are_all_answered_within_the_plan() {
+#[ignore = "a soak, which .ci/release runs"]
+fn soak_two_hundred_images_of_24_mib_at_once_are_all_answered_within_the_plan() {
     let server = capped("--cache-ram 0 --queue 200");
     let url = format!("data:image/png;base64,{}", "A".repeat(24 << 20));
     let content = json!([{"type": "image_url", "image_url": {"url": url}}]);

@@ -108,5 +108,5 @@ fn what_is_said_never_reaches_the_log() {
         .post(CHAT, &question(CHAT, "Count.", json!({"temperature": "Count."})))
         .refusal(CHAT, 400);
     let log = server.log();
-    assert!(log.contains("wrote") && !log.contains("Count") && !log.contains("two,"), "{log}");
+    assert!(log.contains("decode") && !log.contains("Count") && !log.contains("two,"), "{log}");
 }

@@ -82,13 +82,13 @@ fn an_idle_server_unloads_by_itself_and_remembers() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn unloading_frees_the_card_and_the_next_request_plans_for_what_is_left() {
+fn unloading_frees_the_gpu_and_the_next_request_plans_for_what_is_left() {
     let brief = json!({"max_tokens": 4});
     let serve = |lodger| Server::on(lodger, "--ctx 256 --cached-experts 40");
     let held =
         |server: &Server| server.get("/status").json()["experts"].to_string().matches('1').count();
 
-    let mut server = serve(Lodger::with_card(4096));
+    let mut server = serve(Lodger::with_gpu(4096));
     assert_eq!(held(&server), 40);
     let first = server.ask(CHAT, &question(CHAT, "Count.", brief.clone()));
     server.ask("/unload", &json!({}));
@@ -103,8 +103,8 @@ fn unloading_frees_the_card_and_the_next_request_plans_for_what_is_left() {
         "two engines were on the card: {report}"
     );
 
-    // The card now runs out during the second load.
-    let mut lodger = Lodger::with_card(4096);
+    // The GPU now runs out during the second load.
+    let mut lodger = Lodger::with_gpu(4096);
     lodger
         .environment
         .push(("CUDA_SIM_FAULT", format!("alloc:{}", bytes(&report["allocations"]) * 3 / 4)));
@@ -119,7 +119,7 @@ fn unloading_frees_the_card_and_the_next_request_plans_for_what_is_left() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_failed_kernel_fails_its_request_and_no_other() {
-    let mut lodger = Lodger::with_card(4096);
+    let mut lodger = Lodger::with_gpu(4096);
     lodger.environment.push(("CUDA_SIM_FAULT", "kernel:400".into()));
     let server = Server::on(lodger, "--ctx 256 --decode causal");
     let ask = || server.post(MESSAGES, &question(MESSAGES, "Count.", json!({"max_tokens": 6})));

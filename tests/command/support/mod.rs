@@ -48,7 +48,7 @@ pub struct Answer {
 }
 
 impl Lodger {
-    /// On a machine with no card.
+    /// On a machine with no GPU.
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
         fs::copy(fixture("clover-tiny/model.gguf"), folder.path().join("model.gguf")).unwrap();
@@ -60,8 +60,8 @@ impl Lodger {
         lodger
     }
 
-    /// With an emulated card of this size, which leaves its counts in `report.json`.
-    pub fn with_card(mib: u64) -> Self {
+    /// With an emulated GPU of this size, which leaves its counts in `report.json`.
+    pub fn with_gpu(mib: u64) -> Self {
         let environment = vec![
             ("LD_LIBRARY_PATH", cuda_sim::testing::library_dir().display().to_string()),
             ("CUDA_SIM_VRAM_MIB", mib.to_string()),
@@ -74,7 +74,7 @@ impl Lodger {
     pub fn at(place: Place) -> (Self, String) {
         match place {
             Place::Cpu => (Self::new(), "--gpu none".into()),
-            Place::Card(cached) => (Self::with_card(4096), format!("--cached-experts {cached}")),
+            Place::Gpu(cached) => (Self::with_gpu(4096), format!("--cached-experts {cached}")),
         }
     }
 
@@ -83,9 +83,9 @@ impl Lodger {
     pub fn assert_used(&self, place: Place, printed: &Value, experts: usize) {
         let rate = printed["cache_hit_rate"].as_f64().unwrap();
         let as_expected = match place {
-            Place::Cpu | Place::Card(0) => rate == 0.0,
-            Place::Card(cached) if cached < experts => rate > 0.0 && rate < 1.0,
-            Place::Card(_) => rate == 1.0,
+            Place::Cpu | Place::Gpu(0) => rate == 0.0,
+            Place::Gpu(cached) if cached < experts => rate > 0.0 && rate < 1.0,
+            Place::Gpu(_) => rate == 1.0,
         };
         assert!(as_expected, "{place:?} had a hit rate of {rate}");
         if place != Place::Cpu {

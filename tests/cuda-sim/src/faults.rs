@@ -1,4 +1,4 @@
-//! The failures that `CUDA_SIM_FAULT` asks for. They are silent, as a card's would be.
+//! The failures that `CUDA_SIM_FAULT` asks for. They are silent, as a GPU's would be.
 
 /// What goes wrong, and when. Calls are numbered from 1, over the life of the process.
 #[derive(Default)]

@@ -6,11 +6,11 @@
 //! a module takes its text through `ptx` (syntax) and `decode` (meaning) to a program for
 //! `machine`, which runs it a warp at a time.
 
-mod card;
 mod decode;
 mod driver;
 mod exports;
 mod faults;
+mod gpu;
 mod machine;
 mod memory;
 mod ptx;

@@ -12,7 +12,7 @@ pub const MAX_ALLOCATION: u64 = 1 << OFFSET_BITS;
 /// Above every address of the host, so that a pointer of the wrong kind hits nothing.
 const FIRST_NUMBER: u64 = 256;
 
-/// Bytes of the card, stored inverted: the zero pages that the system hands out then read as 0xFF
+/// Bytes of the GPU, stored inverted: the zero pages that the system hands out then read as 0xFF
 /// (a NaN in every float format), and a large allocation costs nothing until it is written.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
@@ -57,8 +57,8 @@ pub fn read(cells: &[Cell], bytes: &mut [u8]) {
 
 /// What lies behind a range of addresses.
 enum Allocation {
-    /// The card's own memory, but for what has spilled to RAM from this offset on.
-    Card(Box<[Cell]>, u64),
+    /// The GPU's own memory, but for what has spilled to RAM from this offset on.
+    Gpu(Box<[Cell]>, u64),
     /// Pinned memory of the host. Its bytes are not inverted.
     Mapped(HostSpan),
     Freed,
@@ -73,7 +73,7 @@ pub struct DeviceMemory {
 impl DeviceMemory {
     /// Returns the address of new, unwritten memory, unless the host cannot back it.
     pub fn allocate(&mut self, bytes: usize) -> Option<u64> {
-        self.add(Allocation::Card(unwritten_cells(bytes)?, MAX_ALLOCATION))
+        self.add(Allocation::Gpu(unwritten_cells(bytes)?, MAX_ALLOCATION))
     }
 
     /// Returns an address at which kernels reach `span`, until that is freed.
@@ -101,14 +101,14 @@ impl DeviceMemory {
 
     /// Puts the allocation at `address` in RAM from `offset` on.
     pub fn spill_from(&mut self, address: u64, offset: u64) {
-        if let Some(Allocation::Card(_, spilled_from)) = self.slot(address) {
+        if let Some(Allocation::Gpu(_, spilled_from)) = self.slot(address) {
             *spilled_from = offset;
         }
     }
 
     /// How many of the `bytes` from `address` on have spilled.
     pub fn spilled_among(&mut self, address: u64, bytes: usize) -> u64 {
-        let Some(&mut Allocation::Card(_, spilled_from)) = self.slot(address) else { return 0 };
+        let Some(&mut Allocation::Gpu(_, spilled_from)) = self.slot(address) else { return 0 };
         (address % MAX_ALLOCATION + bytes as u64).saturating_sub(spilled_from).min(bytes as u64)
     }
 
@@ -118,7 +118,7 @@ impl DeviceMemory {
     pub fn allocation(&mut self, address: u64) -> Result<(&mut [Cell], usize, bool), String> {
         let offset = (address % MAX_ALLOCATION) as usize;
         match self.slot(address) {
-            Some(Allocation::Card(cells, _)) => Ok((cells, offset, false)),
+            Some(Allocation::Gpu(cells, _)) => Ok((cells, offset, false)),
             Some(Allocation::Mapped(span)) => {
                 // SAFETY: a `Cell` is a transparent byte.
                 let cells = unsafe { &mut *(std::ptr::from_mut(span.bytes_mut()) as *mut [Cell]) };
@@ -131,7 +131,7 @@ impl DeviceMemory {
         }
     }
 
-    /// The `bytes` cells of the card's own memory from `address` on.
+    /// The `bytes` cells of the GPU's own memory from `address` on.
     pub fn range(&mut self, address: u64, bytes: usize) -> Result<&mut [Cell], String> {
         let (cells, offset, false) = self.allocation(address)? else {
             return Err(format!("address {address:#x} is mapped, which only kernels may use"));

@@ -1,4 +1,4 @@
-//! Exact counts of what the process asked of the card, written to `CUDA_SIM_REPORT` at exit.
+//! Exact counts of what the process asked of the GPU, written to `CUDA_SIM_REPORT` at exit.
 #![allow(unsafe_code)] // Only the C library's `atexit` also sees `std::process::exit`.
 
 use std::collections::BTreeMap;

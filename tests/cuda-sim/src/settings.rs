@@ -8,9 +8,9 @@ use crate::driver::{Schedule, Status};
 use crate::faults::Faults;
 use crate::memory::MAX_ALLOCATION;
 
-/// What the environment asks of the emulated card.
+/// What the environment asks of the emulated GPU.
 pub struct Settings {
-    /// The size of the card's memory.
+    /// The size of VRAM.
     pub vram_bytes: u64,
     /// Major and minor version.
     pub compute_capability: (u32, u32),

@@ -38,7 +38,7 @@ pub fn library_dir() -> PathBuf {
 }
 
 /// Makes this process find the stand-in as `libcuda.so.1`. Call it, any number of times, before any
-/// use of CUDA. All tests in the process then share one card.
+/// use of CUDA. All tests in the process then share one GPU.
 ///
 /// # Panics
 /// If the library cannot be found or loaded.
@@ -79,7 +79,7 @@ pub fn forget_shapes() {
 }
 
 /// Loads the library and finds a symbol in it. The copy of this crate that a test is linked with
-/// has statics of its own, and knows nothing of the card.
+/// has statics of its own, and knows nothing of the GPU.
 fn symbol(name: &CStr) -> *mut c_void {
     const RTLD_NOW: c_int = 2;
     unsafe extern "C" {

@@ -25,7 +25,7 @@ pub static TARGETS: [Target; 6] = [
     Target { name: "header", samples: headers, read: header },
     Target { name: "side-file", samples: side_files, read: side_file },
     Target { name: "preset", samples: presets, read: preset },
-    Target { name: "card", samples: cards, read: card },
+    Target { name: "card", samples: gpus, read: gpu },
     Target { name: "reply", samples: replies, read: reply },
     Target { name: "name", samples: names, read: name },
 ];
@@ -33,7 +33,7 @@ pub static TARGETS: [Target; 6] = [
 static TINY: LazyLock<Gguf> = LazyLock::new(|| Gguf::open(fixture("model.gguf")).unwrap());
 static TOKENIZER: LazyLock<Tokenizer> =
     LazyLock::new(|| Tokenizer::from_metadata(TINY.metadata()).unwrap());
-static PROBE: LazyLock<Probe> = LazyLock::new(|| Probe::with_cards(Err("none".into())));
+static PROBE: LazyLock<Probe> = LazyLock::new(|| Probe::with_gpus(Err("none".into())));
 static CATALOG: LazyLock<Catalog> = LazyLock::new(Catalog::default);
 static LIBRARY: LazyLock<Library> = LazyLock::new(Library::default);
 
@@ -45,9 +45,9 @@ fn texts<const N: usize>(texts: [&str; N]) -> Vec<Vec<u8>> {
     texts.map(Vec::from).into()
 }
 
-fn machine(card: &str, catalog: &Catalog) -> Option<Machine> {
+fn machine(gpu: &str, catalog: &Catalog) -> Option<Machine> {
     let description = Description {
-        gpu: GpuChoice::parse(&[card.to_owned()]).ok()?,
+        gpu: GpuChoice::parse(&[gpu.to_owned()]).ok()?,
         ram: Some(Bytes::gib(32)),
         ram_speed: Some(Bandwidth(80.0)),
         threads: NonZeroUsize::new(8),
@@ -57,8 +57,8 @@ fn machine(card: &str, catalog: &Catalog) -> Option<Machine> {
 }
 
 /// Whether either engine has a plan.
-fn plans(shape: &Spec, card: &str, catalog: &Catalog) -> bool {
-    let Some(machine) = machine(card, catalog) else { return false };
+fn plans(shape: &Spec, gpu: &str, catalog: &Catalog) -> bool {
+    let Some(machine) = machine(gpu, catalog) else { return false };
     let request = [EngineKind::Lodger, EngineKind::LlamaCpp]
         .map(|it| PlanRequest { engine: Some(it), ..PlanRequest::default() });
     request.map(|request| request.plan(shape, &machine).is_ok()).contains(&true)
@@ -94,8 +94,8 @@ fn side_file(input: &[u8]) -> bool {
         let mut bytes = Vec::new();
         Writer::new(&mut bytes, TINY.metadata(), &table).unwrap();
         bytes.resize(TINY.file_bytes().0 as usize, 0);
-        let blueprint = Network::read(TINY.metadata(), &table).unwrap();
-        (Gguf::from_bytes("mainline", &bytes).unwrap(), blueprint)
+        let network = Spec::read(TINY.metadata(), &table).unwrap().network.unwrap();
+        (Gguf::from_bytes("mainline", &bytes).unwrap(), network)
     });
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, input).unwrap();
@@ -111,10 +111,10 @@ fn presets() -> Vec<Vec<u8>> {
 fn preset(input: &[u8]) -> bool {
     let mut library = Library::default();
     library.add(&String::from_utf8_lossy(input)).is_ok()
-        && library.presets().next().is_some_and(|it| plans(&it.shape().unwrap(), "4060", &CATALOG))
+        && library.presets().next().is_some_and(|it| plans(&it.spec().unwrap(), "4060", &CATALOG))
 }
 
-fn cards() -> Vec<Vec<u8>> {
+fn gpus() -> Vec<Vec<u8>> {
     texts([
         "name: Mine\ngib: 16\ncapability: 8.9\ntotal_mib: 16376\nfree_mib: { linux: 16000 }\n\
          bandwidth: 672\nteraflops: 44.1\npcie: { generation: 4, lanes: 16 }\nyear: 2024\n",
@@ -122,7 +122,7 @@ fn cards() -> Vec<Vec<u8>> {
     ])
 }
 
-fn card(input: &[u8]) -> bool {
+fn gpu(input: &[u8]) -> bool {
     static SHAPE: LazyLock<Spec> =
         LazyLock::new(|| Spec::read(TINY.metadata(), TINY.tensors()).unwrap());
     let mut catalog = Catalog::default();

@@ -4,7 +4,7 @@
 mod loadable;
 mod model_file;
 mod place;
-mod synthetic;
+mod recipe;
 
 use std::fs;
 use std::io::Write;
@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use loadable::{Loadable, Solo, last_logits, token_ids};
 pub use model_file::ModelFile;
 pub use place::Place;
-pub use synthetic::{Recipe, tokens};
+pub use recipe::{Recipe, tokens};
 
 pub const SCHEDULES: [&str; 3] = ["lazy", "others-first", "eager"];
 pub const MIB: u64 = 1 << 20;

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use lodger_gguf::{Gguf, TokenId};
-use lodger_model::Network;
+use lodger_model::Spec;
 use lodger_planner::{Bandwidth, Budget, Host, Layout, Placement, Plan, Tokens, Workload, buffers};
 use lodger_runtime::{Commit, Engine, Error, ExpertUse, Features, Hardware, Isa, Sequence};
 use tempfile::{NamedTempFile, TempPath};
@@ -29,7 +29,7 @@ impl Loadable {
 
     pub fn open(path: TempPath, workload: Workload, placement: Placement) -> Self {
         let file = Arc::new(Gguf::open(&path).unwrap());
-        let blueprint = Network::read(file.metadata(), file.tensors()).unwrap();
+        let network = Spec::of(&file).unwrap().network.unwrap();
         let threads = NonZeroUsize::new(2).unwrap();
         let host = Host {
             memory: Budget::default(),
@@ -37,17 +37,17 @@ impl Loadable {
             threads,
             driver_model: Default::default(),
         };
-        let mut plan = Plan::on_cpu(&blueprint, &host, workload);
+        let mut plan = Plan::on_cpu(&network, &host, workload);
         plan.layout =
-            Layout::Lodger { placement, buffers: buffers::list(&blueprint, &workload, placement) };
-        let card = (placement != Placement::Cpu).then(|| {
+            Layout::Lodger { placement, buffers: buffers::list(&network, &workload, placement) };
+        let gpu = (placement != Placement::Cpu).then(|| {
             cuda_sim::testing::load_into_this_process();
-            lodger_runtime::cards().unwrap()[0].id
+            lodger_runtime::gpus().unwrap()[0].id
         });
         Self {
             file,
             plan,
-            hardware: Hardware { card, threads, isa: Isa::best(), features: Features::ALL },
+            hardware: Hardware { gpu, threads, isa: Isa::best(), features: Features::ALL },
             path,
         }
     }

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::Path;
 
 use lodger_gguf::{Gguf, Metadata, TensorInfo, Writer};
-use lodger_runtime::synthetic::Synthetic;
+
+use crate::recipe::{Recipe, VOCABULARY};
 
 #[derive(Clone, Default)]
 pub struct ModelFile {
@@ -15,9 +16,13 @@ pub struct ModelFile {
     pub dead_bytes: Vec<u8>,
 }
 
-impl From<Synthetic> for ModelFile {
-    fn from(Synthetic { metadata, tensors }: Synthetic) -> Self {
-        Self { metadata, tensors, dead_bytes: Vec::new() }
+impl Recipe {
+    pub fn build(&self) -> ModelFile {
+        self.of_vocabulary(VOCABULARY)
+    }
+
+    pub fn of_vocabulary(&self, vocabulary: usize) -> ModelFile {
+        ModelFile::of(&self.dummy(vocabulary).open().unwrap())
     }
 }
 
@@ -28,7 +33,10 @@ impl ModelFile {
     }
 
     pub fn read(path: impl AsRef<Path>) -> Self {
-        let file = Gguf::open(path.as_ref()).unwrap();
+        Self::of(&Gguf::open(path.as_ref()).unwrap())
+    }
+
+    pub fn of(file: &Gguf) -> Self {
         let tensors = file.tensors().iter().map(|info| (info.clone(), file.data(info).to_vec()));
         Self {
             metadata: file.metadata().clone(),
@@ -65,7 +73,7 @@ impl ModelFile {
     }
 
     /// `recipe` with the tiny Clover's tokenizer, for commands that print text.
-    pub fn speaking(recipe: super::Recipe) -> Self {
+    pub fn speaking(recipe: Recipe) -> Self {
         let tiny = Self::tiny().metadata;
         let mut model =
             recipe.of_vocabulary(tiny.strings("tokenizer.ggml.tokens").unwrap().unwrap().len());

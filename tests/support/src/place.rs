@@ -6,17 +6,17 @@ use lodger_planner::Placement;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
     Cpu,
-    /// An emulated card, with at most this many routed experts.
-    Card(usize),
+    /// An emulated GPU, with at most this many routed experts.
+    Gpu(usize),
 }
 
 impl Place {
-    /// The CPU, and where cards can be emulated, one with none, some and all of `experts`.
+    /// The CPU, and where GPUs can be emulated, one with none, some and all of `experts`.
     pub fn all(experts: usize) -> Vec<Self> {
-        let cards = [0, experts / 3 + 1, experts].map(Self::Card);
+        let gpus = [0, experts / 3 + 1, experts].map(Self::Gpu);
         [Self::Cpu]
             .into_iter()
-            .chain(cards.into_iter().filter(|_| cfg!(target_os = "linux")))
+            .chain(gpus.into_iter().filter(|_| cfg!(target_os = "linux")))
             .collect()
     }
 
@@ -24,7 +24,7 @@ impl Place {
     pub fn placement(self) -> Placement {
         match self {
             Self::Cpu => Placement::Cpu,
-            Self::Card(cached) => Placement::Card { cached_experts: cached, most_experts: cached },
+            Self::Gpu(cached) => Placement::Gpu { cached_experts: cached, most_experts: cached },
         }
     }
 }

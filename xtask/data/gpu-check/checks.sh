@@ -18,12 +18,12 @@ doctor() {
     [ $status -eq 0 ] && [ -z "$(field "$out/$1" 'cards\.[0-9]*\.warnings\.0')" ]
 }
 
-# Without a card every later step would run on the CPU, and an emulated one proves nothing.
+# Without a GPU every later step would run on the CPU, and an emulated one proves nothing.
 require_card() {
     reason=$(field "$out/doctor.json" no_card)
     [ "${reason:-null}" = null ] || give_up "$reason"
     $rehearsing || ! field "$out/doctor.json" 'cards\.[0-9]*\.name' | grep -q emulated ||
-        give_up "the card is emulated; clear LD_LIBRARY_PATH, or add --rehearse"
+        give_up "the GPU is emulated; clear LD_LIBRARY_PATH, or add --rehearse"
 }
 
 floats() {
@@ -68,7 +68,7 @@ golden_logits() {
     return $status
 }
 
-# golden_replies COUNT: greedy replies, picked on the card, with and without drafts.
+# golden_replies COUNT: greedy replies, sampled on the GPU, with and without drafts.
 golden_replies() {
     status=0
     head -n "$1" "$here/vectors/clover-tiny.replies" >"$work/replies"
@@ -112,7 +112,7 @@ sanitize() {
     tool=$1
     sanitizer=$(PATH=$PATH:/usr/local/cuda/bin; command -v compute-sanitizer) ||
         { echo "there is no compute-sanitizer"; return $SKIPPED; }
-    ! $rehearsing || { echo "it needs a real card"; return $SKIPPED; }
+    ! $rehearsing || { echo "it needs a real GPU"; return $SKIPPED; }
     sanitized eval "$here/vectors/quantised.gguf" --tokens "$(cat "$here/vectors/quantised.tokens")" \
         --ctx 41 --batch 40 --cached-experts 8 &&
         sanitized run "$here/vectors/clover-tiny.gguf" -p Count. -n 8 --ctx 64 --cached-experts 40 \
@@ -124,7 +124,7 @@ sanitized() {
         >"$work/said" 2>&1
     status=$?
     head -n 100 "$work/said"
-    # Some machines do not let a debugger near their card.
+    # Some machines do not let a debugger near their GPU.
     ! grep -q -i -e 'device not supported' -e 'failed to initialize' "$work/said" || return $SKIPPED
     [ $status -eq 0 ] && ! fell_back
 }

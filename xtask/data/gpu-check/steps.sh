@@ -67,7 +67,7 @@ if_quick() {
 limited() (
     left=$((BUDGET - $(elapsed)))
     seconds=$(($1 < left ? $1 : left))
-    # An emulated card on a busy machine can take any time.
+    # An emulated GPU on a busy machine can take any time.
     ! $rehearsing || seconds=$BUDGET
     shift
     [ "$seconds" -gt 0 ] || { echo "no time is left" >&2; return 1; }
@@ -84,7 +84,7 @@ limited() (
     return $status
 )
 
-# Whether lodger said that it did without the card, or without a part of it.
+# Whether lodger said that it did without the GPU, or without a part of it.
 fell_back() {
     grep -q -e '^warning: ' -e 'running on the CPU$' "$work/said"
 }

@@ -5,9 +5,9 @@ PROMPT="-p 4096" ANSWER="-n 128"
 FULL_SIZE="$PROMPT $ANSWER"
 SMALL="--twin-layers 1 --twin-experts 8 --twin-vocabulary 300 --skew 20% --cached-experts 4
     --ctx 64 -p 2 -n 2 -r 1 --no-warmup"
-# The headroom that a plan leaves on a card, which has to hold the kernels' code and the graphs.
+# The headroom that a plan leaves on a GPU, which has to hold the kernels' code and the graphs.
 HEADROOM_MIB=512
-# A card of this size holds the whole twin.
+# A GPU of this size holds the whole twin.
 RESIDENT_GIB=23
 
 # measure FILE OPTION...: runs `lodger bench` into $out/FILE, and shows the figures.
@@ -29,11 +29,11 @@ measure() {
         }
         END {
             peak = v["card.memory_gbs"] + 0
-            if (!peak || v["card.used_bytes"] == "null") { print "FAILED: the card was not measured"; exit 1 }
-            printf "%s, with %d experts on the card and a hit rate of %.2f\n", v["verdict"], v["card.cached_experts"], v["cache_hit_rate"]
-            printf "reading   %.1f tokens/s, forecast %.1f\n", v["prefill_tps"], v["forecast.prefill_tps"]
-            printf "answering %.1f tokens/s, forecast %.1f\n", v["decode_tps"], v["forecast.decode_tps"]
-            printf "the card reads %.1f GB/s, and its link carries %.1f\n", peak, v["card.link_gbs"]
+            if (!peak || v["card.used_bytes"] == "null") { print "FAILED: the GPU was not measured"; exit 1 }
+            printf "%s, with %d experts on the GPU and a hit rate of %.2f\n", v["verdict"], v["card.cached_experts"], v["cache_hit_rate"]
+            printf "prefill %.1f tokens/s, forecast %.1f\n", v["prefill_tps"], v["forecast.prefill_tps"]
+            printf "decode  %.1f tokens/s, forecast %.1f\n", v["decode_tps"], v["forecast.decode_tps"]
+            printf "the GPU reads %.1f GB/s, and PCIe carries %.1f\n", peak, v["card.link_gbs"]
             for (n = 0; (stage = "stages." n ".") "stage" in v; n++) {
                 printf "  %-13s %9.1f us", v[stage "stage"], 1e6 * v[stage "seconds"]
                 if (v[stage "gbs"] != "null")
@@ -67,11 +67,11 @@ without() {
     }'
 }
 
-# Holds the large matrix-vector kernels to 70% of the card's measured bandwidth, and a token to 50%.
+# Holds the large matrix-vector kernels to 70% of the GPU's measured bandwidth, and a token to 50%.
 resident() {
     largest=$(field "$out/doctor.json" 'cards\.[0-9]*\.total' | sort -n | tail -n 1)
     [ "$((${largest:-0} >> 30))" -ge $RESIDENT_GIB ] ||
-        { echo "it takes a card of $RESIDENT_GIB GiB"; return $SKIPPED; }
+        { echo "it takes a GPU of $RESIDENT_GIB GiB"; return $SKIPPED; }
     measure twin-resident.json "$@" || return 1
     flatten "$results" | awk '{ v[$1] = $2 }
         function hold(name, gbs, target,    share) {

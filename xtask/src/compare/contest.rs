@@ -5,11 +5,11 @@ use std::num::NonZeroU32;
 use anyhow::Result;
 use lodger_planner::Tokens;
 
-use super::model::Model;
 use super::options::Options;
 use super::ours::Ours;
 use super::peer::{Peer, PeerRun};
 use super::results::{FileResults, Measure, Results, SCALE, Side, Speeds, Work};
+use super::subject::Subject;
 use crate::sample::Sample;
 
 const SHALLOW: [Measure; 2] = [Measure::Prefill, Measure::Decode];
@@ -20,7 +20,7 @@ pub struct Contest<'a> {
     /// Ours, and then any baseline.
     pub lodgers: &'a [(Side, Ours)],
     pub peers: Vec<Peer>,
-    pub models: &'a [Model],
+    pub models: &'a [Subject],
     /// Its files are the models, in order.
     pub results: Results,
 }

@@ -1,12 +1,12 @@
 //! `cargo xtask compare`: lodger, another lodger and programs like llama-bench, in turn on the same files.
 
 mod contest;
-mod model;
 mod options;
 mod ours;
 mod peer;
 mod process;
 mod results;
+mod subject;
 mod table;
 #[cfg(all(test, unix))]
 mod tests;
@@ -17,11 +17,11 @@ use lodger_planner::Tokens;
 
 use crate::lodger::Lodger;
 use contest::Contest;
-use model::Model;
 pub use options::Options;
 use ours::Ours;
 use peer::Peer;
 use results::{Entrant, FileResults, Results, Side, Work};
+use subject::Subject;
 
 /// Prints the tables. After a failure they hold what had been measured by then.
 pub fn run(options: &Options) -> Result<()> {
@@ -46,7 +46,7 @@ fn compare(options: &Options) -> Result<(String, Result<()>)> {
         prompt.min(answer).min(depth) > Tokens(0),
         "-p, -n and --depth must be above 0; --measures leaves a test out"
     );
-    let threads = options.threads.unwrap_or_else(|| Probe::with_cards(Ok(Vec::new())).cores);
+    let threads = options.threads.unwrap_or_else(|| Probe::with_gpus(Ok(Vec::new())).cores);
     let peers = options.peers.iter().map(|spec| Peer::find(spec, threads));
     let peers = peers.collect::<Result<Vec<_>>>()?;
     let ours = Ours::new(Lodger::given_or_built(options.lodger.as_deref())?, threads);
@@ -60,7 +60,8 @@ fn compare(options: &Options) -> Result<(String, Result<()>)> {
         lodgers.push((Side::Peer(peers.len()), Ours::new(Lodger::at(program.clone()), threads)));
         entrants.push(Entrant { name: "baseline".into(), ..Entrant::default() });
     }
-    let unmeasured = |model: &Model| FileResults { name: model.name.clone(), ..Default::default() };
+    let unmeasured =
+        |model: &Subject| FileResults { name: model.name.clone(), ..Default::default() };
     let results = Results {
         processor: processor(),
         threads,

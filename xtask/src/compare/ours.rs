@@ -11,9 +11,9 @@ use lodger_planner::{Bandwidth, Tokens};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::model::Model;
 use super::process::{self, Finished};
 use super::results::{KV, Reading, Speeds, Work};
+use super::subject::Subject;
 use crate::lodger::Lodger;
 use crate::sample::Sample;
 
@@ -63,16 +63,16 @@ impl Ours {
     }
 
     /// The file of this name. For `twinLAYERS:PRESET`, that is the twin which `lodger bench` keeps.
-    pub fn open(&self, name: &Path, goes_deep: bool) -> Result<Model> {
+    pub fn open(&self, name: &Path, goes_deep: bool) -> Result<Subject> {
         let twin = name.to_str().and_then(|name| name.strip_prefix("twin")?.split_once(':'));
-        let Some((layers, preset)) = twin else { return Model::open(name, goes_deep) };
+        let Some((layers, preset)) = twin else { return Subject::open(name, goes_deep) };
         let mut command = self.command("bench", preset.as_ref());
         command.args(["--twin-layers", layers, "--no-save", "-p", "1", "-n", "0", "-r", "1"]);
         let Bench { model, .. } = read(&process::run(&mut command)?)?;
-        Ok(Model { name: name.display().to_string(), ..Model::open(&model, goes_deep)? })
+        Ok(Subject { name: name.display().to_string(), ..Subject::open(&model, goes_deep)? })
     }
 
-    pub fn bench(&self, model: &Model, work: Work) -> Result<Bench> {
+    pub fn bench(&self, model: &Subject, work: Work) -> Result<Bench> {
         let mut command = self.command("bench", &model.path);
         let Work { prompt, answer, depth, repetitions } = work;
         for (flag, count) in [("-p", prompt.0), ("-n", answer.0), ("-d", depth.0)] {
@@ -82,14 +82,14 @@ impl Ours {
     }
 
     /// The time until the first token of the answer to a question, and the length of its prompt.
-    pub fn start(&self, model: &Model) -> Result<(Duration, Tokens)> {
+    pub fn start(&self, model: &Subject) -> Result<(Duration, Tokens)> {
         let run = process::run(self.command("run", &model.path).args(["-p", QUESTION, "-n", "1"]))?;
         Ok((run.until_result, Tokens(read::<Reply>(&run)?.prompt_tokens)))
     }
 
     /// The peak of a run that fills a context of the prompt and the answer, and the total of its plan.
     /// All but one token is given, since an answer might stop early.
-    pub fn memory(&self, model: &Model, work: Work) -> Result<(Bytes, Bytes)> {
+    pub fn memory(&self, model: &Subject, work: Work) -> Result<(Bytes, Bytes)> {
         let length = (work.prompt.get() + work.answer.get()).to_string();
         let context = ["--ctx", &length, "--decode", "causal"];
         let plan: Plan = read(&process::run(self.command("plan", &model.path).args(context))?)?;

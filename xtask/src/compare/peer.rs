@@ -12,9 +12,9 @@ use lodger_gguf::Bytes;
 use lodger_planner::Tokens;
 use serde::Deserialize;
 
-use super::model::Model;
 use super::process::{self, Finished};
 use super::results::{Entrant, KV, Speeds, Work};
+use super::subject::Subject;
 use crate::sample::Sample;
 
 /// A peer as it was typed: `[NAME=]PROGRAM [ARGUMENTS]`. The arguments start with a dash.
@@ -99,7 +99,7 @@ impl Peer {
     /// that it fits. A `question` is read before the other tests, to time the start.
     pub fn bench(
         &self,
-        models: &[&Model],
+        models: &[&Subject],
         work: Work,
         question: Option<Tokens>,
     ) -> Result<PeerRun> {
@@ -117,7 +117,7 @@ impl Peer {
         command.args(["-t", &self.threads.to_string(), "-r", &work.repetitions.to_string()]);
         command.args(["-ctk", KV, "-ctv", KV, "-ngl", "0", "-o", "json"]);
         command.args(self.attention(work)).args(&self.spec.arguments);
-        // With no layers on a card, it would still send prompts there.
+        // With no layers on a GPU, it would still send prompts there.
         command.env("CUDA_VISIBLE_DEVICES", "");
         read(&process::run(&mut command)?, &paths, work)
     }

@@ -21,7 +21,7 @@ pub struct Options {
     /// Fail unless the model's answer is right
     #[arg(long)]
     check: bool,
-    /// Ask again on the emulated card, with a third of the experts cached, and fail unless the
+    /// Ask again on the emulated GPU, with a third of the experts cached, and fail unless the
     /// tokens are the CPU's
     #[arg(long)]
     emulated: bool,
@@ -40,11 +40,11 @@ struct Quiz {
     expected: &'static str,
 }
 
-/// Plans Clover for a 16 GB card, then plans a small model for this machine and runs it.
+/// Plans Clover for a 16 GB GPU, then plans a small model for this machine and runs it.
 pub fn run(options: &Options) -> Result<()> {
     let lodger = Lodger::given_or_built(options.lodger.as_deref())?;
 
-    println!("\nClover-35B-A3B on a 16 GB card, planned without downloading it:");
+    println!("\nClover-35B-A3B on a 16 GB GPU, planned without downloading it:");
     lodger.show(&["plan", "clover:q4_0", "--gpu", "RTX 5070 Ti", "--ram", "32GiB"])?;
 
     let Quiz { model, question, expected } = choose_quiz(options.granite.clone())?;
@@ -53,7 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
     lodger.show(&["plan".as_ref(), model])?;
     let ask = ["run".as_ref(), model, "-p".as_ref(), question.as_ref()];
     if options.emulated {
-        on_emulated_card(&lodger, model, question)?;
+        on_emulated_gpu(&lodger, model, question)?;
     }
     if !options.check {
         return lodger.show(&ask);
@@ -64,7 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn on_emulated_card(lodger: &Lodger, model: &OsStr, question: &str) -> Result<()> {
+fn on_emulated_gpu(lodger: &Lodger, model: &OsStr, question: &str) -> Result<()> {
     let driver = cuda_sim::build()?;
     let json = |command: &str, options: &[&str]| -> Result<Value> {
         json(lodger.command().arg(command).arg(model).args(options).env("LD_LIBRARY_PATH", &driver))
@@ -75,15 +75,15 @@ fn on_emulated_card(lodger: &Lodger, model: &OsStr, question: &str) -> Result<()
     let expected = json("run", &[&ask[..], &["--gpu", "none"]].concat())?;
     let found = json("run", &[&ask[..], &["--cached-experts", &third]].concat())?;
     let hit_rate = found["cache_hit_rate"].as_f64().unwrap_or_default();
-    ensure!(hit_rate > 0.0 && hit_rate < 1.0, "the card and the CPU did not share the experts");
+    ensure!(hit_rate > 0.0 && hit_rate < 1.0, "the GPU and the CPU did not share the experts");
     ensure!(
         found["tokens"] == expected["tokens"],
-        "the card says {}, and the CPU {}",
+        "the GPU says {}, and the CPU {}",
         found["text"],
         expected["text"]
     );
     println!(
-        "\nThe emulated card, with {third} experts and a hit rate of {hit_rate:.2}, gives the CPU's tokens: {}",
+        "\nThe emulated GPU, with {third} experts and a hit rate of {hit_rate:.2}, gives the CPU's tokens: {}",
         found["text"]
     );
     Ok(())

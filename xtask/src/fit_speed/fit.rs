@@ -28,7 +28,7 @@ macro_rules! constants {
 }
 
 constants! {
-    card_bandwidth_share: 0.75 within 1.15,
+    gpu_bandwidth_share: 0.75 within 1.15,
     unpacking_flops: 15.0 within 1.5,
     products_per_flop: 0.5 within 2.0,
     attention_products_per_flop: 0.5 within 2.0,

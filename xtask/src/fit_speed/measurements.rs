@@ -16,7 +16,7 @@ const DEFAULT_BATCH: Tokens = Tokens(512);
 /// llama-bench times this many tokens of an answer.
 const ANSWER: u32 = 128;
 
-/// Answering, or reading a prompt.
+/// Decode, or prefill.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     Decode,
@@ -84,7 +84,7 @@ pub fn read() -> Result<Vec<Measurement>> {
     let mut all = Vec::new();
     for published in &table {
         for run in &published.runs {
-            let shape = workspace::preset(&library, &run.model)?.shape()?;
+            let shape = workspace::preset(&library, &run.model)?.spec()?;
             let machine = machine(published, run, &catalog)?;
             let plan = run.request().plan(&shape, &machine).context(published.name.clone())?;
             let batch = plan.workload.batch;
@@ -121,9 +121,8 @@ fn machine(published: &Published, run: &Run, catalog: &Catalog) -> Result<Machin
         threads: run.threads.or(published.threads),
         ..Description::default()
     };
-    let (cards, cores) = (Ok(Vec::new()), NonZeroUsize::MIN);
-    let nowhere =
-        Probe { os: Os::Linux, is_wsl: false, cards, ram: None, cores, ram_rate: || None };
+    let (gpus, cores) = (Ok(Vec::new()), NonZeroUsize::MIN);
+    let nowhere = Probe { os: Os::Linux, is_wsl: false, gpus, ram: None, cores, ram_rate: || None };
     Ok(description.resolve(&nowhere, catalog)?.machine)
 }
 
@@ -141,7 +140,7 @@ impl Run {
 
     fn setting(&self, plan: &Plan) -> String {
         let quant = self.model.rsplit(':').next().unwrap_or_default();
-        let in_ram = match plan.setup().filter(|_| !plan.cards.is_empty()) {
+        let in_ram = match plan.setup().filter(|_| !plan.gpus.is_empty()) {
             Some(setup) => setup.split.n_cpu_moe.to_string(),
             None => "CPU".to_owned(),
         };

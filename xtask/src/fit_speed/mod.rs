@@ -105,12 +105,12 @@ fn summary(decode: &Accuracy, prefill: &Accuracy) -> String {
     };
     let head =
         "| Phase | Figures | Median error | Four in five within | Worst |\n|---|---|---|---|---|\n";
-    [head, &row("Answering", decode), &row("Reading a prompt", prefill)].concat()
+    [head, &row("Decode", decode), &row("Prefill", prefill)].concat()
 }
 
 fn table(forecasts: &[(&Measurement, f64)]) -> Result<String> {
     let mut text = "Each pair is the forecast, then the measurement.\n\n\
-                    | Machine | Quant | `--n-cpu-moe` | Batch | Depth | Answering | Reading |\n\
+                    | Machine | Quant | `--n-cpu-moe` | Batch | Depth | Decode | Prefill |\n\
                     |---|---|---|---|---|---|---|\n"
         .to_owned();
     let is_one_run = |(a, _): &(&Measurement, f64), (b, _): &(&Measurement, f64)| {

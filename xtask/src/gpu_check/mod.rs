@@ -1,8 +1,8 @@
-//! `cargo xtask gpu-check`: a folder that checks lodger on any machine with a card and a driver.
+//! `cargo xtask gpu-check`: a folder that checks lodger on any machine with a GPU and a driver.
 
 // The models of the end-to-end tests, for which fixtures hold llama.cpp's logits.
-#[expect(dead_code, clippy::useless_conversion, reason = "it is written for the tests")]
-#[path = "../../../tests/support/src/synthetic.rs"]
+#[expect(dead_code, reason = "it is written for the tests")]
+#[path = "../../../tests/support/src/recipe.rs"]
 mod recipes;
 mod vectors;
 
@@ -12,7 +12,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use lodger_gguf::Bytes;
-use lodger_runtime::synthetic::Synthetic as ModelFile;
 
 use crate::lodger::Lodger;
 use crate::{cuda_sim, workspace};
@@ -37,7 +36,7 @@ fn pack() -> Result<()> {
     fill(&folder, &Lodger::build_portable()?)?;
     let size = size_of_files(&folder)?;
     ensure!(size < MOST_BYTES, "{} holds {size}, and may hold {MOST_BYTES}", folder.display());
-    eprintln!("Copy this folder, of {size}, to a machine with a card, and start its `run`:");
+    eprintln!("Copy this folder, of {size}, to a machine with a GPU, and start its `run`:");
     println!("{}", folder.display());
     Ok(())
 }

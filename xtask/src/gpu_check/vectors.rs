@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::recipes::{Recipe, tokens};
+use super::recipes::{Recipe, VOCABULARY, tokens};
 use crate::workspace;
 
 /// Each model of which llama.cpp's logits are known, and the length of its text.
@@ -39,8 +39,8 @@ struct Reply {
 pub fn write(folder: &Path) -> Result<()> {
     let fixture = |name: &str| workspace::root().join("tests/fixtures").join(name);
     let file = |name: &str, extension| folder.join(name).with_extension(extension);
-    let synthetic = |name, recipe: Recipe, count| -> Result<()> {
-        fs::write(file(name, "gguf"), recipe.build().to_bytes()?)?;
+    let dummy = |name, recipe: Recipe, count| -> Result<()> {
+        recipe.dummy(VOCABULARY).write(fs::File::create(file(name, "gguf"))?, |_| {})?;
         Ok(fs::write(file(name, "tokens"), listed(&tokens(count)))?)
     };
 
@@ -56,10 +56,10 @@ pub fn write(folder: &Path) -> Result<()> {
     fs::write(file("clover-tiny", "replies"), cases.iter().map(line).collect::<String>())?;
 
     for (name, recipe, count) in AGAINST_LLAMA_CPP {
-        synthetic(name, recipe, count)?;
+        dummy(name, recipe, count)?;
         fs::copy(fixture(&format!("llama-cpp-logits/{name}.f32")), file(name, "f32"))?;
     }
-    synthetic("quantised", Recipe::QUANTISED, QUANTISED_TOKENS)
+    dummy("quantised", Recipe::QUANTISED, QUANTISED_TOKENS)
 }
 
 fn listed(tokens: &[u32]) -> String {

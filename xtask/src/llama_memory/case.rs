@@ -6,7 +6,7 @@ use fastrand::Rng;
 use lodger_model::Spec;
 use lodger_planner::llama_cpp::{Setup, Split};
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Bytes, Card, CardSpeed, Host, KvType, Machine, Plan, Site, Tokens,
+    Backend, Bandwidth, Budget, Bytes, Gpu, GpuSpeed, Host, KvType, Machine, Plan, Site, Tokens,
     Workload,
 };
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ pub struct Case {
     n_cpu_moe: usize,
     no_pipeline: bool,
     cache_mib: u64,
-    /// llama-server's figures for each card, and then for the host.
+    /// llama-server's figures for each GPU, and then for the host.
     pub answer: Vec<Breakdown>,
 }
 
@@ -41,20 +41,17 @@ impl Case {
         let kv = (random.choice([&kinds[..], &[KvType::Bf16, KvType::F32]].concat()))
             .filter(|&kv| !shape.aborts_llama_cpp_with(kv));
 
-        let (all, cards) = (Split::all_layers(shape), pick(random, &[0, 1, 1, 1, 1, 2, 2, 2, 3]));
+        let (all, gpus) = (Split::all_layers(shape), pick(random, &[0, 1, 1, 1, 1, 2, 2, 2, 3]));
         let layers = if random.usize(..4) == 0 { random.usize(4..all) } else { all };
-        let mut shares = vec![1; cards];
-        for _ in cards..layers {
+        let mut shares = vec![1; gpus];
+        for _ in gpus..layers {
             let lean = random.usize(..3);
-            shares
-                .get_mut(random.usize(..=lean) % cards.max(1))
-                .into_iter()
-                .for_each(|it| *it += 1);
+            shares.get_mut(random.usize(..=lean) % gpus.max(1)).into_iter().for_each(|it| *it += 1);
         }
-        let moves_experts = cards > 0 && shape.has_experts() && random.usize(..3) > 0;
-        let n_cpu_moe = if moves_experts { random.usize(1..=shape.blocks.len()) } else { 0 };
+        let moves_experts = gpus > 0 && shape.has_experts() && random.usize(..3) > 0;
+        let n_cpu_moe = if moves_experts { random.usize(1..=shape.layers.len()) } else { 0 };
         let has_cache = n_cpu_moe > 4 && layers == all && random.usize(..5) == 0;
-        let in_ram: Bytes = shape.blocks[..n_cpu_moe].iter().map(|it| it.expert_bytes()).sum();
+        let in_ram: Bytes = shape.layers[..n_cpu_moe].iter().map(|it| it.expert_bytes()).sum();
         Self {
             model,
             ctx,
@@ -62,7 +59,7 @@ impl Case {
             slots: NonZeroUsize::new(pick(random, &[1, 1, 1, 2, 3, 4, 8]))
                 .unwrap_or(NonZeroUsize::MIN),
             kv: kv.unwrap_or(KvType::F16),
-            no_pipeline: cards > 1 && random.usize(..4) == 0,
+            no_pipeline: gpus > 1 && random.usize(..4) == 0,
             shares,
             n_cpu_moe,
             cache_mib: if has_cache { (in_ram.0 >> 20) * random.u64(35..90) / 100 } else { 0 },
@@ -70,15 +67,15 @@ impl Case {
         }
     }
 
-    /// The flags that lodger would print, with the first of `servers` as its cards.
+    /// The flags that lodger would print, with the first of `servers` as its GPUs.
     pub fn flags(&self, shape: &Spec, servers: &[String]) -> Vec<String> {
-        let machine = self.machine(|card| servers[card].clone());
-        self.setup().flags(shape, &machine.cards, &self.workload())
+        let machine = self.machine(|gpu| servers[gpu].clone());
+        self.setup().flags(shape, &machine.gpus, &self.workload())
     }
 
-    /// lodger's figures for each card, and then for the host. Their `context` has the expert cache.
+    /// lodger's figures for each GPU, and then for the host. Their `context` has the expert cache.
     pub fn predict(&self, shape: &Spec) -> Vec<[Bytes; 3]> {
-        let machine = self.machine(|card| card.to_string());
+        let machine = self.machine(|gpu| gpu.to_string());
         let plan = Plan::for_llama_cpp(shape, &machine, self.workload(), self.setup());
         plan.ledgers()
             .map(|it| [it.weights, it.kv + it.recurrent + it.extras.expert_cache, it.compute])
@@ -127,11 +124,11 @@ impl Case {
 
     fn machine(&self, address: impl Fn(usize) -> String) -> Machine {
         let (memory, bandwidth) = (Budget::default(), Bandwidth(1.0));
-        let card = |index| Card {
+        let gpu = |index| Gpu {
             name: format!("RPC{index}"),
             uuid: None,
             memory,
-            speed: CardSpeed { bandwidth, link: bandwidth, teraflops: 1.0 },
+            speed: GpuSpeed { bandwidth, link: bandwidth, teraflops: 1.0 },
             backend: Backend::Cuda,
             site: Site::Remote(address(index)),
             has_kernels: false,
@@ -142,11 +139,7 @@ impl Case {
             threads: NonZeroUsize::MIN,
             driver_model: Default::default(),
         };
-        Machine {
-            cards: (0..self.shares.len()).map(card).collect(),
-            host,
-            calibrations: Vec::new(),
-        }
+        Machine { gpus: (0..self.shares.len()).map(gpu).collect(), host, calibrations: Vec::new() }
     }
 }
 

@@ -45,7 +45,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let mut excess = Vec::new();
     for case in &cases {
-        let ours = case.predict(&workspace::preset(&library, &case.model)?.shape()?);
+        let ours = case.predict(&workspace::preset(&library, &case.model)?.spec()?);
         let buffers =
             ours.iter().zip(&case.answer).map(|(ours, theirs)| (mib(ours[2]), theirs[2] as f64));
         excess.extend(
@@ -72,7 +72,7 @@ fn ask(oracle: &Oracle, library: &Library, options: &Options) -> Result<Vec<Case
     while cases.len() < options.cases {
         let presets: Vec<_> = families[cases.len() % families.len()].presets().collect();
         let preset = presets[random.usize(..presets.len())];
-        let shape = preset.shape()?;
+        let shape = preset.spec()?;
         if !shape.needs_conversion {
             let mut case = Case::random(preset.name(), &shape, &mut random);
             case.answer = oracle.ask(preset, &case.flags(&shape, &oracle.servers))?;
@@ -90,7 +90,7 @@ fn recorded() -> Result<Vec<Case>> {
 fn faults(cases: &[Case], library: &Library) -> Result<Vec<String>> {
     let mut all = Vec::new();
     for case in cases {
-        let faults = case.faults(&workspace::preset(library, &case.model)?.shape()?);
+        let faults = case.faults(&workspace::preset(library, &case.model)?.spec()?);
         if !faults.is_empty() {
             all.push(format!("{}\n    {}", serde_json::to_string(case)?, faults.join("\n    ")));
         }

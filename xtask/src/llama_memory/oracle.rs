@@ -1,4 +1,4 @@
-//! Asks llama-server. An RPC server on the loopback address stands in for each card.
+//! Asks llama-server. An RPC server on the loopback address stands in for each GPU.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use super::case::Breakdown;
 
-const MOST_CARDS: usize = 3;
+const MOST_GPUS: usize = 3;
 const LINES_SHOWN: usize = 25;
 /// More than a header without a vocabulary and all padding take.
 const SPARE_BYTES: u64 = 1 << 20;
@@ -40,7 +40,7 @@ impl Drop for Running {
 impl Oracle {
     pub fn start(programs: &Path) -> Result<Self> {
         let (mut servers, mut running) = (Vec::new(), Vec::new());
-        for _ in 0..MOST_CARDS {
+        for _ in 0..MOST_GPUS {
             let port = free_port()?;
             let mut server = Command::new(programs.join("ggml-rpc-server"));
             server.args(["-H", "127.0.0.1", "-p", &port, "-d", "CPU", "-t", "1"]);

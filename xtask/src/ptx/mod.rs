@@ -1,10 +1,9 @@
 //! `cargo xtask ptx`: the committed PTX, made from the kernels' sources or checked against them.
 
-mod codebooks;
+mod generated;
 mod nvrtc;
 mod ptxas;
 
-use std::ffi::CString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -50,12 +49,12 @@ fn compile_all(kernel_dir: &Path, ptx_dir: &Path) -> Result<Vec<Module>> {
     let sources = files_with_extension(kernel_dir, "cu")?;
     ensure!(!sources.is_empty(), "there are no .cu files in {}", kernel_dir.display());
     let compiler = Nvrtc::open(&tools::NVRTC.install()?)?;
-    let codebooks = CString::new(codebooks::header())?;
+    let headers = generated::headers()?;
 
     // Go on after a failure, so that one run shows the errors of every file.
     let mut modules = Vec::new();
     for source in &sources {
-        let compiled = compiler.compile(source, codebooks::NAME, &codebooks)?;
+        let compiled = compiler.compile(source, &headers)?;
         eprint!("{}", compiled.messages);
         let path = ptx_dir.join(source.file_name().unwrap_or_default()).with_extension("ptx");
         modules.extend(compiled.ptx.map(|ptx| Module { path, ptx }));
@@ -88,7 +87,7 @@ fn check(modules: &[Module], orphans: &[PathBuf]) -> Result<()> {
     ensure!(problems.is_empty(), "{}\nrun `cargo xtask ptx`", problems.join("\n"));
 
     let paths: Vec<&Path> = modules.iter().map(|module| module.path.as_path()).collect();
-    ptxas::assemble_for_every_card(&paths)?;
+    ptxas::assemble_for_every_gpu(&paths)?;
     eprintln!("{} PTX modules are current and assemble without spills", modules.len());
     Ok(())
 }

@@ -8,6 +8,8 @@ use std::{fs, ptr};
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 
+use super::generated::Headers;
+
 /// Nothing is fused or approximated unless the source asks, so kernels can match the CPU's bits.
 const OPTIONS: [&CStr; 6] = [
     c"--std=c++17",
@@ -61,9 +63,9 @@ impl Nvrtc {
         Ok(Self { library: open("libnvrtc.so.12")?, _builtins })
     }
 
-    /// Compiles one `.cu` file, which may include headers from its own folder, and the one given.
-    /// It is for the oldest cards, unless its name ends with `_sm80`.
-    pub fn compile(&self, path: &Path, header_name: &CStr, header: &CStr) -> Result<Compiled> {
+    /// Compiles one `.cu` file, which may include headers from its own folder, and those given.
+    /// It is for the oldest GPUs, unless its name ends with `_sm80`.
+    pub fn compile(&self, path: &Path, headers: &Headers) -> Result<Compiled> {
         let source = fs::read(path).with_context(|| format!("reading {}", path.display()))?;
         let source = CString::new(source)?;
         // The bare name: internal symbols are hashed from it, and must not vary with the checkout.
@@ -83,9 +85,11 @@ impl Nvrtc {
             let destroy = self.library.get::<Destroy>("nvrtcDestroyProgram")?;
 
             let mut program = ptr::null_mut();
-            let (header, header_name) = (&header.as_ptr(), &header_name.as_ptr());
+            let names = headers.each_ref().map(|(name, _)| name.as_ptr());
+            let texts = headers.each_ref().map(|(_, text)| text.as_ptr());
+            let (source, count) = (source.as_ptr(), names.len() as c_int);
             let status =
-                create(&mut program, source.as_ptr(), name.as_ptr(), 1, header, header_name);
+                create(&mut program, source, name.as_ptr(), count, texts.as_ptr(), names.as_ptr());
             ensure!(status == 0, "NVRTC could not start on {}: error {status}", path.display());
             let succeeded = compile(program, options.len() as c_int, options.as_ptr()) == 0;
             let messages = self.text(program, "nvrtcGetProgramLog");

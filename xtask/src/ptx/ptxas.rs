@@ -1,4 +1,4 @@
-//! Assembles PTX as drivers will. NVRTC alone accepts code that no card can run.
+//! Assembles PTX as drivers will. NVRTC alone accepts code that no GPU can run.
 
 use std::path::Path;
 use std::process::Command;
@@ -15,9 +15,9 @@ const TARGETS: [(&str, Tool); 5] = [
     ("sm_120", CURRENT_PTXAS),
 ];
 
-/// Fails unless every module assembles without spilling registers, for every card that loads it.
+/// Fails unless every module assembles without spilling registers, for every GPU that loads it.
 /// One named `_sm75` is only for those, and one named `_sm80` for all others.
-pub fn assemble_for_every_card(modules: &[&Path]) -> Result<()> {
+pub fn assemble_for_every_gpu(modules: &[&Path]) -> Result<()> {
     let mut refused = Vec::new();
     for (target, tool) in TARGETS {
         let ptxas = tool.install()?;

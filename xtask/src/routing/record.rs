@@ -2,25 +2,20 @@
 
 use std::fs;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use anyhow::{Context, Result, ensure};
-use lodger_chat::{ChatTemplate, Conversation, Message, Tokenizer};
-use lodger_gguf::Gguf;
-use lodger_hardware_db::{Catalog, Description, Probe};
+use lodger_chat::{Conversation, Message};
+use lodger_hardware_db::{Description, GpuChoice};
+use lodger_library::{Listener, LoadRequest, Model, PlanRequest, Prompter};
 use lodger_model::Network;
-use lodger_planner::{Decode, KvType, Plan, Tokens, Workload};
-use lodger_runtime::{
-    Decoding, Engine, Features, Hardware, Isa, PromptCache, Request, Routing, Sampling, Session,
-};
+use lodger_planner::{Decode, KvType, Tokens};
+use lodger_runtime::{Routing, Sampling};
 use serde::Deserialize;
 
 use super::trace::{self, MOST_EXPERTS, Pass, Trace};
 use crate::demo;
 
-/// Every prompt fits one pass.
-const WORKLOAD: Workload =
-    Workload { context: Tokens(4096), kv: KvType::F16, batch: Tokens(1024), tentative: Tokens(0) };
 /// Greedy text falls into loops, which would flatter any cache.
 const SAMPLING: Sampling =
     Sampling { temperature: 0.8, top_k: 40, seed: Some(1), ..Sampling::GREEDY };
@@ -42,51 +37,43 @@ pub fn scripts() -> Result<Vec<Script>> {
 
 /// Plays `script`, with the replies on stderr so that their quality can be seen.
 pub fn record(script: &Script, threads: NonZeroUsize) -> Result<Trace> {
-    let file = Arc::new(Gguf::open(demo::fetch::granite()?)?);
-    let tokenizer = Tokenizer::from_metadata(file.metadata())?;
-    let template = ChatTemplate::for_model(file.metadata(), None)?;
+    // Every prompt fits one pass.
+    let (context, batch, decode) = (Some(Tokens(4096)), Some(Tokens(1024)), Some(Decode::Causal));
+    let request = LoadRequest {
+        machine: Description {
+            gpu: GpuChoice::None,
+            threads: Some(threads),
+            ..Description::default()
+        },
+        options: PlanRequest {
+            context,
+            batch,
+            decode,
+            kv: Some(KvType::F16),
+            ..PlanRequest::default()
+        },
+        ..LoadRequest::of(demo::fetch::granite()?)
+    };
+    let planned = request.plan(&Listener::new(|_| {}))?;
+    let usual = Prompter::new(planned.file.metadata(), planned.template(None)?)?;
+    let prompter = Prompter { sampling: SAMPLING, limit: script.reply_tokens, ..usual };
+    let mut model = Model::load_with(planned, prompter, false)?;
+    model.prompter.decoding.method = Decode::Causal;
     let (sender, routings) = mpsc::channel();
-    let mut engine = load(file, threads)?;
-    engine.report_routing(sender)?;
-    let mut session = Session::new(engine, PromptCache::default());
+    model.session.report_routing(sender)?;
 
     let mut conversation = Conversation::default();
     for turn in &script.turns {
         conversation.messages.push(Message::user(turn));
-        let request = Request {
-            prompt: &template.prompt(&conversation, &tokenizer)?.tokens,
-            limit: script.reply_tokens,
-            stop: tokenizer.stop_tokens(),
-            turns: &[],
-            think_end: None,
-            sampling: SAMPLING,
-            decoding: Decoding::by(Decode::Causal),
-        };
-        let mut reply = session.reply(request, &mut |_| {})?.tokens;
-        reply.pop_if(|last| tokenizer.stop_tokens().contains(last));
-        let bytes: Vec<u8> = reply.iter().flat_map(|&id| tokenizer.bytes(id)).copied().collect();
-        let text = String::from_utf8_lossy(&bytes);
+        let text = model.chat(&conversation, |_| {})?.text;
         eprintln!("\n> {turn}\n{text}");
         conversation.messages.push(Message::assistant(text, ""));
     }
-    gather(session.engine().blueprint(), &routings.try_iter().collect::<Vec<_>>())
+    gather(model.session.engine().network(), &routings.try_iter().collect::<Vec<_>>())
 }
 
-fn load(file: Arc<Gguf>, threads: NonZeroUsize) -> Result<Engine> {
-    let blueprint = Network::read(file.metadata(), file.tensors())?;
-    let here = Probe::with_cards(Ok(Vec::new()));
-    let host = Description::default().resolve(&here, &Catalog::default())?.machine.host;
-    let plan = Plan::on_cpu(&blueprint, &host, WORKLOAD);
-    Ok(Engine::load(
-        file,
-        &plan,
-        Hardware { card: None, threads, isa: Isa::best(), features: Features::ALL },
-        &|_| {},
-    )?)
-}
-
-fn gather(blueprint: &Network, routings: &[Routing]) -> Result<Trace> {
-    let (layers, sizes) = (blueprint.layers.len(), blueprint.geometry.experts);
+fn gather(network: &Network, routings: &[Routing]) -> Result<Trace> {
+    let (layers, sizes) = (network.layers.len(), network.geometry.experts);
     ensure!(sizes.count <= MOST_EXPERTS, "a trace holds at most {MOST_EXPERTS} experts a layer");
     let passes = routings.chunks(layers).map(|pass| {
         let tokens = Tokens((pass[0].experts.len() / sizes.used) as u32);

@@ -4,13 +4,14 @@
 //! is the call's own only if it leads to the next parameter or out of the call. A slip with one
 //! reading is repaired. One with two makes the whole call text.
 
+mod next;
 mod run;
 mod value;
 mod verdict;
 
+use self::next::{Next, Verdict};
 use self::run::{Kind, Run, Tag};
 use self::value::{Value, between, misspelt_end};
-use self::verdict::{Next, Verdict};
 use super::arguments::Builder;
 use super::source::{Opening, Outcome, Source};
 use super::tag::{self, FUNCTION, Match, PARAMETER_END};

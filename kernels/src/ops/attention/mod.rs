@@ -4,10 +4,13 @@
 //! is in. The cache lies in the order in which it is read: split after split, within one head after
 //! head, and within one the keys before the values. Its last split may be short.
 
+mod heads;
 mod split;
 
+pub use heads::AttentionHeads;
+
 use arrayvec::ArrayVec;
-use lodger_gguf::GgmlType;
+use lodger_constants::{ATTENTION_SPLIT, MAX_ATTENTION_HEAD};
 
 use super::ranges;
 use crate::aligned::Aligned;
@@ -16,40 +19,15 @@ use crate::simd::Ahead;
 use crate::{Isa, Kernels, RowsMut, math};
 use split::{BUNDLE, Query, Split};
 
-/// The positions in one split.
-pub const SPLIT: usize = 256;
-/// The widest attention head that the kernels have room for.
-pub const MAX_ATTENTION_WIDTH: usize = 512;
 /// Enough that threads finish together.
 const TASKS_PER_THREAD: usize = 4;
-
-/// The layout of an attention layer's heads.
-#[derive(Clone, Copy, Debug)]
-pub struct AttentionHeads {
-    /// Query heads.
-    pub queries: usize,
-    /// Key and value heads, each serving a run of query heads.
-    pub keys: usize,
-    /// The width of every head.
-    pub width: usize,
-    /// Whether each query head is followed by a gate for its output.
-    pub gated: bool,
-    /// How many of a head's first values RoPE turns.
-    pub rotated: usize,
-    /// Whether RoPE pairs neighbours, and not the two halves.
-    pub adjacent_pairs: bool,
-    /// The factor on a query's dot product with a key.
-    pub score_scale: f32,
-    /// The format of the cache.
-    pub cache: GgmlType,
-}
 
 /// What [`Kernels::attend`] reads.
 #[derive(Clone, Copy)]
 pub struct AttentionInputs<'a> {
     /// The position of the first row.
     pub position: usize,
-    /// Whether each row sees the later ones too, as in a preview.
+    /// Whether each row sees the later ones too, as in a masked block.
     pub looks_ahead: bool,
     /// The rows' rotated queries.
     pub queries: &'a [f32],
@@ -67,40 +45,6 @@ impl AttentionInputs<'_> {
     }
 }
 
-impl AttentionHeads {
-    /// The distance between query heads in a projected row.
-    pub(super) fn query_stride(&self) -> usize {
-        self.width * if self.gated { 2 } else { 1 }
-    }
-
-    pub(super) fn projected_width(&self) -> usize {
-        self.queries * self.query_stride() + 2 * self.keys * self.width
-    }
-
-    pub(super) fn head_bytes(&self) -> usize {
-        self.cache.row_bytes(self.width)
-    }
-
-    /// One position's share of the cache.
-    pub fn entry_bytes(&self) -> usize {
-        2 * self.keys * self.head_bytes()
-    }
-
-    pub(super) fn split_bytes(&self) -> usize {
-        SPLIT * self.entry_bytes()
-    }
-
-    /// A split's result for one head: its weighted values, its highest score and its total weight.
-    fn partial_width(&self) -> usize {
-        self.width + 2
-    }
-
-    /// The floats of partial sums that a row needs to attend to `positions`.
-    pub fn partials_per_row(&self, positions: usize) -> usize {
-        self.queries * positions.div_ceil(SPLIT) * self.partial_width()
-    }
-}
-
 impl Kernels {
     /// Each row attends to every position that it sees. `partials` is scratch for at least one row.
     pub fn attend(
@@ -112,7 +56,8 @@ impl Kernels {
     ) {
         let rows = out.written().count();
         let order = Order { rows, served: heads.queries / heads.keys };
-        let (queries, splits) = (rows * heads.queries, (inputs.position + rows).div_ceil(SPLIT));
+        let (queries, splits) =
+            (rows * heads.queries, (inputs.position + rows).div_ceil(ATTENTION_SPLIT));
         let (width, partial_width) = (heads.width, heads.partial_width());
         let room = partials.len() / (splits * partial_width);
         let parts = (TASKS_PER_THREAD * self.pool.threads()).div_ceil(splits);
@@ -140,12 +85,15 @@ impl Kernels {
                 ranges(group.len(), BUNDLE / 2),
                 #[inline(always)]
                 |isa, members| {
-                    let result = &mut [0.0; MAX_ATTENTION_WIDTH][..width];
+                    let result = &mut [0.0; MAX_ATTENTION_HEAD][..width];
                     for member in members {
                         let (row, head) = order.place(group.start + member);
                         let own =
                             partials[member * partial_width..].chunks(group.len() * partial_width);
-                        merge(own.take(inputs.visible(row, rows).div_ceil(SPLIT)), result);
+                        merge(
+                            own.take(inputs.visible(row, rows).div_ceil(ATTENTION_SPLIT)),
+                            result,
+                        );
                         if heads.gated {
                             let query = row * heads.projected_width() + head * heads.query_stride();
                             for (value, &gate) in
@@ -189,7 +137,10 @@ fn attend_split(
             queries.push(Query {
                 values: &inputs.queries[(row * heads.queries + head) * heads.width..]
                     [..heads.width],
-                visible: inputs.visible(row, order.rows).saturating_sub(split * SPLIT).min(SPLIT),
+                visible: inputs
+                    .visible(row, order.rows)
+                    .saturating_sub(split * ATTENTION_SPLIT)
+                    .min(ATTENTION_SPLIT),
             });
         }
         let (keys, values) = cached[key * head_bytes..][..head_bytes].split_at(head_bytes / 2);

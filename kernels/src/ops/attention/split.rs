@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
+use lodger_constants::ATTENTION_SPLIT;
 
-use super::{AttentionHeads, SPLIT};
+use super::AttentionHeads;
 use crate::aligned::Aligned;
 use crate::ops::ranges;
 use crate::plain::{LANES, sum_lanes};
@@ -43,7 +44,7 @@ impl Split<'_> {
         let (mut inputs, mut scores) = (ArrayVec::<_, BUNDLE>::new(), ArrayVec::<_, BUNDLE>::new());
         for query in queries {
             inputs.push(query.values);
-            scores.push(Aligned::<SPLIT>::ZERO);
+            scores.push(Aligned::<ATTENTION_SPLIT>::ZERO);
         }
 
         for block in blocks.clone() {

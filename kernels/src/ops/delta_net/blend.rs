@@ -1,12 +1,11 @@
-//! What stands in for the delta rule in a preview: a softmax over the block, and one more slot for
+//! What stands in for the delta rule in a masked block: a softmax over the block, and one more term for
 //! the past.
 
-use super::{DeltaHeads, MAX_DELTA_WIDTH};
+use lodger_constants::{MAX_BLOCK_ROWS, MAX_DELTA_HEAD};
+
+use super::DeltaHeads;
 use crate::scattered::Scattered;
 use crate::{Kernels, RowsMut, math};
-
-/// The most rows in a preview that the kernels have room for.
-pub const MAX_BLOCK: usize = 256;
 
 /// How a layer weighs the block and the past, with a value for each value head.
 #[derive(Clone, Copy)]
@@ -42,8 +41,8 @@ impl Kernels {
                 let [query, key, value] =
                     [head % heads.keys, heads.keys + head % heads.keys, 2 * heads.keys + head]
                         .map(|place| place * width..(place + 1) * width);
-                let shares = &mut [0.0; MAX_BLOCK + 1][..=rows.len()];
-                let result = &mut [0.0; MAX_DELTA_WIDTH][..width];
+                let shares = &mut [0.0; MAX_BLOCK_ROWS + 1][..=rows.len()];
+                let result = &mut [0.0; MAX_DELTA_HEAD][..width];
                 for (number, row) in rows.clone().enumerate() {
                     let query = &row[query.clone()];
                     for (share, other) in shares.iter_mut().zip(rows.clone()) {

@@ -4,40 +4,28 @@
 //! convolved channels, then each value head's decay, then its write strength.
 
 mod blend;
+mod heads;
 mod scan;
+
+pub use heads::DeltaHeads;
+
+use lodger_constants::MAX_DELTA_HEAD;
 
 use super::norm::rms_norm;
 use crate::aligned::Aligned;
 use crate::scattered::Scattered;
 use crate::simd::{Ahead, prefetch};
 use crate::{Kernels, RowsMut, math};
-pub use blend::{BlendWeights, MAX_BLOCK};
 use scan::{STRIP_ROWS, Scan};
 
-/// The widest DeltaNet head that the kernels have room for.
-pub const MAX_DELTA_WIDTH: usize = 256;
-
-/// The layout of a DeltaNet layer's heads.
-#[derive(Clone, Copy, Debug)]
-pub struct DeltaHeads {
-    /// Query and key heads.
-    pub keys: usize,
-    /// Value heads; head `h` reads key head `h % keys`.
-    pub values: usize,
-    /// The width of every head.
-    pub width: usize,
-    /// The taps of the convolution.
-    pub taps: usize,
-    /// The epsilon in the L2 norm of queries and keys.
-    pub epsilon: f32,
-}
+pub use blend::BlendWeights;
 
 /// The small weights that turn projections into the scan's inputs.
 #[derive(Clone, Copy)]
 pub struct DeltaWeights<'a> {
     /// Each channel's taps, oldest first.
     pub convolution: &'a [f32],
-    /// In a preview, each channel's taps on the rows that follow, nearest first.
+    /// In a masked block, each channel's taps on the rows that follow, nearest first.
     pub lookahead: Option<&'a [f32]>,
     /// Each value head's decay rate, which is negative.
     pub rates: &'a [f32],
@@ -45,21 +33,6 @@ pub struct DeltaWeights<'a> {
     pub rates_are_logarithms: bool,
     /// The bias on each value head's alpha.
     pub step_biases: &'a [f32],
-}
-
-impl DeltaHeads {
-    fn channels(&self) -> usize {
-        (2 * self.keys + self.values) * self.width
-    }
-
-    fn projected_width(&self) -> usize {
-        self.prepared_width() + self.values * self.width
-    }
-
-    /// The length of a prepared row.
-    pub fn prepared_width(&self) -> usize {
-        self.channels() + 2 * self.values
-    }
 }
 
 impl Kernels {
@@ -122,8 +95,8 @@ impl Kernels {
         let channels = heads.channels();
         let rows = projected.chunks_exact(heads.projected_width());
         history.copy_within((rows.len() * channels).min(history.len()).., 0);
-        for (slot, row) in history.chunks_exact_mut(channels).rev().zip(rows.rev()) {
-            slot.copy_from_slice(&row[..channels]);
+        for (kept, row) in history.chunks_exact_mut(channels).rev().zip(rows.rev()) {
+            kept.copy_from_slice(&row[..channels]);
         }
     }
 
@@ -168,7 +141,7 @@ impl Kernels {
                             reason = "zeroing takes time"
                         )]
                         let copy = copy.get_or_insert_with(|| {
-                            Aligned::<{ STRIP_ROWS * MAX_DELTA_WIDTH }>::ZERO
+                            Aligned::<{ STRIP_ROWS * MAX_DELTA_HEAD }>::ZERO
                         });
                         copy[..strip.len()].copy_from_slice(strip);
                         strip = &mut copy[..strip.len()];

@@ -32,15 +32,15 @@ pub(super) trait Sink<P> {
 /// Declares a format: its type in the file, its kind of panel, and [`Format::unpack`].
 macro_rules! block_format {
     ($name:ident: $ty:ident $(x $blocks:literal)? -> $panel:ty, |$column:ident, $sink:ident| $unpack:block) => {
-        pub(in crate::vector) struct $name;
+        pub(crate) struct $name;
 
-        impl<S: Simd> super::Format<S> for $name {
+        impl<S: Simd> $crate::vector::formats::Format<S> for $name {
             const TYPE: lodger_gguf::GgmlType = lodger_gguf::GgmlType::$ty;
             const BLOCKS: usize = 1 $(* $blocks)?;
             type Panel = $panel;
 
             #[inline(always)]
-            fn unpack($column: crate::simd::Column<S>, $sink: &mut impl super::Sink<$panel>) $unpack
+            fn unpack($column: crate::simd::Column<S>, $sink: &mut impl $crate::vector::formats::Sink<$panel>) $unpack
         }
     };
 }

@@ -32,9 +32,9 @@ pub(super) struct Node {
     pub bytes: u64,
     /// Where it must be, or where its weights are. Other nodes follow their neighbours.
     pub seat: Option<Seat>,
-    /// The size of its weights, if it has rows enough for a card to fetch them from RAM.
+    /// The size of its weights, if it has rows enough for a GPU to fetch them from RAM.
     pub upload: Option<u64>,
-    /// The f16 copy of the KV cache that some cards make for it.
+    /// The f16 copy of the KV cache that some GPUs make for it.
     pub expansion: u64,
     sources: [Id; MOST_SOURCES],
     source_count: u8,

@@ -1,7 +1,7 @@
 //! The attention and recurrent layers of a pass.
 
 use lodger_gguf::Bytes;
-use lodger_model::block::{Attention, Cache, Recurrence};
+use lodger_model::{Attention, Cache, Recurrence};
 
 use super::graph::{Id, Kind, capped};
 use super::pass::{Input, Pass};
@@ -21,22 +21,22 @@ impl Pass<'_> {
     }
 
     fn plain(&mut self, layer: &Attention, normed: Id) -> Id {
-        let width = layer.query_heads * layer.key_width;
+        let width = layer.query_heads * layer.head_width;
         let (parts, kv_width) =
-            (&self.block.parts, layer.kv_heads * (layer.key_width + layer.value_width));
+            (&self.block.parts, layer.kv_heads * (layer.head_width + layer.value_width));
         let is_gated = parts.rows("attn_q") == Some(2 * width)
             || parts.rows("attn_qkv") == Some(2 * width + kv_width);
         let projected = self.project("attn_q", if is_gated { 2 * width } else { width }, normed);
         let queries = self.turn(width, projected);
-        let queries = self.rotate(queries, layer.key_width);
+        let queries = self.rotate(queries, layer.head_width);
         let values = |pass: &mut Self| {
             let values = pass.project("attn_v", layer.kv_heads * layer.value_width, normed);
             pass.rotate(values, layer.value_width)
         };
         let early_values = (!self.has_windows).then(|| values(self));
-        let keys = self.project("attn_k", layer.kv_heads * layer.key_width, normed);
-        let keys = self.turn(layer.kv_heads * layer.key_width, keys);
-        let keys = self.rotate(keys, layer.key_width);
+        let keys = self.project("attn_k", layer.kv_heads * layer.head_width, normed);
+        let keys = self.turn(layer.kv_heads * layer.head_width, keys);
+        let keys = self.rotate(keys, layer.head_width);
         let values = early_values.unwrap_or_else(|| values(self));
         self.keep(layer, keys, Some(values));
         let attended = self.flash_attention(layer, queries);
@@ -49,15 +49,15 @@ impl Pass<'_> {
     }
 
     fn latent(&mut self, layer: &Attention, [query, output]: [usize; 2], normed: Id) -> Id {
-        let (heads, positional) = (layer.query_heads, layer.key_width.abs_diff(layer.value_width));
+        let (heads, positional) = (layer.query_heads, layer.head_width.abs_diff(layer.value_width));
         let projected = self.low_rank_queries(heads * query, normed);
         let absorbed = self.project("attn_k_b", heads * layer.value_width, projected);
         let turned = self.turn(heads * positional, projected);
-        let queries = self.fresh(heads * layer.key_width, &[absorbed, turned]);
-        let compressed = self.project("attn_kv_a_mqa", layer.key_width, normed);
+        let queries = self.fresh(heads * layer.head_width, &[absorbed, turned]);
+        let compressed = self.project("attn_kv_a_mqa", layer.head_width, normed);
         let halves =
             [self.fresh(layer.value_width, &[compressed]), self.turn(positional, compressed)];
-        let keys = self.fresh(layer.key_width, &halves);
+        let keys = self.fresh(layer.head_width, &halves);
         self.keep(layer, keys, None);
         let attended = self.flash_attention(layer, queries);
         let mapped = self.project("attn_v_b", heads * output, attended);
@@ -67,12 +67,12 @@ impl Pass<'_> {
     /// Older DeepSeek files expand the latent into whole keys and values, and cache those.
     fn expanded_latent(&mut self, layer: &Attention, normed: Id) -> Id {
         let [key_width, value_width] =
-            [layer.key_width, layer.value_width].map(|width| layer.query_heads * width);
+            [layer.head_width, layer.value_width].map(|width| layer.query_heads * width);
         let rows = |name| self.block.parts.rows(name).unwrap_or(0);
         let (latent_width, both_width) = (rows("attn_kv_a_mqa"), rows("attn_kv_b"));
         let projected = self.low_rank_queries(key_width, normed);
         let queries = self.turn(key_width, projected);
-        let queries = self.rotate(queries, layer.key_width);
+        let queries = self.rotate(queries, layer.head_width);
         let compressed = self.project("attn_kv_a_mqa", latent_width, normed);
         let latent = self.fresh(latent_width, &[compressed]);
         let both = self.project("attn_kv_b", both_width, latent);
@@ -80,7 +80,7 @@ impl Pass<'_> {
         let values = self.rotate(values, layer.value_width);
         let turned = self.turn((key_width + value_width).abs_diff(both_width), compressed);
         let keys = self.fresh(key_width, &[both, turned]);
-        let keys = self.rotate(keys, layer.key_width);
+        let keys = self.rotate(keys, layer.head_width);
         self.keep(layer, keys, Some(values));
         let attended = self.flash_attention(layer, queries);
         self.rotate(attended, layer.value_width)
@@ -141,7 +141,7 @@ impl Pass<'_> {
     }
 
     fn settle_if_dense(&mut self) {
-        if self.block.experts.is_none() {
+        if self.block.experts().is_none() {
             self.settle();
         }
     }
@@ -154,24 +154,24 @@ impl Pass<'_> {
     pub fn recur(&mut self, layer: &Recurrence, normed: Id) -> Id {
         let early = self.early_history.take();
         let history = early.unwrap_or_else(|| self.recall(layer.history_values(), self.seat));
-        if layer.state_width == 0 {
-            let projected = self.project("shortconv.in_proj", 3 * layer.channels, normed);
-            let gated = self.fresh(layer.channels, &[projected]);
+        if layer.head_width == 0 {
+            let projected = self.project("shortconv.in_proj", 3 * layer.channels(), normed);
+            let gated = self.fresh(layer.channels(), &[projected]);
             let joined = self.append(history, gated);
             self.settle_if_dense();
-            let convolved = self.project("shortconv.conv", layer.channels, joined);
+            let convolved = self.project("shortconv.conv", layer.channels(), joined);
             let result = self.graph.map(&[convolved, projected]);
             return self.project("shortconv.out_proj", self.spec.width, result);
         }
         let inner = layer.inner_width;
-        let projected = self.project("attn_qkv", layer.channels, normed);
+        let projected = self.project("attn_qkv", layer.channels(), normed);
         let joined = self.append(history, projected);
         let state = self.recall(layer.state_values(), self.seat);
-        let convolved = self.project("ssm_conv1d", layer.channels, joined);
-        let key_width = layer.channels.abs_diff(inner) / 2;
+        let convolved = self.project("ssm_conv1d", layer.channels(), joined);
+        let key_width = layer.channels().abs_diff(inner) / 2;
         let [queries, keys] = [(); 2].map(|()| self.fresh(key_width, &[convolved]));
         let [alpha, beta] = ["ssm_alpha", "ssm_beta"]
-            .map(|name| self.project(name, inner / layer.state_width, normed));
+            .map(|name| self.project(name, inner / layer.head_width, normed));
         let size = self.floats(inner) + self.graph.bytes(state);
         let scanned =
             self.graph.add(Kind::Fresh, size, &[queries, keys, convolved, alpha, beta, state]);

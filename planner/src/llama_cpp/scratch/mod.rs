@@ -15,7 +15,7 @@ use lodger_model::Spec;
 
 use self::schedule::Devices;
 use super::{Setup, uploader};
-use crate::{Backend, Card, KvType, Workload};
+use crate::{Backend, Gpu, KvType, Workload};
 
 /// The margin for the small tensors that the model leaves out, which can also shift larger ones.
 const MARGIN: Bytes = Bytes::mib(2);
@@ -29,39 +29,34 @@ const UNCHECKED_MARGIN_PARTS: u64 = 4;
 pub(super) struct Scratch {
     /// What any device needs.
     pub common: Bytes,
-    /// What a real card adds: weights fetched from RAM for a prompt, and KV expanded to f16.
-    pub card_only: Bytes,
+    /// What a real GPU adds: weights fetched from RAM for a prompt, and KV expanded to f16.
+    pub gpu_only: Bytes,
 }
 
-/// The buffer of the host, and then of each card.
-pub(super) fn sizes(
-    spec: &Spec,
-    workload: &Workload,
-    setup: &Setup,
-    cards: &[Card],
-) -> Vec<Scratch> {
+/// The buffer of the host, and then of each GPU.
+pub(super) fn sizes(spec: &Spec, workload: &Workload, setup: &Setup, gpus: &[Gpu]) -> Vec<Scratch> {
     let graph = pass::graph(spec, workload, setup);
     let is_pipelined = setup.split.is_pipelined(spec);
-    let plain = Devices { expands_kv: vec![false; cards.len()], uploader: None, is_pipelined };
-    let expands = |card: &Card| {
-        matches!(card.backend, Backend::Cuda | Backend::Rocm) && workload.kv != KvType::F16
+    let plain = Devices { expands_kv: vec![false; gpus.len()], uploader: None, is_pipelined };
+    let expands = |gpu: &Gpu| {
+        matches!(gpu.backend, Backend::Cuda | Backend::Rocm) && workload.kv != KvType::F16
     };
     let real = Devices {
-        expands_kv: cards.iter().map(expands).collect(),
-        uploader: uploader(cards).filter(|_| !setup.split.is_resident(spec)),
+        expands_kv: gpus.iter().map(expands).collect(),
+        uploader: uploader(gpus).filter(|_| !setup.split.is_resident(spec)),
         is_pipelined,
     };
     let common = schedule::peaks(&graph, &plain);
     let differs = real.uploader.is_some() || real.expands_kv.contains(&true);
-    let on_cards = if differs { schedule::peaks(&graph, &real) } else { common.clone() };
+    let on_gpus = if differs { schedule::peaks(&graph, &real) } else { common.clone() };
 
-    let parts = if spec.is_checked { MARGIN_PARTS } else { UNCHECKED_MARGIN_PARTS };
+    let parts = if spec.quirks.is_checked { MARGIN_PARTS } else { UNCHECKED_MARGIN_PARTS };
     let with_margin = |peak: Bytes| {
         peak + Bytes(peak.0 / parts) + if peak > Bytes::ZERO { MARGIN } else { Bytes::ZERO }
     };
-    let scratch = |(common, on_card)| {
+    let scratch = |(common, on_gpu)| {
         let common = with_margin(common);
-        Scratch { common, card_only: with_margin(on_card).saturating_sub(common) }
+        Scratch { common, gpu_only: with_margin(on_gpu).saturating_sub(common) }
     };
-    common.into_iter().zip(on_cards).map(scratch).collect()
+    common.into_iter().zip(on_gpus).map(scratch).collect()
 }

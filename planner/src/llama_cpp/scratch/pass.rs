@@ -2,7 +2,7 @@
 
 use lodger_gguf::Bytes;
 use lodger_model::Spec;
-use lodger_model::block::{Block, Experts, Recurrence};
+use lodger_model::{Experts, Layer, Recurrence};
 
 use super::graph::{Graph, Id, Kind, capped};
 use crate::Workload;
@@ -18,7 +18,7 @@ pub(super) struct Pass<'a> {
     pub has_windows: bool,
     /// The tokens that are left. Past the last layer's mixer, only those whose logits are wanted.
     pub rows: usize,
-    pub block: &'a Block,
+    pub block: &'a Layer,
     pub seat: Seat,
     /// The next layer and its device, if that layer only convolves.
     next_convolution: Option<(Recurrence, Seat)>,
@@ -50,29 +50,32 @@ pub(super) enum Input {
 pub(super) fn graph(spec: &Spec, workload: &Workload, setup: &Setup) -> Graph {
     let (split, slots) = (&setup.split, setup.slots.get());
     let mut pass = Pass {
-        graph: Graph { nodes: Vec::with_capacity(64 * spec.blocks.len()) },
+        graph: Graph { nodes: Vec::with_capacity(64 * spec.layers.len()) },
         spec,
         workload,
         slots,
-        has_windows: spec.blocks.iter().any(|it| it.attention.is_some_and(|a| a.window.is_some())),
+        has_windows: spec
+            .layers
+            .iter()
+            .any(|it| it.mixer.attention.is_some_and(|a| a.window.is_some())),
         rows: workload.batch.get().next_multiple_of(slots),
-        block: &spec.blocks[0],
+        block: &spec.layers[0],
         seat: Seat::Host,
         next_convolution: None,
         early_history: None,
         inputs: Vec::new(),
     };
     // A sum overwrites its first term, which in the models that convolve is the residual.
-    let convolves = spec.blocks.iter().any(|block| convolution_of(block).is_some());
+    let convolves = spec.layers.iter().any(|block| convolution_of(block).is_some());
     let in_order = |new, residual| if convolves { [residual, new] } else { [new, residual] };
     let mut residual = pass.embed();
-    for (index, block) in spec.blocks.iter().enumerate() {
+    for (index, block) in spec.layers.iter().enumerate() {
         (pass.block, pass.seat) = (block, split.seat(spec, index));
-        let convolution = spec.blocks.get(index + 1).and_then(convolution_of);
+        let convolution = spec.layers.get(index + 1).and_then(convolution_of);
         pass.next_convolution = convolution.map(|layer| (layer, split.seat(spec, index + 1)));
         let normed = pass.norm(residual);
         let mut mixed = pass.mix(normed);
-        if index + 1 == spec.blocks.len() {
+        if index + 1 == spec.layers.len() {
             pass.rows = slots;
             let wanted = pass.input(Input::Outputs, pass.floats(1));
             [mixed, residual] =
@@ -91,8 +94,8 @@ pub(super) fn graph(spec: &Spec, workload: &Workload, setup: &Setup) -> Graph {
     pass.graph
 }
 
-fn convolution_of(block: &Block) -> Option<Recurrence> {
-    block.recurrence.filter(|layer| layer.state_width == 0)
+fn convolution_of(block: &Layer) -> Option<Recurrence> {
+    block.mixer.recurrence.filter(|layer| layer.head_width == 0)
 }
 
 impl Pass<'_> {
@@ -167,8 +170,8 @@ impl Pass<'_> {
     }
 
     fn mix(&mut self, normed: Id) -> Id {
-        let recurrent = self.block.recurrence.map(|layer| self.recur(&layer, normed));
-        let attended = self.block.attention.map(|layer| self.attend(&layer, normed));
+        let recurrent = self.block.mixer.recurrence.map(|layer| self.recur(&layer, normed));
+        let attended = self.block.mixer.attention.map(|layer| self.attend(&layer, normed));
         match (recurrent, attended) {
             (Some(first), Some(second)) => self.graph.map(&[first, second]),
             (only, None) | (None, only) => only.unwrap_or(normed),
@@ -176,8 +179,9 @@ impl Pass<'_> {
     }
 
     fn feed_forward(&mut self, normed: Id, expert_seat: Seat) -> Option<Id> {
-        let routed = self.block.experts.map(|experts| self.experts(&experts, normed, expert_seat));
-        let (hidden, width) = (self.block.dense_width, self.spec.width);
+        let routed =
+            self.block.experts().map(|experts| self.experts(&experts, normed, expert_seat));
+        let (hidden, width) = (self.block.dense_width(), self.spec.width);
         if hidden == 0 {
             return routed;
         }

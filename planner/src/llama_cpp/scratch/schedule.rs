@@ -13,9 +13,9 @@ const PIPELINE_COPIES: u64 = 4;
 
 /// What the devices do, as far as that changes their buffers.
 pub(super) struct Devices {
-    /// For each card, whether it expands quantised KV to f16 before attending.
+    /// For each GPU, whether it expands quantised KV to f16 before attending.
     pub expands_kv: Vec<bool>,
-    /// The card that fetches weights from RAM for a prompt, if one does.
+    /// The GPU that fetches weights from RAM for a prompt, if one does.
     pub uploader: Option<usize>,
     pub is_pipelined: bool,
 }
@@ -29,10 +29,10 @@ pub(super) fn peaks(graph: &Graph, devices: &Devices) -> Vec<Bytes> {
     run.play()
 }
 
-/// A node with no device follows a neighbour: one on a card if it can, the earlier one first.
+/// A node with no device follows a neighbour: one on a GPU if it can, the earlier one first.
 fn seats(graph: &Graph, uploader: Option<usize>) -> Vec<Option<Seat>> {
     let own = |node: &Node| match (node.seat, node.upload, uploader) {
-        (Some(Seat::Host), Some(_), Some(card)) => Some(Seat::Card(card)),
+        (Some(Seat::Host), Some(_), Some(gpu)) => Some(Seat::Gpu(gpu)),
         (seat, ..) => seat,
     };
     let mut seats: Vec<_> = graph.nodes.iter().map(own).collect();
@@ -92,7 +92,7 @@ impl<'a> Run<'a> {
     fn new(graph: &'a Graph, devices: &'a Devices) -> Self {
         let count = 1 + devices.expands_kv.len();
         let buffer = |(node, seat): (&Node, Option<Seat>)| {
-            let expands = matches!(seat, Some(Seat::Card(card)) if devices.expands_kv[card]);
+            let expands = matches!(seat, Some(Seat::Gpu(gpu)) if devices.expands_kv[gpu]);
             let bytes = node.bytes + if expands { node.expansion } else { 0 };
             Buffer { device: seat.map_or(0, Seat::index), bytes, readers: 0, span: None }
         };

@@ -2,9 +2,6 @@
 #include "cache.cuh"
 #include "math.cuh"
 
-constexpr u32 SPLIT = 256;
-constexpr u32 MAX_WIDTH = 512;
-
 // A warp takes one query, key or value head of row `blockIdx.x`. The norms may be null.
 KERNEL rotate_and_cache(const float *projected, u32 projected_width, u32 query_heads, u32 query_stride, u32 kv_heads,
                         u32 width, const float *query_norm, const float *key_norm, float epsilon,
@@ -47,7 +44,7 @@ KERNEL rotate_and_cache(const float *projected, u32 projected_width, u32 query_h
 
 // Up to WARPS query heads of one KV head, over one split. Each key and value is read once for all.
 struct Split {
-    const float (*queries)[MAX_WIDTH];
+    const float (*queries)[MAX_ATTENTION_HEAD];
     float (*weights)[WARPS];
     u32 heads, width, positions;
     const u8 *keys;
@@ -120,12 +117,12 @@ struct Split {
 };
 
 // The grid is rows from `first_row`, by splits, by runs of query heads. Every row sees the pass's
-// first `common_rows`, which in a preview are all of them.
+// first `common_rows`, which in a masked block are all of them.
 KERNEL attend(const float *queries, u32 query_heads, u32 kv_heads, u32 width, float score_scale, const u32 *position,
               u32 first_row, u32 common_rows, const u8 *cache, u32 format, float *partials) {
-    __shared__ float own_queries[WARPS][MAX_WIDTH];
-    __shared__ alignas(16) float weights[SPLIT][WARPS];
-    const u32 row = first_row + blockIdx.x, start = blockIdx.y * SPLIT, first_position = *position;
+    __shared__ float own_queries[WARPS][MAX_ATTENTION_HEAD];
+    __shared__ alignas(16) float weights[ATTENTION_SPLIT][WARPS];
+    const u32 row = first_row + blockIdx.x, start = blockIdx.y * ATTENTION_SPLIT, first_position = *position;
     const u32 served = query_heads / kv_heads, runs = gridDim.z / kv_heads;
     const u32 kv_head = blockIdx.z / runs, first_head = blockIdx.z % runs * WARPS;
     const u32 heads = min(WARPS, served - first_head);
@@ -140,7 +137,7 @@ KERNEL attend(const float *queries, u32 query_heads, u32 kv_heads, u32 width, fl
     const u32 bytes = head_bytes(format, width);
     const u8 *keys = cache + (u64(start) * 2 * kv_heads + kv_head) * bytes;
     const u64 task = (u64(blockIdx.x) * kv_heads + kv_head) * gridDim.y + blockIdx.y;
-    const Split split = {own_queries, weights, heads, width, min(SPLIT, end - start), keys,
+    const Split split = {own_queries, weights, heads, width, min(ATTENTION_SPLIT, end - start), keys,
                          2 * kv_heads * bytes, score_scale, partials + (task * served + first_head) * (width + 2)};
     switch (format) {
     case F32: return split.attend<F32>();

@@ -4,10 +4,6 @@
 #include "cache.cuh"
 #include "math.cuh"
 
-// The pairs of a token and a query head that a block takes, 16 to a warp. All share a KV head.
-constexpr u32 QUERY_ROWS = 128;
-// The most channels of the values that a block sums. More would spill from its registers.
-constexpr u32 VALUE_SLICE = 128;
 // The positions in a step.
 constexpr u32 STEP_POSITIONS = 32;
 // Tensor cores work on eight positions or channels at a time.

@@ -43,7 +43,7 @@ template <typename Dots, bool OPENS> INLINE void experts_batch(EXPERTS_BATCH_PAR
     const bool has_shared = shared_matrix.rows > 0, is_shared = has_shared && blockIdx.y == 0;
     __shared__ Matrix parts[2];
     __shared__ Tile tile;
-    [[maybe_unused]] __shared__ u32 sources[BATCH_TOKENS];
+    [[maybe_unused]] __shared__ u32 sources[EXACT_ROWS];
     if (warp() == 0) {
         const u32 index = bounds[0].tiles + blockIdx.y - has_shared, end = bounds[1].tiles;
         const Tile own = is_shared ? Tile{0, choices, tokens} : index < end ? tiles[index] : Tile{};

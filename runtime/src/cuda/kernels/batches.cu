@@ -10,5 +10,5 @@ struct ByteDots {
     }
 };
 
-// The cards that need these have the shared memory for only one block anyway.
+// The GPUs that need these have the shared memory for only one block anyway.
 BATCH_KERNELS(ROOMY_KERNEL, dp4a, ByteDots)

@@ -5,19 +5,13 @@
 #include "activations.cuh"
 #include "formats.cuh"
 
-constexpr u32 BATCH_TOKENS = 32;
-// The most rows of a matrix that a block takes.
-constexpr u32 BATCH_ROWS = 64;
-// It takes those of a quantised matrix in strips of this many, and those of floats in thinner ones.
-constexpr u32 STRIP = 16;
-constexpr u32 FLOAT_STRIP = 4;
 // The runs of 32 weights in a step: one of a strip for each thread.
 constexpr u32 STEP = THREADS / STRIP;
 // The columns in a step of floats.
 constexpr u32 FLOAT_STEP = 2048;
 // Tokens are multiplied in groups of this many.
 constexpr u32 GROUP = 8;
-constexpr u32 GROUPS = BATCH_TOKENS / GROUP;
+constexpr u32 GROUPS = EXACT_ROWS / GROUP;
 static_assert(GROUP == WARPS && STRIP / GROUP * GROUPS == WARPS);
 
 // The tokens that a block multiplies: the first rows, or with `members` the rows listed there.
@@ -38,7 +32,7 @@ struct Step {
     static constexpr u32 PACKED_CELLS = EightBits::bytes(STEP * 32) / sizeof(uint4) + 1, INPUT_CELLS = 3 * STEP;
     uint4 packed[STRIP][PACKED_CELLS];
     uint4 weights[STRIP][2 * STEP + 1];
-    uint4 inputs[BATCH_TOKENS][INPUT_CELLS + 1];
+    uint4 inputs[EXACT_ROWS][INPUT_CELLS + 1];
     float scales[STRIP][STEP + 1], minima[STRIP][STEP + 1];
     short2 factors[STRIP][STEP + 1];
 
@@ -58,7 +52,7 @@ struct Step {
 };
 
 // A block's results by token and row. The padding keeps a warp's in different banks.
-using Totals = float[BATCH_TOKENS][BATCH_ROWS + 4];
+using Totals = float[EXACT_ROWS][BATCH_ROWS + 4];
 
 union Arena {
     Step step;
@@ -104,7 +98,7 @@ template <typename Dots, Extra EXTRA> INLINE void accumulate(const Step &step, u
 template <typename Dots>
 INLINE void multiply_quantized(const Matrix &matrix, u32 octet_bytes, Extra extra, u32 first_row, u32 rows, const Batch &batch,
                                Arena &arena) {
-    constexpr u32 STRIPS = BATCH_ROWS / STRIP, READERS = THREADS / BATCH_TOKENS;
+    constexpr u32 STRIPS = BATCH_ROWS / STRIP, READERS = THREADS / EXACT_ROWS;
     constexpr u32 WEIGHT_LOADS = (Step::PACKED_CELLS + STEP - 1) / STEP, INPUT_LOADS = Step::INPUT_CELLS / READERS;
     Step &step = arena.step;
     const u32 all_runs = matrix.width / 32, strips = (rows + STRIP - 1) / STRIP;

@@ -1,6 +1,7 @@
 // What all kernels share. Each function gives the same bits as its namesake in the `kernels` crate,
 // which needs `--fmad=false`: a multiply and an add are fused only where `fmaf` says so.
 #pragma once
+#include "constants.cuh"
 
 using u8 = unsigned char;
 using u16 = unsigned short;
@@ -9,16 +10,6 @@ using u64 = unsigned long long;
 
 constexpr u32 WARP = 32;
 constexpr u32 ALL_LANES = 0xffffffff;
-// The threads in a block of every kernel.
-constexpr u32 THREADS = 256;
-constexpr u32 WARPS = THREADS / WARP;
-// The most tokens that share one read of a matrix.
-constexpr u32 TILE_TOKENS = 64;
-// The most routed experts in a layer.
-constexpr u32 MAX_EXPERTS = 4096;
-// The widest row that the kernels for one token take. A wider one would have more runs of 32 weights
-// than a block has threads.
-constexpr u32 VECTOR_WIDTH = 8192;
 // Adding this rounds a small float to a whole number, which its low bits then hold.
 constexpr float ROUNDER = 12582912.0f;
 

@@ -5,9 +5,6 @@ template <u32 COUNT> struct Count {
     static constexpr u32 CELLS = COUNT;
 };
 
-// The widest head whose whole state a block has the registers for, and the usual width.
-constexpr u32 WHOLE_HEAD = 128;
-
 template <typename Run> INLINE void with_width(DeltaNet &net, Run run) {
     specialised<WHOLE_HEAD>(net.width, [&](u32 width) { net.width = width, run(); });
 }
@@ -34,9 +31,6 @@ KERNEL remember(DeltaNet net) {
     const u32 head = blockIdx.x * WARPS + warp();
     if (head < net.heads()) net.remember<8>(head);
 }
-
-// The rows of a head's state that a warp of `scan` takes. They share each token's query and key.
-constexpr u32 SCAN_ROWS = 4;
 
 template <u32 CELLS> INLINE void scan_rows(const DeltaNet &net, u32 head, u32 first, const float *prepared, bool commit, float *out) {
     // A step takes far less time than a load, so this many tokens are on their way.

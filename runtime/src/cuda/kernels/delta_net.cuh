@@ -5,7 +5,7 @@
 #include "activations.cuh"
 #include "math.cuh"
 
-// A layer's sizes, weights and memory. `lookahead` is null but in a preview.
+// A layer's sizes, weights and memory. `lookahead` is null but in a masked block.
 struct DeltaNet {
     const float *projected;
     float *state, *history;

@@ -20,9 +20,6 @@ struct ByteDots {
 
 TILE_KERNEL(tiles_dp4a, multiply_quantized<ByteDots>)
 
-// The rows of a matrix of floats that a block takes.
-constexpr u32 FLOAT_ROWS = 32;
-
 // A warp takes a few rows and a group of tokens at a time. Its lanes are the 32 strided sums of each.
 template <typename Format> INLINE void multiply_floats(const Product &product, Totals<FLOAT_ROWS> &totals) {
     constexpr u32 ROWS = FLOAT_ROWS / WARPS;

@@ -78,8 +78,6 @@ struct Product {
     }
 };
 
-// The rows of a quantised matrix that a block takes, 16 to a warp.
-constexpr u32 TILE_ROWS = 128;
 // The runs of 32 weights in a step.
 constexpr u32 STEP = 4;
 // Weights are asked into the cache this many runs before their step.

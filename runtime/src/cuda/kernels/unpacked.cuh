@@ -14,7 +14,7 @@ INLINE int dot_bytes(uint4 a, uint4 b, int total) {
 INLINE float half_at(const u8 *bytes) { return from_half(*(const u16 *)bytes); }
 
 // Most blocks are aligned to less than a word, so words are read and shifted. No word is read that
-// has none of the bytes, and a matrix's room on the card is whole words.
+// has none of the bytes, and a matrix's room on the GPU is whole words.
 template <u32 ALIGNMENT = 2, u32 COUNT> INLINE void read_quads(const u8 *bytes, u32 (&quads)[COUNT]) {
     const u32 skew = u32(u64(bytes)) & 4 - ALIGNMENT;
     const u32 *words = (const u32 *)(bytes - skew);

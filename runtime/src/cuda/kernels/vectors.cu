@@ -3,12 +3,8 @@
 #include "formats.cuh"
 #include "math.cuh"
 
-// The most rows of a matrix that a block takes.
-constexpr u32 VECTOR_ROWS = 192;
 // The most that it takes in a step.
 constexpr u32 STEP_ROWS = 64;
-// The rows of a projection in floats that it takes: a pair for each warp.
-constexpr u32 FLOAT_PAIRS = 16;
 // The runs that each thread takes in a step.
 constexpr u32 ROUNDS = 4;
 constexpr u32 STEP_RUNS = ROUNDS * THREADS;

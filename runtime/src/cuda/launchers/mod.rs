@@ -3,32 +3,8 @@
 
 use bytemuck::{Pod, Zeroable};
 use lodger_model::Weight;
-pub(super) use lodger_planner::grid::{BATCH_ROWS, STRIP, TILE_ROWS, VECTOR_ROWS, WARPS};
 
 use crate::offload::Address;
-
-/// The threads in a block of every kernel.
-pub(super) const THREADS: usize = 32 * WARPS;
-/// The rows of a projection in floats that a block multiplies with one row of activations.
-pub(super) const FLOAT_PAIRS: usize = 16;
-/// The widest matrix that such a block can take.
-pub(super) const VECTOR_WIDTH: usize = 8192;
-/// The most tokens that the kernels for small batches take.
-pub(super) const BATCH_TOKENS: usize = 32;
-/// The rows of a projection in floats that a block multiplies with those.
-pub(super) const FLOAT_STRIP: usize = 4;
-/// The rows of a matrix of floats that a block multiplies with a tile of tokens.
-pub(super) const FLOAT_ROWS: usize = 32;
-/// The pairs of a token and a query head that a block of tensor-core attention takes.
-pub(super) const QUERY_ROWS: usize = 128;
-/// The most channels of a value head that such a block sums.
-pub(super) const VALUE_SLICE: usize = 128;
-/// The rows of a DeltaNet head's state that a warp takes.
-pub(super) const SCAN_ROWS: usize = 4;
-/// The widest head whose whole state a block holds.
-pub(super) const WHOLE_HEAD: usize = 128;
-/// The most routed experts in a layer that `route` has room for.
-pub(crate) const MAX_EXPERTS: usize = 4096;
 
 /// A matrix as the kernels see it. The default has no rows.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]

@@ -1,7 +1,6 @@
 use std::fs;
 
 use lodger_model::RUNNABLE_TYPES;
-use lodger_planner::buffers::{SHORTLIST_SPAN, TILE_TOKENS};
 
 use super::*;
 use crate::cuda::modules::{self, entries};
@@ -68,33 +67,8 @@ fn structures_have_the_fields_of_the_source() {
 }
 
 #[test]
-fn the_kernels_share_the_hosts_constants() {
-    let constants = [
-        ("THREADS", THREADS),
-        ("VECTOR_ROWS", VECTOR_ROWS),
-        ("FLOAT_PAIRS", FLOAT_PAIRS),
-        ("WHOLE_HEAD", WHOLE_HEAD),
-        ("VECTOR_WIDTH", VECTOR_WIDTH),
-        ("BATCH_TOKENS", BATCH_TOKENS),
-        ("BATCH_ROWS", BATCH_ROWS),
-        ("FLOAT_STRIP", FLOAT_STRIP),
-        ("STRIP", STRIP),
-        ("TILE_ROWS", TILE_ROWS),
-        ("FLOAT_ROWS", FLOAT_ROWS),
-        ("QUERY_ROWS", QUERY_ROWS),
-        ("VALUE_SLICE", VALUE_SLICE),
-        ("SCAN_ROWS", SCAN_ROWS),
-        ("MAX_EXPERTS", MAX_EXPERTS),
-        ("TILE_TOKENS", TILE_TOKENS),
-        ("SHORTLIST_SPAN", SHORTLIST_SPAN),
-        ("SPLIT", lodger_kernels::SPLIT),
-        ("MAX_BLOCK", lodger_kernels::MAX_BLOCK),
-        ("MAX_WIDTH", lodger_kernels::MAX_ATTENTION_WIDTH),
-    ];
+fn the_kernels_have_every_runnable_type() {
     let sources = sources();
-    for (name, value) in constants {
-        assert!(sources.contains(&format!("constexpr u32 {name} = {value};")), "{name}");
-    }
     for ty in RUNNABLE_TYPES {
         assert!(sources.contains(&format!(" {ty} = {}", ty.id())), "{ty} has no number");
         assert!(sources.contains(&format!("case {ty}: return use(")), "{ty} has no routine");

@@ -8,12 +8,13 @@ mod pool;
 mod tests;
 mod tournament;
 
-use lodger_planner::Tokens;
+use lodger_model::Tokens;
 
 use super::profile::Profile;
 use crate::model::Expert;
-pub use pool::Promotion;
 use pool::{Offer, Pool};
+
+pub use pool::Promotion;
 
 /// The most promotions that start for each token of a pass. A pass of a prompt counts as one token.
 pub const PROMOTIONS_PER_TOKEN: usize = 8;

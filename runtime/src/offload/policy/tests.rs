@@ -8,7 +8,7 @@ fn expert(layer: usize, index: usize) -> Expert {
     Expert { layer, index }
 }
 
-/// One layer of 64 experts, of which the first `slots` are on the card.
+/// One layer of 64 experts, of which the first `slots` are on the GPU.
 fn filled(slots: usize) -> Policy {
     let mut policy = Policy::new(&[0], 64, None);
     policy.resize(0, slots);

@@ -13,7 +13,7 @@ pub const MASK: TokenId = TokenId(100);
 const THINK_END: TokenId = TokenId(99);
 /// Few enough tokens that a text repeats itself, so that looked-up drafts pass and fail.
 const ALPHABET: u32 = 12;
-/// Quantised, and small enough for an emulated card.
+/// Quantised, and small enough for an emulated GPU.
 pub const SMALL: Recipe = Recipe {
     width: 64,
     attention: [2, 1, 32, 8],
@@ -27,9 +27,9 @@ pub fn session(model: &ModelFile, place: Place, context: u32, width: u32) -> Ses
     let (context, tentative) = (Tokens(context), Tokens(width));
     let workload = Workload { context, kv: KvType::F16, batch: Tokens(32), tentative };
     let mut engine = Loadable::new(model, workload, place.placement()).engine();
-    if engine.blueprint().geometry.preview.is_some() {
+    if engine.network().geometry.masked_block.is_some() {
         engine
-            .enable_masked_passes(&DiffusionWeights::placeholder(engine.blueprint()), MASK)
+            .enable_masked_passes(&DiffusionWeights::placeholder(engine.network()), MASK)
             .unwrap();
     }
     Session::new(engine, PromptCache::new(Bytes::mib(64)))
@@ -117,9 +117,10 @@ fn exact_drafts_give_the_tokens_and_the_state_of_causal_decoding() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn so_they_do_on_a_card() {
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
+fn so_they_do_on_a_gpu() {
     for cached in [9, SMALL.total_experts()] {
-        assert_exact(SMALL, Place::Card(cached), 3);
+        assert_exact(SMALL, Place::Gpu(cached), 3);
     }
 }
 

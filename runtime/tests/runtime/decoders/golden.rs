@@ -1,4 +1,4 @@
-//! Previews, penalties, diffusion and drafts against the vectors of the model's authors' code.
+//! Masked blocks, penalties, diffusion and drafts against the vectors of the model's authors' code.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -83,7 +83,7 @@ struct Trial {
 impl Trial {
     fn check(&self) {
         self.check_penalties();
-        self.cases("preview.json").iter().for_each(|case| self.check_preview(case));
+        self.cases("preview.json").iter().for_each(|case| self.check_masked_pass(case));
         self.cases("diffusion.json").iter().for_each(|case| self.check_diffusion(case));
         self.cases("selfspec.json").iter().for_each(|case| self.check_drafts(case));
     }
@@ -113,7 +113,7 @@ impl Trial {
         let loadable = Loadable::new(model, workload, self.place.placement());
         let mut engine = loadable.engine();
         let locate = |name: &str| Some(self.folder.join(name));
-        let weights = DiffusionWeights::find(&loadable.file, engine.blueprint(), locate).unwrap();
+        let weights = DiffusionWeights::find(&loadable.file, engine.network(), locate).unwrap();
         let mask = Tokenizer::from_metadata(&model.metadata).unwrap().mask_token().unwrap();
         engine.enable_masked_passes(&weights, mask).unwrap();
         engine
@@ -134,7 +134,7 @@ impl Trial {
         }
     }
 
-    fn check_preview(&self, case: &Value) {
+    fn check_masked_pass(&self, case: &Value) {
         let (block, mut model) = (tokens(&case["block"]), self.model.clone());
         if case["coreset"] == false {
             model.metadata.insert("clover_moe.moe_block_coreset_enabled", false);
@@ -155,7 +155,7 @@ impl Trial {
             assert_close(&logits, &self.floats(&case["logits"]), TOLERANCE, &self.name(case));
         }
         if is_reported && case["coreset"] == true {
-            let picks = engine.blueprint().geometry.experts.used;
+            let picks = engine.network().geometry.experts.used;
             for routing in routings.try_iter() {
                 let kept = BTreeSet::from_iter(ids(&case["coresets"][routing.layer]));
                 // A row's picks come best first, and those beyond the coreset have no weight.
@@ -226,27 +226,30 @@ impl Trial {
     }
 }
 
-/// On the CPU, and on a card that holds this many experts.
-fn check(model: ModelFile, cached: usize) {
-    let card = cfg!(target_os = "linux").then_some(Place::Card(cached));
-    for place in [Place::Cpu].into_iter().chain(card) {
-        Trial { model: model.clone(), place, folder: fixture("clover-tiny") }.check();
+fn check(model: ModelFile, place: Place) {
+    Trial { model, place, folder: fixture("clover-tiny") }.check();
+}
+
+#[test]
+fn every_dialect_on_the_cpu() {
+    for model in [ModelFile::tiny(), ModelFile::tiny().patched(), ModelFile::tiny().mainline()] {
+        check(model, Place::Cpu);
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn the_preview_dialect() {
-    check(ModelFile::tiny(), 128);
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
+fn side_files_on_a_gpu_with_some_experts() {
+    check(ModelFile::tiny().patched(), Place::Gpu(43));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn the_patched_dialect_with_side_files() {
-    check(ModelFile::tiny().patched(), 43);
-}
-
-#[test]
-fn the_mainline_dialect_with_side_files() {
-    check(ModelFile::tiny().mainline(), 0);
+#[ignore = "a soak, which .ci/release runs"]
+fn soak_the_other_dialects_on_a_gpu_with_all_experts_and_none() {
+    check(ModelFile::tiny(), Place::Gpu(128));
+    check(ModelFile::tiny().mainline(), Place::Gpu(0));
 }
 
 #[test]

@@ -10,14 +10,14 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-pub use inputs::keep_inputs_as_written;
-pub use request::read_messages;
-
 use super::stamp::{Stamp, new_id};
 use super::{Events, Family, Field, Protocol, ResponseStore, history, options};
-use crate::Model;
 use crate::job::{Ending, Input, Job, Usage};
 use crate::refusal::Refusal;
+use crate::served::Served;
+
+pub use inputs::keep_inputs_as_written;
+pub use request::read_messages;
 
 /// A block that is being written, with its text so far.
 enum Open {
@@ -47,7 +47,7 @@ pub struct MessageReply {
 }
 
 impl Protocol for MessageReply {
-    fn read(body: &Field, model: &Model, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
         let chat = read_messages(body, model)?;
         body.get("max_tokens").required()?;
         let reply = Self {

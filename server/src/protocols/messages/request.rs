@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::Model;
 use crate::job::Chat;
 use crate::protocols::history::{self, History};
 use crate::protocols::{Field, options, tools, unsupported};
 use crate::refusal::Refusal;
+use crate::served::Served;
 
 /// The tools that a client runs, and whose schemas only Anthropic's models know.
 const TRAINED_TOOLS: [&str; 4] = ["bash_2", "text_editor_2", "computer_2", "memory_2"];
@@ -16,7 +16,7 @@ const TRAINED_TOOLS: [&str; 4] = ["bash_2", "text_editor_2", "computer_2", "memo
 /// The deferred tools that no result has named yet. Each is spelt out where it is first named.
 type Unnamed<'a> = HashMap<&'a str, &'a Value>;
 
-pub fn read_messages(body: &Field, model: &Model) -> Result<Chat, Refusal> {
+pub fn read_messages(body: &Field, model: &Served) -> Result<Chat, Refusal> {
     let (mut listed, unlisted_tools) = read_tools(&body.get("tools"))?;
     let mut unnamed = unlisted_tools.iter().map(|tool| (tools::name_of(tool), tool)).collect();
     let mut history = History::default();
@@ -31,7 +31,8 @@ pub fn read_messages(body: &Field, model: &Model) -> Result<Chat, Refusal> {
         }
     }
     // The protocol has no reasoning unless it is asked for, but Clover seldom calls a tool without.
-    let usually_thinks = model.thinking && !(listed.is_empty() && unlisted_tools.is_empty());
+    let usually_thinks =
+        model.prompter.thinking && !(listed.is_empty() && unlisted_tools.is_empty());
 
     let choice = body.get("tool_choice");
     let format = body.get("output_config").get("format").or(body.get("output_format"));

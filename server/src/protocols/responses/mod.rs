@@ -10,17 +10,17 @@ use lodger_chat::{Part, ToolCall};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use item::{Event, Item, Kind};
-use request::{Alias, Asked};
-pub use store::ResponseStore;
-
 use super::history::History;
 use super::stamp::Stamp;
 use super::{Events, Field, Protocol, options};
-use crate::Model;
 use crate::job::{Ending, Input, Job, Usage};
 use crate::memory::size_of_json;
 use crate::refusal::Refusal;
+use crate::served::Served;
+use item::{Event, Item, Kind};
+use request::{Alias, Asked};
+
+pub use store::ResponseStore;
 
 pub struct ResponseReply {
     /// The response so far, but for the item that is open.
@@ -35,7 +35,7 @@ pub struct ResponseReply {
 }
 
 impl Protocol for ResponseReply {
-    fn read(body: &Field, model: &Model, store: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self), Refusal> {
         let Asked { chat, history, aliases } = request::read(body, model, store)?;
         let reasoning = body.get("reasoning");
         let summary = reasoning.get("summary").or(reasoning.get("generate_summary"));

@@ -6,11 +6,11 @@ use lodger_chat::ToolCall;
 use serde_json::{Map, Value, json};
 
 use super::ResponseStore;
-use crate::Model;
 use crate::job::Chat;
 use crate::protocols::history::{self, History};
 use crate::protocols::{Field, options, tools, unsupported};
 use crate::refusal::Refusal;
+use crate::served::Served;
 
 /// The one parameter of a tool that takes free text.
 pub const FREE_TEXT: &str = "input";
@@ -32,7 +32,7 @@ pub struct Asked {
     pub aliases: HashMap<String, Alias>,
 }
 
-pub fn read(body: &Field, model: &Model, store: &ResponseStore) -> Result<Asked, Refusal> {
+pub fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<Asked, Refusal> {
     if !body.get("prompt").is_absent() {
         return Err(unsupported::refuse(&body.get("prompt"), "send its text as `instructions`"));
     }
@@ -74,7 +74,12 @@ pub fn read(body: &Field, model: &Model, store: &ResponseStore) -> Result<Asked,
         tool_choice: tools::choice(&body.get("tool_choice"), &mut definitions)?,
         parallel_calls: body.get("parallel_tool_calls").flag()?.unwrap_or(true),
         schema: options::schema(body, body.get("text").get("format"))?,
-        conversation: options::conversation(body, model.thinking, whole.finish(), definitions)?,
+        conversation: options::conversation(
+            body,
+            model.prompter.thinking,
+            whole.finish(),
+            definitions,
+        )?,
         ..Chat::default()
     };
     Ok(Asked { chat, history, aliases })

@@ -10,7 +10,7 @@ use crate::ptx::{Operand, Space};
 
 /// `atom`, which returns what memory held, and `red`, which does not.
 pub fn decode(site: &mut Site<'_, '_>) -> Decoded<Step> {
-    // Threads take turns here, so every scope is the whole card.
+    // Threads take turns here, so every scope is the whole GPU.
     site.take("relaxed");
     site.take_any(&["cta", "gpu", "sys"]);
     match site.take_type()? {

@@ -2,7 +2,7 @@
 //!
 //! Only instructions whose results the PTX ISA fixes are accepted. With `.approx`, or without a
 //! rounding (which lets the assembler fuse operations), a kernel could match the CPU here and
-//! differ on a card.
+//! differ on a GPU.
 
 use super::Decoded;
 use super::rounding::{Format, Rounding};
@@ -10,7 +10,7 @@ use super::site::Site;
 use crate::machine::Step;
 use crate::ptx::Type::Float;
 
-/// The card's arithmetic gives one NaN, whatever went in.
+/// The GPU's arithmetic gives one NaN, whatever went in.
 #[inline(always)]
 pub fn canonical(value: f32) -> f32 {
     const NAN: u32 = 0x7FFF_FFFF;
@@ -55,7 +55,7 @@ pub fn decode(site: &mut Site<'_, '_>) -> Decoded<Step> {
         (Float(32), Some(Rounding::Nearest)) => nearest!(site, f32, canonical),
         (Float(64), Some(Rounding::Nearest)) => nearest!(site, f64, std::convert::identity),
         (Float(32), Some(rounding)) => directed(site, rounding),
-        (Float(32 | 64), None) => Err("without a rounding its bits vary between cards".to_owned()),
+        (Float(32 | 64), None) => Err("without a rounding its bits vary between GPUs".to_owned()),
         _ => site.unsupported(),
     }
 }

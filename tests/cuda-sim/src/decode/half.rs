@@ -8,7 +8,7 @@ use crate::machine::Step;
 const BIAS_DIFFERENCE: u32 = (127 - 15) << 23;
 const SMALLEST_NORMAL: u32 = 0x400;
 const INFINITY: u32 = 0x7C00;
-/// The card's one NaN.
+/// The GPU's one NaN.
 const NAN: u32 = 0x7FFF;
 /// The fraction bits that an f32 has and a half lacks.
 const EXTRA_BITS: u32 = 13;
@@ -17,7 +17,7 @@ const EXTRA_BITS: u32 = 13;
 /// on the way changes nothing.
 pub fn pairs(site: &mut Site<'_, '_>) -> Decoded<Step> {
     match (site.take("rn"), site.mnemonic) {
-        (false, _) => Err("without a rounding its bits vary between cards".to_owned()),
+        (false, _) => Err("without a rounding its bits vary between GPUs".to_owned()),
         (true, "add") => on_both(site, |a, b| a + b),
         (true, "sub") => on_both(site, |a, b| a - b),
         (true, _) => on_both(site, |a, b| a * b),

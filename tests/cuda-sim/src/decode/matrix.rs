@@ -11,7 +11,7 @@ use crate::machine::registers::Register;
 use crate::machine::{Context, Fault, FaultKind, Outcome, step};
 use crate::ptx::{Operand, Space};
 
-/// `mma`, in the two forms that every card from Turing on has, and one from Ampere on.
+/// `mma`, in the two forms that every GPU from Turing on has, and one from Ampere on.
 pub fn multiply(site: &mut Site<'_, '_>, target: (u32, u32)) -> Decoded<Action> {
     if site.take_exactly("sync.aligned.m8n8k16.row.col.s32.s8.s8.s32") {
         multiply_bytes::<2, 1, 1>(site)

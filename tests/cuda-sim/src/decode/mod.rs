@@ -25,7 +25,7 @@ mod tiles;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::card;
+use crate::gpu;
 use crate::machine::program::{Action, Instruction, Program};
 use crate::machine::{Fault, FaultKind, Step, lanes};
 use crate::ptx::{Kernel, LoadError, Module, Operand, Space, Statement};
@@ -56,11 +56,11 @@ pub fn program(
     code.push(Instruction { action: Action::Exit, guard: None, stretch: None, line: kernel.line });
 
     let (rows, areas) = layout.finish();
-    let max_threads = kernel.max_threads.unwrap_or(u32::MAX).min(card::MAX_THREADS);
+    let max_threads = kernel.max_threads.unwrap_or(u32::MAX).min(gpu::MAX_THREADS);
     let (name, source) = (kernel.name.to_owned(), Arc::clone(source));
     let program = Program { name, source, code, stretches, rows, areas, max_threads };
     for (space, limit) in
-        [(Space::Shared, card::DEFAULT_SHARED_BYTES), (Space::Param, card::MAX_PARAMETER_BYTES)]
+        [(Space::Shared, gpu::DEFAULT_SHARED_BYTES), (Space::Param, gpu::MAX_PARAMETER_BYTES)]
     {
         let bytes: usize = program.sizes(space).sum();
         if bytes > limit {

@@ -81,7 +81,7 @@ impl Format {
     /// Single precision.
     pub const F32: Self = Self { exponent_bits: 8, fraction_bits: 23 };
 
-    /// The bits of `value` in this format. A NaN becomes the card's: all ones but the sign.
+    /// The bits of `value` in this format. A NaN becomes the GPU's: all ones but the sign.
     pub fn round(self, value: f64, rounding: Rounding) -> u32 {
         let sign_bit = 1 << (self.exponent_bits + self.fraction_bits);
         if value.is_nan() {

@@ -1,4 +1,4 @@
-//! Makes an instruction give wrong results, as a broken card or compiler would.
+//! Makes an instruction give wrong results, as a broken GPU or compiler would.
 
 use super::Decoded;
 use super::site::Site;

@@ -1,8 +1,8 @@
-//! Allocating device memory, up to the card's size.
+//! Allocating device memory, up to the GPU's size.
 
 use super::work::Work;
 use super::{Driver, Handle, Result, Status};
-use crate::{card, report};
+use crate::{gpu, report};
 
 impl Driver {
     /// The bytes that the client has asked for and not freed. Nothing is rounded or reserved.
@@ -59,14 +59,14 @@ impl Driver {
             return Err(Status::OutOfMemory);
         }
         let address = self.memory.allocate(bytes).ok_or_else(|| {
-            Status::OutOfMemory.because(format!("the host cannot back {bytes} bytes of the card"))
+            Status::OutOfMemory.because(format!("the host cannot back {bytes} bytes of the GPU"))
         })?;
         if let Some(limit) = spills_beyond {
             self.memory.spill_from(address, limit.saturating_sub(self.used_bytes()));
         }
         self.allocations.insert(address, bytes as u64);
-        let large = self.allocations.values().filter(|&&bytes| bytes > card::PAGE_BYTES / 2);
-        let rounding = large.map(|bytes| bytes.next_multiple_of(card::PAGE_BYTES) - bytes);
+        let large = self.allocations.values().filter(|&&bytes| bytes > gpu::PAGE_BYTES / 2);
+        let rounding = large.map(|bytes| bytes.next_multiple_of(gpu::PAGE_BYTES) - bytes);
         report::ROUNDING_BYTES.raise_to(rounding.sum());
         report::PEAK_BYTES.raise_to(self.used_bytes());
         report::ALLOCATIONS.add(1);

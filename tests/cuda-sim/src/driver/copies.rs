@@ -22,7 +22,7 @@ impl Call {
 }
 
 impl Driver {
-    /// Copies to the card. Pageable memory is read during the call, and pinned memory when the
+    /// Copies to the GPU. Pageable memory is read during the call, and pinned memory when the
     /// stream gets there.
     pub fn upload(&mut self, to: u64, from: HostSpan, call: Call) -> Result {
         let queue = self.queue(call.stream())?;
@@ -43,7 +43,7 @@ impl Driver {
         self.host_wait(if is_pinned { after } else { before })
     }
 
-    /// Copies from the card. Only an `Async` copy to pinned memory returns before it is done.
+    /// Copies from the GPU. Only an `Async` copy to pinned memory returns before it is done.
     pub fn download(&mut self, to: HostSpan, from: u64, call: Call) -> Result {
         let queue = self.queue(call.stream())?;
         self.check_range(from, to.len())?;
@@ -55,7 +55,7 @@ impl Driver {
         self.host_wait(after)
     }
 
-    /// Copies within the card. The host never waits.
+    /// Copies within the GPU. The host never waits.
     pub fn copy(&mut self, to: u64, from: u64, bytes: usize, call: Call) -> Result {
         let queue = self.queue(call.stream())?;
         self.check_range(to, bytes)?;

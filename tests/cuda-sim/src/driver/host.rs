@@ -1,5 +1,5 @@
 //! The client's memory, and which of it is pinned.
-#![allow(unsafe_code)] // Queued copies hold raw pointers into it, as a card's do.
+#![allow(unsafe_code)] // Queued copies hold raw pointers into it, as a GPU's do.
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! The driver's state and rules, in safe Rust but for `host`. There is one card with one context.
+//! The driver's state and rules, in safe Rust but for `host`. There is one GPU with one context.
 
 mod allocations;
 mod capture;
@@ -30,9 +30,9 @@ use handles::Table;
 /// The result of a driver call.
 pub type Result<T = ()> = std::result::Result<T, Status>;
 
-/// The card and all that lives in its primary context.
+/// The GPU and all that lives in its primary context.
 pub struct Driver {
-    /// What kind of card it is.
+    /// What kind of GPU it is.
     pub settings: &'static Settings,
     /// How many times the context is retained.
     retained: usize,
@@ -64,7 +64,7 @@ struct Attempts {
 }
 
 impl Driver {
-    /// A card with nothing on it.
+    /// A GPU with nothing on it.
     pub fn new(settings: &'static Settings) -> Self {
         Self {
             settings,

@@ -9,7 +9,7 @@ use crate::machine::Launch;
 use crate::machine::program::Program;
 use crate::memory::{self, Cell};
 use crate::ptx::{self, LoadError, Space};
-use crate::{card, decode, report};
+use crate::{decode, gpu, report};
 
 /// A loaded module.
 pub struct Module {
@@ -44,7 +44,7 @@ impl Driver {
         let programs: std::result::Result<Vec<_>, _> = module.kernels.iter().map(decode).collect();
         let functions = programs.map_err(invalid)?.into_iter().map(|program| {
             let name = program.name.clone();
-            let max_dynamic_shared_bytes = card::DEFAULT_SHARED_BYTES - shared_bytes(&program);
+            let max_dynamic_shared_bytes = gpu::DEFAULT_SHARED_BYTES - shared_bytes(&program);
             let function = Function { program: Arc::new(program), max_dynamic_shared_bytes };
             (name, self.functions.insert(function))
         });
@@ -94,8 +94,8 @@ impl Driver {
         if attribute != MAX_DYNAMIC_SHARED {
             return Err(unknown_attribute(attribute));
         }
-        let on_card = card::max_shared_bytes(self.settings.compute_capability);
-        let room = on_card - shared_bytes(&function.program);
+        let on_gpu = gpu::max_shared_bytes(self.settings.compute_capability);
+        let room = on_gpu - shared_bytes(&function.program);
         let bytes = usize::try_from(value).ok().filter(|&bytes| bytes <= room);
         function.max_dynamic_shared_bytes = bytes.ok_or_else(|| {
             Status::InvalidValue.because(format!("{value} bytes of shared memory, of {room} left"))
@@ -103,7 +103,7 @@ impl Driver {
         Ok(())
     }
 
-    /// Checks a launch against the card's limits, and queues it.
+    /// Checks a launch against the GPU's limits, and queues it.
     pub fn launch(
         &mut self,
         function: Handle,
@@ -120,10 +120,10 @@ impl Driver {
         let within = |sizes: [u32; 3], limits: [u32; 3]| {
             sizes.iter().zip(limits).all(|(size, limit)| (1..=limit).contains(size))
         };
-        if !within(grid, card::MAX_GRID) {
+        if !within(grid, gpu::MAX_GRID) {
             return refuse(format!("a grid of {grid:?} is empty or too large"));
         }
-        if !within(block, card::MAX_BLOCK) || block.iter().product::<u32>() > program.max_threads {
+        if !within(block, gpu::MAX_BLOCK) || block.iter().product::<u32>() > program.max_threads {
             let limit = program.max_threads;
             return refuse(format!("a block of {block:?} is empty or over {limit} threads"));
         }
@@ -138,7 +138,7 @@ impl Driver {
     }
 
     fn check_versions(&self, module: &ptx::Module<'_>) -> Result {
-        if module.version > card::PTX_VERSION {
+        if module.version > gpu::PTX_VERSION {
             let (major, minor) = module.version;
             let reason = format!("PTX {major}.{minor} is too new for the oldest supported driver");
             return Err(Status::UnsupportedPtxVersion.because(reason));

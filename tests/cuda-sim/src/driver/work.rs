@@ -8,7 +8,7 @@ use super::queues::{Point, QueueId};
 use super::{Driver, Result, Schedule, Status};
 use crate::machine::{self, Launch};
 use crate::memory::{self, Cell, DeviceMemory};
-use crate::{card, report};
+use crate::{gpu, report};
 
 /// One entry of a stream. The numbers are device addresses.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub enum Work {
     Upload(u64, HostSpan),
     /// Downloads.
     Download(HostSpan, u64),
-    /// Copies within the card.
+    /// Copies within the GPU.
     Copy { to: u64, from: u64, bytes: usize },
     /// Repeats a pattern of bytes.
     Fill { to: u64, bytes: usize, pattern: Vec<u8> },
@@ -34,7 +34,7 @@ pub enum Work {
 }
 
 impl Work {
-    /// `delay` is what spilled memory has added to the card's clock.
+    /// `delay` is what spilled memory has added to the GPU's clock.
     fn run(self, device: &mut DeviceMemory, delay: &mut Duration) -> Result {
         // Ranges were checked when the work was queued, but may have been freed since.
         let gone = |reason| Status::IllegalAddress.because(format!("a queued copy: {reason}"));
@@ -57,7 +57,7 @@ impl Work {
             Self::Copy { to, from, bytes } => {
                 let spilled =
                     device.spilled_among(from, bytes).max(device.spilled_among(to, bytes));
-                *delay += Duration::from_secs_f64(spilled as f64 / card::SPILLED_BYTES_PER_SECOND);
+                *delay += Duration::from_secs_f64(spilled as f64 / gpu::SPILLED_BYTES_PER_SECOND);
                 let cells = device.range(from, bytes).map_err(gone)?.to_vec();
                 device.range(to, bytes).map_err(gone)?.copy_from_slice(&cells);
             }
@@ -109,7 +109,7 @@ impl Driver {
         }
         let end = self.queues.push(queue, work);
         if self.settings.schedule == Schedule::Eager {
-            // As on a card, it is a later call that learns of a fault.
+            // As on a GPU, it is a later call that learns of a fault.
             self.finish(end).ok();
         }
         end

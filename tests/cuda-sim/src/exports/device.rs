@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 use super::{HAS_CONTEXT, Out, in_context, lock, put, put_text, status, with_driver};
 use crate::driver::{Driver, Handle, Result, Status};
 use crate::settings::settings;
-use crate::{card, report};
+use crate::{gpu, report};
 
 const PRIMARY_CONTEXT: Handle = 0xC0;
 
@@ -25,7 +25,7 @@ extern "C" fn cuInit(flags: u32) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDriverGetVersion(version: Out<c_int>) -> Status {
-    status(put(version, card::CUDA_VERSION))
+    status(put(version, gpu::CUDA_VERSION))
 }
 
 #[unsafe(no_mangle)]
@@ -61,7 +61,7 @@ unsafe fn device_text(buffer: *mut c_char, capacity: c_int, device: c_int, text:
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, capacity: c_int, device: c_int) -> Status {
     // SAFETY: CUDA asks the same of its caller.
-    unsafe { device_text(name, capacity, device, card::NAME) }
+    unsafe { device_text(name, capacity, device, gpu::NAME) }
 }
 
 #[unsafe(no_mangle)]
@@ -71,12 +71,12 @@ unsafe extern "C" fn cuDeviceGetPCIBusId(
     device: c_int,
 ) -> Status {
     // SAFETY: CUDA asks the same of its caller.
-    unsafe { device_text(id, capacity, device, &card::pci_address(4)) }
+    unsafe { device_text(id, capacity, device, &gpu::pci_address(4)) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: c_int) -> Status {
-    with_device(device, |_| put(uuid, card::UUID))
+    with_device(device, |_| put(uuid, gpu::UUID))
 }
 
 #[unsafe(no_mangle)]
@@ -92,7 +92,7 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: c_int) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, device: c_int) -> Status {
     with_device(device, |driver| {
-        let found = card::attribute(attribute, driver.settings);
+        let found = gpu::attribute(attribute, driver.settings);
         let unknown = || format!("device attribute {attribute} is not emulated");
         put(value, found.ok_or_else(|| Status::NotSupported.because(unknown()))?)
     })

@@ -1,11 +1,11 @@
-//! NVML's view of the same card.
+//! NVML's view of the same GPU.
 
 use std::ffi::{c_char, c_int};
 
 use super::{Out, lock, put_text};
 use crate::driver::{Driver, Handle, Status};
 use crate::settings::{Settings, settings};
-use crate::{card, report};
+use crate::{gpu, report};
 
 const DEVICE: Handle = 0xD0;
 
@@ -93,7 +93,7 @@ extern "C" fn nvmlShutdown() -> Return {
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlSystemGetCudaDriverVersion_v2(version: Out<c_int>) -> Return {
-    put(version, card::CUDA_VERSION)
+    put(version, gpu::CUDA_VERSION)
 }
 
 #[unsafe(no_mangle)]
@@ -109,12 +109,12 @@ extern "C" fn nvmlDeviceGetHandleByIndex_v2(index: u32, device: Out<Handle>) -> 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvmlDeviceGetName(device: Handle, name: *mut c_char, capacity: u32) -> Return {
     // SAFETY: NVML asks the same of its caller.
-    unsafe { device_text(device, name, capacity, card::NAME) }
+    unsafe { device_text(device, name, capacity, gpu::NAME) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn nvmlDeviceGetUUID(device: Handle, uuid: *mut c_char, capacity: u32) -> Return {
-    let digits = format!("{:032x}", u128::from_be_bytes(card::UUID));
+    let digits = format!("{:032x}", u128::from_be_bytes(gpu::UUID));
     let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]);
     // SAFETY: NVML asks the same of its caller.
     unsafe { device_text(device, uuid, capacity, &format!("GPU-{}", groups.join("-"))) }
@@ -122,15 +122,15 @@ unsafe extern "C" fn nvmlDeviceGetUUID(device: Handle, uuid: *mut c_char, capaci
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetPciInfo_v3(device: Handle, info: Out<PciInfo>) -> Return {
-    // No vendor or product: the card must not be mistaken for a real one.
+    // No vendor or product: the GPU must not be mistaken for a real one.
     let pci = PciInfo {
-        legacy_address: padded(&card::pci_address(4)),
+        legacy_address: padded(&gpu::pci_address(4)),
         domain: 0,
-        bus: card::PCI_BUS,
+        bus: gpu::PCI_BUS,
         device: 0,
         device_id: 0,
         subsystem_id: 0,
-        address: padded(&card::pci_address(8)),
+        address: padded(&gpu::pci_address(8)),
     };
     with_device(device, |_| put(info, pci))
 }

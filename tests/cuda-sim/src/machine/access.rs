@@ -15,7 +15,7 @@ use crate::ptx::Space;
 
 /// The memory that one warp can reach.
 pub struct Memories<'a> {
-    /// The card's.
+    /// The GPU's.
     pub global: &'a mut DeviceMemory,
     /// The block's, in the order of the program's areas.
     pub areas: &'a mut [AreaMemory],

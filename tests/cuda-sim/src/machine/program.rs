@@ -84,7 +84,7 @@ pub enum Preset {
 
 /// A parameter, a shared array or a local array.
 ///
-/// Each has its own range of addresses below 4 GiB, where the card's memory has none. So one
+/// Each has its own range of addresses below 4 GiB, where VRAM has none. So one
 /// cannot overrun into the next, and its generic address is the same as its address in its space.
 #[derive(Clone)]
 pub struct Area {

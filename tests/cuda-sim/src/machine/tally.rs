@@ -1,10 +1,10 @@
-//! What a launch did, in the terms that decide its speed on a card.
+//! What a launch did, in the terms that decide its speed on a GPU.
 
 use std::ops::AddAssign;
 
 use super::lanes::{self, Mask, Row};
 
-/// The unit in which a card fetches global memory.
+/// The unit in which a GPU fetches global memory.
 const SECTOR_BYTES: u32 = 32;
 
 /// Counts over one or more launches.

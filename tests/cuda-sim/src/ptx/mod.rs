@@ -66,7 +66,7 @@ pub struct Variable<'a> {
 /// A state space. Constant memory counts as global.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
-    /// The card's memory.
+    /// VRAM.
     Global,
     /// One copy a block.
     Shared,

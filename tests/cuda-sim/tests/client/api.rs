@@ -13,29 +13,29 @@ use crate::harness::{code, context, in_child, load, shape, stream};
 const MIB: usize = 1 << 20;
 
 #[test]
-fn cuda_and_nvml_find_the_same_card_on_the_library_path() {
+fn cuda_and_nvml_find_the_same_gpu_on_the_library_path() {
     in_child(&[("CUDA_SIM_VRAM_MIB", "8192"), ("CUDA_SIM_COMPUTE_CAPABILITY", "12.0")], || {
         let (context, nvml) = (CudaContext::new(0).unwrap(), Nvml::init().unwrap());
-        let card = nvml.device_by_index(0).unwrap();
+        let gpu = nvml.device_by_index(0).unwrap();
         assert_eq!((CudaContext::device_count(), nvml.device_count().unwrap()), (Ok(1), 1));
         assert!(context.name().unwrap().contains("emulated"));
-        assert_eq!(context.name().unwrap(), card.name().unwrap());
+        assert_eq!(context.name().unwrap(), gpu.name().unwrap());
 
         let uuid = context.uuid().unwrap().bytes.map(|byte| format!("{byte:02x}")).concat();
-        assert_eq!(card.uuid().unwrap().replace('-', ""), format!("GPU{uuid}"));
+        assert_eq!(gpu.uuid().unwrap().replace('-', ""), format!("GPU{uuid}"));
         let mut address = [0u8; 13];
         // SAFETY: the buffer has the size given.
         unsafe { sys::cuDeviceGetPCIBusId(address.as_mut_ptr().cast(), 13, 0) }.result().unwrap();
         assert_eq!(&address, b"0000:01:00.0\0");
-        assert_eq!(card.pci_info().unwrap().bus_id, "00000000:01:00.0");
+        assert_eq!(gpu.pci_info().unwrap().bus_id, "00000000:01:00.0");
 
-        let capability = card.cuda_compute_capability().unwrap();
+        let capability = gpu.cuda_compute_capability().unwrap();
         assert_eq!((capability.major, capability.minor), (12, 0));
         assert_eq!(context.compute_capability(), Ok((12, 0)));
         assert_eq!(context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), Ok(76));
 
         let _held = context.default_stream().alloc_zeros::<u8>(192 * MIB).unwrap();
-        let memory = card.memory_info().unwrap();
+        let memory = gpu.memory_info().unwrap();
         assert_eq!((memory.free as usize, memory.total as usize), (8000 * MIB, 8192 * MIB));
         assert_eq!(context.mem_get_info(), Ok((8000 * MIB, 8192 * MIB)));
     });
@@ -58,7 +58,7 @@ fn initialisation_fails_as_asked_or_on_a_bad_setting() {
 }
 
 #[test]
-fn the_card_fills_to_the_byte_and_recovers() {
+fn the_gpu_fills_to_the_byte_and_recovers() {
     in_child(&[("CUDA_SIM_VRAM_MIB", "1")], || {
         let _context = context();
         // SAFETY: the memory is never used.
@@ -144,7 +144,7 @@ fn only_blocking_streams_wait_for_a_plain_upload() {
 }
 
 #[test]
-fn launches_keep_to_the_limits_of_the_card() {
+fn launches_keep_to_the_limits_of_the_gpu() {
     in_child(&[("CUDA_SIM_COMPUTE_CAPABILITY", "8.6")], || {
         let stream = stream();
         let module = ".entry test() .maxntid 128, 1, 1 { .shared .b8 fixed[1024]; }";

@@ -116,7 +116,7 @@ pub struct Finished {
     pub report: serde_json::Value,
 }
 
-/// Runs `body` in a new process with these variables, for a card of its own. The process reruns
+/// Runs `body` in a new process with these variables, for a GPU of its own. The process reruns
 /// the calling test, so every call in one test must pass the same body.
 pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Finished {
     const MARKER: &str = "CUDA_SIM_TEST_CHILD";

@@ -59,7 +59,7 @@ fn a_module_cut_short_anywhere_is_an_error() {
 }
 
 #[test]
-fn a_module_must_suit_the_driver_and_the_card() {
+fn a_module_must_suit_the_driver_and_the_gpu() {
     let run = || {
         let load = |header: String| code(context().load_module(header.into()));
         assert_eq!(load(HEADER.to_owned()), CUDA_SUCCESS);

@@ -1,0 +1,97 @@
+//! What a buffer is for, and where it lives.
+
+use lodger_gguf::Bytes;
+
+/// A kind of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    /// The GPU's.
+    Vram,
+    /// RAM that is locked, for copies to and from the GPU.
+    Pinned,
+    /// Ordinary RAM.
+    Host,
+    /// Pages of the model file: RAM that is used but not allocated.
+    Mapped,
+}
+
+/// What a buffer is for. A role that crosses PCIe has a buffer on each side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Weights other than routed experts.
+    Weights,
+    /// Routed experts, in the file.
+    Experts,
+    /// A pool of slots of this size, for routed experts on the GPU.
+    Slots(Bytes),
+    /// The address of each expert's slot, by layer and expert; zero if it has none.
+    SlotTable,
+    /// Room for the experts that a prompt brings over for one layer. Layers take two in turn.
+    Staging(usize),
+    /// A segment of the ring that experts cross PCIe through.
+    Ring(usize),
+    /// This layer's keys and values, position by position.
+    Kv(usize),
+    /// This layer's state matrices, then its convolution history.
+    Recurrent(usize),
+    /// This layer's projections in a tentative pass, kept for a partial commit.
+    Record(usize),
+    /// The weights that only this layer's masked-block passes read. They may come from a side file.
+    DiffusionWeights(usize),
+    /// The position of the pass's first row.
+    Position,
+    /// The cosine and sine of each row's RoPE angles.
+    Angles,
+    /// The residual stream.
+    Residual,
+    /// The residual after a norm.
+    Normed,
+    /// The same, quantised.
+    NormedBlocks,
+    /// Several projections of the normed rows, side by side.
+    Projected,
+    /// What a mixer reads: rotated queries, or convolved channels and gates.
+    Prepared,
+    /// Attention's sums over each split of the positions.
+    Partials,
+    /// A mixer's result.
+    Mixed,
+    /// The same, quantised.
+    MixedBlocks,
+    /// Each row's experts and their weights.
+    Choices,
+    /// Where each choice stands once they are sorted by expert.
+    Places,
+    /// The row behind each sorted choice.
+    Members,
+    /// The run of sorted choices that fell on each expert. On the GPU, a header counts them.
+    Groups,
+    /// The runs of sorted choices that the GPU computes.
+    Tiles,
+    /// Counters by which the last block of a kernel knows itself: the router's, and each DeltaNet
+    /// query's and key's.
+    Tickets,
+    /// The experts' hidden activations.
+    Hidden,
+    /// The same, quantised.
+    HiddenBlocks,
+    /// Each sorted choice's result, then each row's from the shared expert.
+    ExpertOutputs,
+    /// Up to [`Workload::logit_rows`](crate::Workload::logit_rows) rows of logits.
+    Logits,
+    /// The penalties and the sampler's mask.
+    SamplerRules,
+    /// The best tokens overall, and then on the GPU those of each part of the vocabulary.
+    Shortlist,
+}
+
+/// One entry of the allocator's list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    /// What it is for.
+    pub role: Role,
+    /// Where it lives.
+    pub memory: Memory,
+    /// Its size.
+    pub bytes: Bytes,
+}

@@ -1,0 +1,31 @@
+//! What a download has to tell.
+
+use std::time::Duration;
+
+use crate::Error;
+
+/// How far a download has come, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Progress {
+    /// What is on disk, with what earlier attempts left.
+    pub done: u64,
+    /// The size of the file, or of all its shards.
+    pub total: u64,
+}
+
+/// What a request or a download is doing.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// It waits for another download of the same file.
+    Waiting,
+    /// It hashes bytes that are on disk already.
+    Checking,
+    /// It has come this far.
+    Advanced(Progress),
+    /// It has failed, and tries again after this pause.
+    Pausing(Duration, &'a Error),
+    /// The file has been replaced on the hub, so it starts again.
+    Restarting,
+    /// The hub refuses the token, with this message if any, and answers without it.
+    DroppingToken(Option<&'a str>),
+}

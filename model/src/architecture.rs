@@ -1,0 +1,122 @@
+//! What a model's keys and tensors leave unsaid.
+
+use lodger_constants::MAX_BLOCK_ROWS;
+use lodger_gguf::Gguf;
+
+use crate::SpecError;
+use crate::keys::Keys;
+
+type Reader<T> = fn(&Keys) -> Result<T, SpecError>;
+
+/// The quirks and defaults of an architecture. Each states those in which it differs from
+/// [`Self::RUNNABLE`] or [`Self::UNKNOWN`].
+#[derive(Debug)]
+pub struct Architecture {
+    /// The value of `general.architecture`, which is also its keys' prefix.
+    pub name: &'static str,
+    /// Whether lodger's engine runs it.
+    pub runs: bool,
+
+    /// Which values RoPE turns together.
+    pub rope_pairs: RopePairs,
+    /// Whether `rope.dimension_sections` applies.
+    pub has_rope_sections: bool,
+    /// Whether the keys that scale embeddings, scores, the residual and the logits apply.
+    pub has_scales: bool,
+    /// Whether every file must norm each query and key head.
+    pub has_head_norms: bool,
+    /// What it calls the norm before the feed-forward network.
+    pub feed_forward_norm: &'static str,
+    /// The last layer of each run of so many attends to everything, and the others to a window.
+    pub window_period: Option<usize>,
+    /// The epsilon of DeltaNet's L2 norms, if it is not that of the RMS norms.
+    pub l2_epsilon: Option<f32>,
+    /// Whether a file's `ssm_a` holds the logarithms of the decay rates.
+    pub rates_are_logarithms: fn(&Gguf) -> Result<bool, SpecError>,
+    /// Reads the constants of its masked-block passes, if it decodes by diffusion.
+    pub masked_block: Option<Reader<MaskedBlock>>,
+    /// Refuses any key of its own that changes results in a way that the engine does not follow.
+    pub check_keys: Reader<()>,
+    /// Its authors' sampling, if that is greedy with these, whatever its files say.
+    pub penalties: Option<Penalties>,
+
+    /// Whether its plans have been compared with llama-server's own figures.
+    pub is_checked: bool,
+    /// The llama.cpp commit that brought it, if that is too new for most programs.
+    pub llama_cpp_since: Option<&'static str>,
+    /// The keys that llama.cpp needs, where lodger has a default or does without.
+    pub llama_cpp_keys: &'static [&'static str],
+    /// The same, for a key that `lodger convert` adds.
+    pub converted_key: Option<&'static str>,
+    /// Whether llama.cpp reads gate and up matrices that share a tensor.
+    pub llama_cpp_fuses_experts: bool,
+    /// Whether llama-server survives a quantised KV cache.
+    pub llama_cpp_quantises_kv: bool,
+}
+
+impl Architecture {
+    /// One that is planned from its common keys, for llama.cpp alone.
+    pub const UNKNOWN: Self = Self {
+        name: "",
+        runs: false,
+        rope_pairs: RopePairs::Halves,
+        has_rope_sections: false,
+        has_scales: false,
+        has_head_norms: false,
+        feed_forward_norm: "ffn_norm.weight",
+        window_period: None,
+        l2_epsilon: None,
+        rates_are_logarithms: |_| Ok(false),
+        masked_block: None,
+        check_keys: |_| Ok(()),
+        penalties: None,
+        is_checked: false,
+        llama_cpp_since: None,
+        llama_cpp_keys: &[],
+        converted_key: None,
+        llama_cpp_fuses_experts: true,
+        llama_cpp_quantises_kv: true,
+    };
+
+    /// One that lodger's engine runs too.
+    pub const RUNNABLE: Self = Self { runs: true, ..Self::UNKNOWN };
+}
+
+/// Which two values of a head form RoPE's i-th pair.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RopePairs {
+    /// Values `2i` and `2i + 1`.
+    Adjacent,
+    /// Values `i` and `i + rotated / 2`, as in GPT-NeoX.
+    #[default]
+    Halves,
+}
+
+/// The constants of a pass that scores a block of masked positions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MaskedBlock {
+    /// The widest block.
+    pub block: usize,
+    /// The width that the model was trained with, whatever the file gives as the widest.
+    pub trained: usize,
+    /// The share of the routers' chances that a layer's coreset covers; `None` if there is none.
+    pub coreset: Option<f32>,
+}
+
+impl MaskedBlock {
+    /// The widths that a block may have, from the least.
+    pub fn widths(self) -> impl Iterator<Item = usize> {
+        (1..=self.block.min(MAX_BLOCK_ROWS)).filter(move |&width| self.block.is_multiple_of(width))
+    }
+}
+
+/// What keeps greedy decoding from repeating itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Penalties {
+    /// The presence penalty.
+    pub presence: f32,
+    /// The repeat penalty.
+    pub repeat: f32,
+    /// The greatest bias towards ending the reasoning, and the reply.
+    pub ramp: f32,
+}

@@ -1,0 +1,100 @@
+//! Sizes from the keys, and weights from the tensor table, layer by layer.
+
+use lodger_gguf::{Metadata, TensorInfo};
+
+use super::{attention, recurrence};
+use crate::keys::Keys;
+use crate::parts::{Outside, sort};
+use crate::{
+    Architecture, Attention, Experts, FeedForward, Layer, Mixer, Parts, Residual, SpecError,
+    architectures,
+};
+
+pub(crate) struct Header<'a> {
+    pub keys: Keys<'a>,
+    pub architecture: &'static Architecture,
+    pub width: usize,
+    pub vocabulary: usize,
+    pub layers: Vec<Layer>,
+    pub draft_layers: usize,
+    /// The attention that the keys give, which a model cut down to its first layers may not reach.
+    pub declared_attention: Option<Attention>,
+    pub outside: Outside,
+    pub guesses: Vec<String>,
+}
+
+impl<'a> Header<'a> {
+    pub fn read(metadata: &'a Metadata, tensors: &[TensorInfo]) -> Result<Self, SpecError> {
+        let keys = Keys::new(metadata)?;
+        let width = keys.size("embedding_length")?;
+        let (parts, outside) = sort(tensors, keys.layer_count()?);
+        let vocabulary = match (outside.vocabulary, metadata.strings("tokenizer.ggml.tokens")?) {
+            (Some(rows), _) => rows,
+            (None, Some(tokens)) => tokens.len(),
+            (None, None) => keys.optional_size("vocab_size")?.unwrap_or(0),
+        };
+        let (architecture, mut guesses) = (architectures::named(keys.architecture), Vec::new());
+        let mut attention = attention::read(&keys, architecture, width, &parts, &mut guesses)?;
+        let declared_attention = attention.iter().find_map(|layer| *layer);
+        let recurrence = recurrence::read(&keys, width, &parts, &mut attention)?;
+        let feed_forwards = feed_forwards(&keys, &parts)?;
+
+        let mut header = Self {
+            architecture,
+            width,
+            vocabulary,
+            layers: Vec::new(),
+            draft_layers: keys.draft_layers()?,
+            declared_attention,
+            outside,
+            guesses,
+            keys,
+        };
+        // An absurd factor refuses the run, and not the plan.
+        let residual =
+            Residual { scale: header.scale("residual_scale").ok().flatten().unwrap_or(1.0) };
+        let layer = |(index, parts): (usize, Parts)| Layer {
+            mixer: Mixer { attention: attention[index], recurrence: recurrence[index] },
+            feed_forward: feed_forwards[index],
+            residual,
+            dense: parts.mass(false),
+            parts,
+        };
+        header.layers = parts.into_iter().enumerate().map(layer).collect();
+        Ok(header)
+    }
+
+    /// Files of other architectures may have such a factor, and mean nothing by it.
+    pub fn scale(&self, key: &str) -> Result<Option<f32>, SpecError> {
+        if self.architecture.has_scales { self.keys.float(key) } else { Ok(None) }
+    }
+}
+
+fn feed_forwards(keys: &Keys, parts: &[Parts]) -> Result<Vec<FeedForward>, SpecError> {
+    let per_layer = |key| keys.per_layer(key).map(|sizes| sizes.unwrap_or(vec![0; parts.len()]));
+    let (hidden, used) = (per_layer("feed_forward_length")?, per_layer("expert_used_count")?);
+    let expert_hidden = per_layer("expert_feed_forward_length")?;
+    let count = keys.optional_size("expert_count")?.unwrap_or(0);
+    let leading_dense = keys.optional_size("leading_dense_block_count")?.unwrap_or(0);
+
+    let read = |(index, parts): (usize, &Parts)| {
+        // Some files lack the keys of a shared expert that they do hold.
+        let (weights, dense) =
+            (parts.mass(true), parts.rows("ffn_up").or(parts.rows("ffn_up_shexp")));
+        if weights.values == 0 && !(parts.is_empty() && count > 0 && index >= leading_dense) {
+            let declared = if parts.is_empty() { hidden[index] } else { 0 };
+            return FeedForward::Dense { width: dense.unwrap_or(declared) };
+        }
+        FeedForward::Routed(Experts {
+            count: count.max(1),
+            used: used[index].clamp(1, count.max(1)),
+            width: (parts.rows("ffn_up_exps"))
+                .or(parts.rows("ffn_gate_up_exps").map(|both| both / 2))
+                .unwrap_or(expert_hidden[index]),
+            shared_width: dense.unwrap_or(0),
+            has_shared_gate: parts.has("ffn_gate_inp_shexp"),
+            weights,
+        })
+    };
+    Ok(parts.iter().enumerate().map(read).collect())
+}

@@ -1,0 +1,240 @@
+//! The forward pass's operations on the CPU.
+
+use lodger_gguf::TokenId;
+use lodger_kernels::{
+    AttentionHeads, AttentionInputs, BlendWeights, DeltaWeights, ExpertJob, Output, Rotation,
+    narrow_to_coreset, sort_choices,
+};
+use lodger_model::{DeltaNetWeights, HeadNorms, LayerWeights, MixerWeights, Weight};
+
+use super::Cpu;
+use super::buffers::{Buffers, LayerState};
+use crate::device::{
+    Batch, Clock, Commit, ExpertOutputs, Mixed, Normed, Operations, Pass, Projected, Residual,
+    Routed, Step,
+};
+use crate::model::{MappedModel, part_starts};
+use crate::offload::CpuExperts;
+use crate::{ExpertUse, Routing, Stage};
+
+impl Operations for Cpu {
+    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Step<Residual> {
+        self.model.angles(batch.position, batch.count, &mut self.buffers.angles);
+        self.model.embed(tokens, &mut self.buffers.residual)?;
+        Ok(Residual { batch, first: 0 })
+    }
+
+    fn norm(&mut self, Residual { batch, first }: Residual, weight: Weight) -> Step<Normed> {
+        let Buffers { residual, normed, .. } = &mut self.buffers;
+        let input = &residual[first * weight.width..][..batch.count * weight.width];
+        let out = normed.rows_mut(weight.width, batch.count);
+        self.kernels.norm(input, self.model.floats(weight), self.model.sizes().epsilon, out);
+        Ok(Normed(batch))
+    }
+
+    fn project(&mut self, Normed(batch): Normed, matrices: &[Weight]) -> Step<Projected> {
+        let Buffers { normed, projected, .. } = &mut self.buffers;
+        let matrices = matrices.iter().map(|&weight| self.model.matrix(weight));
+        let input = normed.rows(self.model.sizes().width, batch.count);
+        self.kernels.project(matrices, input, projected, Output::Replace);
+        Ok(Projected(batch))
+    }
+
+    fn attend(
+        &mut self,
+        Projected(batch): Projected,
+        layer: usize,
+        norms: Option<HeadNorms>,
+    ) -> Step<Mixed> {
+        let Buffers { layers, angles, projected, prepared, partials, mixed, .. } =
+            &mut self.buffers;
+        let (heads, cache) = (self.model.attention, &mut layers[layer].kv);
+        let rotation = |norm| rotation(&self.model, norm, angles, batch.count);
+        let (query, key) = norms.map(|norms| (norms.query, norms.key)).unzip();
+        self.kernels.rotate_queries(heads, rotation(query), projected, prepared);
+        self.kernels.cache(heads, rotation(key), projected, batch.position, cache);
+
+        let (position, looks_ahead) = (batch.position, batch.pass.is_masked());
+        let inputs = AttentionInputs { position, looks_ahead, queries: prepared, projected, cache };
+        let out = mixed.rows_mut(self.model.sizes().attention.output_width(), batch.count);
+        self.kernels.attend(heads, inputs, partials, out);
+        Ok(Mixed(batch))
+    }
+
+    fn delta_net(
+        &mut self,
+        Projected(batch): Projected,
+        layer: usize,
+        weights: &DeltaNetWeights,
+    ) -> Step<Mixed> {
+        self.recur(batch, layer, weights);
+        let Buffers { layers, projected, mixed, .. } = &mut self.buffers;
+        let (model, sizes) = (&self.model, self.model.sizes());
+        if batch.pass == Pass::Causal(Commit::Later) {
+            let length = batch.count * sizes.delta_net.projected_width();
+            layers[layer].record[..length].copy_from_slice(&projected[..length]);
+        }
+        let (norm, out) = (
+            model.floats(weights.norm),
+            mixed.rows_mut(sizes.delta_net.output_width(), batch.count),
+        );
+        self.kernels.gated_norm(model.delta_net, norm, sizes.epsilon, projected, out);
+        Ok(Mixed(batch))
+    }
+
+    fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step {
+        let Buffers { layers, projected, .. } = &mut self.buffers;
+        let length = batch.count * self.model.sizes().delta_net.projected_width();
+        projected[..length].copy_from_slice(&layers[layer].record[..length]);
+        self.recur(batch, layer, weights);
+        Ok(())
+    }
+
+    fn add_mixed(&mut self, Mixed(batch): Mixed, output: Weight, scale: f32) -> Step {
+        let Buffers { mixed, residual, .. } = &mut self.buffers;
+        let input = mixed.rows(output.width, batch.count);
+        self.kernels.project([self.model.matrix(output)], input, residual, Output::Add(scale));
+        Ok(())
+    }
+
+    fn route(&mut self, input: Residual, layer: usize, coreset: Option<f32>) -> Step<Routed> {
+        let LayerWeights { experts_norm, experts, .. } = self.model.layers()[layer];
+        self.enter(Stage::Norms)?;
+        let normed = self.norm(input, experts_norm)?;
+        self.enter(Stage::Routing)?;
+        let Projected(batch) = match experts.shared_gate {
+            Some(gate) => self.project(normed, &[experts.router, gate])?,
+            None => self.project(normed, &[experts.router])?,
+        };
+
+        let Buffers { projected, choices, groups, places, members, .. } = &mut self.buffers;
+        let mixture = self.model.mixture(layer);
+        let choices = &mut choices[..batch.count * mixture.used];
+        if let Some(top_p) = coreset {
+            self.kernels.choose(mixture, projected, choices);
+            narrow_to_coreset(mixture, top_p, choices, projected);
+        }
+        self.kernels.choose(mixture, projected, choices);
+        sort_choices(choices, mixture.used, groups, places, members);
+        if let Some(routing) = &self.routing {
+            let experts = choices.iter().map(|choice| choice.expert).collect();
+            // Nobody has to listen.
+            let _ = routing.send(Routing { layer, experts });
+        }
+        Ok(Routed(batch))
+    }
+
+    fn run_experts(
+        &mut self,
+        Routed(batch): Routed,
+        layer: usize,
+        uses: &mut ExpertUse,
+    ) -> Step<ExpertOutputs> {
+        let Buffers { normed, groups, members, expert_outputs, .. } = &mut self.buffers;
+        let (model, mixture) = (&*self.model, self.model.mixture(layer));
+        let choices = batch.count * mixture.used;
+        let shared = model.layers()[layer].experts.shared.map(|shared| ExpertJob {
+            matrices: shared.parts().map(|weight| model.matrix(weight)),
+            members: None,
+            first: choices,
+        });
+        // The shared expert has the most rows, so it goes first and nobody waits for it at the end.
+        let jobs = shared.into_iter().chain(CpuExperts::jobs(model, layer, groups, members));
+        let input = normed.rows(mixture.width, batch.count);
+        let results = &mut expert_outputs[..(choices + batch.count) * mixture.width];
+        self.experts.run(&self.kernels, model, jobs, input, results);
+        uses.total += choices as u64;
+        Ok(ExpertOutputs(batch))
+    }
+
+    fn add_experts(&mut self, ExpertOutputs(batch): ExpertOutputs, layer: usize) -> Step {
+        let Buffers { projected, choices, places, expert_outputs, residual, .. } =
+            &mut self.buffers;
+        let mixture = self.model.mixture(layer);
+        let choices = &choices[..batch.count * mixture.used];
+        let residual = &mut residual[..batch.count * mixture.width];
+        self.kernels.combine(mixture, projected, choices, places, expert_outputs, residual);
+        Ok(())
+    }
+
+    fn lm_head(&mut self, Normed(batch): Normed, output: Weight) -> Step {
+        let input = self.buffers.normed.rows(output.width, batch.count);
+        let logits = &mut self.buffers.logits[..batch.count * output.rows];
+        self.kernels.project([self.model.matrix(output)], input, logits, Output::Replace);
+        if let Some(scale) = self.model.sizes().scales.logit_divisor.map(f32::recip) {
+            logits.iter_mut().for_each(|logit| *logit *= scale);
+        }
+        Ok(())
+    }
+
+    fn retire(&mut self, input: Residual, index: usize, layer: &LayerWeights) -> Step<Residual> {
+        // A listener is owed every row's choices.
+        let (MixerWeights::Attention(w), None) = (&layer.mixer, &self.routing) else {
+            return Ok(input);
+        };
+        let last = input.batch.count - 1;
+        let normed = self.norm(input.part(0..last), layer.mixer_norm)?;
+        let Projected(retired) = self.project(normed, &[w.key, w.value])?;
+
+        let Buffers { layers, angles, projected, residual, .. } = &mut self.buffers;
+        let (heads, width) =
+            (AttentionHeads { queries: 0, ..self.model.attention }, self.model.sizes().width);
+        let rotation = rotation(&self.model, w.head_norms.map(|norms| norms.key), angles, last);
+        self.kernels.cache(heads, rotation, projected, retired.position, &mut layers[index].kv);
+
+        angles.copy_within(last * heads.rotated..(last + 1) * heads.rotated, 0);
+        residual.copy_within(last * width..(last + 1) * width, 0);
+        Ok(Residual { first: 0, ..input.part(last..last + 1) })
+    }
+}
+
+impl Cpu {
+    /// DeltaNet up to its gate: from the projected rows to the mixed ones.
+    fn recur(&mut self, Batch { pass, count, .. }: Batch, layer: usize, weights: &DeltaNetWeights) {
+        let Buffers { layers, projected, prepared, mixed, .. } = &mut self.buffers;
+        let (model, heads, sizes) =
+            (&self.model, self.model.delta_net, self.model.sizes().delta_net);
+        let LayerState { recurrent, diffusion_weights, .. } = &mut layers[layer];
+        let (state, history) = recurrent.split_at_mut(sizes.state_values());
+        let projected = &projected[..count * sizes.projected_width()];
+        let prepared = &mut prepared[..count * heads.prepared_width()];
+        let weights = DeltaWeights {
+            convolution: model.floats(weights.convolution),
+            lookahead: pass.is_masked().then_some(diffusion_weights),
+            rates: model.floats(weights.rate),
+            rates_are_logarithms: model.rates_are_logarithms,
+            step_biases: model.floats(weights.step_bias),
+        };
+        self.kernels.convolve(heads, weights, history, projected, prepared);
+        if pass.commits() {
+            self.kernels.remember(heads, projected, history);
+        }
+
+        let out = mixed.rows_mut(sizes.output_width(), count);
+        let Pass::Masked { history_decay: decays } = pass else {
+            return self.kernels.scan(heads, prepared, state, pass.commits(), out);
+        };
+        let [_, scales, past_biases, past_slopes] =
+            part_starts(sizes).map(|start| &diffusion_weights[start..]);
+        let weights = BlendWeights {
+            scales,
+            past_biases,
+            past_slopes,
+            log_width: model.log_width(count),
+            decays,
+        };
+        self.kernels.blend(heads, weights, prepared, state, out);
+    }
+}
+
+fn rotation<'a>(
+    model: &'a MappedModel,
+    norm: Option<Weight>,
+    angles: &'a [f32],
+    rows: usize,
+) -> Rotation<'a> {
+    Rotation {
+        norm: norm.map(|weight| (model.floats(weight), model.sizes().epsilon)),
+        angles: &angles[..rows * model.attention.rotated],
+    }
+}

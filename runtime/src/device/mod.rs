@@ -1,0 +1,8 @@
+//! What a back end provides.
+
+mod operands;
+mod traits;
+
+pub use operands::Commit;
+pub(crate) use operands::{Batch, ExpertOutputs, Mixed, Normed, Pass, Projected, Residual, Routed};
+pub(crate) use traits::{Clock, Device, Inspection, Logits, Operations, State, StatePart, Step};

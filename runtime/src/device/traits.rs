@@ -1,0 +1,152 @@
+//! The five jobs of a back end.
+
+use std::ops::Range;
+use std::sync::mpsc::Sender;
+
+use lodger_gguf::TokenId;
+use lodger_model::{DeltaNetWeights, HeadNorms, LayerWeights, Weight};
+
+use super::{Batch, ExpertOutputs, Mixed, Normed, Projected, Residual, Routed};
+use crate::{Error, Expert, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask};
+
+pub(crate) type Step<T = ()> = Result<T, Error>;
+
+/// A back end.
+pub(crate) trait Device: Operations + Logits + State + Clock + Inspection {}
+
+impl<T: Operations + Logits + State + Clock + Inspection> Device for T {}
+
+/// The fused operations of the forward pass. A GPU only queues them.
+pub(crate) trait Operations {
+    /// Starts a pass, with the embeddings of its `tokens`.
+    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Step<Residual>;
+
+    fn norm(&mut self, input: Residual, weight: Weight) -> Step<Normed>;
+
+    fn project(&mut self, input: Normed, matrices: &[Weight]) -> Step<Projected>;
+
+    /// Applies head norms and RoPE, adds to `layer`'s KV cache, attends over it, and applies any gates.
+    fn attend(&mut self, input: Projected, layer: usize, norms: Option<HeadNorms>) -> Step<Mixed>;
+
+    /// Convolves, scans (in a masked block, blends) and gates. A pass that commits later is recorded.
+    fn delta_net(
+        &mut self,
+        input: Projected,
+        layer: usize,
+        weights: &DeltaNetWeights,
+    ) -> Step<Mixed>;
+
+    /// Adds the first rows of `layer`'s record, which make up `batch`, to its state.
+    fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step;
+
+    /// Adds `scale * output * input` to the residual.
+    fn add_mixed(&mut self, input: Mixed, output: Weight, scale: f32) -> Step;
+
+    /// Norms the rows and chooses their experts, from a `coreset` of this share if there is one.
+    fn route(&mut self, input: Residual, layer: usize, coreset: Option<f32>) -> Step<Routed>;
+
+    /// Runs each expert wherever it lies, and counts its `uses`.
+    fn run_experts(
+        &mut self,
+        input: Routed,
+        layer: usize,
+        uses: &mut ExpertUse,
+    ) -> Step<ExpertOutputs>;
+
+    /// Adds the weighted sum of each row's results to the residual.
+    fn add_experts(&mut self, input: ExpertOutputs, layer: usize) -> Step;
+
+    /// Computes logits, which are then numbered from row 0.
+    fn lm_head(&mut self, input: Normed, output: Weight) -> Step;
+
+    /// A row that is not scored leaves the last layer nothing but its keys and values. A device may
+    /// cache those of all rows but the last here, and give back only that one.
+    fn retire(&mut self, input: Residual, _layer: usize, _: &LayerWeights) -> Step<Residual> {
+        Ok(input)
+    }
+}
+
+/// The way from the last [`Operations::lm_head`] to the sampler.
+pub(crate) trait Logits {
+    /// Some `rows`, once they have reached the host.
+    fn logits(&mut self, rows: Range<usize>) -> Step<&mut [f32]>;
+
+    /// The only tokens that `sampler` could draw from a row, if the device can spare it the logits.
+    fn shortlist(
+        &mut self,
+        _row: usize,
+        _sampler: &Sampler,
+        _allowed: Option<&TokenMask>,
+    ) -> Step<Option<Vec<(TokenId, f32)>>> {
+        Ok(None)
+    }
+}
+
+/// Some of what a layer remembers, in the form that devices exchange.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StatePart {
+    /// The state matrices, then the convolution history.
+    Recurrent,
+    /// Position after position from this one: every key head, then every value head.
+    KvFrom(usize),
+}
+
+/// What lasts from pass to pass.
+pub(crate) trait State {
+    /// Zeroes the recurrent state.
+    fn reset(&mut self) -> Step;
+
+    /// Copies part of `layer`'s state out.
+    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Step;
+
+    /// Puts back what any device saved.
+    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Step;
+
+    /// Takes the KV cache before position `end` back from the lent slots, until the next pass.
+    fn reclaim(&mut self, _end: usize) -> Step {
+        Ok(())
+    }
+
+    /// Takes `layer`'s diffusion weights.
+    fn install(&mut self, layer: usize, weights: &[f32]) -> Step;
+}
+
+/// Where the time goes.
+pub(crate) trait Clock {
+    /// Times every stage from now on.
+    fn start_timing(&mut self);
+
+    /// Names the stage that the next operations belong to, in case they are timed.
+    fn enter(&mut self, stage: Stage) -> Step;
+
+    /// Stops that, and gives the totals.
+    fn stop_timing(&mut self) -> Step<Vec<Timing>>;
+
+    /// Returns once all that has been asked for is done.
+    fn wait(&mut self) -> Step {
+        Ok(())
+    }
+}
+
+/// What a device has to tell, none of which changes a result.
+pub(crate) trait Inspection {
+    /// What has had to be done a slower way since the last call.
+    fn take_warnings(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What the expert cache has learnt.
+    fn profile(&self) -> Option<Profile> {
+        None
+    }
+
+    /// Whether `expert` is in VRAM now.
+    fn holds(&self, _expert: Expert) -> bool {
+        false
+    }
+
+    /// Sends every later choice of experts `to` a listener.
+    fn report_routing(&mut self, _to: Sender<Routing>) -> Step {
+        Err(Error::Misuse("only the CPU reports its routing"))
+    }
+}

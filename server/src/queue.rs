@@ -1,0 +1,142 @@
+//! The requests that wait for the engine.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::job::Update;
+use crate::locking::lock;
+use crate::memory::Lease;
+use crate::refusal::Refusal;
+use crate::served::Order;
+
+/// A client that leaves closes its end. A reply may lie in the channel whole, so a slow reader never
+/// holds up the engine.
+pub struct Client {
+    updates: mpsc::UnboundedSender<Update>,
+    pub lease: Arc<Lease>,
+}
+
+impl Client {
+    pub fn send(&self, update: Update) {
+        /// A token's text, as the allocator rounds it, and its copy in the whole reply.
+        const TEXT_BYTES: usize = 48;
+        self.lease.grow(size_of::<Update>() + TEXT_BYTES);
+        let _ = self.updates.send(update);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.updates.is_closed()
+    }
+}
+
+pub enum Task {
+    Answer(Box<Order>, Client),
+    /// These wait to hear that it is done.
+    Unload(Vec<oneshot::Sender<()>>),
+    Stop,
+}
+
+#[derive(Default)]
+struct Waiting {
+    tasks: VecDeque<Task>,
+    is_answering: bool,
+    is_stopping: bool,
+}
+
+impl Waiting {
+    /// Forgets the orders whose clients have left, and counts the others.
+    fn orders(&mut self) -> usize {
+        self.tasks.retain(|task| !matches!(task, Task::Answer(_, client) if client.is_closed()));
+        self.tasks.iter().filter(|task| matches!(task, Task::Answer(..))).count()
+    }
+}
+
+pub struct Queue {
+    capacity: usize,
+    waiting: Mutex<Waiting>,
+    changed: Condvar,
+}
+
+impl Queue {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, waiting: Mutex::default(), changed: Condvar::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        lock(&self.waiting).orders()
+    }
+
+    pub fn push(
+        &self,
+        order: Order,
+        lease: Arc<Lease>,
+    ) -> Result<mpsc::UnboundedReceiver<Update>, Refusal> {
+        let mut waiting = lock(&self.waiting);
+        if waiting.is_stopping {
+            return Err(Refusal::stopping());
+        }
+        if waiting.orders() + usize::from(waiting.is_answering) > self.capacity {
+            let message =
+                "the server is busy and its queue is full; try again shortly, or raise --queue";
+            return Err(
+                Refusal::new(StatusCode::TOO_MANY_REQUESTS, message).coded("rate_limit_exceeded")
+            );
+        }
+        let (sender, updates) = mpsc::unbounded_channel();
+        let client = Client { updates: sender, lease };
+        waiting.tasks.push_back(Task::Answer(Box::new(order), client));
+        self.changed.notify_one();
+        Ok(updates)
+    }
+
+    /// Has the model unloaded once all that waits has been answered.
+    pub fn ask_to_unload(&self) -> oneshot::Receiver<()> {
+        let (asker, done) = oneshot::channel();
+        let mut waiting = lock(&self.waiting);
+        if !waiting.is_stopping {
+            match waiting.tasks.back_mut() {
+                Some(Task::Unload(askers)) => {
+                    askers.retain(|asker| !asker.is_closed());
+                    askers.push(asker);
+                }
+                _ => waiting.tasks.push_back(Task::Unload(vec![asker])),
+            }
+            self.changed.notify_one();
+        }
+        done
+    }
+
+    /// Hangs up on all that waits, and refuses all that is to come.
+    pub fn stop(&self) {
+        *lock(&self.waiting) = Waiting { is_stopping: true, ..Waiting::default() };
+        self.changed.notify_one();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        lock(&self.waiting).is_stopping
+    }
+
+    /// Frees the place of the reply under way. That comes before its last update, so that its
+    /// client's next request finds room.
+    pub fn make_way(&self) {
+        lock(&self.waiting).is_answering = false;
+    }
+
+    /// Waits for the next task. If none comes within `patience`, the task is to unload.
+    pub fn next(&self, patience: Option<Duration>) -> Task {
+        let is_idle = |it: &mut Waiting| it.tasks.is_empty() && !it.is_stopping;
+        let patience = patience.unwrap_or(Duration::MAX);
+        let waited = self.changed.wait_timeout_while(lock(&self.waiting), patience, is_idle);
+        let mut waiting = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if waiting.is_stopping {
+            return Task::Stop;
+        }
+        let task = waiting.tasks.pop_front().unwrap_or(Task::Unload(Vec::new()));
+        waiting.is_answering = matches!(task, Task::Answer(..));
+        task
+    }
+}

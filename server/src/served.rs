@@ -1,0 +1,137 @@
+//! The model's side of the text: from a job to the tokens that the engine gets.
+
+use lodger_chat::{Constraint, Demands, Grammars, Message, ToolChoice};
+use lodger_library::{Prompter, TokenizedPrompt};
+use lodger_planner::Tokens;
+use lodger_runtime::{Error, Sampling};
+use serde_json::Value;
+
+use crate::job::{Bounds, Chat, Input, Job};
+use crate::memory::size_of_json;
+use crate::refusal::Refusal;
+
+/// All that is needed of a model while it is not loaded, with the defaults for its requests.
+pub struct Served {
+    /// What clients are told to call it. It answers to any other name too.
+    pub name: String,
+    pub prompter: Prompter,
+    grammars: Grammars,
+}
+
+/// A job that is ready for the engine.
+pub(crate) struct Order {
+    pub prompt: TokenizedPrompt,
+    pub tools: Vec<Value>,
+    pub strict: Vec<String>,
+    pub choice: ToolChoice,
+    pub parallel_calls: bool,
+    pub schema: Option<Value>,
+    pub limit: Tokens,
+    pub bounds: Bounds,
+    pub sampling: Sampling,
+    pub stops: Vec<String>,
+    pub streamed: bool,
+    /// The start of the answer, which the prompt ends in.
+    pub opening: String,
+}
+
+impl Order {
+    /// The RAM that it takes while it waits.
+    pub fn bytes(&self) -> usize {
+        let json: usize = self.tools.iter().chain(&self.schema).map(size_of_json).sum();
+        let texts: usize =
+            self.stops.iter().chain(&self.strict).chain([&self.opening]).map(String::len).sum();
+        size_of_val(&self.prompt.tokens[..]) + size_of_val(&self.prompt.turns[..]) + json + texts
+    }
+}
+
+impl Served {
+    pub fn new(name: String, prompter: Prompter) -> Self {
+        let grammars =
+            Grammars::new(prompter.tokenizer.clone(), prompter.template.call_form().clone());
+        Self { name, prompter, grammars }
+    }
+
+    pub(crate) fn prompt(&self, chat: &mut Chat) -> Result<TokenizedPrompt, Refusal> {
+        chat.conversation.tidy();
+        // A model that is shown tools, and barred from calling one, misspells the tag. Where it has
+        // made calls they stay, which keeps an agent's long prompt in the cache.
+        let has_calls = |message: &Message| matches!(message, Message::Assistant { tool_calls, .. } if !tool_calls.is_empty());
+        if chat.tool_choice == ToolChoice::None && !chat.conversation.messages.iter().any(has_calls)
+        {
+            chat.unlisted_tools.append(&mut chat.conversation.tools);
+        }
+        Ok(self.prompter.chat_continuing(
+            &chat.conversation,
+            &chat.opening_reasoning,
+            &chat.opening,
+        )?)
+    }
+
+    /// Refuses whatever can be refused without the engine.
+    pub(crate) fn order(&self, job: Job, context: Tokens) -> Result<Order, Refusal> {
+        let Job { input, limit, bounds, sampling, stops, streamed } = job;
+        let raw = |prompt| Order {
+            tools: Vec::new(),
+            strict: Vec::new(),
+            choice: ToolChoice::Auto,
+            parallel_calls: true,
+            schema: None,
+            prompt,
+            limit,
+            bounds,
+            sampling,
+            stops,
+            streamed,
+            opening: String::new(),
+        };
+        match input {
+            Input::Text(text) => self.check(self.prompter.text(&text)?, context).map(raw),
+            Input::Tokens(tokens) => self.check(self.prompter.tokens(tokens), context).map(raw),
+            Input::Chat(mut chat) => {
+                let order = raw(self.check(self.prompt(&mut chat)?, context)?);
+                let Chat { tool_choice: choice, parallel_calls, schema, opening, .. } = *chat;
+                let order = Order {
+                    tools: [chat.conversation.tools, chat.unlisted_tools].concat(),
+                    strict: chat.strict_tools,
+                    choice,
+                    parallel_calls,
+                    schema,
+                    opening,
+                    ..order
+                };
+                if self.constraint(&order)?.is_some() && bounds.ignores_end {
+                    let message = "`ignore_eos` cannot hold with a schema or a limit on calls";
+                    return Err(Refusal::invalid(message));
+                }
+                Ok(order)
+            }
+        }
+    }
+
+    /// A compiled grammar takes megabytes, and llguidance does not say how many. So none waits in
+    /// the queue: it is compiled once to be checked, and again when its turn comes.
+    pub(crate) fn constraint(&self, order: &Order) -> Result<Option<Constraint>, Refusal> {
+        Ok(self.grammars.constraint(&Demands {
+            tools: &order.tools,
+            strict: &order.strict,
+            choice: &order.choice,
+            parallel_calls: order.parallel_calls,
+            schema: order.schema.as_ref(),
+            opens_in_reasoning: order.prompt.opens_in_reasoning == Some(true),
+        })?)
+    }
+
+    fn check(&self, prompt: TokenizedPrompt, context: Tokens) -> Result<TokenizedPrompt, Refusal> {
+        let (tokens, vocabulary) = (&prompt.tokens, self.prompter.tokenizer.len());
+        if tokens.is_empty() {
+            Err(Refusal::invalid(Error::EmptyPrompt.to_string()))
+        } else if tokens.len() > context.get() {
+            Err(Refusal::too_long(tokens.len(), context))
+        } else if let Some(&token) = tokens.iter().find(|token| token.index() >= vocabulary) {
+            Err(Refusal::invalid(Error::UnknownToken { token, vocabulary }.to_string()))
+        } else {
+            Ok(prompt)
+        }
+    }
+}

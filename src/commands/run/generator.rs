@@ -1,0 +1,78 @@
+//! A loaded model that answers on the terminal, until it is done or Ctrl-C is pressed.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lodger::{Answer, Model, TokenizedPrompt, statistics};
+use lodger_runtime::Finish;
+use serde_json::{Value, json};
+
+use super::transcript::Transcript;
+use crate::commands::INTERRUPTED;
+use crate::output;
+
+/// Clear only while an answer is being made. Ctrl-C sets it, or ends the program if it is set.
+static SILENT: AtomicBool = AtomicBool::new(true);
+
+pub struct Generator {
+    pub model: Model,
+    as_json: bool,
+}
+
+impl Generator {
+    pub fn new(model: Model, as_json: bool) -> Result<Self> {
+        ctrlc::set_handler(|| {
+            if SILENT.swap(true, Relaxed) {
+                std::process::exit(INTERRUPTED.into());
+            }
+        })
+        .context("cannot listen for Ctrl-C")?;
+        Ok(Self { model, as_json })
+    }
+
+    /// Streams the reply to `prompt`, or prints it as JSON.
+    pub fn answer(&mut self, prompt: &TokenizedPrompt) -> Result<Answer> {
+        let mut transcript = Transcript::new(!self.as_json);
+        SILENT.store(false, Relaxed);
+        let answer = self.model.generate(prompt, &SILENT, |update| {
+            if !transcript.add(update) {
+                SILENT.store(true, Relaxed);
+            }
+        });
+        SILENT.store(true, Relaxed);
+        transcript.finish()?;
+        let answer = answer?;
+        if self.as_json {
+            output::print_json(&to_json(prompt, &answer))?;
+            return Ok(answer);
+        }
+        let ending = match answer.reply.finish {
+            Finish::Stop => "",
+            Finish::Limit => ", stopped at the limit that -n sets",
+            Finish::ContextFull => ", stopped because the context is full; raise --ctx",
+            Finish::Interrupted => ", interrupted",
+        };
+        output::aside(&format!("[{}{ending}]\n", statistics(&answer.reply, &self.model.session)));
+        Ok(answer)
+    }
+}
+
+fn to_json(prompt: &TokenizedPrompt, Answer { text, reasoning, reply }: &Answer) -> Value {
+    let decode_time = reply.decode_time.max(Duration::from_nanos(1));
+    json!({
+        "text": text,
+        "reasoning": reasoning,
+        "tokens": reply.tokens,
+        "finish": reply.finish,
+        "prompt_tokens": prompt.tokens.len(),
+        "read_tokens": reply.prefilled,
+        "previews": reply.speculation.masked_passes,
+        "drafted": reply.speculation.drafted,
+        "accepted": reply.speculation.accepted,
+        "lost_to_drafts": reply.speculation.lost.div_duration_f64(decode_time),
+        "prefill_tps": reply.prefill_tps(),
+        "decode_tps": reply.decode_tps(),
+        "cache_hit_rate": reply.experts.hit_rate(),
+    })
+}
