@@ -55,6 +55,18 @@ fn a_granite_over_three_splits_of_attention() {
     check("granite", &recipe.build(), recipe.total_experts(), 1100, 300);
 }
 
+#[test]
+fn a_qwen3_with_normed_heads_that_are_wider_than_the_residual() {
+    let recipe = Recipe {
+        architecture: "qwen3moe",
+        attention: [4, 2, 32, 32],
+        experts: [12, 4, 32, 0],
+        tied_output: false,
+        ..Recipe::GRANITE
+    };
+    check("qwen3", &recipe.build(), recipe.total_experts(), 300, 32);
+}
+
 /// llama.cpp rounds activations otherwise, so the bound is that for real models at 8 bits.
 #[test]
 fn a_qwen_of_mixed_quants() {

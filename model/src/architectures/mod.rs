@@ -3,6 +3,7 @@
 pub mod clover_moe;
 mod granitemoe;
 mod qwen35moe;
+mod qwen3moe;
 
 use lodger_gguf::Metadata;
 
@@ -12,6 +13,7 @@ static ALL: &[&Architecture] = &[
     &clover_moe::ARCHITECTURE,
     &qwen35moe::ARCHITECTURE,
     &granitemoe::ARCHITECTURE,
+    &qwen3moe::ARCHITECTURE,
     &checked("deepseek2", None),
     &checked("gemma3", Some(6)),
     &checked("gpt-oss", Some(2)),
@@ -19,7 +21,6 @@ static ALL: &[&Architecture] = &[
     &checked("lfm2moe", None),
     &checked("llama", None),
     &checked("qwen3", None),
-    &checked("qwen3moe", None),
     &windowed("afmoe", 4),
     &windowed("cohere2", 4),
     &windowed("exaone4", 4),

@@ -32,3 +32,17 @@ fn a_sound_gpu_passes_with_room_to_spare_whatever_the_models_shape() {
         assert!(passed.deviation < self_check::TOLERANCE / 2.0, "{:?}", recipe.attention);
     }
 }
+
+#[test]
+fn a_miniature_has_the_parts_of_its_model() {
+    let qwen3 = Recipe { architecture: "qwen3moe", ..Recipe::GRANITE };
+    for (recipe, has_head_norms) in [(qwen3, true), (Recipe::GRANITE, false)] {
+        let miniature = Miniature::of(&recipe.dummy(101).network, KvType::F16);
+        for model in [miniature.with_experts(6, 3), miniature.attention_alone()] {
+            let network = model.unwrap().network;
+            assert_eq!(network.architecture.name, recipe.architecture);
+            let has = |end| network.tensors.iter().any(|tensor| tensor.name.ends_with(end));
+            assert_eq!(has("attn_k_norm.weight"), has_head_norms);
+        }
+    }
+}
