@@ -5,8 +5,8 @@ use std::num::NonZeroU32;
 use std::time::Instant;
 
 use fastrand::Rng;
-use lodger_gguf::{Bytes, TokenId};
-use lodger_planner::Tokens;
+use lodger_gguf::TokenId;
+use lodger_planner::{Bytes, Tokens};
 use lodger_runtime::{Engine, Error, ExpertUse, PROMOTIONS_PER_TOKEN, Sampler, Sampling, Timing};
 
 /// Enough to wake the GPU and the threads, and to build whatever the first tokens build.

@@ -4,8 +4,8 @@ use lodger_gguf::Bytes;
 use lodger_model::{Geometry, MixerWeights, Network};
 
 use crate::scratch::{self, words};
-use crate::weights::{ALIGNMENT, expert_bytes, slot_bytes, vram_bytes};
-use crate::{Buffer, Memory, RING_SEGMENTS, Role, Workload};
+use crate::weights::ALIGNMENT;
+use crate::{Buffer, Memory, RING_SEGMENTS, Role, Workload, expert_bytes, slot_bytes, vram_bytes};
 
 /// A driver rounds an allocation of more than this up to 2 MiB, so such buffers share one.
 pub const LARGE_BUFFER: Bytes = Bytes::mib(1);

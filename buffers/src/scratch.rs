@@ -7,8 +7,8 @@ use lodger_constants::{
 use lodger_gguf::Bytes;
 use lodger_model::{Attention, Geometry, Network, Tokens};
 
-use crate::streaming::{SEGMENT_EXPERTS, THIN_TOKENS, rows_streamed_ahead, staging_slots};
-use crate::{LOGIT_ROWS, Role, Workload, lent_slot_bytes};
+use crate::streaming::{rows_streamed_ahead, staging_slots};
+use crate::{LOGIT_ROWS, Role, SEGMENT_EXPERTS, THIN_TOKENS, Workload, lent_slot_bytes};
 
 /// How many rows' partial attention sums fit at the full context; more fit at less.
 pub const PARTIAL_ROWS: usize = 8;

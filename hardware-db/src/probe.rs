@@ -10,8 +10,7 @@ use nvml_wrapper::{Device, Nvml};
 
 use crate::cores::cores;
 use crate::ram::ram;
-use crate::seen::SeenGpu;
-use crate::{Os, apple, visible};
+use crate::{Os, SeenGpu, apple, visible};
 
 /// A machine as it was found.
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use crate::refusal::header;
-use crate::{Error, Event, RemoteFile, Repo, Settings, refusal};
+use crate::{Error, Event, RemoteFile, Repo, Result, Settings, refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long, because a mirror may fetch a file itself before it answers.
@@ -51,7 +51,7 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub fn new(settings: &Settings) -> Result<Self, Error> {
+    pub fn new(settings: &Settings) -> Result<Self> {
         let endpoint = web_address(&settings.endpoint).ok_or(Error::BadEndpoint)?;
         let bearer = settings.token.as_ref().map(|token| format!("Bearer {token}").try_into());
         let authorization = bearer.transpose().map_err(|_| Error::BadToken)?;
@@ -81,7 +81,7 @@ impl Client {
         })
     }
 
-    pub fn describe(&self, file: &RemoteFile) -> Result<Description, Error> {
+    pub fn describe(&self, file: &RemoteFile) -> Result<Description> {
         let response = self.follow(&Method::HEAD, self.address_of(file), None, file)?;
         let header = |name| header(&response, name);
         let size = header("x-linked-size").or(header("content-length"));
@@ -102,7 +102,7 @@ impl Client {
         &self,
         file: &RemoteFile,
         Range { start, end }: Range<u64>,
-    ) -> Result<Content<impl Read + use<>>, Error> {
+    ) -> Result<Content<impl Read + use<>>> {
         let range = format!("bytes={start}-{}", end - 1);
         let response = self.follow(&Method::GET, self.address_of(file), Some(&range), file)?;
         let range = header(&response, "content-range").unwrap_or_default();
@@ -118,7 +118,7 @@ impl Client {
     }
 
     /// The pages of `repo`'s listing, each of which links to the next.
-    pub fn pages(&self, repo: &Repo) -> Result<Vec<Vec<u8>>, Error> {
+    pub fn pages(&self, repo: &Repo) -> Result<Vec<Vec<u8>>> {
         let (mut pages, mut address) = (Vec::new(), self.base() + &repo.listing_path());
         while pages.len() < MOST_PAGES {
             let response = self.follow(&Method::GET, address, None, repo)?;
@@ -149,7 +149,7 @@ impl Client {
         mut address: String,
         range: Option<&str>,
         subject: &dyn Display,
-    ) -> Result<Response<Body>, Error> {
+    ) -> Result<Response<Body>> {
         for _ in 0..=MOST_REDIRECTS {
             let uri = web_address(&address).ok_or_else(|| bad_answer(subject, "a broken link"))?;
             let response = self.ask(method, &uri, range)?;
@@ -173,12 +173,7 @@ impl Client {
     }
 
     /// The hub refuses an expired token even for what is public, so it is then asked without one.
-    fn ask(
-        &self,
-        method: &Method,
-        uri: &Uri,
-        range: Option<&str>,
-    ) -> Result<Response<Body>, Error> {
+    fn ask(&self, method: &Method, uri: &Uri, range: Option<&str>) -> Result<Response<Body>> {
         let token = self.token_for(uri);
         let first = self.send(method, uri, range, token)?;
         if token.is_none() || first.status() != StatusCode::UNAUTHORIZED {
@@ -199,7 +194,7 @@ impl Client {
         uri: &Uri,
         range: Option<&str>,
         token: Option<&HeaderValue>,
-    ) -> Result<Response<Body>, Error> {
+    ) -> Result<Response<Body>> {
         if self.is_offline {
             return Err(Error::Offline);
         }

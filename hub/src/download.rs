@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use lodger_gguf::Bytes;
 
 use crate::client::Description;
-use crate::event::{Event, Progress};
 use crate::partial::{self, Claim, Staged};
-use crate::{Error, Hub, RemoteFile};
+use crate::{Error, Event, Hub, Progress, RemoteFile, Result};
 
 /// How often a download starts again because its publisher has replaced the file.
 const MOST_RESTARTS: usize = 3;
@@ -51,11 +50,7 @@ impl Transfer {
 
 impl Hub {
     /// Gives the file's path in the cache. One that is there already needs no network.
-    pub fn download(
-        &self,
-        file: &RemoteFile,
-        mut report: impl FnMut(Progress),
-    ) -> Result<PathBuf, Error> {
+    pub fn download(&self, file: &RemoteFile, mut report: impl FnMut(Progress)) -> Result<PathBuf> {
         if let Some(path) = self.settings.find_downloaded(file) {
             return Ok(path);
         }
@@ -67,7 +62,7 @@ impl Hub {
     }
 
     /// Asks the hub about `file` and its other shards, and sees how much is here. Nothing is written.
-    pub fn size_up(&self, file: &RemoteFile) -> Result<Transfer, Error> {
+    pub fn size_up(&self, file: &RemoteFile) -> Result<Transfer> {
         let (mut shards, mut commit) = (Vec::new(), None);
         let (mut size, mut remaining) = (Bytes::ZERO, Bytes::ZERO);
         for file in file.shards() {
@@ -92,11 +87,7 @@ impl Hub {
     /// Goes on from where any earlier download stopped, and gives the file's path in the cache.
     /// Lengths are checked, and SHA-256 sums if the hub gives them. An earlier version stays as it
     /// is until all of this one is here.
-    pub fn complete(
-        &self,
-        transfer: &Transfer,
-        mut report: impl FnMut(Event),
-    ) -> Result<PathBuf, Error> {
+    pub fn complete(&self, transfer: &Transfer, mut report: impl FnMut(Event)) -> Result<PathBuf> {
         let first = &transfer.shards[0].path;
         let mut claim = Claim::take(first, &mut report).map_err(storing(first))?;
         for Shard { path, .. } in &transfer.shards[1..] {
@@ -116,7 +107,7 @@ impl Hub {
     }
 
     /// Fails with [`Error::Replaced`] if the hub no longer has what it announced.
-    pub(crate) fn confirm(&self, Shard { file, announced, .. }: &Shard) -> Result<(), Error> {
+    pub(crate) fn confirm(&self, Shard { file, announced, .. }: &Shard) -> Result<()> {
         let now = self.patiently(|| self.client.describe(file))?;
         let is_same = (&now.etag, now.size) == (&announced.etag, announced.size);
         if is_same { Ok(()) } else { Err(Error::Replaced(file.clone())) }
@@ -128,7 +119,7 @@ impl Hub {
         Transfer { shards, size, .. }: &Transfer,
         first: &mut Claim,
         report: &mut impl FnMut(Event),
-    ) -> Result<Vec<Staged>, Error> {
+    ) -> Result<Vec<Staged>> {
         let (mut staged, mut before) = (Vec::new(), 0);
         for (index, shard) in shards.iter().enumerate() {
             let report = &mut |event: Event| match event {
@@ -156,7 +147,7 @@ impl Hub {
         shard @ Shard { file, path, announced, copies }: &Shard,
         claim: &mut Claim,
         report: &mut impl FnMut(Event),
-    ) -> Result<Option<Staged>, Error> {
+    ) -> Result<Option<Staged>> {
         if claim.is_done(announced, report).map_err(storing(path))? {
             return Ok(None);
         }

@@ -8,6 +8,9 @@ use lodger_gguf::Fault;
 
 use crate::{RemoteFile, Repo};
 
+/// A result whose error is this crate's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// A failure to get a listing, a header or a file.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

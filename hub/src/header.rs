@@ -7,7 +7,7 @@ use lodger_files::{sha256, whole_file};
 use lodger_gguf::{Bytes, Fault, Header, Metadata, Parsed, TensorInfo, Value, Writer};
 
 use crate::client::bad_answer;
-use crate::{Entry, Error, Hub, RemoteModel};
+use crate::{Entry, Error, Hub, RemoteModel, Result};
 
 /// Enough for a shard that has no vocabulary.
 const FIRST_RANGE: Bytes = Bytes(256 << 10);
@@ -27,7 +27,7 @@ pub struct RemoteHeader {
 
 impl Hub {
     /// The header of `model`. One that has been read before needs no network.
-    pub fn header(&self, model: &RemoteModel) -> Result<RemoteHeader, Error> {
+    pub fn header(&self, model: &RemoteModel) -> Result<RemoteHeader> {
         if let Some(name) = &model.missing {
             return Err(Error::MissingShard(name.clone()));
         }
@@ -45,7 +45,7 @@ impl Hub {
         }
     }
 
-    fn shard_header(&self, entry: &Entry) -> Result<Header, Error> {
+    fn shard_header(&self, entry: &Entry) -> Result<Header> {
         // The name stands for the content, as publishers replace files.
         let key = format!("{}\n{}\n{}", entry.file, entry.bytes.0, entry.version);
         let kept = self.settings.home.join("headers").join(sha256::of([key]));
@@ -70,7 +70,7 @@ impl Hub {
     }
 
     /// A header does not state its length, so ranges are read until it is whole.
-    fn fetch_header(&self, entry: &Entry) -> Result<Header, Error> {
+    fn fetch_header(&self, entry: &Entry) -> Result<Header> {
         let (mut prefix, mut wanted) = (Vec::new(), FIRST_RANGE);
         while (prefix.len() as u64) < entry.bytes.0 {
             let (before, end) = (prefix.len(), wanted.min(entry.bytes).0);

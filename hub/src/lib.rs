@@ -27,7 +27,7 @@ mod retry;
 mod settings;
 
 pub use download::Transfer;
-pub use error::Error;
+pub use error::{Error, Result};
 pub use event::{Event, Progress};
 pub use header::RemoteHeader;
 pub use listing::{Entry, Listing};
@@ -45,7 +45,7 @@ pub struct Hub {
 
 impl Hub {
     /// Checks the settings. Nothing is asked or written yet.
-    pub fn new(settings: Settings) -> Result<Self, Error> {
+    pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self { client: client::Client::new(&settings)?, settings })
     }
 

@@ -9,7 +9,7 @@ use lodger_gguf::Bytes;
 use serde::Deserialize;
 
 use crate::client::bad_answer;
-use crate::{Error, Hub, RemoteFile, Repo, Settings};
+use crate::{Error, Hub, RemoteFile, Repo, Result, Settings};
 
 /// What a repository holds.
 #[derive(Debug)]
@@ -56,7 +56,7 @@ struct Large {
 
 impl Hub {
     /// Lists `repo`. If the hub cannot be reached, what is known on this machine serves.
-    pub fn list(&self, repo: &Repo) -> Result<Listing, Error> {
+    pub fn list(&self, repo: &Repo) -> Result<Listing> {
         let kept = self.settings.listing_file(repo);
         let ask = || self.client.pages(repo);
         // With a listing to fall back on, nobody is kept waiting.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use lodger_gguf::{Bytes, Fault, Gguf, QuantName, Role, ShardName};
 
 use crate::client::is_hash;
-use crate::{Entry, Error, Hub, Listing, Pick, RemoteFile, Settings};
+use crate::{Entry, Error, Hub, Listing, Pick, RemoteFile, Result, Settings};
 
 /// One GGUF file of a repository, or one set of shards. Only its header shows whether it is a model.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl RemoteModel {
 impl Hub {
     /// The one model that `pick` means. For [`Pick::Any`], all that may be models, smallest first:
     /// their headers are left to be read when they are needed.
-    pub fn models(&self, listing: &Listing, pick: &Pick) -> Result<Vec<RemoteModel>, Error> {
+    pub fn models(&self, listing: &Listing, pick: &Pick) -> Result<Vec<RemoteModel>> {
         let all = listing.all_models();
         if all.is_empty() {
             return Err(listing.no_gguf());
@@ -107,7 +107,7 @@ impl Hub {
 
     /// Finds the model whose name was only inferred to be that of `guess`, and that has about this
     /// `size`.
-    pub fn look_up(&self, guess: &RemoteFile, size: Bytes) -> Result<RemoteFile, Error> {
+    pub fn look_up(&self, guess: &RemoteFile, size: Bytes) -> Result<RemoteFile> {
         let listing = self.list(guess.repo())?;
         let mut found = self.real_models(&listing, listing.resembling(guess, size))?;
         if found.is_empty() {
@@ -121,7 +121,7 @@ impl Hub {
         &self,
         listing: &Listing,
         candidates: Vec<RemoteModel>,
-    ) -> Result<Vec<RemoteModel>, Error> {
+    ) -> Result<Vec<RemoteModel>> {
         let (mut models, mut failure) = (Vec::new(), None);
         for candidate in candidates {
             match self.is_model(&candidate) {
@@ -138,7 +138,7 @@ impl Hub {
         failure.filter(|_| models.is_empty()).map_or(Ok(models), Err)
     }
 
-    fn is_model(&self, model: &RemoteModel) -> Result<bool, Error> {
+    fn is_model(&self, model: &RemoteModel) -> Result<bool> {
         let role = match self.settings.role_on_disk(model) {
             Some(role) => role,
             None => self.header(model).map(|it| Role::of(&it.metadata, &it.tensors))?,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use lodger_gguf::ShardName;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// A model repository, `OWNER/NAME`, on its main branch unless a revision is given. Its name is
 /// safe to use as a local path.
@@ -26,7 +26,7 @@ pub struct RemoteFile {
 
 impl Repo {
     /// The repository `OWNER/NAME`.
-    pub fn new(name: &str) -> Result<Self, Error> {
+    pub fn new(name: &str) -> Result<Self> {
         if name.split('/').count() != 2 || !name.split('/').all(is_plain_name) {
             return Err(Error::BadName(name.to_owned()));
         }
@@ -34,7 +34,7 @@ impl Repo {
     }
 
     /// The same repository at a branch, a tag or a commit.
-    pub(crate) fn at(self, revision: &str) -> Result<Self, Error> {
+    pub(crate) fn at(self, revision: &str) -> Result<Self> {
         if !revision.split('/').all(is_plain_name) {
             return Err(Error::BadName(format!("{self}@{revision}")));
         }
@@ -42,7 +42,7 @@ impl Repo {
     }
 
     /// Its file at `path`, which may lie in folders.
-    pub fn file(&self, path: &str) -> Result<RemoteFile, Error> {
+    pub fn file(&self, path: &str) -> Result<RemoteFile> {
         let file = RemoteFile { repo: self.clone(), path: path.to_owned(), pin: None };
         if path.split('/').all(is_plain_name) {
             Ok(file)
@@ -75,7 +75,7 @@ impl Repo {
 
 impl RemoteFile {
     /// The file at `path`, which may lie in folders, of the repository `OWNER/NAME`.
-    pub fn new(repo: &str, path: &str) -> Result<Self, Error> {
+    pub fn new(repo: &str, path: &str) -> Result<Self> {
         Repo::new(repo)?.file(path)
     }
 

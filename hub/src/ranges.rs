@@ -5,7 +5,7 @@ use std::io::Read;
 use crate::client::bad_answer;
 use crate::download::{Shard, storing};
 use crate::partial::Partial;
-use crate::{Error, Event, Hub, Progress};
+use crate::{Error, Event, Hub, Progress, Result};
 
 const BUFFER_BYTES: usize = 1 << 18;
 /// Storage hosts refuse to send a very large file in one answer.
@@ -18,7 +18,7 @@ impl Hub {
         shard: &Shard,
         partial: &mut Partial,
         report: &mut impl FnMut(Event),
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let total = shard.announced.size;
         let (mut furthest, mut failures, mut served) = (partial.length(), 0, None);
         while partial.length() < total {
@@ -48,7 +48,7 @@ impl Hub {
         partial: &mut Partial,
         served: &mut Option<String>,
         report: &mut impl FnMut(Event),
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let (start, total) = (partial.length(), announced.size);
         let content = self.client.fetch(file, start..total.min(start + LONGEST_RANGE))?;
         if let Some(size) = content.size.filter(|&size| size != total) {

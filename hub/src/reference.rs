@@ -3,7 +3,7 @@
 use lodger_gguf::QuantName;
 use percent_encoding::percent_decode_str;
 
-use crate::{Error, Repo};
+use crate::{Error, Repo, Result};
 
 /// What a typed name on the hub starts with.
 const PREFIXES: [&str; 2] = ["hf://", "hf:"];
@@ -39,7 +39,7 @@ pub enum Pick {
 
 impl Reference {
     /// Reads a name on the hub. Gives `None` if `text` does not start like one.
-    pub fn parse(text: &str) -> Option<Result<Self, Error>> {
+    pub fn parse(text: &str) -> Option<Result<Self>> {
         let [schemes, www, hosts] = ADDRESS;
         let bare = [schemes, www].iter().fold(text, |rest, it| after(rest, it).unwrap_or(rest));
         let rest = after(text, &PREFIXES).or(after(bare, hosts))?;

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::{Error, Event, Hub};
+use crate::{Error, Event, Hub, Result};
 
 /// Few, as a first request mostly fails for want of any network.
 const RETRIES_AT_FIRST: usize = 2;
@@ -12,7 +12,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
 impl Hub {
     /// Makes a small `request`, and again if it may succeed a little later.
-    pub(crate) fn patiently<T>(&self, request: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
+    pub(crate) fn patiently<T>(&self, request: impl Fn() -> Result<T>) -> Result<T> {
         let mut failures = 0;
         loop {
             match request() {
@@ -33,7 +33,7 @@ impl Hub {
         error: Error,
         failures: usize,
         report: &mut impl FnMut(Event),
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let asked = match error {
             Error::Busy { wait, .. } if wait <= LONGEST_WAIT => wait,
             Error::Unreachable { .. } | Error::BadAnswer { .. } | Error::Interrupted { .. } => {

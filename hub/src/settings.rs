@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
-use crate::{Error, Proxy, RemoteFile};
+use crate::{Error, Proxy, RemoteFile, Result};
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
 /// A minute in all, which is enough for a router to restart.
@@ -31,7 +31,7 @@ pub struct Settings {
 
 impl Settings {
     /// Reads `LODGER_HOME`, the usual proxy variables, and those of Hugging Face's own tools.
-    pub fn from_env() -> Result<Self, Error> {
+    pub fn from_env() -> Result<Self> {
         let folder = |name| variable(name).map(PathBuf::from).map(expand_home);
         let caches = folder("XDG_CACHE_HOME").or(dirs::home_dir().map(|home| home.join(".cache")));
         let theirs = folder("HF_HOME").or(caches.map(|caches| caches.join("huggingface")));
@@ -64,7 +64,7 @@ impl Settings {
 
 /// The folder that holds all that lodger stores: `LODGER_HOME`, or else `lodger` in
 /// `~/.local/share`, `~/Library/Application Support` or `%LOCALAPPDATA%`.
-pub fn home() -> Result<PathBuf, Error> {
+pub fn home() -> Result<PathBuf> {
     match env::var_os("LODGER_HOME").filter(|home| !home.is_empty()) {
         Some(home) => Ok(expand_home(home.into())),
         None => Ok(dirs::data_local_dir().ok_or(Error::NoHome)?.join("lodger")),

@@ -2,20 +2,22 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lodger_gguf::GgmlType;
 
 use crate::activation::Row;
 use crate::aligned::Aligned;
-use crate::matrix::{Matrix, Strip};
+use crate::matrix::Strip;
 use crate::plain::{self, DeltaStep, LANES};
+use crate::simd::{Floats, Simd, Trickle};
+use crate::{Matrix, vector};
+
 #[cfg(target_arch = "aarch64")]
 use crate::simd::Neon;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
-use crate::simd::{Floats, Simd, Trickle};
-use crate::vector;
 
 /// An instruction set that this CPU is known to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

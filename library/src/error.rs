@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::download::Absent;
+use crate::Absent;
 
 /// A result whose error is the library's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

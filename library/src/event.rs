@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use lodger_gguf::Bytes;
 
-use crate::download::Absent;
-use crate::printable::printable;
+use crate::{Absent, printable};
 
 /// Something that the user may want to know. Its text is [`printable`](crate::printable()).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

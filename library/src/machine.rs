@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use lodger_hardware_db::{Catalog, Description, GpuChoice, Probe, Resolved, SeenGpu};
 use lodger_runtime::GpuInfo;
 
-use crate::error::Result;
+use crate::Result;
 use crate::home::{self, calibration, ram_rate};
 
 /// More threads than any machine has cores is a slip of the finger.

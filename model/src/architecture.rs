@@ -3,10 +3,10 @@
 use lodger_constants::MAX_BLOCK_ROWS;
 use lodger_gguf::Gguf;
 
-use crate::SpecError;
+use crate::Result;
 use crate::keys::Keys;
 
-type Reader<T> = fn(&Keys) -> Result<T, SpecError>;
+type Reader<T> = fn(&Keys) -> Result<T>;
 
 /// The quirks and defaults of an architecture. Each states those in which it differs from
 /// [`Self::RUNNABLE`] or [`Self::UNKNOWN`].
@@ -32,7 +32,7 @@ pub struct Architecture {
     /// The epsilon of DeltaNet's L2 norms, if it is not that of the RMS norms.
     pub l2_epsilon: Option<f32>,
     /// Whether a file's `ssm_a` holds the logarithms of the decay rates.
-    pub rates_are_logarithms: fn(&Gguf) -> Result<bool, SpecError>,
+    pub rates_are_logarithms: fn(&Gguf) -> Result<bool>,
     /// Reads the constants of its masked-block passes, if it decodes by diffusion.
     pub masked_block: Option<Reader<MaskedBlock>>,
     /// Refuses any key of its own that changes results in a way that the engine does not follow.

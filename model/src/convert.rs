@@ -6,7 +6,7 @@ use lodger_gguf::{Bytes, GgmlType, Gguf, Metadata, TensorInfo, Writer};
 
 use crate::architectures::clover_moe::{DIFFUSION_KEYS, Dialect, SHARED_COUNT};
 use crate::keys::Keys;
-use crate::{DIFFUSION_TENSORS, SpecError, layer_and_part};
+use crate::{DIFFUSION_TENSORS, Result, SpecError, layer_and_part};
 
 /// How much of the original is in memory at once.
 const PIECE_BYTES: usize = 8 << 20;
@@ -24,7 +24,7 @@ pub struct MainlineCopy<'a> {
 
 impl<'a> MainlineCopy<'a> {
     /// What `original` becomes, or `None` if it is not a Clover.
-    pub fn of(original: &'a Gguf) -> Result<Option<Self>, SpecError> {
+    pub fn of(original: &'a Gguf) -> Result<Option<Self>> {
         let Some(dialect) = Dialect::of(original)? else { return Ok(None) };
         let (keys, mut metadata) = (Keys::new(original.metadata())?, original.metadata().clone());
         for key in DIFFUSION_KEYS {

@@ -2,6 +2,9 @@
 
 use lodger_gguf::GgmlType;
 
+/// A result whose error is this crate's.
+pub type Result<T, E = SpecError> = std::result::Result<T, E>;
+
 /// What is wrong with a header, and the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SpecError {

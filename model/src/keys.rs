@@ -2,7 +2,7 @@
 
 use lodger_gguf::{Metadata, Value};
 
-use crate::SpecError;
+use crate::{Result, SpecError};
 
 /// No real size comes near this, and the product of two such sizes cannot overflow.
 pub(crate) const MAX_SIZE: usize = 1 << 24;
@@ -21,7 +21,7 @@ pub struct Keys<'a> {
 
 impl<'a> Keys<'a> {
     /// Finds the prefix.
-    pub fn new(metadata: &'a Metadata) -> Result<Self, SpecError> {
+    pub fn new(metadata: &'a Metadata) -> Result<Self> {
         let architecture = metadata
             .string("general.architecture")?
             .ok_or_else(|| SpecError::Inconsistent("the header names no architecture".into()))?;
@@ -29,7 +29,7 @@ impl<'a> Keys<'a> {
     }
 
     /// The layers of the causal pass. Multi-token-prediction layers follow them, and are skipped.
-    pub fn layer_count(&self) -> Result<usize, SpecError> {
+    pub fn layer_count(&self) -> Result<usize> {
         let blocks = self.size("block_count")?;
         if blocks > MAX_LAYERS {
             return Err(self.absurd("block_count", blocks));
@@ -41,7 +41,7 @@ impl<'a> Keys<'a> {
     }
 
     /// The multi-token-prediction layers.
-    pub fn draft_layers(&self) -> Result<usize, SpecError> {
+    pub fn draft_layers(&self) -> Result<usize> {
         Ok(self.optional_size("nextn_predict_layers")?.unwrap_or(0))
     }
 
@@ -60,12 +60,12 @@ impl<'a> Keys<'a> {
     }
 
     /// A size that the header must have.
-    pub fn size(&self, key: &str) -> Result<usize, SpecError> {
+    pub fn size(&self, key: &str) -> Result<usize> {
         self.optional_size(key)?.ok_or_else(|| self.missing(key))
     }
 
     /// A size that may be listed for each layer, if all the layers that have it agree.
-    pub fn common_size(&self, key: &str) -> Result<Option<usize>, SpecError> {
+    pub fn common_size(&self, key: &str) -> Result<Option<usize>> {
         let mut sizes = self.per_layer(key)?.into_iter().flatten().filter(|&size| size > 0);
         let first = sizes.next();
         if sizes.any(|size| Some(size) != first) {
@@ -75,12 +75,12 @@ impl<'a> Keys<'a> {
         Ok(first)
     }
 
-    pub(crate) fn required_common_size(&self, key: &str) -> Result<usize, SpecError> {
+    pub(crate) fn required_common_size(&self, key: &str) -> Result<usize> {
         self.common_size(key)?.ok_or_else(|| self.missing(key))
     }
 
     /// Converters write zero for a size that does not apply.
-    pub fn optional_size(&self, key: &str) -> Result<Option<usize>, SpecError> {
+    pub fn optional_size(&self, key: &str) -> Result<Option<usize>> {
         match self.metadata.uint(&self.full(key))? {
             None | Some(0) => Ok(None),
             Some(size) if size <= MAX_SIZE as u64 => Ok(Some(size as usize)),
@@ -89,7 +89,7 @@ impl<'a> Keys<'a> {
     }
 
     /// A size for each layer, from a list or from one value for all. Truth values count as 0 and 1.
-    pub fn per_layer(&self, key: &str) -> Result<Option<Vec<usize>>, SpecError> {
+    pub fn per_layer(&self, key: &str) -> Result<Option<Vec<usize>>> {
         let (full, layers) = (self.full(key), self.layer_count()?);
         let listed = match self.metadata.get(&full) {
             None => return Ok(None),
@@ -113,7 +113,7 @@ impl<'a> Keys<'a> {
     }
 
     /// As with sizes, zero stands for "not set".
-    pub fn float(&self, key: &str) -> Result<Option<f32>, SpecError> {
+    pub fn float(&self, key: &str) -> Result<Option<f32>> {
         match self.metadata.float(&self.full(key))? {
             Some(value) if !value.is_finite() || value < 0.0 => Err(self.absurd(key, value)),
             value => Ok(value.filter(|&value| value > 0.0)),
@@ -121,18 +121,18 @@ impl<'a> Keys<'a> {
     }
 
     /// A truth value.
-    pub fn flag(&self, key: &str) -> Result<Option<bool>, SpecError> {
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
         Ok(self.metadata.bool(&self.full(key))?)
     }
 
     /// Refuses to run the model if `key` `applies`, for its `effect`.
-    pub fn refuse_if(&self, applies: bool, key: &str, effect: &str) -> Result<(), SpecError> {
+    pub fn refuse_if(&self, applies: bool, key: &str, effect: &str) -> Result<()> {
         let refusal = || SpecError::Unsupported(format!("{} {effect}", self.full(key)));
         if applies { Err(refusal()) } else { Ok(()) }
     }
 
     /// Which layers of a model with `ssm` keys are recurrent, by a list or else by an interval.
-    pub fn recurrent_layers(&self) -> Result<Vec<bool>, SpecError> {
+    pub fn recurrent_layers(&self) -> Result<Vec<bool>> {
         if let Some(listed) = self.per_layer("attention.recurrent_layers")? {
             return Ok(listed.iter().map(|&flag| flag != 0).collect());
         }

@@ -16,7 +16,7 @@ pub mod units;
 
 pub use architecture::{Architecture, MaskedBlock, Penalties, RopePairs};
 pub use convert::MainlineCopy;
-pub use error::SpecError;
+pub use error::{Result, SpecError};
 pub use layer::{Attention, Cache, Experts, FeedForward, Layer, Mixer, Recurrence, Residual};
 pub use network::*;
 pub use parts::{DIFFUSION_TENSORS, Mass, Parts, layer_and_part};

@@ -4,7 +4,7 @@ use lodger_gguf::{Bytes, Gguf, Metadata, TensorInfo};
 
 use crate::keys::MAX_SIZE;
 use crate::read::{self, Header};
-use crate::{Architecture, Cache, KvType, Layer, Mass, Network, SpecError, Tokens};
+use crate::{Architecture, Cache, KvType, Layer, Mass, Network, Result, SpecError, Tokens};
 
 /// Everything about a model that a plan depends on. A file and a preset both yield one.
 #[derive(Clone, Debug)]
@@ -38,12 +38,12 @@ pub struct Spec {
     /// What had to be assumed about the model.
     pub guesses: Vec<String>,
     /// What lodger's engine runs, or why it cannot.
-    pub network: Result<Network, SpecError>,
+    pub network: Result<Network>,
 }
 
 impl Spec {
     /// Describes the model behind a header, whatever its architecture.
-    pub fn read(metadata: &Metadata, tensors: &[TensorInfo]) -> Result<Self, SpecError> {
+    pub fn read(metadata: &Metadata, tensors: &[TensorInfo]) -> Result<Self> {
         check_that_it_is_a_model(metadata)?;
         let header = Header::read(metadata, tensors)?;
         let network = Network::bind(&header, tensors);
@@ -80,7 +80,7 @@ impl Spec {
     }
 
     /// The same for a file.
-    pub fn of(file: &Gguf) -> Result<Self, SpecError> {
+    pub fn of(file: &Gguf) -> Result<Self> {
         Self::read(file.metadata(), file.tensors())
     }
 
@@ -112,7 +112,7 @@ impl Spec {
     }
 }
 
-fn check_that_it_is_a_model(metadata: &Metadata) -> Result<(), SpecError> {
+fn check_that_it_is_a_model(metadata: &Metadata) -> Result<()> {
     match (metadata.string("general.architecture")?, metadata.string("general.type")?) {
         (Some("clip"), _) | (_, Some("mmproj")) => Err(SpecError::Projector),
         (_, Some(kind @ ("adapter" | "imatrix"))) => Err(SpecError::Accessory(kind.to_owned())),

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use lodger_gguf::Bytes;
 use lodger_model::Spec;
 
 use crate::llama_cpp::LEAST_BATCH;
 use crate::plan::greatest;
-use crate::{EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Site, Tokens, Verdict};
+use crate::{
+    Bytes, EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Site, Tokens, Verdict,
+};
 
 /// Contexts are suggested in steps of this many tokens.
 pub(crate) const CONTEXT_STEP: u32 = 1024;

@@ -3,18 +3,14 @@
 use lodger_constants::EXACT_ROWS;
 use lodger_model::MaskedBlock;
 
-use crate::{Decode, PlanError, Tokens};
+use crate::{Decode, PlanError, Result, Tokens};
 
 /// What the model's authors serve with.
 const USUAL_DRAFT: usize = 16;
 
 impl Decode {
     /// The rows of its widest pass, for a model with this `masked`, if that `block` was asked for.
-    pub fn width(
-        self,
-        block: Option<Tokens>,
-        masked: Option<MaskedBlock>,
-    ) -> Result<Tokens, PlanError> {
+    pub fn width(self, block: Option<Tokens>, masked: Option<MaskedBlock>) -> Result<Tokens> {
         let widths: Vec<_> = match (self, masked) {
             (Self::Causal, _) => return block.map_or(Ok(Tokens(0)), |_| Err(PlanError::NoBlocks)),
             // Wider passes would not give the same bits on a GPU.

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use lodger_gguf::Bytes;
 use lodger_model::{Spec, SpecError};
 
-use crate::{EngineKind, Machine, Plan, PlanError, PlanRequest, Verdict};
+use crate::{Bytes, EngineKind, Machine, Plan, PlanError, PlanRequest, Result, Verdict};
 
 /// Below this many bits a weight, answers get visibly worse.
 pub const SOUND_BITS: u8 = 4;
@@ -127,12 +126,7 @@ enum Goal {
 }
 
 impl Rule {
-    fn admits(
-        self,
-        spec: &Spec,
-        machine: &Machine,
-        request: &PlanRequest,
-    ) -> Result<bool, PlanError> {
+    fn admits(self, spec: &Spec, machine: &Machine, request: &PlanRequest) -> Result<bool> {
         let engine = request.engine(spec, machine)?.0;
         let loads = match engine {
             EngineKind::Lodger => spec.network.is_ok(),
@@ -157,7 +151,7 @@ fn engine_for_its_kind(
     spec: &Spec,
     machine: &Machine,
     request: &PlanRequest,
-) -> Result<EngineKind, PlanError> {
+) -> Result<EngineKind> {
     match spec.network {
         Err(SpecError::NoKernel { .. }) => Ok(request.engine_unless(None, machine)?.0),
         _ => Ok(request.engine(spec, machine)?.0),

@@ -5,6 +5,9 @@ use lodger_model::SpecError;
 use crate::llama_cpp::MOST_SLOTS;
 use crate::{Decode, EngineKind, KvType, Tokens};
 
+/// A result whose error is this crate's.
+pub type Result<T, E = PlanError> = std::result::Result<T, E>;
+
 /// A request that the model or the engine cannot meet.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PlanError {

@@ -1,9 +1,8 @@
 //! What a plan puts on one device.
 
-use lodger_gguf::Bytes;
 use serde::Serialize;
 
-use crate::Budget;
+use crate::{Budget, Bytes};
 
 /// A tokenizer's RAM for each entry of the vocabulary, merges included.
 const TOKENIZER_BYTES_PER_ENTRY: Bytes = Bytes(200);

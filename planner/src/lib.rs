@@ -27,7 +27,7 @@ pub mod units;
 pub use alternative::{Alternative, Change, Situation};
 pub use assumption::Assumption;
 pub use decode::Decode;
-pub use error::PlanError;
+pub use error::{PlanError, Result};
 pub use ledger::{Extras, Ledger};
 pub use lodger_buffers::{self as buffers, Buffer, Memory, Placement, Role, Workload};
 pub use lodger_gguf::Bytes;

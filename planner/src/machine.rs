@@ -2,11 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use lodger_gguf::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::Calibration;
-use crate::units::Bandwidth;
+use crate::{Bandwidth, Bytes, Calibration};
 
 /// A computer, real or described.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use lodger_model::{Spec, SpecError};
 
 use crate::llama_cpp::{self, MOST_SLOTS, Search};
 use crate::{
-    Assumption, EngineKind, KvType, Machine, Plan, PlanError, PlanRequest, Tokens, Verdict,
+    Assumption, EngineKind, KvType, Machine, Plan, PlanError, PlanRequest, Result, Tokens, Verdict,
     Workload, own_engine,
 };
 
@@ -15,7 +15,7 @@ const FALLBACK_KV: KvType = KvType::Q8_0;
 
 impl PlanRequest {
     /// Plans with the best defaults that fit; if none do, with the usual ones.
-    pub fn plan(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
+    pub fn plan(&self, spec: &Spec, machine: &Machine) -> Result<Plan> {
         if self.serving && self.context.is_none() {
             return self.plan_longest(spec, machine);
         }
@@ -30,7 +30,7 @@ impl PlanRequest {
     }
 
     /// The plan with the finest KV type and then the largest batch that fit.
-    pub(crate) fn best_that_fits(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
+    pub(crate) fn best_that_fits(&self, spec: &Spec, machine: &Machine) -> Result<Plan> {
         let (engine, usual) = (self.engine(spec, machine)?.0, self.usual_workload(spec, machine)?);
         let network = match engine {
             EngineKind::Lodger => Some(spec.network.as_ref().map_err(Clone::clone)?),
@@ -56,12 +56,7 @@ impl PlanRequest {
     }
 
     /// The plan, if its verdict is `least` or better. A hopeless case is not searched.
-    pub fn plan_if(
-        &self,
-        spec: &Spec,
-        machine: &Machine,
-        least: Verdict,
-    ) -> Result<Option<Plan>, PlanError> {
+    pub fn plan_if(&self, spec: &Spec, machine: &Machine, least: Verdict) -> Result<Option<Plan>> {
         // A window's cache grows with the batch, which the search may cut down.
         let usual = Workload { batch: Tokens(1), ..self.usual_workload(spec, machine)? };
         let coarser =
@@ -76,11 +71,7 @@ impl PlanRequest {
     }
 
     /// The engine to plan for and, if it is llama.cpp's unasked, why.
-    pub fn engine(
-        &self,
-        spec: &Spec,
-        machine: &Machine,
-    ) -> Result<(EngineKind, Option<String>), PlanError> {
+    pub fn engine(&self, spec: &Spec, machine: &Machine) -> Result<(EngineKind, Option<String>)> {
         self.engine_unless(spec.network.as_ref().err(), machine)
     }
 
@@ -89,7 +80,7 @@ impl PlanRequest {
         &self,
         fault: Option<&SpecError>,
         machine: &Machine,
-    ) -> Result<(EngineKind, Option<String>), PlanError> {
+    ) -> Result<(EngineKind, Option<String>)> {
         let (for_lodger, for_llama_cpp) = (self.lodger_option(), self.llama_cpp_option());
         let chosen = match (self.engine, for_lodger, for_llama_cpp) {
             (Some(engine), ..) => (engine, None),
@@ -108,7 +99,7 @@ impl PlanRequest {
     }
 
     /// The workload when memory is no object, checked against what the model can do.
-    pub fn usual_workload(&self, spec: &Spec, machine: &Machine) -> Result<Workload, PlanError> {
+    pub fn usual_workload(&self, spec: &Spec, machine: &Machine) -> Result<Workload> {
         let (usual_batch, tentative) = match self.engine(spec, machine)?.0 {
             EngineKind::Lodger => {
                 let masked = spec.network.as_ref().map_err(Clone::clone)?.geometry.masked_block;

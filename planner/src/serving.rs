@@ -6,8 +6,7 @@ use crate::alternative::CONTEXT_STEP;
 use crate::own_engine::{CHAT_CHECKPOINTS, MODEST_BATCH, batches};
 use crate::plan::greatest;
 use crate::{
-    Assumption, DEFAULT_CONTEXT, EngineKind, Machine, Plan, PlanError, PlanRequest, StateSize,
-    Tokens,
+    Assumption, DEFAULT_CONTEXT, EngineKind, Machine, Plan, PlanRequest, Result, StateSize, Tokens,
 };
 
 /// With less than this, a coding agent's own instructions leave it little room to work.
@@ -23,7 +22,7 @@ impl PlanRequest {
 
     /// The plan with the longest context that serves well, or else that of a chat. Each of the two
     /// only grows with memory, so more memory never shortens it.
-    pub(crate) fn plan_longest(&self, spec: &Spec, machine: &Machine) -> Result<Plan, PlanError> {
+    pub(crate) fn plan_longest(&self, spec: &Spec, machine: &Machine) -> Result<Plan> {
         let (longest, engine) =
             (LONGEST_CONTEXT.min(spec.context_limit), self.engine(spec, machine)?.0);
         let with = |context| Self { context: Some(context), ..*self };

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use lodger_gguf::Bytes;
 use lodger_model::units::{ParseError, quantity};
+
+use crate::Bytes;
 
 /// Each letter is 1024 times the one before, whether it is followed by `B`, `iB` or nothing.
 const SIZE_PREFIXES: [&str; 5] = ["", "k", "m", "g", "t"];

@@ -4,8 +4,8 @@ use bytemuck::Pod;
 use lodger_buffers::{Buffer, Memory, Role};
 use lodger_gguf::Bytes;
 
-use crate::Error;
 use crate::ram::Ram;
+use crate::{Error, Result};
 
 /// Every size comes from here, so the runtime can allocate neither more nor less than was planned.
 pub(crate) struct Unallocated(Vec<Buffer>);
@@ -27,11 +27,11 @@ impl Unallocated {
     }
 
     /// Allocates a buffer in RAM. Its pages cost nothing until they are written.
-    pub fn host<T: Pod>(&mut self, role: Role) -> Result<Ram<T>, Error> {
+    pub fn host<T: Pod>(&mut self, role: Role) -> Result<Ram<T>> {
         Ram::zeroed(self.take(Memory::Host, role))
     }
 
-    pub fn finish(self) -> Result<(), Error> {
+    pub fn finish(self) -> Result<()> {
         match self.0.first() {
             Some(Buffer { role, .. }) => {
                 Err(Error::WrongPlan(format!("nothing uses its buffer {role:?}")))

@@ -3,6 +3,9 @@
 use lodger_gguf::{Bytes, TokenId};
 use lodger_model::{SpecError, Tokens};
 
+/// A result whose error is this crate's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why a model could not be loaded or run.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -3,8 +3,8 @@
 use lodger_gguf::TokenId;
 use lodger_model::{MixerWeights, Network};
 
-use crate::device::{Batch, Device, Residual, Step};
-use crate::{ExpertUse, Stage};
+use crate::device::{Batch, Device, Residual};
+use crate::{ExpertUse, Result, Stage};
 
 /// The rows of a pass whose logits may be asked for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub(crate) fn layers(
     tokens: &[TokenId],
     batch: Batch,
     scored: Scored,
-) -> Step<(Residual, ExpertUse)> {
+) -> Result<(Residual, ExpertUse)> {
     let block = network.geometry.masked_block.filter(|_| batch.pass.is_masked());
     let (coreset, mut uses) = (block.and_then(|block| block.coreset), ExpertUse::default());
 
@@ -52,7 +52,11 @@ pub(crate) fn layers(
 }
 
 /// Computes the logits of these rows of the last pass.
-pub(crate) fn lm_head(network: &Network, device: &mut dyn Device, residual: Residual) -> Step {
+pub(crate) fn lm_head(
+    network: &Network,
+    device: &mut dyn Device,
+    residual: Residual,
+) -> Result<()> {
     let normed = at(device, Stage::Norms)?.norm(residual, network.output_norm)?;
     at(device, Stage::Head)?.lm_head(normed, network.output)?;
     device.enter(Stage::Sampling)
@@ -60,7 +64,7 @@ pub(crate) fn lm_head(network: &Network, device: &mut dyn Device, residual: Resi
 
 /// Makes the first rows of a pass that was to commit later part of the state. Their keys and values
 /// are cached already, and the recurrence is replayed without reading any large weight.
-pub(crate) fn commit(network: &Network, device: &mut dyn Device, kept: Batch) -> Step {
+pub(crate) fn commit(network: &Network, device: &mut dyn Device, kept: Batch) -> Result<()> {
     network.layers.iter().enumerate().try_for_each(|(index, layer)| match &layer.mixer {
         MixerWeights::DeltaNet(weights) => device.replay(kept, index, weights),
         MixerWeights::Attention(_) => Ok(()),
@@ -68,6 +72,6 @@ pub(crate) fn commit(network: &Network, device: &mut dyn Device, kept: Batch) ->
 }
 
 /// `device`, with its clock at `stage`.
-fn at(device: &mut dyn Device, stage: Stage) -> Step<&mut dyn Device> {
+fn at(device: &mut dyn Device, stage: Stage) -> Result<&mut dyn Device> {
     device.enter(stage).map(|()| device)
 }

@@ -28,7 +28,7 @@ pub use decode::{
 };
 pub use device::Commit;
 pub use engine::{Engine, check_prompt};
-pub use error::Error;
+pub use error::{Error, Result};
 pub use features::Features;
 pub use generation::{Event, Filled, Finish, Generation, Listener, Reply, Request, Speculation};
 pub use load::Hardware;

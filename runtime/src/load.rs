@@ -11,12 +11,12 @@ use lodger_planner::{Layout, Plan, buffers};
 
 use crate::allocation::Unallocated;
 use crate::cpu::Cpu;
-use crate::cuda::{Assignment, Cuda, GpuId};
+use crate::cuda::{Assignment, Cuda};
 use crate::device::Device;
-use crate::loading::{Meter, Progress};
+use crate::loading::Meter;
 use crate::model::MappedModel;
 use crate::offload::CacheSettings;
-use crate::{Engine, Error, Features, Profile};
+use crate::{Engine, Error, Features, GpuId, Profile, Progress, Result};
 
 /// What a plan runs on.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +38,7 @@ impl Engine {
         plan: &Plan,
         hardware: Hardware,
         watcher: &(dyn Fn(Progress) + Sync),
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         Self::load_warm(file, plan, hardware, None, watcher)
     }
 
@@ -49,7 +49,7 @@ impl Engine {
         hardware: Hardware,
         profile: Option<&Profile>,
         watcher: &(dyn Fn(Progress) + Sync),
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let Layout::Lodger { placement, ref buffers } = plan.layout else {
             return Err(Error::WrongPlan("it is for llama.cpp".into()));
         };

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use lodger_gguf::Bytes;
 use memmap2::MmapMut;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// Whole pages, because the allocator would start a large `Vec` 16 bytes into a cache line, and
 /// every wide load would then straddle two.
@@ -17,7 +17,7 @@ pub(crate) struct Ram<T> {
 }
 
 impl<T: Pod> Ram<T> {
-    pub fn zeroed(bytes: Bytes) -> Result<Self, Error> {
+    pub fn zeroed(bytes: Bytes) -> Result<Self> {
         let length = bytes.0 as usize / size_of::<T>() * size_of::<T>();
         let pages = MmapMut::map_anon(length).map_err(|_| Error::OutOfRam(bytes))?;
         // A pass touches a few lines in each of many rows, which small pages make a TLB miss each.

@@ -4,7 +4,7 @@ use std::sync::mpsc::Sender;
 
 use crate::decode::DraftScheduler;
 use crate::sequence::Claim;
-use crate::{Engine, Error, PromptCache, Routing, Sequence};
+use crate::{Engine, PromptCache, Result, Routing, Sequence};
 
 /// An engine, the sequence that it holds, and the conversations that it can return to.
 pub struct Session {
@@ -30,7 +30,7 @@ impl Session {
     }
 
     /// As [`Engine::report_routing`].
-    pub fn report_routing(&mut self, to: Sender<Routing>) -> Result<(), Error> {
+    pub fn report_routing(&mut self, to: Sender<Routing>) -> Result<()> {
         self.engine.report_routing(to)
     }
 
@@ -40,7 +40,7 @@ impl Session {
     }
 
     /// The logits that follow the last prompt, if no token was asked of it.
-    pub fn last_logits(&mut self) -> Result<&[f32], Error> {
+    pub fn last_logits(&mut self) -> Result<&[f32]> {
         self.engine.last_logits().map(|logits| &*logits)
     }
 

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use lodger_gguf::Bytes;
 use lodger_model::{MixerWeights, SwiGlu, Weight};
-pub use lodger_planner::Stage;
 
-use crate::Error;
+use crate::Result;
 use crate::model::MappedModel;
+
+pub use lodger_planner::Stage;
 
 /// What one stage took in all.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,11 +55,7 @@ impl<Moment> Stopwatch<Moment> {
         self.0.is_some()
     }
 
-    pub fn enter(
-        &mut self,
-        stage: Stage,
-        now: impl FnOnce() -> Result<Moment, Error>,
-    ) -> Result<(), Error> {
+    pub fn enter(&mut self, stage: Stage, now: impl FnOnce() -> Result<Moment>) -> Result<()> {
         if let Some(starts) = &mut self.0 {
             starts.push((stage, now()?, Vec::new()));
         }
@@ -75,16 +72,16 @@ impl<Moment> Stopwatch<Moment> {
     /// Each stage lasted until the next began.
     pub fn stop(
         &mut self,
-        now: Result<Moment, Error>,
-        between: impl Fn(&Moment, &Moment) -> Result<Duration, Error>,
-    ) -> Result<Vec<Timing>, Error> {
+        now: Result<Moment>,
+        between: impl Fn(&Moment, &Moment) -> Result<Duration>,
+    ) -> Result<Vec<Timing>> {
         let (starts, now) = (self.0.take().unwrap_or_default(), now?);
         let ends = starts.iter().skip(1).map(|(_, start, _)| start).chain([&now]);
         let launch = |(kernel, [start, end]): &(&'static str, [Moment; 2])| {
             Ok(KernelTime { kernel, launches: 1, time: between(start, end)? })
         };
         let lap = |((stage, start, kernels), end): (&Lap<Moment>, _)| {
-            let kernels = kernels.iter().map(launch).collect::<Result<_, Error>>()?;
+            let kernels = kernels.iter().map(launch).collect::<Result<_>>()?;
             Ok(Timing { stage: *stage, time: between(start, end)?, bytes: Bytes::ZERO, kernels })
         };
         starts.iter().zip(ends).map(lap).collect()

@@ -6,7 +6,7 @@ use lodger_planner::Tokens;
 use lodger_runtime::Sampling;
 use serde_json::Value;
 
-use crate::refusal::Refusal;
+use crate::Refusal;
 
 pub struct Job {
     pub input: Input,

@@ -25,7 +25,12 @@ use std::{io, thread};
 
 use lodger_library::{Loaded, Loader, Prompter};
 
+use job::{Bounds, Chat, Ending, Input, Job, Update, Usage};
+use locking::lock;
+use refusal::{Refusal, Result};
+use served::{Order, Served};
 pub use settings::Settings;
+use shared::Shared;
 pub use status::plan_view;
 
 /// A socket that is bound, and does not answer yet.

@@ -1,13 +1,14 @@
 //! The RAM that requests may take, shared out among the stages that they pass through.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use axum::http::StatusCode;
 use lodger_gguf::Bytes;
 use serde_json::Value;
 
-use crate::refusal::Refusal;
+use crate::{Refusal, Result};
 
 /// What a parsed list or object takes, and each of its items and keys, with the slack of their growth.
 pub const CONTAINER_BYTES: usize = 384;
@@ -82,7 +83,7 @@ impl Pool {
     }
 
     /// The only lease is granted whatever its size, as to try again would not help.
-    pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Arc<Lease>, Refusal> {
+    pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Arc<Lease>> {
         let lease = Lease { pool: self.clone(), bytes: AtomicUsize::new(0) };
         lease.grow(bytes);
         lease.check().map(|()| Arc::new(lease))
@@ -96,7 +97,7 @@ impl Lease {
     }
 
     /// Refuses to go on while others fill the pool.
-    pub fn check(&self) -> Result<(), Refusal> {
+    pub fn check(&self) -> Result<()> {
         if self.pool.used.load(Relaxed) <= self.pool.limit.max(self.bytes.load(Relaxed)) {
             return Ok(());
         }

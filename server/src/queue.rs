@@ -7,11 +7,8 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::job::Update;
-use crate::locking::lock;
 use crate::memory::Lease;
-use crate::refusal::Refusal;
-use crate::served::Order;
+use crate::{Order, Refusal, Result, Update, lock};
 
 /// A client that leaves closes its end. A reply may lie in the channel whole, so a slow reader never
 /// holds up the engine.
@@ -70,11 +67,7 @@ impl Queue {
         lock(&self.waiting).orders()
     }
 
-    pub fn push(
-        &self,
-        order: Order,
-        lease: Arc<Lease>,
-    ) -> Result<mpsc::UnboundedReceiver<Update>, Refusal> {
+    pub fn push(&self, order: Order, lease: Arc<Lease>) -> Result<mpsc::UnboundedReceiver<Update>> {
         let mut waiting = lock(&self.waiting);
         if waiting.is_stopping {
             return Err(Refusal::stopping());

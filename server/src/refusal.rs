@@ -3,6 +3,8 @@
 use axum::http::StatusCode;
 use lodger_planner::Tokens;
 
+pub type Result<T, E = Refusal> = std::result::Result<T, E>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refusal {
     pub status: StatusCode,

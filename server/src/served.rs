@@ -6,9 +6,8 @@ use lodger_planner::Tokens;
 use lodger_runtime::{Error, Sampling};
 use serde_json::Value;
 
-use crate::job::{Bounds, Chat, Input, Job};
 use crate::memory::size_of_json;
-use crate::refusal::Refusal;
+use crate::{Bounds, Chat, Input, Job, Refusal, Result};
 
 /// All that is needed of a model while it is not loaded, with the defaults for its requests.
 pub struct Served {
@@ -52,7 +51,7 @@ impl Served {
         Self { name, prompter, grammars }
     }
 
-    pub(crate) fn prompt(&self, chat: &mut Chat) -> Result<TokenizedPrompt, Refusal> {
+    pub(crate) fn prompt(&self, chat: &mut Chat) -> Result<TokenizedPrompt> {
         chat.conversation.tidy();
         // A model that is shown tools, and barred from calling one, misspells the tag. Where it has
         // made calls they stay, which keeps an agent's long prompt in the cache.
@@ -69,7 +68,7 @@ impl Served {
     }
 
     /// Refuses whatever can be refused without the engine.
-    pub(crate) fn order(&self, job: Job, context: Tokens) -> Result<Order, Refusal> {
+    pub(crate) fn order(&self, job: Job, context: Tokens) -> Result<Order> {
         let Job { input, limit, bounds, sampling, stops, streamed } = job;
         let raw = |prompt| Order {
             tools: Vec::new(),
@@ -111,7 +110,7 @@ impl Served {
 
     /// A compiled grammar takes megabytes, and llguidance does not say how many. So none waits in
     /// the queue: it is compiled once to be checked, and again when its turn comes.
-    pub(crate) fn constraint(&self, order: &Order) -> Result<Option<Constraint>, Refusal> {
+    pub(crate) fn constraint(&self, order: &Order) -> Result<Option<Constraint>> {
         Ok(self.grammars.constraint(&Demands {
             tools: &order.tools,
             strict: &order.strict,
@@ -122,7 +121,7 @@ impl Served {
         })?)
     }
 
-    fn check(&self, prompt: TokenizedPrompt, context: Tokens) -> Result<TokenizedPrompt, Refusal> {
+    fn check(&self, prompt: TokenizedPrompt, context: Tokens) -> Result<TokenizedPrompt> {
         let (tokens, vocabulary) = (&prompt.tokens, self.prompter.tokenizer.len());
         if tokens.is_empty() {
             Err(Refusal::invalid(Error::EmptyPrompt.to_string()))

@@ -4,14 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use lodger_planner::{Plan, Tokens};
 
-use crate::Settings;
 use crate::http::Intake;
 use crate::memory::{Pool, Shares};
 use crate::metrics::Metrics;
 use crate::protocols::ResponseStore;
 use crate::queue::Queue;
-use crate::served::Served;
 use crate::status::Status;
+use crate::{Served, Settings};
 
 pub struct Shared {
     pub settings: Settings,

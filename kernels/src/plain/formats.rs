@@ -6,7 +6,7 @@ use half::f16;
 use lodger_constants::BLOCK_VALUES;
 use lodger_gguf::{GgmlType, codebooks};
 
-use crate::activation::Block;
+use crate::Block;
 
 /// The routine that takes a block of `ty`, and the number of a part of 32 weights within it.
 pub(super) fn unpacker(ty: GgmlType) -> fn(&[u8], usize) -> Unpacked {

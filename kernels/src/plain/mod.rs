@@ -8,8 +8,8 @@ use lodger_constants::BLOCK_VALUES;
 use lodger_gguf::GgmlType;
 
 use self::formats::half;
+use crate::Matrix;
 use crate::activation::Row;
-use crate::matrix::Matrix;
 
 pub(crate) use heads::{DeltaStep, add_weighted, delta_step, score};
 

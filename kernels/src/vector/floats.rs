@@ -2,8 +2,9 @@
 
 use bytemuck::Pod;
 
+use crate::Matrix;
 use crate::activation::Row;
-use crate::matrix::{Matrix, Strip};
+use crate::matrix::Strip;
 use crate::plain::LANES;
 use crate::simd::{Ahead, Floats, Ints, Simd};
 

@@ -24,12 +24,13 @@ mod quantised;
 
 use lodger_gguf::GgmlType;
 
+use crate::Matrix;
+use crate::activation::Row;
+use crate::matrix::Strip;
+use crate::simd::Simd;
+
 pub(crate) use floats::{Bf16, F16, F32, dot, widen};
 pub(crate) use heads::{add_weighted, delta_step, score};
-
-use crate::activation::Row;
-use crate::matrix::{Matrix, Strip};
-use crate::simd::Simd;
 
 /// Multiplies as many rows of `strip` as suit these kernels by each input, and says how many.
 /// Meanwhile as many bytes are requested from `next` on.

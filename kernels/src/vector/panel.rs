@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::activation::Block;
+use crate::Block;
 use crate::simd::{Floats, Ints, Simd};
 
 /// 32 bytes of each row: lane `r` of vector `q` is row `r`'s `q`-th four.

@@ -5,9 +5,10 @@ use lodger_constants::BLOCK_VALUES;
 
 use super::formats::{Format, Sink};
 use super::panel::{Grid, Panel};
-use crate::activation::{Block, Row};
-use crate::matrix::{Matrix, Strip};
+use crate::activation::Row;
+use crate::matrix::Strip;
 use crate::simd::{Ahead, Floats, Interleaved, Simd, Tile};
+use crate::{Block, Matrix};
 
 /// The tiles that a batch unpacks together, so that each input is loaded once for both.
 const TILES: usize = 2;

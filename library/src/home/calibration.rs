@@ -9,7 +9,7 @@ use lodger_hardware_db::{Description, Os, about};
 use lodger_planner::{Calibration, Factors, Host, Machine};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 const FILE: &str = "calibration.json";
 const VERSION: u32 = 1;

@@ -8,7 +8,7 @@ use lodger_files::text_file;
 use lodger_hardware_db::Catalog;
 use lodger_presets::Library;
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 /// The built-in cards, and those in `cards.yaml` and `cards/`.
 pub fn catalog() -> Result<Catalog> {

@@ -5,8 +5,7 @@ use lodger_planner::Decode;
 use lodger_runtime::{DiffusionWeights, Engine};
 
 use super::planned::PlannedModel;
-use crate::error::{Error, Result};
-use crate::resolve::companions;
+use crate::{Error, Result, companions};
 
 /// The weights and the mask token, if masked-block passes are wanted and can be had.
 pub struct Diffusion(Option<(DiffusionWeights, TokenId)>);

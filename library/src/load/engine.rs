@@ -6,9 +6,8 @@ use super::fallback::{self, Fallback, Setback};
 use super::planned::PlannedModel;
 use super::self_check;
 use super::switches::Switches;
-use crate::error::Result;
-use crate::event::{Event, Task};
 use crate::home::profile::ProfileFile;
+use crate::{Event, Result, Task};
 
 impl PlannedModel {
     /// Checks the GPU, and loads the weights. If the GPU lets the plan down, this warns and changes

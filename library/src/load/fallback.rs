@@ -3,8 +3,7 @@
 use lodger_planner::{Budget, Bytes, Plan, Tokens, Workload};
 
 use super::planned::PlannedModel;
-use crate::error::{Error, Result};
-use crate::plan::misfit;
+use crate::{Error, Result, misfit};
 
 /// Each new plan for the GPU gives up one of this many parts of the last. Then the CPU takes over.
 const CUTS: [u64; 3] = [32, 8, 3];

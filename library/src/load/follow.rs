@@ -8,10 +8,7 @@ use lodger_planner::{Machine, Plan, PlanRequest};
 
 use super::here::Here;
 use super::planned::{LoadRequest, PlannedModel};
-use crate::error::{Error, Result};
-use crate::event::Listener;
-use crate::plan::{SavedPlan, misfit};
-use crate::resolve::ModelSource;
+use crate::{Error, Listener, ModelSource, Result, SavedPlan, misfit};
 
 pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<PlannedModel> {
     let (saved, plan_name, said) = (SavedPlan::read(path)?, path.display(), asked.machine.clone());

@@ -9,10 +9,8 @@ use lodger_planner::{Alternative, Machine, Plan, PlanRequest, Situation, Tokens}
 use lodger_runtime::GpuInfo;
 
 use super::planned::{LoadRequest, PlannedModel};
-use crate::error::Result;
-use crate::event::Listener;
-use crate::home;
 use crate::machine::mark_usable;
+use crate::{Listener, Result, home};
 
 /// This machine, with the GPUs that the CUDA driver offers.
 pub(super) struct Here {

@@ -10,7 +10,7 @@ use lodger_model::{Network, Spec};
 use lodger_planner::{EngineKind, Machine, Plan, PlanRequest};
 use lodger_runtime::GpuId;
 
-use crate::event::Listener;
+use crate::Listener;
 
 /// Which model to load on this machine, and how.
 #[derive(Clone, Debug, Default)]

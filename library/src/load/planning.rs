@@ -8,11 +8,7 @@ use super::follow::follow;
 use super::here::Here;
 use super::planned::{LoadRequest, PlannedModel};
 use super::switches::Switches;
-use crate::error::{Error, Result};
-use crate::event::Listener;
-use crate::machine::Surroundings;
-use crate::plan::misfit;
-use crate::resolve::{ModelSource, pull};
+use crate::{Error, Listener, ModelSource, Result, Surroundings, misfit, pull};
 
 impl LoadRequest {
     /// Finds the model, and makes or checks its plan for this machine. One that fits and is not here

@@ -7,7 +7,7 @@ use lodger_runtime::{Error, Features, GpuId};
 
 use super::fallback::Setback;
 use super::planned::PlannedModel;
-use crate::event::Task;
+use crate::Task;
 use crate::home::passed_checks::{self, Conditions};
 
 /// The most of `wanted` with which the GPU passes the self-check. If that is less, it warns.

@@ -4,7 +4,7 @@ use std::env;
 
 use lodger_runtime::{Features, Isa};
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 /// What the variables say.
 #[derive(Clone, Copy, Debug)]

@@ -8,9 +8,7 @@ use lodger_planner::{
 };
 
 use super::misfit;
-use crate::error::Result;
-use crate::machine::Surroundings;
-use crate::resolve::{ModelInfo, ModelSource};
+use crate::{ModelInfo, ModelSource, Result, Surroundings};
 
 /// Beside the start and the end of the context, speeds are given here.
 const MIDDLE_DEPTH: Tokens = Tokens(32 * 1024);

@@ -16,9 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::estimate::Estimate;
 use super::typed;
-use crate::error::Error;
-use crate::resolve::{MAGIC, ModelSource, is_model_file};
-use crate::{Identity, home};
+use crate::resolve::MAGIC;
+use crate::{Error, Identity, ModelSource, home, is_model_file};
 
 const VERSION: u32 = 1;
 const HEADING: &str = "# A lodger plan. Run it with: lodger run --plan FILE\n\

@@ -8,7 +8,7 @@ use lodger_planner::Bytes;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::machine::parse_threads;
+use crate::parse_threads;
 
 /// Reads any value that can be parsed from text.
 pub fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(from: D) -> Result<T, D::Error> {

@@ -6,8 +6,7 @@ use std::sync::Once;
 use lodger_gguf::Bytes;
 use lodger_hub::{Event as News, Hub, Progress, Settings, Transfer};
 
-use crate::error::Result;
-use crate::event::{Event, Listener, Task};
+use crate::{Event, Listener, Result, Task};
 
 /// The hub that the environment names.
 pub fn connect(listener: &Listener) -> Result<Hub> {

@@ -9,9 +9,7 @@ use lodger_model::{Network, Spec};
 use lodger_presets::Preset;
 use lodger_runtime::Sampling;
 
-use crate::Identity;
-use crate::download::{Absent, Download};
-use crate::error::{Error, Result};
+use crate::{Absent, Download, Error, Identity, Result};
 
 const DRAFTER: &str = "this is a draft model, which runs only beside the model that it drafts for; \
                        give that model's file";

@@ -11,8 +11,7 @@ use lodger_planner::llama_cpp::Projector;
 use lodger_presets::Library;
 
 use super::info::ModelInfo;
-use crate::error::{Error, Result};
-use crate::printable::printable;
+use crate::{Error, Result, printable};
 
 /// How every GGUF file starts.
 pub const MAGIC: &[u8] = b"GGUF";

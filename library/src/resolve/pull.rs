@@ -8,9 +8,7 @@ use lodger_hub::{Settings, Transfer};
 
 use super::info::ModelInfo;
 use super::{companions, hub};
-use crate::download::Absent;
-use crate::error::{Error, Result};
-use crate::event::{Listener, Task};
+use crate::{Absent, Error, Listener, Result, Task};
 
 /// Room for other programs to go on working.
 const DISK_HEADROOM: Bytes = Bytes::mib(512);

@@ -3,18 +3,15 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use lodger_gguf::{Bytes, Fault, Gguf, Role, TensorInfo, median_bits};
+use lodger_gguf::{Fault, Gguf, Role, TensorInfo, median_bits};
 use lodger_hub::{Hub, Listing, Pick, Reference, RemoteHeader, RemoteModel, Settings};
 use lodger_planner::choice::{self, Chosen, Offer, SOUND_BITS};
-use lodger_planner::{Assumption, Machine, Plan, PlanRequest};
+use lodger_planner::{Assumption, Bytes, Machine, Plan, PlanRequest};
 use lodger_presets::{Family, Library, Named, Preset};
 
 use super::info::ModelInfo;
 use super::{hub, local};
-use crate::download::Download;
-use crate::error::{Error, Result};
-use crate::event::{Listener, Task};
-use crate::{Identity, home};
+use crate::{Download, Error, Identity, Listener, Result, Task, home};
 
 /// One local file, the presets of one model, or the GGUF files of one repository.
 pub struct ModelSource {

@@ -6,7 +6,7 @@ use std::fmt;
 use lodger_gguf::{GgmlType, Gguf};
 
 use crate::keys::{EPSILON, Keys};
-use crate::{Architecture, DIFFUSION_TENSORS, MaskedBlock, Penalties, SpecError};
+use crate::{Architecture, DIFFUSION_TENSORS, MaskedBlock, Penalties, Result, SpecError};
 
 /// The official files lack it, and mainline llama.cpp requires it.
 pub(crate) const SHARED_COUNT: &str = "expert_shared_count";
@@ -31,7 +31,7 @@ pub const ARCHITECTURE: Architecture = Architecture {
 };
 const NAME: &str = "clover_moe";
 
-fn masked_block(keys: &Keys) -> Result<MaskedBlock, SpecError> {
+fn masked_block(keys: &Keys) -> Result<MaskedBlock> {
     let ([block, has_coreset, top_p], trained) = (DIFFUSION_KEYS, 32);
     let top_p = keys.float(top_p)?.unwrap_or(0.9);
     Ok(MaskedBlock {
@@ -54,7 +54,7 @@ pub enum Dialect {
 
 impl Dialect {
     /// The dialect of `file`, or `None` if it is not a Clover.
-    pub fn of(file: &Gguf) -> Result<Option<Self>, SpecError> {
+    pub fn of(file: &Gguf) -> Result<Option<Self>> {
         let metadata = file.metadata();
         if metadata.string("general.architecture")? != Some(NAME) {
             return Ok(None);

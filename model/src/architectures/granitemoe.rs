@@ -1,7 +1,7 @@
 //! IBM's Granite 3 mixtures of experts: plain attention, and constant factors between the steps.
 
 use crate::keys::{EPSILON, Keys};
-use crate::{Architecture, RopePairs, SpecError};
+use crate::{Architecture, Result, RopePairs};
 
 pub const ARCHITECTURE: Architecture = Architecture {
     name: "granitemoe",
@@ -16,7 +16,7 @@ pub const ARCHITECTURE: Architecture = Architecture {
     ..Architecture::RUNNABLE
 };
 
-fn check_keys(keys: &Keys) -> Result<(), SpecError> {
+fn check_keys(keys: &Keys) -> Result<()> {
     const HAS_ROPE: &str = "rope.scaling.finetuned";
     keys.refuse_if(keys.flag(HAS_ROPE)? == Some(false), HAS_ROPE, "switches off RoPE")
 }

@@ -7,7 +7,7 @@ use super::weights::Draw;
 use crate::keys::{EPSILON, ROPE_SECTIONS};
 use crate::network::binding::{Binder, FUSED_EXPERTS, OUTPUT, Tensors};
 use crate::{
-    Architecture, Geometry, MixerWeights, Network, Residual, Spec, SpecError, layer_and_part,
+    Architecture, Geometry, MixerWeights, Network, Residual, Result, Spec, layer_and_part,
 };
 
 /// The sizes and parts of a model. Its weights are the same on every machine.
@@ -44,10 +44,7 @@ impl Design {
 
     /// `type_of` is asked about each matrix in turn, by its layer and a name such as `attn_q`. The
     /// blocks of its answer must fill a row.
-    pub fn build(
-        &self,
-        mut type_of: impl FnMut(Option<usize>, &str) -> GgmlType,
-    ) -> Result<Dummy, SpecError> {
+    pub fn build(&self, mut type_of: impl FnMut(Option<usize>, &str) -> GgmlType) -> Result<Dummy> {
         let mut table = Table { design: self, type_of: &mut type_of, tensors: Vec::new() };
         let mut binder = Binder::new(&mut table, self.geometry);
         binder.ends()?;

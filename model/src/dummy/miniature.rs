@@ -9,7 +9,7 @@ use super::{Design, Dummy};
 use crate::architectures::clover_moe;
 use crate::{
     Attention, Experts, Geometry, KvType, Mass, Network, RUNNABLE_TYPES, Recurrence, Residual,
-    Rope, SpecError,
+    Result, Rope,
 };
 
 /// The longest block of any type, and so the narrowest row that suits them all.
@@ -108,7 +108,7 @@ impl Miniature {
     }
 
     /// The model, with `count` experts in a layer of which a token uses `used`.
-    pub fn with_experts(&self, count: usize, used: usize) -> Result<Dummy, SpecError> {
+    pub fn with_experts(&self, count: usize, used: usize) -> Result<Dummy> {
         let mut design = self.design.clone();
         (design.geometry.experts.count, design.geometry.experts.used) = (count, used);
         design.build(|layer, name| {
@@ -119,7 +119,7 @@ impl Miniature {
 
     /// One layer of attention, with nothing after it that would magnify a small difference: its
     /// weights are floats, so no activation is rounded, and its router has no choice.
-    pub fn attention_alone(&self) -> Result<Dummy, SpecError> {
+    pub fn attention_alone(&self) -> Result<Dummy> {
         let experts = Experts { count: 2, used: 2, width: LEAST, ..Experts::default() };
         let geometry =
             Geometry { width: LEAST, vocabulary: LEAST, experts, ..self.design.geometry };

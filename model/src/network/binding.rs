@@ -7,7 +7,7 @@ use super::{
     AttentionWeights, DeltaNetWeights, ExpertWeights, Geometry, HeadNorms, LayerWeights,
     MixerWeights, Stack, SwiGlu, Weight,
 };
-use crate::{Residual, SpecError};
+use crate::{Residual, Result, SpecError};
 
 pub(crate) const FUSED_EXPERTS: &str = "ffn_gate_up_exps.weight";
 pub(crate) const OUTPUT: &str = "output.weight";
@@ -40,7 +40,7 @@ impl<'a> Binder<'a> {
         Self { tensors, sizes, prefix: String::new() }
     }
 
-    pub fn ends(&mut self) -> Result<Ends, SpecError> {
+    pub fn ends(&mut self) -> Result<Ends> {
         let Geometry { width, vocabulary, .. } = self.sizes;
         self.prefix.clear();
         let embedding = self.matrix("token_embd.weight", width, vocabulary)?;
@@ -60,7 +60,7 @@ impl<'a> Binder<'a> {
         index: usize,
         is_recurrent: bool,
         residual: Residual,
-    ) -> Result<LayerWeights, SpecError> {
+    ) -> Result<LayerWeights> {
         self.prefix = format!("blk.{index}.");
         let experts_norm = self.either("ffn_norm.weight", "post_attention_norm.weight");
         Ok(LayerWeights {
@@ -75,7 +75,7 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn attention(&mut self) -> Result<AttentionWeights, SpecError> {
+    fn attention(&mut self) -> Result<AttentionWeights> {
         let Geometry { width, attention: heads, .. } = self.sizes;
         let (queries, keys) = (heads.query_width(), heads.kv_width());
         let mut part = |name, first_row, rows| match self.has("attn_qkv.weight") {
@@ -98,7 +98,7 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn delta_net(&mut self) -> Result<DeltaNetWeights, SpecError> {
+    fn delta_net(&mut self) -> Result<DeltaNetWeights> {
         let Geometry { width, delta_net: heads, .. } = self.sizes;
         // Ollama's files leave off the suffix.
         let step_bias = self.either("ssm_dt", "ssm_dt.bias");
@@ -115,7 +115,7 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn experts(&mut self) -> Result<ExpertWeights, SpecError> {
+    fn experts(&mut self) -> Result<ExpertWeights> {
         let Geometry { width, experts, .. } = self.sizes;
         let (count, hidden, shared) = (experts.count, experts.width, experts.shared_width);
         let router = self.matrix("ffn_gate_inp.weight", width, count)?;
@@ -152,12 +152,7 @@ impl<'a> Binder<'a> {
         if self.has(part) { part } else { otherwise }
     }
 
-    fn tensor(
-        &mut self,
-        part: &str,
-        dims: [usize; 3],
-        is_matrix: bool,
-    ) -> Result<Weight, SpecError> {
+    fn tensor(&mut self, part: &str, dims: [usize; 3], is_matrix: bool) -> Result<Weight> {
         let (name, expected) = ([&self.prefix, part].concat(), dims.map(|size| size as u64));
         let expected = significant(&expected);
         let missing = || SpecError::Inconsistent(format!("the tensor {name} is missing"));
@@ -176,16 +171,16 @@ impl<'a> Binder<'a> {
         Ok(Weight { tensor, first_row: 0, ty: *ty, width: dims[0], rows: dims[1] })
     }
 
-    fn matrix(&mut self, part: &str, width: usize, rows: usize) -> Result<Weight, SpecError> {
+    fn matrix(&mut self, part: &str, width: usize, rows: usize) -> Result<Weight> {
         self.tensor(part, [width, rows, 1], true)
     }
 
     /// A small tensor that kernels read as plain floats.
-    fn floats(&mut self, part: &str, width: usize, rows: usize) -> Result<Weight, SpecError> {
+    fn floats(&mut self, part: &str, width: usize, rows: usize) -> Result<Weight> {
         self.tensor(part, [width, rows, 1], false)
     }
 
-    fn stack(&mut self, part: &str, dims: [usize; 3]) -> Result<Stack, SpecError> {
+    fn stack(&mut self, part: &str, dims: [usize; 3]) -> Result<Stack> {
         Ok(Stack { matrix: self.tensor(part, dims, true)?, interleaved: 1, place: 0 })
     }
 }

@@ -8,7 +8,7 @@ use super::binding::{Binder, Ends, Tensors};
 use super::{Geometry, LayerWeights, MixerWeights, SwiGlu, Weight, unsupported};
 use crate::parts::is_bundled;
 use crate::read::Header;
-use crate::{Architecture, DIFFUSION_TENSORS, SpecError, architectures, layer_and_part};
+use crate::{Architecture, DIFFUSION_TENSORS, Result, SpecError, architectures, layer_and_part};
 
 /// The weight formats that lodger has kernels for.
 pub const RUNNABLE_TYPES: [GgmlType; 21] = {
@@ -42,7 +42,7 @@ pub struct Network {
 
 impl Network {
     /// Checks every tensor against the sizes of the layers.
-    pub(crate) fn bind(header: &Header, tensors: &[TensorInfo]) -> Result<Self, SpecError> {
+    pub(crate) fn bind(header: &Header, tensors: &[TensorInfo]) -> Result<Self> {
         let Header { keys, architecture, .. } = header;
         if !architecture.runs {
             let known = Vec::from_iter(architectures::runnable()).join(", ");

@@ -4,7 +4,9 @@ use lodger_constants::{MAX_ATTENTION_HEAD, MAX_DELTA_HEAD, MAX_EXPERTS};
 
 use crate::keys::{EPSILON, Keys, MAX_SIZE, ROPE_SECTIONS};
 use crate::read::Header;
-use crate::{Attention, Cache, Experts, Layer, MaskedBlock, Recurrence, RopePairs, SpecError};
+use crate::{
+    Attention, Cache, Experts, Layer, MaskedBlock, Recurrence, Result, RopePairs, SpecError,
+};
 
 /// Eight times the largest that is in use.
 const MAX_VOCABULARY: usize = 1 << 21;
@@ -69,7 +71,7 @@ impl Rope {
         })
     }
 
-    fn read(header: &Header, head_width: usize) -> Result<Self, SpecError> {
+    fn read(header: &Header, head_width: usize) -> Result<Self> {
         let Header { keys, architecture, .. } = header;
         let mut sections = [0; 4];
         if architecture.has_rope_sections {
@@ -89,7 +91,7 @@ impl Rope {
 }
 
 impl Geometry {
-    pub(super) fn of(header: &Header) -> Result<Self, SpecError> {
+    pub(super) fn of(header: &Header) -> Result<Self> {
         let Header { keys, architecture, layers, .. } = header;
         // A plan makes do without these.
         keys.required_common_size("attention.head_count")?;
@@ -115,7 +117,7 @@ impl Geometry {
         geometry.check(layers).map(|()| geometry)
     }
 
-    fn check(&self, layers: &[Layer]) -> Result<(), SpecError> {
+    fn check(&self, layers: &[Layer]) -> Result<()> {
         let Attention { query_heads, kv_heads, head_width, value_width, .. } = self.attention;
         let rotated = self.rope.rotated;
         if head_width == 0
@@ -149,7 +151,7 @@ impl Geometry {
     }
 }
 
-fn delta_net(keys: &Keys, layers: &[Layer]) -> Result<Recurrence, SpecError> {
+fn delta_net(keys: &Keys, layers: &[Layer]) -> Result<Recurrence> {
     let Some(sizes) = layers.iter().find_map(|layer| layer.mixer.recurrence) else {
         return Ok(Recurrence::default());
     };
@@ -157,7 +159,7 @@ fn delta_net(keys: &Keys, layers: &[Layer]) -> Result<Recurrence, SpecError> {
     Ok(Recurrence { inner_width: keys.size("ssm.time_step_rank")? * sizes.head_width, ..sizes })
 }
 
-fn experts(keys: &Keys, layers: &[Layer]) -> Result<Experts, SpecError> {
+fn experts(keys: &Keys, layers: &[Layer]) -> Result<Experts> {
     let (count, used) =
         (keys.size("expert_count")?, keys.required_common_size("expert_used_count")?);
     if used > count {

@@ -5,8 +5,8 @@
 
 use lodger_gguf::Value;
 
-use crate::SpecError;
 use crate::keys::Keys;
+use crate::{Result, SpecError};
 
 /// Weights that were rotated before they were quantised, and need their inputs rotated too.
 const ROTATED_WEIGHTS: &str = "prism.hadamard.";
@@ -16,7 +16,7 @@ const MIROSTAT: &str = "general.sampling.mirostat";
 const XTC: &str = "general.sampling.xtc_probability";
 
 /// Refuses the first such key, by its name.
-pub(super) fn check(keys: &Keys) -> Result<(), SpecError> {
+pub(super) fn check(keys: &Keys) -> Result<()> {
     let metadata = keys.metadata;
     let refuse = |key: &str, effect: &str| Err(SpecError::Unsupported(format!("{key} {effect}")));
     if let Some((key, _)) = metadata.iter().find(|(key, _)| key.starts_with(ROTATED_WEIGHTS)) {

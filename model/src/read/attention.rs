@@ -1,7 +1,7 @@
 //! Reads each layer's attention from the keys.
 
 use crate::keys::Keys;
-use crate::{Architecture, Attention, Cache, Parts, SpecError, Tokens};
+use crate::{Architecture, Attention, Cache, Parts, Result, Tokens};
 
 const PATTERN: &str = "attention.sliding_window_pattern";
 
@@ -12,12 +12,12 @@ pub(super) fn read(
     width: usize,
     parts: &[Parts],
     guesses: &mut Vec<String>,
-) -> Result<Vec<Option<Attention>>, SpecError> {
+) -> Result<Vec<Option<Attention>>> {
     let layers = keys.layer_count()?;
     let heads = keys.per_layer("attention.head_count")?.unwrap_or(vec![0; layers]);
     let kv_heads = keys.per_layer("attention.head_count_kv")?.unwrap_or(heads.clone());
     let derived = width / heads.iter().copied().find(|&count| count > 0).unwrap_or(1);
-    let head_width = |key: &str| -> Result<_, SpecError> {
+    let head_width = |key: &str| -> Result<_> {
         let full = keys.optional_size(key)?.unwrap_or(derived);
         Ok([full, keys.optional_size(&format!("{key}_swa"))?.unwrap_or(full)])
     };
@@ -58,7 +58,7 @@ fn windows(
     keys: &Keys,
     architecture: &Architecture,
     guesses: &mut Vec<String>,
-) -> Result<Vec<Option<Tokens>>, SpecError> {
+) -> Result<Vec<Option<Tokens>>> {
     let layers = keys.layer_count()?;
     let sizes = keys.per_layer("attention.sliding_window")?.unwrap_or_default();
     // Some files have the key, and mean nothing by it.

@@ -6,7 +6,7 @@ use super::{attention, recurrence};
 use crate::keys::Keys;
 use crate::parts::{Outside, sort};
 use crate::{
-    Architecture, Attention, Experts, FeedForward, Layer, Mixer, Parts, Residual, SpecError,
+    Architecture, Attention, Experts, FeedForward, Layer, Mixer, Parts, Residual, Result,
     architectures,
 };
 
@@ -24,7 +24,7 @@ pub(crate) struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    pub fn read(metadata: &'a Metadata, tensors: &[TensorInfo]) -> Result<Self, SpecError> {
+    pub fn read(metadata: &'a Metadata, tensors: &[TensorInfo]) -> Result<Self> {
         let keys = Keys::new(metadata)?;
         let width = keys.size("embedding_length")?;
         let (parts, outside) = sort(tensors, keys.layer_count()?);
@@ -65,12 +65,12 @@ impl<'a> Header<'a> {
     }
 
     /// Files of other architectures may have such a factor, and mean nothing by it.
-    pub fn scale(&self, key: &str) -> Result<Option<f32>, SpecError> {
+    pub fn scale(&self, key: &str) -> Result<Option<f32>> {
         if self.architecture.has_scales { self.keys.float(key) } else { Ok(None) }
     }
 }
 
-fn feed_forwards(keys: &Keys, parts: &[Parts]) -> Result<Vec<FeedForward>, SpecError> {
+fn feed_forwards(keys: &Keys, parts: &[Parts]) -> Result<Vec<FeedForward>> {
     let per_layer = |key| keys.per_layer(key).map(|sizes| sizes.unwrap_or(vec![0; parts.len()]));
     let (hidden, used) = (per_layer("feed_forward_length")?, per_layer("expert_used_count")?);
     let expert_hidden = per_layer("expert_feed_forward_length")?;

@@ -1,7 +1,7 @@
 //! Reads which layers are recurrent, and the size of their state.
 
 use crate::keys::{Keys, MAX_SIZE};
-use crate::{Attention, Parts, Recurrence, SpecError};
+use crate::{Attention, Parts, Recurrence, Result};
 
 /// Each layer's recurrence. A recurrent layer loses its `attention`, unless it has tensors for both.
 pub(super) fn read(
@@ -9,7 +9,7 @@ pub(super) fn read(
     width: usize,
     parts: &[Parts],
     attention: &mut [Option<Attention>],
-) -> Result<Vec<Option<Recurrence>>, SpecError> {
+) -> Result<Vec<Option<Recurrence>>> {
     let Some(sizes) = sizes(keys, width)? else { return Ok(vec![None; parts.len()]) };
     let declared = keys.has("attention.recurrent_layers") || keys.has("full_attention_interval");
     let by_keys = keys.recurrent_layers()?;
@@ -32,7 +32,7 @@ pub(super) fn read(
     Ok(layers)
 }
 
-fn sizes(keys: &Keys, width: usize) -> Result<Option<Recurrence>, SpecError> {
+fn sizes(keys: &Keys, width: usize) -> Result<Option<Recurrence>> {
     let over_the_residual = |taps, head_width| {
         Some(Recurrence { inner_width: width, head_width, taps, ..Recurrence::default() })
     };

@@ -2,9 +2,9 @@
 
 use lodger_gguf::TensorInfo;
 
-use crate::Architecture;
 use crate::keys::{Keys, ROPE_SECTIONS};
-use crate::parts::{is_bundled, layer_and_part};
+use crate::parts::is_bundled;
+use crate::{Architecture, layer_and_part};
 
 /// Why llama.cpp would not load this header, if that is known. Clover's dialects are judged apart.
 pub(crate) fn by_llama_cpp(

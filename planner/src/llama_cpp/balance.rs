@@ -2,9 +2,7 @@
 
 use std::ops::Add;
 
-use lodger_gguf::Bytes;
-
-use crate::Gpu;
+use crate::{Bytes, Gpu};
 
 /// How much slower a GPU counts as for being in another machine.
 const REMOTE_PENALTY: f64 = 10.0;

@@ -1,9 +1,8 @@
 //! How llama.cpp sizes what a layer remembers.
 
-use lodger_gguf::Bytes;
 use lodger_model::{Attention, Cache, Layer};
 
-use crate::Workload;
+use crate::{Bytes, Workload};
 
 /// A cache holds a multiple of this many positions.
 const CELL_STEP: usize = 256;

@@ -1,9 +1,9 @@
 //! llama.cpp's cache, on the GPUs, of experts that live in RAM.
 
-use lodger_gguf::Bytes;
 use lodger_model::{Experts, Spec};
 
 use super::{Seat, Setup, Split};
+use crate::Bytes;
 
 /// A cache that holds less than this share of the experts loses by uploading its misses.
 const LEAST_SHARE_FOR_UPLOADS: f64 = 0.45;

@@ -1,10 +1,9 @@
 //! A setup as llama-server's arguments.
 
-use lodger_gguf::Bytes;
 use lodger_model::Spec;
 
 use super::{Setup, cache, uploader};
-use crate::{Gpu, Tokens, Workload};
+use crate::{Bytes, Gpu, Tokens, Workload};
 
 /// llama-server's own default for the tokens that it gathers before it starts on them.
 const LOGICAL_BATCH: Tokens = Tokens(2048);

@@ -1,11 +1,10 @@
 //! Adds up what llama-server puts on each device.
 
-use lodger_gguf::Bytes;
 use lodger_model::Spec;
 
 use super::{Seat, Setup, Split, cache, scratch, uploader};
 use crate::ledger::{DRIVER_HOST_BYTES, tokenizer_bytes};
-use crate::{Backend, Gpu, Layout, Ledger, Machine, Plan, Verdict, Workload};
+use crate::{Backend, Bytes, Gpu, Layout, Ledger, Machine, Plan, Verdict, Workload};
 
 /// What a GPU's pool of temporaries and its libraries take once it has run: 37 and 199 MiB in logs.
 const POOL_BYTES: Bytes = Bytes::mib(200);

@@ -1,8 +1,10 @@
 //! A projector, which turns images or sound into embeddings.
 
-use lodger_gguf::{Bytes, Metadata, TensorInfo};
+use lodger_gguf::{Metadata, TensorInfo};
 use lodger_model::SpecError;
 use lodger_model::keys::Keys;
+
+use crate::Bytes;
 
 /// Projectors that take images of any size prepare for this many patches: 46 by 46 tokens of four.
 const PATCHES_AT_ANY_SIZE: usize = 8464;

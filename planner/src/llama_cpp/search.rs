@@ -4,12 +4,13 @@
 //! that more memory can only help. Experts leave the GPUs first, then the batch shrinks, and only
 //! then do whole layers leave.
 
-use lodger_gguf::Bytes;
 use lodger_model::Spec;
 
 use super::{Setup, Split, balance, expert_cache, memory};
 use crate::plan::greatest;
-use crate::{Assumption, Layout, Ledger, Machine, Plan, PlanRequest, Tokens, Verdict, Workload};
+use crate::{
+    Assumption, Bytes, Layout, Ledger, Machine, Plan, PlanRequest, Tokens, Verdict, Workload,
+};
 
 /// llama.cpp's own batch, below which prompts slow down badly.
 pub(crate) const LEAST_BATCH: Tokens = Tokens(512);

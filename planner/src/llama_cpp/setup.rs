@@ -2,11 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use lodger_gguf::Bytes;
-
 use super::projector::Projector;
 use super::split::Split;
-use crate::Gpu;
+use crate::{Bytes, Gpu};
 
 /// From this many rows on, a GPU fetches weights from RAM in place of leaving them to the CPU.
 pub(crate) const UPLOAD_ROWS: usize = 32;

@@ -5,13 +5,13 @@
 
 use std::iter;
 
-use lodger_gguf::Bytes;
 use lodger_model::Network;
 
 use super::lending::lent_slots;
 use crate::plan::greatest;
 use crate::{
-    Gpu, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload, buffers,
+    Bytes, Gpu, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload,
+    buffers,
 };
 
 /// Each pass brings the experts in RAM across PCIe anew, and each expert sees only a few of

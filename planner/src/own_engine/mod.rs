@@ -7,18 +7,17 @@ mod prompt_cache;
 
 use std::ops::RangeInclusive;
 
-use lodger_gguf::Bytes;
 use lodger_model::Network;
+
+use crate::ledger::{DRIVER_HOST_BYTES, tokenizer_bytes};
+use crate::{
+    Buffer, Bytes, Gpu, Host, Layout, Ledger, Memory, Placement, Plan, Role, Tokens, Verdict,
+    Workload, buffers,
+};
 
 pub(crate) use ladder::{MODEST_BATCH, batches, plan, usual_batch};
 pub(crate) use prompt_cache::CHAT_CHECKPOINTS;
 pub use prompt_cache::StateSize;
-
-use crate::ledger::{DRIVER_HOST_BYTES, tokenizer_bytes};
-use crate::{
-    Buffer, Gpu, Host, Layout, Ledger, Memory, Placement, Plan, Role, Tokens, Verdict, Workload,
-    buffers,
-};
 
 /// The RAM of the program itself: code, stacks, the parsed header and the allocator's slack.
 const PROGRAM_BYTES: Bytes = Bytes::mib(48);

@@ -2,12 +2,11 @@
 //!
 //! Whole layers are pinned, the first ones first. That keeps in RAM even their experts that have a slot.
 
-use lodger_gguf::Bytes;
 use lodger_model::Network;
 
 use super::ladder::GPU_BATCH;
 use crate::buffers::{cached_in_layer, expert_bytes};
-use crate::{DriverModel, Host, Plan, PlanRequest};
+use crate::{Bytes, DriverModel, Host, Plan, PlanRequest};
 
 impl Plan {
     /// Gives the spare RAM to conversations, and what those could not want to pinned experts.

@@ -1,10 +1,9 @@
 //! The RAM that keeps conversations, so that they need not be read again.
 
-use lodger_gguf::Bytes;
 use lodger_model::{MixerWeights, Network};
 
 use crate::buffers::kv_entry_bytes;
-use crate::{Assumption, Plan, PlanRequest, Tokens, Verdict, Workload};
+use crate::{Assumption, Bytes, Plan, PlanRequest, Tokens, Verdict, Workload};
 
 /// Enough for a chat whose last turn changes.
 pub(crate) const CHAT_CHECKPOINTS: u64 = 4;

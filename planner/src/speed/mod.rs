@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use self::pass::Pass;
 use crate::own_engine::usual_batch;
-use crate::{EngineKind, Machine, Plan, PlanError, Tokens, Verdict};
+use crate::{EngineKind, Machine, Plan, PlanError, Result, Tokens, Verdict};
 
 pub use calibration::{Calibration, Factors};
 pub use kernel::{Kernel, Trip};
@@ -44,12 +44,7 @@ pub struct Forecast {
 
 impl Forecast {
     /// The speeds of `plan` on the machine that it was made for; none if it does not fit.
-    pub fn of(
-        plan: &Plan,
-        spec: &Spec,
-        machine: &Machine,
-        depth: Tokens,
-    ) -> Result<Option<Self>, PlanError> {
+    pub fn of(plan: &Plan, spec: &Spec, machine: &Machine, depth: Tokens) -> Result<Option<Self>> {
         let context = plan.workload.context;
         if depth > context {
             return Err(PlanError::DepthTooGreat { depth, context });

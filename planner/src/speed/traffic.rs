@@ -1,9 +1,8 @@
 //! The bytes that decoding one token reads.
 
-use lodger_gguf::Bytes;
 use lodger_model::Spec;
 
-use crate::{KvType, Tokens};
+use crate::{Bytes, KvType, Tokens};
 
 /// What one decoded token reads, each byte counted once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use lodger_buffers::Role;
 use lodger_kernels::{AttentionHeads, Block, Choice, Group, Rows, RowsMut};
 
-use crate::Error;
+use crate::Result;
 use crate::allocation::Unallocated;
 use crate::device::StatePart;
 use crate::ram::Ram;
@@ -15,7 +15,7 @@ pub(super) struct Activations {
 }
 
 impl Activations {
-    fn allocate(list: &mut Unallocated, values: Role, blocks: Role) -> Result<Self, Error> {
+    fn allocate(list: &mut Unallocated, values: Role, blocks: Role) -> Result<Self> {
         Ok(Self { values: list.host(values)?, blocks: list.host(blocks)? })
     }
 
@@ -82,7 +82,7 @@ pub(super) struct Buffers {
 }
 
 impl Buffers {
-    pub fn allocate(list: &mut Unallocated, layers: usize) -> Result<Self, Error> {
+    pub fn allocate(list: &mut Unallocated, layers: usize) -> Result<Self> {
         let layers = (0..layers).map(|layer| {
             Ok(LayerState {
                 kv: list.host(Role::Kv(layer))?,
@@ -92,7 +92,7 @@ impl Buffers {
             })
         });
         Ok(Self {
-            layers: layers.collect::<Result<_, Error>>()?,
+            layers: layers.collect::<Result<_>>()?,
             angles: list.host(Role::Angles)?,
             residual: list.host(Role::Residual)?,
             normed: Activations::allocate(list, Role::Normed, Role::NormedBlocks)?,

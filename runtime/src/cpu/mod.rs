@@ -11,12 +11,12 @@ use std::time::Instant;
 use lodger_kernels::Kernels;
 
 use crate::allocation::Unallocated;
-use crate::device::{Clock, Inspection, Logits, State, StatePart, Step};
+use crate::device::{Clock, Inspection, Logits, State, StatePart};
 use crate::loading::{Meter, touch_weights};
 use crate::model::MappedModel;
 use crate::offload::CpuExperts;
 use crate::timing::Stopwatch;
-use crate::{Expert, Routing, Stage, Timing};
+use crate::{Expert, Result, Routing, Stage, Timing};
 use buffers::Buffers;
 
 pub(crate) struct Cpu {
@@ -34,7 +34,7 @@ impl Cpu {
         kernels: Kernels,
         list: &mut Unallocated,
         meter: &Meter,
-    ) -> Step<Self> {
+    ) -> Result<Self> {
         let buffers = Buffers::allocate(list, model.layers().len())?;
         let (layers, count) = (0..model.layers().len(), model.sizes().experts.count);
         let routed = layers.flat_map(|layer| (0..count).map(move |index| Expert { layer, index }));
@@ -55,29 +55,29 @@ impl Cpu {
 }
 
 impl Logits for Cpu {
-    fn logits(&mut self, rows: Range<usize>) -> Step<&mut [f32]> {
+    fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32]> {
         let vocabulary = self.model.sizes().vocabulary;
         Ok(&mut self.buffers.logits[rows.start * vocabulary..rows.end * vocabulary])
     }
 }
 
 impl State for Cpu {
-    fn install(&mut self, layer: usize, weights: &[f32]) -> Step {
+    fn install(&mut self, layer: usize, weights: &[f32]) -> Result<()> {
         self.buffers.layers[layer].diffusion_weights.copy_from_slice(weights);
         Ok(())
     }
 
-    fn reset(&mut self) -> Step {
+    fn reset(&mut self) -> Result<()> {
         self.buffers.layers.iter_mut().for_each(|layer| layer.recurrent.fill(0.0));
         Ok(())
     }
 
-    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Step {
+    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<()> {
         self.buffers.layers[layer].save(self.model.attention, part, bytes);
         Ok(())
     }
 
-    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Step {
+    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<()> {
         self.buffers.layers[layer].restore(self.model.attention, part, bytes);
         Ok(())
     }
@@ -88,17 +88,17 @@ impl Clock for Cpu {
         self.stopwatch.start();
     }
 
-    fn enter(&mut self, stage: Stage) -> Step {
+    fn enter(&mut self, stage: Stage) -> Result<()> {
         self.stopwatch.enter(stage, || Ok(Instant::now()))
     }
 
-    fn stop_timing(&mut self) -> Step<Vec<Timing>> {
+    fn stop_timing(&mut self) -> Result<Vec<Timing>> {
         self.stopwatch.stop(Ok(Instant::now()), |start, end| Ok(*end - *start))
     }
 }
 
 impl Inspection for Cpu {
-    fn report_routing(&mut self, to: Sender<Routing>) -> Step {
+    fn report_routing(&mut self, to: Sender<Routing>) -> Result<()> {
         self.routing = Some(to);
         Ok(())
     }

@@ -10,21 +10,20 @@ use lodger_model::{DeltaNetWeights, HeadNorms, LayerWeights, MixerWeights, Weigh
 use super::Cpu;
 use super::buffers::{Buffers, LayerState};
 use crate::device::{
-    Batch, Clock, Commit, ExpertOutputs, Mixed, Normed, Operations, Pass, Projected, Residual,
-    Routed, Step,
+    Batch, Clock, ExpertOutputs, Mixed, Normed, Operations, Pass, Projected, Residual, Routed,
 };
 use crate::model::{MappedModel, part_starts};
 use crate::offload::CpuExperts;
-use crate::{ExpertUse, Routing, Stage};
+use crate::{Commit, ExpertUse, Result, Routing, Stage};
 
 impl Operations for Cpu {
-    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Step<Residual> {
+    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Result<Residual> {
         self.model.angles(batch.position, batch.count, &mut self.buffers.angles);
         self.model.embed(tokens, &mut self.buffers.residual)?;
         Ok(Residual { batch, first: 0 })
     }
 
-    fn norm(&mut self, Residual { batch, first }: Residual, weight: Weight) -> Step<Normed> {
+    fn norm(&mut self, Residual { batch, first }: Residual, weight: Weight) -> Result<Normed> {
         let Buffers { residual, normed, .. } = &mut self.buffers;
         let input = &residual[first * weight.width..][..batch.count * weight.width];
         let out = normed.rows_mut(weight.width, batch.count);
@@ -32,7 +31,7 @@ impl Operations for Cpu {
         Ok(Normed(batch))
     }
 
-    fn project(&mut self, Normed(batch): Normed, matrices: &[Weight]) -> Step<Projected> {
+    fn project(&mut self, Normed(batch): Normed, matrices: &[Weight]) -> Result<Projected> {
         let Buffers { normed, projected, .. } = &mut self.buffers;
         let matrices = matrices.iter().map(|&weight| self.model.matrix(weight));
         let input = normed.rows(self.model.sizes().width, batch.count);
@@ -45,7 +44,7 @@ impl Operations for Cpu {
         Projected(batch): Projected,
         layer: usize,
         norms: Option<HeadNorms>,
-    ) -> Step<Mixed> {
+    ) -> Result<Mixed> {
         let Buffers { layers, angles, projected, prepared, partials, mixed, .. } =
             &mut self.buffers;
         let (heads, cache) = (self.model.attention, &mut layers[layer].kv);
@@ -66,7 +65,7 @@ impl Operations for Cpu {
         Projected(batch): Projected,
         layer: usize,
         weights: &DeltaNetWeights,
-    ) -> Step<Mixed> {
+    ) -> Result<Mixed> {
         self.recur(batch, layer, weights);
         let Buffers { layers, projected, mixed, .. } = &mut self.buffers;
         let (model, sizes) = (&self.model, self.model.sizes());
@@ -82,7 +81,7 @@ impl Operations for Cpu {
         Ok(Mixed(batch))
     }
 
-    fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step {
+    fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Result<()> {
         let Buffers { layers, projected, .. } = &mut self.buffers;
         let length = batch.count * self.model.sizes().delta_net.projected_width();
         projected[..length].copy_from_slice(&layers[layer].record[..length]);
@@ -90,14 +89,14 @@ impl Operations for Cpu {
         Ok(())
     }
 
-    fn add_mixed(&mut self, Mixed(batch): Mixed, output: Weight, scale: f32) -> Step {
+    fn add_mixed(&mut self, Mixed(batch): Mixed, output: Weight, scale: f32) -> Result<()> {
         let Buffers { mixed, residual, .. } = &mut self.buffers;
         let input = mixed.rows(output.width, batch.count);
         self.kernels.project([self.model.matrix(output)], input, residual, Output::Add(scale));
         Ok(())
     }
 
-    fn route(&mut self, input: Residual, layer: usize, coreset: Option<f32>) -> Step<Routed> {
+    fn route(&mut self, input: Residual, layer: usize, coreset: Option<f32>) -> Result<Routed> {
         let LayerWeights { experts_norm, experts, .. } = self.model.layers()[layer];
         self.enter(Stage::Norms)?;
         let normed = self.norm(input, experts_norm)?;
@@ -129,7 +128,7 @@ impl Operations for Cpu {
         Routed(batch): Routed,
         layer: usize,
         uses: &mut ExpertUse,
-    ) -> Step<ExpertOutputs> {
+    ) -> Result<ExpertOutputs> {
         let Buffers { normed, groups, members, expert_outputs, .. } = &mut self.buffers;
         let (model, mixture) = (&*self.model, self.model.mixture(layer));
         let choices = batch.count * mixture.used;
@@ -147,7 +146,7 @@ impl Operations for Cpu {
         Ok(ExpertOutputs(batch))
     }
 
-    fn add_experts(&mut self, ExpertOutputs(batch): ExpertOutputs, layer: usize) -> Step {
+    fn add_experts(&mut self, ExpertOutputs(batch): ExpertOutputs, layer: usize) -> Result<()> {
         let Buffers { projected, choices, places, expert_outputs, residual, .. } =
             &mut self.buffers;
         let mixture = self.model.mixture(layer);
@@ -157,7 +156,7 @@ impl Operations for Cpu {
         Ok(())
     }
 
-    fn lm_head(&mut self, Normed(batch): Normed, output: Weight) -> Step {
+    fn lm_head(&mut self, Normed(batch): Normed, output: Weight) -> Result<()> {
         let input = self.buffers.normed.rows(output.width, batch.count);
         let logits = &mut self.buffers.logits[..batch.count * output.rows];
         self.kernels.project([self.model.matrix(output)], input, logits, Output::Replace);
@@ -167,7 +166,7 @@ impl Operations for Cpu {
         Ok(())
     }
 
-    fn retire(&mut self, input: Residual, index: usize, layer: &LayerWeights) -> Step<Residual> {
+    fn retire(&mut self, input: Residual, index: usize, layer: &LayerWeights) -> Result<Residual> {
         // A listener is owed every row's choices.
         let (MixerWeights::Attention(w), None) = (&layer.mixer, &self.routing) else {
             return Ok(input);

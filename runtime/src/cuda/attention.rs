@@ -11,7 +11,8 @@ use lodger_model::{HeadNorms, Tokens};
 use super::Cuda;
 use super::launchers::{Attend, AttendPrompt, MergeSplits, RotateAndCache};
 use super::modules::Products;
-use crate::device::{Batch, Step};
+use crate::Result;
+use crate::device::Batch;
 use crate::offload::Address;
 
 /// The most pairs of a token and a position in one launch, which then takes an RTX 2060 about a tenth
@@ -23,7 +24,7 @@ pub(super) fn rotate_and_cache(
     rows: usize,
     layer: usize,
     norms: Option<HeadNorms>,
-) -> Step {
+) -> Result<()> {
     let (buffers, sizes, heads) = (&cuda.buffers, cuda.model.sizes(), cuda.model.attention);
     let rotate = RotateAndCache {
         projected: buffers.projected,
@@ -46,7 +47,7 @@ pub(super) fn rotate_and_cache(
     cuda.queue.launch(rotate, [rows, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
 }
 
-pub(super) fn attend(cuda: &Cuda, batch: Batch, layer: usize) -> Step {
+pub(super) fn attend(cuda: &Cuda, batch: Batch, layer: usize) -> Result<()> {
     match tensor_kernel(cuda.model.attention) {
         _ if batch.pass.is_masked() => attend_exactly(cuda, batch, layer, batch.count as u32),
         Some(kernel) if cuda.products != Products::Dp4a && batch.count > EXACT_ROWS => {
@@ -66,7 +67,7 @@ fn tensor_kernel(heads: AttentionHeads) -> Option<&'static str> {
 }
 
 /// Takes as many rows at a time as there is room for their partial sums.
-fn attend_exactly(cuda: &Cuda, batch: Batch, layer: usize, common_rows: u32) -> Step {
+fn attend_exactly(cuda: &Cuda, batch: Batch, layer: usize, common_rows: u32) -> Result<()> {
     let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
     let end = batch.position + batch.count;
     let (splits, room) = if batch.count <= EXACT_ROWS {
@@ -99,7 +100,7 @@ fn attend_exactly(cuda: &Cuda, batch: Batch, layer: usize, common_rows: u32) -> 
 }
 
 /// Splits the positions only as far as it takes to keep the GPU busy.
-fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) -> Step {
+fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) -> Result<()> {
     let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
     let (positions, served) = (batch.position + batch.count, heads.queries / heads.keys);
     let most_rows = (MOST_PAIRS / positions).clamp(1, batch.count);
@@ -130,7 +131,13 @@ fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) 
     Ok(())
 }
 
-fn merge(cuda: &Cuda, rows: Range<usize>, common_rows: u32, splits: usize, span: usize) -> Step {
+fn merge(
+    cuda: &Cuda,
+    rows: Range<usize>,
+    common_rows: u32,
+    splits: usize,
+    span: usize,
+) -> Result<()> {
     let (buffers, sizes, heads) =
         (&cuda.buffers, cuda.model.sizes().attention, cuda.model.attention);
     let merge = MergeSplits {

@@ -4,7 +4,7 @@ use lodger_buffers::Role;
 use lodger_constants::BLOCK_VALUES;
 use lodger_kernels::Block;
 
-use crate::Error;
+use crate::Result;
 use crate::offload::{Address, Allocator, Pinned, Span};
 
 /// Rows of activations in both forms.
@@ -15,7 +15,7 @@ pub(super) struct Activations {
 }
 
 impl Activations {
-    fn allocate(from: &mut Allocator, values: Role, blocks: Role) -> Result<Self, Error> {
+    fn allocate(from: &mut Allocator, values: Role, blocks: Role) -> Result<Self> {
         Ok(Self { values: from.vram(values)?, blocks: from.vram(blocks)? })
     }
 
@@ -60,7 +60,7 @@ pub(super) struct Buffers {
 }
 
 impl Buffers {
-    pub fn allocate(from: &mut Allocator, layers: usize) -> Result<Self, Error> {
+    pub fn allocate(from: &mut Allocator, layers: usize) -> Result<Self> {
         let layers = (0..layers).map(|layer| {
             Ok(LayerState {
                 kv: from.vram(Role::Kv(layer))?,
@@ -70,7 +70,7 @@ impl Buffers {
             })
         });
         Ok(Self {
-            layers: layers.collect::<Result<_, Error>>()?,
+            layers: layers.collect::<Result<_>>()?,
             position: from.vram(Role::Position)?,
             angles: from.vram(Role::Angles)?,
             residual: from.vram(Role::Residual)?,
@@ -102,7 +102,7 @@ pub(super) struct Ends {
 }
 
 impl Ends {
-    pub fn allocate(from: &mut Allocator) -> Result<Self, Error> {
+    pub fn allocate(from: &mut Allocator) -> Result<Self> {
         Ok(Self {
             position: from.pinned(Role::Position)?,
             angles: from.pinned(Role::Angles)?,

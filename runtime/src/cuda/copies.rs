@@ -9,15 +9,15 @@ use super::driver::{self, Doing, api};
 use super::memory;
 use super::queue::Queue;
 use super::timeline::Timeline;
-use crate::Error;
+use crate::Result;
 use crate::offload::{Address, Event, GpuQueue, HostMemory, Release, Stream, Vram};
 
 impl GpuQueue for Queue {
-    fn allocate(&self, size: Bytes) -> Result<Vram, Error> {
+    fn allocate(&self, size: Bytes) -> Result<Vram> {
         memory::allocate(self.context(), size)
     }
 
-    fn allocate_host(&self, size: Bytes, mapped: bool) -> Result<HostMemory, Error> {
+    fn allocate_host(&self, size: Bytes, mapped: bool) -> Result<HostMemory> {
         if self.may_pin.get() && size > Bytes::ZERO {
             match memory::allocate_host(self.context(), size, mapped) {
                 Ok(memory) => return Ok(memory),
@@ -45,28 +45,23 @@ impl GpuQueue for Queue {
             .ok()
     }
 
-    fn load(&self, target: Address, source: &[u8]) -> Result<(), Error> {
+    fn load(&self, target: Address, source: &[u8]) -> Result<()> {
         // SAFETY: the synchronous call has finished reading `source` when it returns.
         unsafe { api::cuMemcpyHtoD_v2(target.0, source.as_ptr(), source.len()) }
             .doing("loading weights")
     }
 
-    unsafe fn upload(
-        &self,
-        stream: Stream,
-        target: Address,
-        source: *const [u8],
-    ) -> Result<(), Error> {
+    unsafe fn upload(&self, stream: Stream, target: Address, source: *const [u8]) -> Result<()> {
         // SAFETY: the caller promises the same.
         unsafe { self.flushed(stream)?.upload(target, source) }.doing(step(stream))
     }
 
-    unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<(), Error> {
+    unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<()> {
         // SAFETY: the caller promises the same.
         unsafe { self.stream()?.download(target, source) }.doing("copying from the GPU")
     }
 
-    fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<(), Error> {
+    fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<()> {
         self.stream()?.copy(target, source, bytes).doing("copying on the GPU")
     }
 
@@ -74,7 +69,7 @@ impl GpuQueue for Queue {
         Event { stream, number: self.timeline(stream).recorded.get() + 1 }
     }
 
-    fn record(&self, stream: Stream) -> Result<Event, Error> {
+    fn record(&self, stream: Stream) -> Result<Event> {
         let event = self.next_event(stream);
         self.flushed(stream)?;
         self.timeline(stream).record().doing(step(stream)).map(|()| event)
@@ -84,7 +79,7 @@ impl GpuQueue for Queue {
         self.timeline(stream).has_passed(number)
     }
 
-    fn wait_for(&self, Event { stream, number }: Event) -> Result<(), Error> {
+    fn wait_for(&self, Event { stream, number }: Event) -> Result<()> {
         let timeline = self.timeline(stream);
         if number > timeline.recorded.get() {
             self.record(stream)?;
@@ -96,7 +91,7 @@ impl GpuQueue for Queue {
         Ok(())
     }
 
-    fn follow(&self, stream: Stream) -> Result<(), Error> {
+    fn follow(&self, stream: Stream) -> Result<()> {
         let (compute, copy) = (self.stream()?, &self.copy.stream);
         let (follower, leader) = match stream {
             Stream::Compute => (compute, copy),
@@ -108,7 +103,7 @@ impl GpuQueue for Queue {
             .doing(step(Stream::Copy))
     }
 
-    fn submit(&self, stream: Stream) -> Result<(), Error> {
+    fn submit(&self, stream: Stream) -> Result<()> {
         self.flushed(stream)?.submit().doing(step(stream))
     }
 
@@ -122,14 +117,14 @@ impl GpuQueue for Queue {
 
 impl Queue {
     /// [`GpuQueue::load`] returns once its bytes are staged, and the streams do not wait for them to arrive.
-    pub fn finish_loading(&self) -> Result<(), Error> {
+    pub fn finish_loading(&self) -> Result<()> {
         // SAFETY: zero names the default stream. A wait for the whole context would spoil a graph
         // that another engine is capturing.
         unsafe { api::cuStreamSynchronize(0) }.doing("loading weights")
     }
 
     /// Copies to ordinary memory, after the work so far, and waits for that.
-    pub fn read(&self, source: Address, target: &mut [u8]) -> Result<(), Error> {
+    pub fn read(&self, source: Address, target: &mut [u8]) -> Result<()> {
         let stream = self.stream()?;
         // SAFETY: the copy is over before `target` is given back.
         let queued = unsafe { stream.download(target, source) };
@@ -137,14 +132,14 @@ impl Queue {
     }
 
     /// Copies from ordinary memory, after the work so far, and waits for that.
-    pub fn write(&self, target: Address, source: &[u8]) -> Result<(), Error> {
+    pub fn write(&self, target: Address, source: &[u8]) -> Result<()> {
         let stream = self.stream()?;
         // SAFETY: the copy is over before `source` is given back.
         let queued = unsafe { stream.upload(target, source) };
         queued.and_then(|()| stream.synchronize()).doing("restoring the state")
     }
 
-    pub fn zero(&self, target: Address, bytes: usize) -> Result<(), Error> {
+    pub fn zero(&self, target: Address, bytes: usize) -> Result<()> {
         self.stream()?.fill(target, 0, bytes).doing("clearing the state")
     }
 
@@ -153,7 +148,7 @@ impl Queue {
     }
 
     /// The driver's `stream`, once every launch that is meant for it is on it.
-    fn flushed(&self, stream: Stream) -> Result<&driver::Stream, Error> {
+    fn flushed(&self, stream: Stream) -> Result<&driver::Stream> {
         if stream == Stream::Compute { self.stream() } else { Ok(&self.copy.stream) }
     }
 }

@@ -6,12 +6,18 @@ use lodger_model::DeltaNetWeights;
 
 use super::Cuda;
 use super::launchers::{Blend, Convolve, DeltaNet, GatedNorm, Remember, Scan, WholeDeltaNet};
-use crate::device::{Batch, Commit, Pass, Step};
+use crate::device::{Batch, Pass};
 use crate::model::part_starts;
 use crate::offload::{Address, GpuQueue};
+use crate::{Commit, Result};
 
 /// From the projected rows to the mixed ones.
-pub(super) fn mix(cuda: &Cuda, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step {
+pub(super) fn mix(
+    cuda: &Cuda,
+    batch: Batch,
+    layer: usize,
+    weights: &DeltaNetWeights,
+) -> Result<()> {
     let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
     let net = net(cuda, buffers.projected, batch.count, layer, weights);
     let record =
@@ -33,7 +39,12 @@ pub(super) fn mix(cuda: &Cuda, batch: Batch, layer: usize, weights: &DeltaNetWei
 }
 
 /// The record is read in place, since a copy would end a graph.
-pub(super) fn replay(cuda: &Cuda, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step {
+pub(super) fn replay(
+    cuda: &Cuda,
+    batch: Batch,
+    layer: usize,
+    weights: &DeltaNetWeights,
+) -> Result<()> {
     let net = net(cuda, cuda.buffers.layers[layer].record, batch.count, layer, weights);
     if can_fuse(cuda, batch) {
         fused(cuda, net, Address::NULL)
@@ -81,7 +92,7 @@ fn can_fuse(cuda: &Cuda, batch: Batch) -> bool {
 }
 
 /// Every step in one kernel. It commits, unless it is given a `record` to write.
-fn fused(cuda: &Cuda, net: DeltaNet, record: Address) -> Step {
+fn fused(cuda: &Cuda, net: DeltaNet, record: Address) -> Result<()> {
     // The first ticket is the router's.
     let (tickets, mixed) = (cuda.buffers.tickets.address.after::<u32>(1), cuda.buffers.mixed);
     let kernel = WholeDeltaNet { net, record, tickets, values: mixed.values, blocks: mixed.blocks };
@@ -89,7 +100,12 @@ fn fused(cuda: &Cuda, net: DeltaNet, record: Address) -> Step {
 }
 
 /// The steps before the gate, one by one.
-fn recur(cuda: &Cuda, mut net: DeltaNet, Batch { pass, count, .. }: Batch, layer: usize) -> Step {
+fn recur(
+    cuda: &Cuda,
+    mut net: DeltaNet,
+    Batch { pass, count, .. }: Batch,
+    layer: usize,
+) -> Result<()> {
     let (prepared, out, sizes) =
         (cuda.buffers.prepared, cuda.buffers.mixed.values, cuda.model.sizes().delta_net);
     let diffusion_weights = cuda.buffers.layers[layer].diffusion_weights;

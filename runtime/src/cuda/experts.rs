@@ -9,9 +9,8 @@ use lodger_model::ExpertWeights;
 
 use super::launchers::{Choose, Combine, Coreset, Export, Matrix, NormAndRoute, Route, Routing};
 use super::{Cuda, feed_forward};
-use crate::device::Step;
 use crate::offload::{Address, Span};
-use crate::{ExpertUse, Stage};
+use crate::{ExpertUse, Result, Stage};
 
 /// How the rows are routed, with nothing for the host.
 fn routing(cuda: &Cuda, rows: usize, layer: usize) -> Routing {
@@ -56,7 +55,12 @@ fn routing_for_handoff(cuda: &mut Cuda, rows: usize, layer: usize) -> Routing {
 }
 
 /// Chooses by the projected router scores.
-pub(super) fn route(cuda: &mut Cuda, rows: usize, layer: usize, coreset: Option<f32>) -> Step {
+pub(super) fn route(
+    cuda: &mut Cuda,
+    rows: usize,
+    layer: usize,
+    coreset: Option<f32>,
+) -> Result<()> {
     let choosers = [rows.div_ceil(WARPS), 1, 1];
     if let Some(top_p) = coreset {
         let routing = routing(cuda, rows, layer);
@@ -81,7 +85,7 @@ pub(super) fn can_fuse_routing(cuda: &Cuda, rows: usize, weights: &ExpertWeights
 }
 
 /// Norms, scores and routes the rows in one kernel.
-pub(super) fn norm_and_route(cuda: &mut Cuda, rows: usize, layer: usize) -> Step {
+pub(super) fn norm_and_route(cuda: &mut Cuda, rows: usize, layer: usize) -> Result<()> {
     let weights = cuda.model.layers()[layer];
     let matrices = [Some(weights.experts.router), weights.experts.shared_gate];
     let routing = routing_for_handoff(cuda, rows, layer);
@@ -101,7 +105,7 @@ pub(super) fn norm_and_route(cuda: &mut Cuda, rows: usize, layer: usize) -> Step
 }
 
 /// The GPU's share is queued before the host waits for the router's verdict, so all work at once.
-pub(super) fn run(cuda: &mut Cuda, rows: usize, layer: usize) -> Step<ExpertUse> {
+pub(super) fn run(cuda: &mut Cuda, rows: usize, layer: usize) -> Result<ExpertUse> {
     let total = (rows * cuda.model.sizes().experts.used) as u64;
     if cuda.cache.holds_all() {
         feed_forward::run_held(cuda, rows, layer)?;
@@ -121,7 +125,7 @@ pub(super) fn run(cuda: &mut Cuda, rows: usize, layer: usize) -> Step<ExpertUse>
 }
 
 /// Also applies the norm that comes next, unless only a long pass's last row is likely to need it.
-pub(super) fn add(cuda: &mut Cuda, rows: usize, layer: usize) -> Step {
+pub(super) fn add(cuda: &mut Cuda, rows: usize, layer: usize) -> Result<()> {
     let last = (rows <= EXACT_ROWS).then_some(cuda.model.network.output_norm);
     let next = cuda.model.layers().get(layer + 1).map(|next| next.mixer_norm).or(last);
     cuda.normed_ahead = next.map(|weight| (weight, rows));

@@ -11,7 +11,7 @@ use super::Cuda;
 use super::launchers::{CloseExperts, ExpertsBatch, Matrix, OpenExperts};
 use super::modules::Products;
 use super::products::{Ending, Source, Target, Tokens, multiply_tiles, suits_vectors};
-use crate::device::Step;
+use crate::Result;
 use crate::offload::{Address, Kind, slot_parts};
 
 /// An expert's gate, up and down matrices.
@@ -19,7 +19,7 @@ type Parts = [(Weight, Matrix); 3];
 
 /// The shared expert and the cached ones. Only the GPU knows how many those are, so blocks are
 /// launched for the most that there can be.
-pub(super) fn run_held(cuda: &Cuda, rows: usize, layer: usize) -> Step {
+pub(super) fn run_held(cuda: &Cuda, rows: usize, layer: usize) -> Result<()> {
     let sizes = cuda.model.sizes();
     let shared = cuda.model.layers()[layer].experts.shared.map(|shared| {
         shared.parts().map(|weight| (weight, Matrix::new(weight, cuda.weights.address(weight), 0)))
@@ -39,7 +39,7 @@ pub(super) fn run_held(cuda: &Cuda, rows: usize, layer: usize) -> Step {
 }
 
 /// The experts that were copied for this pass, which make `tiles` tiles.
-pub(super) fn run_staged(cuda: &Cuda, rows: usize, layer: usize, tiles: usize) -> Step {
+pub(super) fn run_staged(cuda: &Cuda, rows: usize, layer: usize, tiles: usize) -> Result<()> {
     if rows > EXACT_ROWS {
         return run_sorted(cuda, rows, layer, Kind::Staged, tiles);
     }
@@ -49,7 +49,7 @@ pub(super) fn run_staged(cuda: &Cuda, rows: usize, layer: usize, tiles: usize) -
 }
 
 /// The routed experts of one `kind`, which make at most `tiles` tiles.
-fn run_sorted(cuda: &Cuda, rows: usize, layer: usize, kind: Kind, tiles: usize) -> Step {
+fn run_sorted(cuda: &Cuda, rows: usize, layer: usize, kind: Kind, tiles: usize) -> Result<()> {
     let tokens = Tokens::Sorted { bounds: kind.start(cuda.buffers.groups), tiles };
     run_tiles(cuda, rows, routed(cuda, layer), tokens, 0)
 }
@@ -68,7 +68,13 @@ fn hidden_stride(cuda: &Cuda) -> usize {
     padded(sizes.width.max(sizes.shared_width))
 }
 
-fn run_tiles(cuda: &Cuda, rows: usize, parts: Parts, tokens: Tokens, first_row: usize) -> Step {
+fn run_tiles(
+    cuda: &Cuda,
+    rows: usize,
+    parts: Parts,
+    tokens: Tokens,
+    first_row: usize,
+) -> Result<()> {
     let (buffers, width, stride) = (&cuda.buffers, cuda.model.sizes().width, hidden_stride(cuda));
     let members = if matches!(tokens, Tokens::All) { Address::NULL } else { buffers.members };
     let normed = Source { rows: buffers.normed, stride: padded(width), members };
@@ -93,7 +99,7 @@ fn run_batch(
     shared: Option<Parts>,
     kind: Kind,
     tiles: usize,
-) -> Step {
+) -> Result<()> {
     let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
     let experts = tiles + usize::from(shared.is_some());
     let [gate, up, down] = matrices(routed);
@@ -131,7 +137,7 @@ fn run_batch(
     cuda.queue.launch_as(closes, close, [sizes.width.div_ceil(BATCH_ROWS), experts, 1])
 }
 
-fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Step {
+fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Result<()> {
     let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
     let experts = sizes.experts.used + usize::from(shared.is_some());
     let [gate, up, down] = matrices(routed);

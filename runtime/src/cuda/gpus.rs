@@ -6,7 +6,7 @@ use lodger_gguf::Bytes;
 
 use super::driver::{self, Context, Device, Doing, DriverError};
 use super::{memory, modules};
-use crate::Error;
+use crate::Result;
 
 /// The PTX is generated for this compute capability, by the CUDA release of this version number.
 const OLDEST_GPU: (usize, usize) = (7, 5);
@@ -64,24 +64,24 @@ impl From<DriverError> for NoGpu {
 }
 
 impl GpuId {
-    pub(super) fn context(self) -> Result<Arc<Context>, Error> {
+    pub(super) fn context(self) -> Result<Arc<Context>> {
         Device::new(self.0).and_then(Context::of).doing("opening the GPU")
     }
 
     /// Some Turing GPUs have none. They accept the instructions, and run them slowly.
-    pub(super) fn has_tensor_cores(self) -> Result<bool, Error> {
+    pub(super) fn has_tensor_cores(self) -> Result<bool> {
         Ok(!lacks_tensor_cores(
             &Device::new(self.0).and_then(Device::name).doing("opening the GPU")?,
         ))
     }
 
     /// The memory that is free once this process's context has taken its share.
-    pub fn free_memory(self) -> Result<Bytes, Error> {
+    pub fn free_memory(self) -> Result<Bytes> {
         self.context()?.free_memory().doing("asking for free VRAM")
     }
 
     /// Pins this much RAM, and lets it go again.
-    pub fn try_pinning(self, size: Bytes) -> Result<(), Error> {
+    pub fn try_pinning(self, size: Bytes) -> Result<()> {
         memory::allocate_host(&self.context()?, size, false).map(drop).doing("pinning RAM")
     }
 }

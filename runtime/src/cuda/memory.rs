@@ -11,10 +11,10 @@ use std::sync::Arc;
 use lodger_gguf::Bytes;
 
 use super::driver::{Context, Doing, DriverError, api};
-use crate::Error;
 use crate::offload::{Address, HostMemory, Release, Span, Vram};
+use crate::{Error, Result};
 
-pub(super) fn allocate(context: &Arc<Context>, size: Bytes) -> Result<Vram, Error> {
+pub(super) fn allocate(context: &Arc<Context>, size: Bytes) -> Result<Vram> {
     let bytes = size.0 as usize;
     if bytes == 0 {
         return Ok(Vram::default());

@@ -32,13 +32,13 @@ use lodger_kernels::Kernels;
 use lodger_model::{Tokens, Weight};
 
 use crate::allocation::Unallocated;
-use crate::device::{Clock, Inspection, Logits, State, StatePart, Step};
+use crate::device::{Clock, Inspection, Logits, State, StatePart};
 use crate::loading::Meter;
 use crate::model::MappedModel;
 use crate::offload::{
     Address, Allocations, Allocator, Cache, CacheSettings, GpuQueue, Handoff, Stream,
 };
-use crate::{Expert, Features, Profile, Sampler, Stage, Timing, TokenMask};
+use crate::{Expert, Features, Profile, Result, Sampler, Stage, Timing, TokenMask};
 use buffers::{Buffers, Ends};
 use driver::{Attribute, Doing};
 use launchers::Norm;
@@ -82,7 +82,7 @@ impl Cuda {
         assignment: Assignment,
         list: &mut Unallocated,
         meter: &Meter,
-    ) -> Step<Self> {
+    ) -> Result<Self> {
         let Assignment { gpu, features, cache } = assignment;
         let context = gpu.context()?;
         let attribute = |name| context.device.attribute(name).doing("opening the GPU");
@@ -149,7 +149,7 @@ impl Cuda {
 }
 
 impl Logits for Cuda {
-    fn logits(&mut self, rows: Range<usize>) -> Step<&mut [f32]> {
+    fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32]> {
         let vocabulary = self.model.sizes().vocabulary;
         self.ends.logits.download(rows.start * vocabulary..rows.end * vocabulary)?;
         Ok(&mut self.ends.logits.items()?[..rows.len() * vocabulary])
@@ -160,7 +160,7 @@ impl Logits for Cuda {
         row: usize,
         sampler: &Sampler,
         allowed: Option<&TokenMask>,
-    ) -> Step<Option<Vec<(TokenId, f32)>>> {
+    ) -> Result<Option<Vec<(TokenId, f32)>>> {
         let length = sampler
             .contenders()
             .filter(|&length| length <= SHORTLIST && !sampler.boosts_a_used_token());
@@ -173,27 +173,27 @@ impl Logits for Cuda {
 }
 
 impl State for Cuda {
-    fn install(&mut self, layer: usize, weights: &[f32]) -> Step {
+    fn install(&mut self, layer: usize, weights: &[f32]) -> Result<()> {
         self.queue
             .write(self.buffers.layers[layer].diffusion_weights, bytemuck::cast_slice(weights))
     }
 
-    fn reset(&mut self) -> Step {
+    fn reset(&mut self) -> Result<()> {
         let states = self.buffers.layers.iter().map(|layer| layer.recurrent);
         states
             .filter(|state| state.bytes > 0)
             .try_for_each(|state| self.queue.zero(state.address, state.bytes))
     }
 
-    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Step {
+    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<()> {
         self.queue.read(self.state_address(layer, part), bytes)
     }
 
-    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Step {
+    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<()> {
         self.queue.write(self.state_address(layer, part), bytes)
     }
 
-    fn reclaim(&mut self, end: usize) -> Step {
+    fn reclaim(&mut self, end: usize) -> Result<()> {
         self.cache.make_room(Tokens(1), Tokens(end as u32), false)
     }
 }
@@ -203,15 +203,15 @@ impl Clock for Cuda {
         self.queue.start_timing();
     }
 
-    fn enter(&mut self, stage: Stage) -> Step {
+    fn enter(&mut self, stage: Stage) -> Result<()> {
         self.queue.enter(stage)
     }
 
-    fn stop_timing(&mut self) -> Step<Vec<Timing>> {
+    fn stop_timing(&mut self) -> Result<Vec<Timing>> {
         self.queue.stop_timing()
     }
 
-    fn wait(&mut self) -> Step {
+    fn wait(&mut self) -> Result<()> {
         self.queue.wait_for(self.queue.next_event(Stream::Compute))
     }
 }

@@ -12,7 +12,7 @@ use super::Cuda;
 use super::buffers::Activations;
 use super::launchers::{Matrix, ProjectBatch, ProjectVector, Tiles};
 use super::modules::Products;
-use crate::device::Step;
+use crate::Result;
 use crate::offload::Address;
 
 /// What becomes of a product's results.
@@ -65,7 +65,7 @@ pub(super) fn project(
     weights: &[Weight],
     input: Activations,
     target: Target,
-) -> Step {
+) -> Result<()> {
     let placed = weights.iter().scan(0, |column, &weight| {
         *column += weight.rows;
         Some(Matrix::new(weight, cuda.weights.address(weight), *column - weight.rows))
@@ -93,7 +93,7 @@ fn project_vector(
     [first, second, third, fourth]: [Matrix; 4],
     input: Activations,
     target: Target,
-) -> Step {
+) -> Result<()> {
     let blocks = |block_rows| blocks_for(weights, block_rows, FLOAT_PAIRS);
     let block_rows = even_share(cuda.multiprocessors, 1, VECTOR_ROWS, blocks);
     let project = ProjectVector {
@@ -118,7 +118,7 @@ fn project_batch(
     [first, second, third, fourth]: [Matrix; 4],
     input: Activations,
     target: Target,
-) -> Step {
+) -> Result<()> {
     let blocks = |block_rows| blocks_for(weights, block_rows, FLOAT_STRIP);
     let block_rows = even_share(cuda.multiprocessors, STRIP, BATCH_ROWS, blocks);
     let project = ProjectBatch {
@@ -159,7 +159,7 @@ pub(super) fn multiply_tiles(
     tokens: Tokens,
     source: Source,
     target: Target,
-) -> Step {
+) -> Result<()> {
     let (kernel, block_rows) = match (weight.ty.is_quantised(), cuda.products) {
         (false, _) => ("tiles_float", FLOAT_ROWS),
         (true, Products::Sm80) => ("tiles_sm80", TILE_ROWS),

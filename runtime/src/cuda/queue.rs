@@ -12,8 +12,8 @@ use super::graphs::Graphs;
 use super::launchers::Kernel;
 use super::modules::{Products, entries};
 use super::timeline::Timeline;
-use crate::Error;
-use crate::timing::{Stage, Stopwatch, Timing};
+use crate::timing::Stopwatch;
+use crate::{Result, Stage, Timing};
 
 /// The most kernels in a graph: the GPU starts on a token while the host lists the rest of it.
 const GRAPH_KERNELS: usize = 64;
@@ -40,7 +40,7 @@ pub(super) struct Queue {
 
 impl Queue {
     /// A queue for the kernels that go with these `products`.
-    pub fn open(context: &Arc<Context>, products: Products, graphs: bool) -> Result<Self, Error> {
+    pub fn open(context: &Arc<Context>, products: Products, graphs: bool) -> Result<Self> {
         let mut functions = HashMap::new();
         for ptx in products.modules() {
             let names = entries(ptx).map(|(name, _)| name);
@@ -65,7 +65,7 @@ impl Queue {
     }
 
     /// The compute stream, once every launch so far is on it.
-    pub fn stream(&self) -> Result<&Stream, Error> {
+    pub fn stream(&self) -> Result<&Stream> {
         self.flush().map(|()| &self.compute.stream)
     }
 
@@ -74,7 +74,7 @@ impl Queue {
         self.gathering.set(repeats && !self.stopwatch.borrow().is_running());
     }
 
-    pub fn launch<K: Kernel>(&self, kernel: K, grid: [usize; 3]) -> Result<(), Error> {
+    pub fn launch<K: Kernel>(&self, kernel: K, grid: [usize; 3]) -> Result<()> {
         self.launch_as(K::NAME, kernel, grid)
     }
 
@@ -84,7 +84,7 @@ impl Queue {
         name: &'static str,
         kernel: K,
         grid: [usize; 3],
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         self.gathered.borrow_mut().push(Launch {
             function: self.functions[name],
             grid: grid.map(|blocks| blocks.try_into().unwrap_or(u32::MAX)),
@@ -101,7 +101,7 @@ impl Queue {
         if waits && self.gathered.borrow().len() < GRAPH_KERNELS { Ok(()) } else { self.flush() }
     }
 
-    fn flush(&self) -> Result<(), Error> {
+    fn flush(&self) -> Result<()> {
         let (launches, mut graphs) = (self.gathered.take(), self.graphs.borrow_mut());
         if let (Some(known), [_, _, ..]) = (&mut *graphs, launches.as_slice()) {
             let Err(error) = known.start(&launches, &self.compute.stream) else { return Ok(()) };
@@ -129,18 +129,18 @@ impl Queue {
         self.stopwatch.borrow_mut().start();
     }
 
-    pub fn enter(&self, stage: Stage) -> Result<(), Error> {
+    pub fn enter(&self, stage: Stage) -> Result<()> {
         self.stopwatch.borrow_mut().enter(stage, || self.now())
     }
 
-    pub fn stop_timing(&self) -> Result<Vec<Timing>, Error> {
+    pub fn stop_timing(&self) -> Result<Vec<Timing>> {
         self.stopwatch
             .borrow_mut()
             .stop(self.now(), |start, end| start.until(end).doing("timing the GPU"))
     }
 
     /// The moment at which the GPU gets here. While it is timed, no launch is held back.
-    fn now(&self) -> Result<Event, Error> {
+    fn now(&self) -> Result<Event> {
         self.compute.stream.now().doing("timing the GPU")
     }
 }

@@ -11,7 +11,7 @@ use lodger_planner::Bandwidth;
 use super::driver::{Doing, DriverError, Stream};
 use super::gpus::GpuId;
 use super::memory::{allocate, allocate_host};
-use crate::Error;
+use crate::Result;
 
 const MEASURING: &str = "measuring the GPU";
 /// Source and target together are four times the largest GPU's cache.
@@ -31,7 +31,7 @@ pub struct GpuRates {
 
 impl GpuRates {
     /// Takes half a second, and no more than `room` of VRAM, which it gives back.
-    pub fn measure(gpu: GpuId, room: Bytes) -> Result<Self, Error> {
+    pub fn measure(gpu: GpuId, room: Bytes) -> Result<Self> {
         let (context, free) = (gpu.context()?, gpu.free_memory()?);
         let sample = VRAM_SAMPLE.min(Bytes(room.0.min(free.0 / 2) / 2));
         let vram = [allocate(&context, sample)?, allocate(&context, sample)?];

@@ -8,8 +8,8 @@ use lodger_gguf::Bytes;
 
 use super::driver::{Attribute, Doing, DriverError, Stream};
 use super::rates::rate;
-use crate::Error;
 use crate::offload::Span;
+use crate::{Error, Result};
 
 const CHECKING: &str = "checking that the model is in VRAM";
 /// Memory is timed in pieces of at least this, beside which the start of a copy takes no time.
@@ -19,18 +19,18 @@ const LEAST_SHARE: f64 = 0.15;
 /// An idle GPU is as slow as that, and a busy one is now and then.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-fn may_spill(stream: &Stream) -> Result<bool, Error> {
+fn may_spill(stream: &Stream) -> Result<bool> {
     Ok(stream.context.device.attribute(Attribute::ConcurrentManagedAccess).doing(CHECKING)? == 0)
 }
 
 /// Refuses as other drivers do, unless more than `needed` is free. `total` is what the plan wants.
-pub(super) fn ensure_free(stream: &Stream, needed: Bytes, total: Bytes) -> Result<(), Error> {
+pub(super) fn ensure_free(stream: &Stream, needed: Bytes, total: Bytes) -> Result<()> {
     let is_short = may_spill(stream)? && stream.context.free_memory().doing(CHECKING)? <= needed;
     if is_short { Err(Error::OutOfVram(total)) } else { Ok(()) }
 }
 
 /// Refuses `memory` if any piece of it is slow. Its contents are lost.
-pub(super) fn ensure_fast(stream: &Stream, memory: Span) -> Result<(), Error> {
+pub(super) fn ensure_fast(stream: &Stream, memory: Span) -> Result<()> {
     let is_slow = may_spill(stream)? && has_slow_piece(stream, memory).doing(CHECKING)?;
     if is_slow { Err(Error::OutOfVram(Bytes(memory.bytes as u64))) } else { Ok(()) }
 }

@@ -9,7 +9,7 @@ use lodger_gguf::TokenId;
 use super::launchers::{Penalize, Shortlist, ShortlistSpans};
 use super::queue::Queue;
 use crate::offload::{Address, Allocator, Pinned};
-use crate::{Error, Sampler, TokenMask};
+use crate::{Error, Result, Sampler, TokenMask};
 
 /// Marks an entry that has a float to add in place of a count.
 const BOOSTED: u32 = 1 << 31;
@@ -24,11 +24,7 @@ pub(super) struct Shortlister {
 }
 
 impl Shortlister {
-    pub fn allocate(
-        from: &mut Allocator,
-        queue: Rc<Queue>,
-        vocabulary: usize,
-    ) -> Result<Self, Error> {
+    pub fn allocate(from: &mut Allocator, queue: Rc<Queue>, vocabulary: usize) -> Result<Self> {
         Ok(Self {
             queue,
             vocabulary,
@@ -44,7 +40,7 @@ impl Shortlister {
         length: usize,
         sampler: &Sampler,
         allowed: Option<&TokenMask>,
-    ) -> Result<Vec<(TokenId, f32)>, Error> {
+    ) -> Result<Vec<(TokenId, f32)>> {
         self.send_rules(sampler, allowed)?;
         let (rules, spans) = (self.rules.vram, self.vocabulary.div_ceil(SHORTLIST_SPAN));
         let (barred, ranks) =
@@ -66,7 +62,7 @@ impl Shortlister {
         self.vocabulary.div_ceil(32)
     }
 
-    fn send_rules(&mut self, sampler: &Sampler, allowed: Option<&TokenMask>) -> Result<(), Error> {
+    fn send_rules(&mut self, sampler: &Sampler, allowed: Option<&TokenMask>) -> Result<()> {
         let (settings, fixed) = (sampler.settings(), RULES_HEADER + self.mask_words());
         let (rules, uses) = self.rules.items()?.split_at_mut(fixed);
         let mut used = 0;
@@ -88,7 +84,7 @@ impl Shortlister {
 }
 
 /// Undoes the kernels' `rank`.
-fn unrank(rank: u64) -> Result<(TokenId, f32), Error> {
+fn unrank(rank: u64) -> Result<(TokenId, f32)> {
     const TOP_BIT: u32 = 1 << 31;
     let ordered = (rank >> 32) as u32;
     let logit = f32::from_bits(if ordered & TOP_BIT == 0 { !ordered } else { ordered ^ TOP_BIT });

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lodger_buffers::{Role, vram_bytes};
 use lodger_model::Weight;
 
-use crate::Error;
+use crate::Result;
 use crate::loading::Meter;
 use crate::model::MappedModel;
 use crate::offload::{Address, Allocator};
@@ -14,7 +14,7 @@ use crate::offload::{Address, Allocator};
 pub(super) struct Weights(BTreeMap<(usize, usize), Address>);
 
 impl Weights {
-    pub fn load(from: &mut Allocator, model: &MappedModel, meter: &Meter) -> Result<Self, Error> {
+    pub fn load(from: &mut Allocator, model: &MappedModel, meter: &Meter) -> Result<Self> {
         let mut addresses = BTreeMap::new();
         let mut next = from.vram(Role::Weights)?;
         for weight in model.network.dense() {

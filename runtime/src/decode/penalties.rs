@@ -3,7 +3,7 @@
 use lodger_gguf::TokenId;
 
 use super::settings::Sampling;
-use crate::Error;
+use crate::{Error, Result};
 
 /// The tokens that the ramps favour.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +46,7 @@ impl Penalties {
         self.uses.len()
     }
 
-    pub fn count(&mut self, token: TokenId) -> Result<(), Error> {
+    pub fn count(&mut self, token: TokenId) -> Result<()> {
         let uses = self
             .uses
             .get_mut(token.index())

@@ -8,7 +8,7 @@ use super::mask::TokenMask;
 use super::penalties::{BlockRow, Endings, Penalties};
 use super::ranking::{Candidate, Weigher, keep_best, reaching};
 use super::settings::Sampling;
-use crate::Error;
+use crate::{Error, Result};
 
 const NONE_LEFT: Error = Error::Misuse("no token is left to sample");
 
@@ -45,22 +45,18 @@ impl Sampler {
 
     /// Samples from the `allowed` tokens, and counts that one. `logits` are left penalised and masked.
     #[cfg(test)]
-    fn sample(
-        &mut self,
-        logits: &mut [f32],
-        allowed: Option<&TokenMask>,
-    ) -> Result<TokenId, Error> {
+    fn sample(&mut self, logits: &mut [f32], allowed: Option<&TokenMask>) -> Result<TokenId> {
         self.choose(logits, allowed).and_then(|token| self.count(token))
     }
 
     /// Makes `token` part of the reply, as far as penalties go.
-    pub fn count(&mut self, token: TokenId) -> Result<TokenId, Error> {
+    pub fn count(&mut self, token: TokenId) -> Result<TokenId> {
         self.penalties.count(token).map(|()| token)
     }
 
     /// The same for a token that `is_exact`, as in a call or in code. Default penalties do not count
     /// it, or one call would weigh against the next.
-    pub(crate) fn note(&mut self, token: TokenId, is_exact: bool) -> Result<(), Error> {
+    pub(crate) fn note(&mut self, token: TokenId, is_exact: bool) -> Result<()> {
         if is_exact && self.has_defaults() && !self.given.without_defaults().penalises() {
             self.penalties.pass_over(token);
             return Ok(());
@@ -90,13 +86,13 @@ impl Sampler {
         &mut self,
         logits: &mut [f32],
         allowed: Option<&TokenMask>,
-    ) -> Result<TokenId, Error> {
+    ) -> Result<TokenId> {
         self.adjust(logits, allowed, BlockRow::default());
         self.draw(logits)
     }
 
     /// Draws from `logits` that have been adjusted.
-    pub(crate) fn draw(&mut self, logits: &[f32]) -> Result<TokenId, Error> {
+    pub(crate) fn draw(&mut self, logits: &[f32]) -> Result<TokenId> {
         let contenders = self.contenders();
         keep_best(logits, contenders.unwrap_or(1), &mut self.candidates);
         if contenders.is_some() { self.draw_listed() } else { self.draw_any(logits) }
@@ -104,7 +100,7 @@ impl Sampler {
     }
 
     /// Chooses from the [`Self::contenders`], which come best first, with their adjusted logits.
-    pub(crate) fn choose_from(&mut self, shortlist: Vec<(TokenId, f32)>) -> Result<TokenId, Error> {
+    pub(crate) fn choose_from(&mut self, shortlist: Vec<(TokenId, f32)>) -> Result<TokenId> {
         self.candidates.clear();
         self.candidates
             .extend(shortlist.into_iter().map(|(token, logit)| Candidate { token, logit }));

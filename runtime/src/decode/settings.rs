@@ -5,7 +5,7 @@ use lodger_model::{Penalties, Tokens, architectures};
 use lodger_planner::Decode;
 
 use super::chances::Leniency;
-use crate::Error;
+use crate::Result;
 
 /// How the tokens of a reply are found. The width of a pass is the plan's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -113,7 +113,7 @@ impl Sampling {
     };
 
     /// What the model's authors recommend. Where its file does not say, that is [`Self::GREEDY`].
-    pub fn recommended(metadata: &Metadata) -> Result<Self, Error> {
+    pub fn recommended(metadata: &Metadata) -> Result<Self> {
         if let Some(Penalties { presence, repeat, ramp: bias }) =
             architectures::of(metadata).penalties
         {
@@ -128,7 +128,7 @@ impl Sampling {
                 ..Self::GREEDY
             });
         }
-        let float = |key: &str, default: f32| -> Result<f32, Error> {
+        let float = |key: &str, default: f32| -> Result<f32> {
             let value = metadata.float(&format!("general.sampling.{key}"))?;
             Ok(value.filter(|value| value.is_finite() && *value > 0.0).unwrap_or(default))
         };

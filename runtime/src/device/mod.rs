@@ -5,4 +5,4 @@ mod traits;
 
 pub use operands::Commit;
 pub(crate) use operands::{Batch, ExpertOutputs, Mixed, Normed, Pass, Projected, Residual, Routed};
-pub(crate) use traits::{Clock, Device, Inspection, Logits, Operations, State, StatePart, Step};
+pub(crate) use traits::{Clock, Device, Inspection, Logits, Operations, State, StatePart};

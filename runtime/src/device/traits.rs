@@ -7,9 +7,9 @@ use lodger_gguf::TokenId;
 use lodger_model::{DeltaNetWeights, HeadNorms, LayerWeights, Weight};
 
 use super::{Batch, ExpertOutputs, Mixed, Normed, Projected, Residual, Routed};
-use crate::{Error, Expert, ExpertUse, Profile, Routing, Sampler, Stage, Timing, TokenMask};
-
-pub(crate) type Step<T = ()> = Result<T, Error>;
+use crate::{
+    Error, Expert, ExpertUse, Profile, Result, Routing, Sampler, Stage, Timing, TokenMask,
+};
 
 /// A back end.
 pub(crate) trait Device: Operations + Logits + State + Clock + Inspection {}
@@ -19,14 +19,15 @@ impl<T: Operations + Logits + State + Clock + Inspection> Device for T {}
 /// The fused operations of the forward pass. A GPU only queues them.
 pub(crate) trait Operations {
     /// Starts a pass, with the embeddings of its `tokens`.
-    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Step<Residual>;
+    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Result<Residual>;
 
-    fn norm(&mut self, input: Residual, weight: Weight) -> Step<Normed>;
+    fn norm(&mut self, input: Residual, weight: Weight) -> Result<Normed>;
 
-    fn project(&mut self, input: Normed, matrices: &[Weight]) -> Step<Projected>;
+    fn project(&mut self, input: Normed, matrices: &[Weight]) -> Result<Projected>;
 
     /// Applies head norms and RoPE, adds to `layer`'s KV cache, attends over it, and applies any gates.
-    fn attend(&mut self, input: Projected, layer: usize, norms: Option<HeadNorms>) -> Step<Mixed>;
+    fn attend(&mut self, input: Projected, layer: usize, norms: Option<HeadNorms>)
+    -> Result<Mixed>;
 
     /// Convolves, scans (in a masked block, blends) and gates. A pass that commits later is recorded.
     fn delta_net(
@@ -34,16 +35,16 @@ pub(crate) trait Operations {
         input: Projected,
         layer: usize,
         weights: &DeltaNetWeights,
-    ) -> Step<Mixed>;
+    ) -> Result<Mixed>;
 
     /// Adds the first rows of `layer`'s record, which make up `batch`, to its state.
-    fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Step;
+    fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Result<()>;
 
     /// Adds `scale * output * input` to the residual.
-    fn add_mixed(&mut self, input: Mixed, output: Weight, scale: f32) -> Step;
+    fn add_mixed(&mut self, input: Mixed, output: Weight, scale: f32) -> Result<()>;
 
     /// Norms the rows and chooses their experts, from a `coreset` of this share if there is one.
-    fn route(&mut self, input: Residual, layer: usize, coreset: Option<f32>) -> Step<Routed>;
+    fn route(&mut self, input: Residual, layer: usize, coreset: Option<f32>) -> Result<Routed>;
 
     /// Runs each expert wherever it lies, and counts its `uses`.
     fn run_experts(
@@ -51,17 +52,17 @@ pub(crate) trait Operations {
         input: Routed,
         layer: usize,
         uses: &mut ExpertUse,
-    ) -> Step<ExpertOutputs>;
+    ) -> Result<ExpertOutputs>;
 
     /// Adds the weighted sum of each row's results to the residual.
-    fn add_experts(&mut self, input: ExpertOutputs, layer: usize) -> Step;
+    fn add_experts(&mut self, input: ExpertOutputs, layer: usize) -> Result<()>;
 
     /// Computes logits, which are then numbered from row 0.
-    fn lm_head(&mut self, input: Normed, output: Weight) -> Step;
+    fn lm_head(&mut self, input: Normed, output: Weight) -> Result<()>;
 
     /// A row that is not scored leaves the last layer nothing but its keys and values. A device may
     /// cache those of all rows but the last here, and give back only that one.
-    fn retire(&mut self, input: Residual, _layer: usize, _: &LayerWeights) -> Step<Residual> {
+    fn retire(&mut self, input: Residual, _layer: usize, _: &LayerWeights) -> Result<Residual> {
         Ok(input)
     }
 }
@@ -69,7 +70,7 @@ pub(crate) trait Operations {
 /// The way from the last [`Operations::lm_head`] to the sampler.
 pub(crate) trait Logits {
     /// Some `rows`, once they have reached the host.
-    fn logits(&mut self, rows: Range<usize>) -> Step<&mut [f32]>;
+    fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32]>;
 
     /// The only tokens that `sampler` could draw from a row, if the device can spare it the logits.
     fn shortlist(
@@ -77,7 +78,7 @@ pub(crate) trait Logits {
         _row: usize,
         _sampler: &Sampler,
         _allowed: Option<&TokenMask>,
-    ) -> Step<Option<Vec<(TokenId, f32)>>> {
+    ) -> Result<Option<Vec<(TokenId, f32)>>> {
         Ok(None)
     }
 }
@@ -94,21 +95,21 @@ pub(crate) enum StatePart {
 /// What lasts from pass to pass.
 pub(crate) trait State {
     /// Zeroes the recurrent state.
-    fn reset(&mut self) -> Step;
+    fn reset(&mut self) -> Result<()>;
 
     /// Copies part of `layer`'s state out.
-    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Step;
+    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<()>;
 
     /// Puts back what any device saved.
-    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Step;
+    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<()>;
 
     /// Takes the KV cache before position `end` back from the lent slots, until the next pass.
-    fn reclaim(&mut self, _end: usize) -> Step {
+    fn reclaim(&mut self, _end: usize) -> Result<()> {
         Ok(())
     }
 
     /// Takes `layer`'s diffusion weights.
-    fn install(&mut self, layer: usize, weights: &[f32]) -> Step;
+    fn install(&mut self, layer: usize, weights: &[f32]) -> Result<()>;
 }
 
 /// Where the time goes.
@@ -117,13 +118,13 @@ pub(crate) trait Clock {
     fn start_timing(&mut self);
 
     /// Names the stage that the next operations belong to, in case they are timed.
-    fn enter(&mut self, stage: Stage) -> Step;
+    fn enter(&mut self, stage: Stage) -> Result<()>;
 
     /// Stops that, and gives the totals.
-    fn stop_timing(&mut self) -> Step<Vec<Timing>>;
+    fn stop_timing(&mut self) -> Result<Vec<Timing>>;
 
     /// Returns once all that has been asked for is done.
-    fn wait(&mut self) -> Step {
+    fn wait(&mut self) -> Result<()> {
         Ok(())
     }
 }
@@ -146,7 +147,7 @@ pub(crate) trait Inspection {
     }
 
     /// Sends every later choice of experts `to` a listener.
-    fn report_routing(&mut self, _to: Sender<Routing>) -> Step {
+    fn report_routing(&mut self, _to: Sender<Routing>) -> Result<()> {
         Err(Error::Misuse("only the CPU reports its routing"))
     }
 }

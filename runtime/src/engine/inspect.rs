@@ -6,7 +6,7 @@ use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 
 use super::Engine;
-use crate::{Error, Expert, Profile, Routing, Sequence, Timing, timing};
+use crate::{Expert, Profile, Result, Routing, Sequence, Timing, timing};
 
 impl Engine {
     /// What has had to be done a slower way since the last call, in a line each.
@@ -29,20 +29,17 @@ impl Engine {
     }
 
     /// Sends every later choice of experts `to` a listener. Only a plan for the CPU can.
-    pub fn report_routing(&mut self, to: Sender<Routing>) -> Result<(), Error> {
+    pub fn report_routing(&mut self, to: Sender<Routing>) -> Result<()> {
         self.device.report_routing(to)
     }
 
     /// Waits for a GPU to finish what is queued, so that the clock can be read.
-    pub fn wait(&mut self) -> Result<(), Error> {
+    pub fn wait(&mut self) -> Result<()> {
         self.device.wait()
     }
 
     /// Runs `work`, and says where its time went. A GPU then launches its kernels one by one.
-    pub fn timed(
-        &mut self,
-        work: impl FnOnce(&mut Self) -> Result<(), Error>,
-    ) -> Result<Vec<Timing>, Error> {
+    pub fn timed(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Vec<Timing>> {
         self.device.start_timing();
         self.traffic = Some(Vec::new());
         let outcome = work(self);

@@ -6,7 +6,7 @@ use lodger_gguf::TokenId;
 use lodger_planner::buffers;
 
 use super::Engine;
-use crate::{Error, Sampler, Stage, Timing, TokenMask, forward};
+use crate::{Error, Result, Sampler, Stage, Timing, TokenMask, forward};
 
 const NO_SUCH_ROWS: Error = Error::Misuse("logits come a few rows at a time, from the last pass");
 
@@ -16,13 +16,13 @@ impl Engine {
 
     /// The logits of up to [`Self::LOGIT_ROWS`] rows of the last pass. Each scores the token after its
     /// own, or in a masked block its own.
-    pub fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32], Error> {
+    pub fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32]> {
         self.lm_head(rows.clone(), Self::LOGIT_ROWS)?;
         finite(self.device.logits(0..rows.len())?)
     }
 
     /// The logits of the last row of the last pass.
-    pub fn last_logits(&mut self) -> Result<&mut [f32], Error> {
+    pub fn last_logits(&mut self) -> Result<&mut [f32]> {
         self.row_logits(self.last_row())
     }
 
@@ -31,7 +31,7 @@ impl Engine {
         &mut self,
         sampler: &mut Sampler,
         allowed: Option<&TokenMask>,
-    ) -> Result<TokenId, Error> {
+    ) -> Result<TokenId> {
         self.sample_row(self.last_row(), sampler, allowed).and_then(|token| sampler.count(token))
     }
 
@@ -41,7 +41,7 @@ impl Engine {
         row: usize,
         sampler: &mut Sampler,
         allowed: Option<&TokenMask>,
-    ) -> Result<TokenId, Error> {
+    ) -> Result<TokenId> {
         let place = self.take_row(row)?;
         match self.device.shortlist(place, sampler, allowed)? {
             Some(shortlist) => sampler.choose_from(shortlist),
@@ -50,7 +50,7 @@ impl Engine {
     }
 
     /// The logits of one `row`. Rows that are asked for in order share their reading of the head.
-    pub(crate) fn row_logits(&mut self, row: usize) -> Result<&mut [f32], Error> {
+    pub(crate) fn row_logits(&mut self, row: usize) -> Result<&mut [f32]> {
         let place = self.take_row(row)?;
         finite(self.device.logits(place..place + 1)?)
     }
@@ -60,7 +60,7 @@ impl Engine {
     }
 
     /// Where the device has `row`'s logits. Whoever takes them may change them.
-    fn take_row(&mut self, row: usize) -> Result<usize, Error> {
+    fn take_row(&mut self, row: usize) -> Result<usize> {
         let pass = self.last_pass.as_mut().ok_or(NO_SUCH_ROWS)?;
         if pass.unused.contains(&row) {
             pass.unused.start = row + 1;
@@ -74,7 +74,7 @@ impl Engine {
     }
 
     /// Has the device compute the logits of up to `most` rows, and lends out the note of those unused.
-    fn lm_head(&mut self, rows: Range<usize>, most: usize) -> Result<&mut Range<usize>, Error> {
+    fn lm_head(&mut self, rows: Range<usize>, most: usize) -> Result<&mut Range<usize>> {
         let is_few = (1..=most).contains(&rows.len());
         let pass = (self.last_pass.as_mut())
             .filter(|pass| is_few && pass.scored.start <= rows.start && rows.end <= pass.scored.end)
@@ -89,7 +89,7 @@ impl Engine {
     }
 }
 
-fn finite(logits: &mut [f32]) -> Result<&mut [f32], Error> {
+fn finite(logits: &mut [f32]) -> Result<&mut [f32]> {
     let finite = logits.iter().fold(true, |finite, logit| finite & logit.is_finite());
     if finite { Ok(logits) } else { Err(Error::NotANumber) }
 }

@@ -14,11 +14,11 @@ use lodger_gguf::TokenId;
 use lodger_model::{MixerWeights, Network, Tokens};
 use lodger_planner::StateSize;
 
-use crate::device::{Batch, Commit, Device, Pass, Residual};
+use crate::device::{Batch, Device, Pass, Residual};
 use crate::forward::{self, Scored};
 use crate::model::{self, MappedModel};
 use crate::sequence::Claim;
-use crate::{DiffusionWeights, Error, ExpertUse, Sequence, Timing, timing};
+use crate::{Commit, DiffusionWeights, Error, ExpertUse, Result, Sequence, Timing, timing};
 
 /// The pass whose logits can still be read.
 #[derive(Clone)]
@@ -99,21 +99,17 @@ impl Engine {
         sequence: &mut Sequence,
         tokens: &[TokenId],
         commit: Commit,
-    ) -> Result<ExpertUse, Error> {
+    ) -> Result<ExpertUse> {
         self.run(sequence, tokens, Pass::Causal(commit), Scored::All)
     }
 
     /// A pass that commits now, and has logits for its last row alone. That saves the CPU most of a layer.
-    pub fn prefill(
-        &mut self,
-        sequence: &mut Sequence,
-        tokens: &[TokenId],
-    ) -> Result<ExpertUse, Error> {
+    pub fn prefill(&mut self, sequence: &mut Sequence, tokens: &[TokenId]) -> Result<ExpertUse> {
         self.run(sequence, tokens, Pass::Causal(Commit::Now), Scored::Last)
     }
 
     /// Adds the first tokens of the last pass, which was run with [`Commit::Later`], to its `sequence`.
-    pub fn commit(&mut self, sequence: &mut Sequence, kept: Tokens) -> Result<(), Error> {
+    pub fn commit(&mut self, sequence: &mut Sequence, kept: Tokens) -> Result<()> {
         let is_due = |pass: &mut LastPass| {
             pass.residual.batch.pass == Pass::Causal(Commit::Later) && kept.get() <= pass.scored.end
         };
@@ -150,7 +146,7 @@ impl Engine {
         &mut self,
         weights: &DiffusionWeights,
         mask: TokenId,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let floats: usize = self.model.sizes().delta_net.diffusion_values().into_iter().sum();
         let suits = |(layer, values): &(usize, Vec<f32>)| {
             let mixer = self.model.layers().get(*layer).map(|layer| layer.mixer);
@@ -168,7 +164,7 @@ impl Engine {
     }
 
     /// The token that stands for a blank in a masked block.
-    pub fn mask_token(&self) -> Result<TokenId, Error> {
+    pub fn mask_token(&self) -> Result<TokenId> {
         self.mask.ok_or(Error::NoDiffusionWeights(model::SIDE_FILES))
     }
 
@@ -185,7 +181,7 @@ impl Engine {
         sequence: &mut Sequence,
         block: &[TokenId],
         history_decay: bool,
-    ) -> Result<ExpertUse, Error> {
+    ) -> Result<ExpertUse> {
         self.mask_token()?;
         if !self.can_mask(block.len()) {
             return Err(Error::Misuse(
@@ -201,7 +197,7 @@ impl Engine {
         tokens: &[TokenId],
         kind: Pass,
         scored: Scored,
-    ) -> Result<ExpertUse, Error> {
+    ) -> Result<ExpertUse> {
         let (position, rows) = (sequence.position, tokens.len());
         let most =
             if kind.commits() { self.workload.widest_pass() } else { self.workload.tentative };
@@ -259,11 +255,7 @@ impl Engine {
 }
 
 /// Says whether a model with this `network` could take `prompt`, without loading it.
-pub fn check_prompt(
-    prompt: &[TokenId],
-    network: &Network,
-    workload: &Workload,
-) -> Result<(), Error> {
+pub fn check_prompt(prompt: &[TokenId], network: &Network, workload: &Workload) -> Result<()> {
     if prompt.is_empty() {
         Err(Error::EmptyPrompt)
     } else {
@@ -276,7 +268,7 @@ fn check_tokens(
     tokens: &[TokenId],
     network: &Network,
     workload: &Workload,
-) -> Result<(), Error> {
+) -> Result<()> {
     let (needed, context, vocabulary) =
         (position + tokens.len(), workload.context, network.geometry.vocabulary);
     if let Some(&token) = tokens.iter().find(|token| token.index() >= vocabulary) {

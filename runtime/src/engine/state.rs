@@ -8,18 +8,18 @@ use lodger_model::MixerWeights;
 use super::Engine;
 use crate::device::StatePart;
 use crate::model::MappedModel;
-use crate::{Error, Sequence};
+use crate::{Result, Sequence};
 
 impl Engine {
     /// Fills `bytes` with the recurrent state.
-    pub(crate) fn save_recurrent(&mut self, bytes: &mut [u8]) -> Result<(), Error> {
+    pub(crate) fn save_recurrent(&mut self, bytes: &mut [u8]) -> Result<()> {
         let part = StatePart::Recurrent;
         shares(&self.model, part, bytes.len())
             .try_for_each(|(layer, share)| self.device.save(layer, part, &mut bytes[share]))
     }
 
     /// Fills `bytes` with the KV of the positions from `first` on.
-    pub(crate) fn save_kv(&mut self, first: usize, bytes: &mut [u8]) -> Result<(), Error> {
+    pub(crate) fn save_kv(&mut self, first: usize, bytes: &mut [u8]) -> Result<()> {
         let part = StatePart::KvFrom(first);
         shares(&self.model, part, bytes.len())
             .try_for_each(|(layer, share)| self.device.save(layer, part, &mut bytes[share]))
@@ -33,7 +33,7 @@ impl Engine {
         tokens: &[TokenId],
         recurrent: &[u8],
         kv: impl IntoIterator<Item = (usize, &'a [u8])>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         self.grant(sequence);
         tokens.clone_into(&mut sequence.tokens);
         sequence.position = tokens.len();

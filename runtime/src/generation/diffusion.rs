@@ -7,18 +7,18 @@ use lodger_gguf::TokenId;
 
 use super::reply::{Filled, Finish};
 use super::step::Step;
-use crate::decode::{BlockRow, Chances};
-use crate::{Error, TokenMask};
+use crate::decode::Chances;
+use crate::{BlockRow, Result, TokenMask};
 
 /// No token is sampled from the prompt's pass, so nothing else waits for a GPU to finish it.
-pub(super) fn begin(step: &mut Step) -> Result<(), Error> {
+pub(super) fn begin(step: &mut Step) -> Result<()> {
     step.session.engine.wait()?;
     step.partial.decode_began = Some(Instant::now());
     Ok(())
 }
 
 /// Decodes the next block, unless the context has no room for one.
-pub(super) fn block(step: &mut Step) -> Result<Option<Finish>, Error> {
+pub(super) fn block(step: &mut Step) -> Result<Option<Finish>> {
     let engine = &step.session.engine;
     let (mask, workload) = (engine.mask_token()?, engine.workload());
     // At the end of the context, a narrower block still fits.
@@ -33,7 +33,7 @@ pub(super) fn block(step: &mut Step) -> Result<Option<Finish>, Error> {
 }
 
 /// Resolves `block`, whose pending rows hold `mask`, and emits its left end as that settles.
-fn fill(step: &mut Step, block: &mut [TokenId], mask: TokenId) -> Result<Option<Finish>, Error> {
+fn fill(step: &mut Step, block: &mut [TokenId], mask: TokenId) -> Result<Option<Finish>> {
     let mut emitted = Vec::with_capacity(block.len());
     while block.contains(&mask) && !step.listener.has_left() {
         step.masked_pass(block)?;
@@ -65,7 +65,7 @@ fn fill(step: &mut Step, block: &mut [TokenId], mask: TokenId) -> Result<Option<
 }
 
 /// A token for each pending row, from the pass that has just been made.
-fn candidates(step: &mut Step, block: &[TokenId], mask: TokenId) -> Result<Vec<Filled>, Error> {
+fn candidates(step: &mut Step, block: &[TokenId], mask: TokenId) -> Result<Vec<Filled>> {
     let (allowed, sampler) = (TokenMask::barring([mask]), &mut step.partial.sampler);
     let candidate = |row| {
         let logits = step.session.engine.row_logits(row)?;

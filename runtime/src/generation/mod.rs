@@ -8,13 +8,13 @@ mod step;
 
 use lodger_planner::Decode;
 
+use crate::sequence::Claim;
+use crate::{Error, Result, Session, check_prompt};
 use prefill::Prefill;
-pub use reply::{Event, Filled, Finish, Listener, Reply, Request, Speculation};
 use speculative::Rounds;
 use step::{Partial, Step};
 
-use crate::sequence::Claim;
-use crate::{Error, Session, check_prompt};
+pub use reply::{Event, Filled, Finish, Listener, Reply, Request, Speculation};
 
 /// A reply in progress, which its caller advances with [`Self::step`].
 pub struct Generation {
@@ -32,7 +32,7 @@ enum Phase {
 impl Generation {
     /// Brings `session` as far into the prompt as its cache can. A session has room for one reply in
     /// progress, so any earlier one can go no further.
-    pub fn begin(session: &mut Session, request: Request) -> Result<Self, Error> {
+    pub fn begin(session: &mut Session, request: Request) -> Result<Self> {
         check_prompt(request.prompt, session.engine.network(), session.engine.workload())?;
         if request.decoding.method.needs_masked_passes() {
             session.engine.mask_token()?;
@@ -50,7 +50,7 @@ impl Generation {
         &mut self,
         session: &mut Session,
         listener: &mut impl Listener,
-    ) -> Result<Option<Reply>, Error> {
+    ) -> Result<Option<Reply>> {
         if session.claim != Some(self.claim) {
             return Err(Error::Misuse("this reply has ended, or its session has begun another"));
         }
@@ -62,7 +62,7 @@ impl Generation {
 }
 
 impl Phase {
-    fn step(&mut self, step: &mut Step) -> Result<Option<Finish>, Error> {
+    fn step(&mut self, step: &mut Step) -> Result<Option<Finish>> {
         if let Self::Prefill(prefill) = self {
             if step.listener.has_left() {
                 return Ok(Some(Finish::Interrupted));
@@ -82,7 +82,7 @@ impl Phase {
         Ok(None)
     }
 
-    fn after_prefill(step: &mut Step) -> Result<Self, Error> {
+    fn after_prefill(step: &mut Step) -> Result<Self> {
         step.partial.sampler.set_exact(step.listener.is_exact());
         match step.partial.decoding.method {
             Decode::Diffusion if !step.listener.is_constrained() => {
@@ -96,11 +96,7 @@ impl Phase {
 
 impl Session {
     /// Runs a [`Generation`] to its end.
-    pub fn reply(
-        &mut self,
-        request: Request,
-        listener: &mut impl Listener,
-    ) -> Result<Reply, Error> {
+    pub fn reply(&mut self, request: Request, listener: &mut impl Listener) -> Result<Reply> {
         let mut generation = Generation::begin(self, request)?;
         loop {
             if let Some(reply) = generation.step(self, listener)? {

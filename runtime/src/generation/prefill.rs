@@ -10,7 +10,7 @@ use lodger_model::Tokens;
 
 use super::reply::{Event, Request};
 use super::step::Step;
-use crate::{Error, Session};
+use crate::{Result, Session};
 
 /// The longest stretch without a checkpoint, give or take a pass.
 const INTERVAL: usize = 8192;
@@ -27,10 +27,7 @@ pub(super) struct Prefill {
 
 impl Prefill {
     /// Has the prompt cache spare it all that it can.
-    pub fn resume(
-        session: &mut Session,
-        Request { prompt, turns, .. }: Request,
-    ) -> Result<Self, Error> {
+    pub fn resume(session: &mut Session, Request { prompt, turns, .. }: Request) -> Result<Self> {
         let Session { engine, sequence, cache, .. } = session;
         // The last token is always run, since its logits are needed.
         let earlier = &prompt[..prompt.len() - 1];
@@ -44,7 +41,7 @@ impl Prefill {
     }
 
     /// Runs the next batch, and says whether it was the last.
-    pub fn batch(&mut self, Step { session, listener, partial }: &mut Step) -> Result<bool, Error> {
+    pub fn batch(&mut self, Step { session, listener, partial }: &mut Step) -> Result<bool> {
         let (start, length) = (session.sequence.position, partial.text.len());
         if self.pauses.contains(&start) || self.marked.is_some_and(|at| start >= at + INTERVAL) {
             session.cache.mark(&mut session.engine, session.sequence.tokens(), None)?;

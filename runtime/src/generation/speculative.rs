@@ -13,8 +13,8 @@ use lodger_planner::Decode;
 
 use super::reply::Finish;
 use super::step::Step;
-use crate::decode::{BlockRow, Draft, Match};
-use crate::{Commit, Error, Session, TokenMask};
+use crate::decode::{Draft, Match};
+use crate::{BlockRow, Commit, Result, Session, TokenMask};
 
 /// Below this, a match is most likely chance.
 const SHORTEST_LOOKUP: usize = 2;
@@ -31,7 +31,7 @@ pub(super) struct Rounds {
 
 impl Rounds {
     /// Samples the first token, from the prompt's last pass.
-    pub fn begin(step: &mut Step, method: Decode) -> Result<Self, Error> {
+    pub fn begin(step: &mut Step, method: Decode) -> Result<Self> {
         let rows = Vec::with_capacity(EXACT_ROWS);
         let mut rounds = Self { method, found: None, copying: None, rows };
         step.session.scheduler.begin_reply();
@@ -40,7 +40,7 @@ impl Rounds {
     }
 
     /// Drafts and verifies, unless the context is full.
-    pub fn round(&mut self, step: &mut Step) -> Result<Option<Finish>, Error> {
+    pub fn round(&mut self, step: &mut Step) -> Result<Option<Finish>> {
         let room = step.session.engine.workload().context.get() - step.session.sequence.position;
         if room == 0 {
             return Ok(Some(Finish::ContextFull));
@@ -85,7 +85,7 @@ impl Rounds {
         }
     }
 
-    fn draft(&mut self, step: &mut Step, kind: Draft) -> Result<(), Error> {
+    fn draft(&mut self, step: &mut Step, kind: Draft) -> Result<()> {
         self.rows.clear();
         self.rows.extend(step.partial.text.last());
         match (kind, self.found) {
@@ -110,7 +110,7 @@ impl Rounds {
     }
 
     /// Emits tokens for as long as they are the draft's, and one more. That one is not yet run.
-    fn verify(&mut self, step: &mut Step) -> Result<(), Error> {
+    fn verify(&mut self, step: &mut Step) -> Result<()> {
         let has_draft = self.rows.len() > 1;
         let Session { engine, sequence, .. } = step.session;
         match has_draft {
@@ -131,7 +131,7 @@ impl Rounds {
         if has_draft { engine.commit(sequence, Tokens(kept as u32)) } else { Ok(()) }
     }
 
-    fn emit(&mut self, step: &mut Step, token: TokenId) -> Result<(), Error> {
+    fn emit(&mut self, step: &mut Step, token: TokenId) -> Result<()> {
         let is_exact = step.emit(token);
         step.partial.sampler.note(token, is_exact)?;
         if !matches!(self.method, Decode::Auto | Decode::Lookup) {
@@ -150,7 +150,7 @@ impl Rounds {
 }
 
 /// The token to follow `row`. Only the lossy rule lets the `drafted` one have a say.
-fn judge(step: &mut Step, row: usize, drafted: Option<TokenId>) -> Result<TokenId, Error> {
+fn judge(step: &mut Step, row: usize, drafted: Option<TokenId>) -> Result<TokenId> {
     let (engine, sampler) = (&mut step.session.engine, &mut step.partial.sampler);
     match step.partial.decoding.leniency.zip(drafted) {
         None => engine.sample_row(row, sampler, step.listener.allowed()),

@@ -6,7 +6,7 @@ use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 
 use super::reply::{Event, Finish, Listener, Reply, Request, Speculation};
-use crate::{Decoding, Endings, Engine, Error, ExpertUse, Sampler, Session};
+use crate::{Decoding, Endings, Engine, ExpertUse, Result, Sampler, Session};
 
 /// A reply so far. Its figures are those of a [`Reply`].
 pub(super) struct Partial {
@@ -114,13 +114,13 @@ impl Step<'_> {
     }
 
     /// Runs the tokens of the reply that the sequence lacks.
-    pub fn catch_up(&mut self) -> Result<(), Error> {
+    pub fn catch_up(&mut self) -> Result<()> {
         let Session { engine, sequence, .. } = self.session;
         let used = engine.prefill(sequence, &self.partial.text[sequence.position..]);
         used.map(|used| self.partial.note_pass(used))
     }
 
-    pub fn masked_pass(&mut self, block: &[TokenId]) -> Result<(), Error> {
+    pub fn masked_pass(&mut self, block: &[TokenId]) -> Result<()> {
         let Session { engine, sequence, .. } = self.session;
         self.partial.speculation.masked_passes += 1;
         let used = engine.masked_pass(sequence, block, self.partial.decoding.history_decay);

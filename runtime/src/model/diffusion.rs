@@ -8,7 +8,7 @@ use lodger_gguf::{GgmlType, Gguf, blocks};
 use lodger_model::{DIFFUSION_TENSORS, MixerWeights, Network, Recurrence, SpecError};
 use safetensors::{Dtype, SafeTensors};
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// The files of the model's repository that hold what mainline GGUFs lack.
 pub const SIDE_FILES: [&str; 2] =
@@ -34,7 +34,7 @@ impl DiffusionWeights {
         file: &Gguf,
         network: &Network,
         locate: impl Fn(&str) -> Option<PathBuf>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         if let Some(own) = Self::in_file(file, network)? {
             return Ok(own);
         }
@@ -53,7 +53,7 @@ impl DiffusionWeights {
         Self(recurrent_layers(network).map(|layer| (layer, values(layer))).collect())
     }
 
-    fn in_file(file: &Gguf, network: &Network) -> Result<Option<Self>, Error> {
+    fn in_file(file: &Gguf, network: &Network) -> Result<Option<Self>> {
         let name = |layer, part: usize| format!("blk.{layer}.{}", DIFFUSION_TENSORS[part]);
         if recurrent_layers(network).all(|layer| file.tensor(&name(layer, 0)).is_none()) {
             return Ok(None);
@@ -71,7 +71,7 @@ impl DiffusionWeights {
         Self::gather(network, read).map(Some)
     }
 
-    fn in_side_files(network: &Network, paths: [&Path; 2]) -> Result<Self, Error> {
+    fn in_side_files(network: &Network, paths: [&Path; 2]) -> Result<Self> {
         let unusable = |which: usize, reason: String| Error::SideFile {
             path: paths[which].to_owned(),
             reason,
@@ -117,8 +117,8 @@ impl DiffusionWeights {
     /// `read` fills one part of one layer.
     fn gather(
         network: &Network,
-        read: impl Fn(usize, usize, &mut [f32]) -> Result<(), Error>,
-    ) -> Result<Self, Error> {
+        read: impl Fn(usize, usize, &mut [f32]) -> Result<()>,
+    ) -> Result<Self> {
         let of_layer = |layer| {
             let mut parts =
                 network.geometry.delta_net.diffusion_values().map(|count| vec![0.0; count]);
@@ -128,7 +128,7 @@ impl DiffusionWeights {
                 .try_for_each(|(part, values)| read(layer, part, values))?;
             Ok((layer, parts.concat()))
         };
-        recurrent_layers(network).map(of_layer).collect::<Result<_, Error>>().map(Self)
+        recurrent_layers(network).map(of_layer).collect::<Result<_>>().map(Self)
     }
 }
 

@@ -9,7 +9,7 @@ use lodger_gguf::{Gguf, TokenId, blocks};
 use lodger_kernels::{AttentionHeads, DeltaHeads, Matrix, Mixture};
 use lodger_model::{Geometry, KvType, LayerWeights, Network, RopePairs, Stack, Weight};
 
-use crate::Error;
+use crate::Result;
 
 pub(crate) use diffusion::part_starts;
 pub use diffusion::{DiffusionWeights, SIDE_FILES};
@@ -36,7 +36,7 @@ pub(crate) struct MappedModel {
 }
 
 impl MappedModel {
-    pub fn new(file: Arc<Gguf>, network: Network, kv: KvType) -> Result<Self, Error> {
+    pub fn new(file: Arc<Gguf>, network: Network, kv: KvType) -> Result<Self> {
         support::check(&network, kv)?;
         let Geometry { attention, delta_net, epsilon, rope, scales, .. } = network.geometry;
         Ok(Self {
@@ -117,7 +117,7 @@ impl MappedModel {
     }
 
     /// Writes each token's embedding, which starts its residual.
-    pub fn embed(&self, tokens: &[TokenId], residual: &mut [f32]) -> Result<(), Error> {
+    pub fn embed(&self, tokens: &[TokenId], residual: &mut [f32]) -> Result<()> {
         let table = self.network.embedding;
         let row_bytes = table.ty.row_bytes(table.width);
         for (token, row) in tokens.iter().zip(residual.chunks_exact_mut(table.width)) {

@@ -3,9 +3,9 @@
 use lodger_gguf::Gguf;
 use lodger_model::{KvType, Network};
 
-use crate::Error;
+use crate::{Error, Result};
 
-pub(super) fn check(network: &Network, kv: KvType) -> Result<(), Error> {
+pub(super) fn check(network: &Network, kv: KvType) -> Result<()> {
     let attention = network.geometry.attention;
     if kv == KvType::Q4_0 || !attention.head_width.is_multiple_of(kv.format().block_values()) {
         return Err(Error::WrongPlan(format!(

@@ -8,7 +8,7 @@ use lodger_buffers::{Buffer, LARGE_BUFFER, Memory, Role};
 use super::gpu::{GpuQueue, Stream};
 use super::memory::{Address, HostMemory, Span, Vram};
 use super::pinned::Pinned;
-use crate::Error;
+use crate::Result;
 use crate::allocation::Unallocated;
 
 /// All VRAM, which is freed once the compute stream has done with it.
@@ -37,7 +37,7 @@ pub(crate) struct Allocator<'a> {
 }
 
 impl<'a> Allocator<'a> {
-    pub fn new(gpu: Rc<dyn GpuQueue>, list: &'a mut Unallocated) -> Result<Self, Error> {
+    pub fn new(gpu: Rc<dyn GpuQueue>, list: &'a mut Unallocated) -> Result<Self> {
         let large = list.sizes(Memory::Vram).filter(|&bytes| bytes > LARGE_BUFFER).sum();
         let large = gpu.allocate(large)?;
         let next_large = large.span.address;
@@ -46,7 +46,7 @@ impl<'a> Allocator<'a> {
     }
 
     /// The buffer in VRAM for `role`, which is allocated when it is first asked for.
-    pub fn span(&mut self, role: Role) -> Result<Span, Error> {
+    pub fn span(&mut self, role: Role) -> Result<Span> {
         if let Some(&(buffer, address)) = self.placed.iter().find(|(it, _)| it.role == role) {
             return Ok(Span { address, bytes: buffer.bytes.0 as usize });
         }
@@ -64,25 +64,21 @@ impl<'a> Allocator<'a> {
     }
 
     /// Where that buffer starts.
-    pub fn vram(&mut self, role: Role) -> Result<Address, Error> {
+    pub fn vram(&mut self, role: Role) -> Result<Address> {
         Ok(self.span(role)?.address)
     }
 
     /// The buffers on both sides of a `role` that crosses PCIe.
-    pub fn pinned<T: Pod>(&mut self, role: Role) -> Result<Pinned<T>, Error> {
+    pub fn pinned<T: Pod>(&mut self, role: Role) -> Result<Pinned<T>> {
         self.mapped_if(false, role)
     }
 
     /// The same, with RAM that kernels can reach, if that is `wanted` and allowed.
-    pub(super) fn mapped_if<T: Pod>(
-        &mut self,
-        wanted: bool,
-        role: Role,
-    ) -> Result<Pinned<T>, Error> {
+    pub(super) fn mapped_if<T: Pod>(&mut self, wanted: bool, role: Role) -> Result<Pinned<T>> {
         Ok(Pinned::new(self.gpu.clone(), self.host(role, wanted)?, self.vram(role)?))
     }
 
-    pub(super) fn host(&mut self, role: Role, mapped: bool) -> Result<HostMemory, Error> {
+    pub(super) fn host(&mut self, role: Role, mapped: bool) -> Result<HostMemory> {
         self.gpu.allocate_host(self.list.take(Memory::Pinned, role), mapped)
     }
 }

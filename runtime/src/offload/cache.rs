@@ -20,9 +20,9 @@ use super::policy::Policy;
 use super::profile::Profile;
 use super::ring::Ring;
 use super::slots::{Slots, slot_contents};
-use crate::Error;
 use crate::loading::{Meter, touch_weights};
-use crate::model::{Expert, MappedModel};
+use crate::model::MappedModel;
+use crate::{Expert, Result};
 
 /// What the plan, and earlier runs, say about the cache.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl Cache {
         model: Arc<MappedModel>,
         staging: [Address; 2],
         settings: CacheSettings,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let CacheSettings { workload, most_lent, pinned_layers, profile } = settings;
         let loans = Loans::new(&from.placed, &model.network, workload, most_lent);
         let slots = Slots::allocate(from, &model)?;
@@ -85,7 +85,7 @@ impl Cache {
     }
 
     /// Fills the plan's own slots with the hottest experts, and the lent ones with the next.
-    pub fn load(&mut self, meter: &Meter) -> Result<(), Error> {
+    pub fn load(&mut self, meter: &Meter) -> Result<()> {
         self.tell_policy_the_sizes();
         self.fill(meter)?;
         self.loans.review(&self.model.network, Tokens(1), Tokens(1));
@@ -103,7 +103,7 @@ impl Cache {
         }
     }
 
-    fn fill(&mut self, meter: &Meter) -> Result<(), Error> {
+    fn fill(&mut self, meter: &Meter) -> Result<()> {
         let mut experts = self.policy.fill();
         experts.sort();
         for expert in experts {
@@ -119,7 +119,7 @@ impl Cache {
     }
 
     /// Brings the slot table up to date for a pass of `rows` tokens that ends at position `end`.
-    pub fn prepare(&mut self, rows: Tokens, end: Tokens) -> Result<(), Error> {
+    pub fn prepare(&mut self, rows: Tokens, end: Tokens) -> Result<()> {
         if let (tokens, true) = std::mem::replace(&mut self.last_pass, (rows, false)) {
             self.policy.end_pass(tokens);
         }
@@ -136,7 +136,7 @@ impl Cache {
     }
 
     /// Calls in the loans that such a pass cannot spare. With `drain`, no promotion stays under way.
-    pub fn make_room(&mut self, rows: Tokens, end: Tokens, drain: bool) -> Result<(), Error> {
+    pub fn make_room(&mut self, rows: Tokens, end: Tokens, drain: bool) -> Result<()> {
         let shrinks = self.loans.review(&self.model.network, rows, end);
         for (expert, slot) in self.ring.collect(drain || shrinks)? {
             self.slots.map(expert, slot);
@@ -147,7 +147,7 @@ impl Cache {
     }
 
     /// The coldest experts make room. Any others in slots that were called in move within VRAM.
-    fn settle_loans(&mut self) -> Result<(), Error> {
+    fn settle_loans(&mut self) -> Result<()> {
         let gone = self.loans.settle(&mut self.slots);
         self.tell_policy_the_sizes();
         if gone.is_empty() {
@@ -169,7 +169,7 @@ impl Cache {
     }
 
     /// Begins up to a segment of promotions, and says whether there were any.
-    fn promote(&mut self) -> Result<bool, Error> {
+    fn promote(&mut self) -> Result<bool> {
         let mut uploads = Vec::new();
         while uploads.len() < SEGMENT_EXPERTS
             && let Some(promotion) = self.policy.promote()
@@ -188,7 +188,7 @@ impl Cache {
 
     /// Starts one layer's share of a pass's promotions. All at once, they would crowd out the
     /// handoffs, and the small copies that the next pass waits for.
-    pub(super) fn send_promotions(&mut self) -> Result<(), Error> {
+    pub(super) fn send_promotions(&mut self) -> Result<()> {
         let most = self.last_pass.0.get().min(RING_SEGMENTS) * SEGMENT_EXPERTS;
         self.ring.send(most.div_ceil(self.model.layers().len()))
     }
@@ -211,7 +211,7 @@ impl Cache {
         layer: usize,
         rows: usize,
         experts: impl IntoIterator<Item = usize>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let Lookup { staging, slot_bytes, .. } = self.lookup(layer, rows);
         let upload =
             |(place, index)| (Expert { layer, index }, staging.after::<u8>(place * slot_bytes));

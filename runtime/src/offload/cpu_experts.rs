@@ -3,7 +3,7 @@
 use lodger_buffers::Role;
 use lodger_kernels::{Block, ExpertJob, Group, Kernels, Matrix, Rows, RowsMut};
 
-use crate::Error;
+use crate::Result;
 use crate::allocation::Unallocated;
 use crate::model::MappedModel;
 use crate::ram::Ram;
@@ -15,7 +15,7 @@ pub(crate) struct CpuExperts {
 }
 
 impl CpuExperts {
-    pub fn allocate(list: &mut Unallocated) -> Result<Self, Error> {
+    pub fn allocate(list: &mut Unallocated) -> Result<Self> {
         Ok(Self { values: list.host(Role::Hidden)?, blocks: list.host(Role::HiddenBlocks)? })
     }
 

@@ -6,7 +6,7 @@
 use lodger_gguf::Bytes;
 
 use super::memory::{Address, HostMemory, Release, Vram};
-use crate::Error;
+use crate::Result;
 
 /// An ordered queue of work. Nothing orders two streams but [`GpuQueue::follow`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,10 +28,10 @@ pub(crate) struct Event {
 /// A back end's memory and streams. One with a single queue may put both streams on it.
 pub(crate) trait GpuQueue {
     /// Allocates VRAM. No bytes have the null address.
-    fn allocate(&self, size: Bytes) -> Result<Vram, Error>;
+    fn allocate(&self, size: Bytes) -> Result<Vram>;
 
     /// Allocates zeroed RAM for copies: pinned if it can, and then `mapped` for kernels if it can.
-    fn allocate_host(&self, size: Bytes, mapped: bool) -> Result<HostMemory, Error>;
+    fn allocate_host(&self, size: Bytes, mapped: bool) -> Result<HostMemory>;
 
     /// Lets uploads run straight from these read-only `pages`, unless the driver refuses.
     ///
@@ -40,45 +40,40 @@ pub(crate) trait GpuQueue {
     unsafe fn pin(&self, pages: *const [u8]) -> Option<Release>;
 
     /// Uploads from any RAM, outside the streams. The back end waits for these before the first pass.
-    fn load(&self, target: Address, source: &[u8]) -> Result<(), Error>;
+    fn load(&self, target: Address, source: &[u8]) -> Result<()>;
 
     /// Queues a copy to VRAM, from [`HostMemory`] or pinned pages.
     ///
     /// # Safety
     /// Nothing writes or frees `source` until a later event of `stream` has passed.
-    unsafe fn upload(
-        &self,
-        stream: Stream,
-        target: Address,
-        source: *const [u8],
-    ) -> Result<(), Error>;
+    unsafe fn upload(&self, stream: Stream, target: Address, source: *const [u8]) -> Result<()>;
 
     /// Queues a copy to [`HostMemory`] on the compute stream.
     ///
     /// # Safety
     /// Nothing touches or frees `target` until a later event of that stream has passed.
-    unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<(), Error>;
+    unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<()>;
 
     /// Queues a copy within VRAM on the compute stream.
-    fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<(), Error>;
+    fn copy(&self, target: Address, source: Address, bytes: usize) -> Result<()>;
 
     /// The event that will follow the work queued so far.
     fn next_event(&self, stream: Stream) -> Event;
 
     /// Records that event, so that the host can wait for it without waiting for later work.
-    fn record(&self, stream: Stream) -> Result<Event, Error>;
+    fn record(&self, stream: Stream) -> Result<Event>;
 
     /// Whether the GPU has passed `event`. It never waits.
     fn has_passed(&self, event: Event) -> bool;
 
     /// Blocks the host until the GPU has passed `event`, which is recorded first if need be.
-    fn wait_for(&self, event: Event) -> Result<(), Error>;
+    fn wait_for(&self, event: Event) -> Result<()>;
 
     /// Holds the later work of `stream` back until the other stream's work so far is done.
-    fn follow(&self, stream: Stream) -> Result<(), Error>;
+    fn follow(&self, stream: Stream) -> Result<()>;
 
     /// Starts the GPU on what is queued, before the host turns to work of its own.
-    fn submit(&self, stream: Stream) -> Result<(), Error>;
+    fn submit(&self, stream: Stream) -> Result<()>;
 
     /// Waits until `stream` is idle or has failed, so that the memory that it uses can be freed.
     fn finish(&self, stream: Stream);

@@ -17,7 +17,7 @@ use super::gpu::{GpuQueue, Stream};
 use super::memory::{Address, Span};
 use super::pinned::Pinned;
 use super::sorted::{Kind, Sorted};
-use crate::Error;
+use crate::Result;
 use crate::model::MappedModel;
 
 /// Where in mapped RAM the router's kernel writes for the host.
@@ -58,7 +58,7 @@ impl Handoff {
         model: Arc<MappedModel>,
         kernels: Kernels,
         may_map: bool,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         Ok(Self {
             model,
             gpu: from.gpu.clone(),
@@ -85,7 +85,7 @@ impl Handoff {
 
     /// Queues copies of the same if it cannot, and then the event that the host will wait for. The
     /// cached experts are launched next, so that they run during that wait.
-    pub fn request(&mut self, layer: usize, rows: usize) -> Result<(), Error> {
+    pub fn request(&mut self, layer: usize, rows: usize) -> Result<()> {
         if !self.is_mapped() {
             let (sizes, (values, blocks)) = (self.model.sizes().experts, self.needed(layer, rows));
             let choices = rows * sizes.used;
@@ -105,12 +105,7 @@ impl Handoff {
 
     /// Waits for the routing, tells the `cache` of it, and uploads the experts that are to be staged.
     /// Those are launched next.
-    pub fn receive(
-        &mut self,
-        cache: &mut Cache,
-        layer: usize,
-        rows: usize,
-    ) -> Result<GpuShare, Error> {
+    pub fn receive(&mut self, cache: &mut Cache, layer: usize, rows: usize) -> Result<GpuShare> {
         let streaming = self.streaming(rows);
         self.gpu.submit(Stream::Compute)?;
         cache.send_promotions()?;
@@ -132,7 +127,7 @@ impl Handoff {
     }
 
     /// Computes the missed experts, and if need be queues an upload of their results.
-    pub fn compute_misses(&mut self, layer: usize, rows: usize) -> Result<(), Error> {
+    pub fn compute_misses(&mut self, layer: usize, rows: usize) -> Result<()> {
         let (model, sorted) = (&*self.model, Sorted::read(self.groups.items()?));
         let missed = sorted.range(Kind::Missed, |end| end.choices).len();
         if missed == 0 {

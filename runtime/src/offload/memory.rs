@@ -9,7 +9,7 @@ use std::ptr::{self, NonNull};
 use bytemuck::{Pod, Zeroable};
 use lodger_gguf::Bytes;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// A place in the GPU's address space.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
@@ -77,7 +77,7 @@ impl HostMemory {
     }
 
     /// Ordinary RAM, zeroed.
-    pub fn pageable(size: Bytes) -> Result<Self, Error> {
+    pub fn pageable(size: Bytes) -> Result<Self> {
         let mut cells = bytemuck::try_zeroed_vec((size.0 as usize).div_ceil(size_of::<u128>()))
             .map_err(|()| Error::OutOfRam(size))?;
         let bytes = NonNull::from(bytemuck::cast_slice_mut::<u128, u8>(&mut cells));

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::Expert;
 use crate::loading::touch;
-use crate::model::{Expert, MappedModel};
+use crate::model::MappedModel;
 
 /// Lets go of no more experts than have a slot of the plan's own. The others can lose theirs to
 /// any prompt, so the plan keeps RAM for them.

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 
 use super::gpu::{Event, GpuQueue, Stream};
 use super::memory::{Address, HostMemory};
-use crate::Error;
+use crate::Result;
 
 /// Items that the compute stream copies, or that its kernels use in place. The host reaches them only
 /// after waiting for that work.
@@ -30,7 +30,7 @@ impl<T: Pod> Pinned<T> {
     }
 
     /// The contents, once the GPU has done with them.
-    pub fn items(&mut self) -> Result<&mut [T], Error> {
+    pub fn items(&mut self) -> Result<&mut [T]> {
         self.gpu.wait_for(self.busy_until)?;
         let bytes = self.memory.bytes();
         let whole = bytes.len() / size_of::<T>() * size_of::<T>();
@@ -48,14 +48,14 @@ impl<T: Pod> Pinned<T> {
     }
 
     /// Queues a copy of the first `count` items to VRAM.
-    pub fn upload(&mut self, count: usize) -> Result<(), Error> {
+    pub fn upload(&mut self, count: usize) -> Result<()> {
         let source = self.occupy(count);
         // SAFETY: nothing touches or frees the items before `busy_until`.
         unsafe { self.gpu.upload(Stream::Compute, self.vram, source) }
     }
 
     /// Queues a copy of these `items` in VRAM to the start of the buffer.
-    pub fn download(&mut self, items: Range<usize>) -> Result<(), Error> {
+    pub fn download(&mut self, items: Range<usize>) -> Result<()> {
         let target = self.occupy(items.len());
         // SAFETY: as in `upload`; and any bytes make a valid `T`.
         unsafe { self.gpu.download(target, self.vram.after::<T>(items.start)) }

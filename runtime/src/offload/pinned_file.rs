@@ -11,8 +11,8 @@ use std::sync::Arc;
 use super::gpu::{GpuQueue, Stream};
 use super::memory::{Address, Release};
 use super::slots::slot_contents;
-use crate::Error;
-use crate::model::{Expert, MappedModel};
+use crate::model::MappedModel;
+use crate::{Expert, Result};
 
 /// Two pinned ranges may not share a page.
 const PAGE: usize = 4096;
@@ -61,7 +61,7 @@ impl PinnedFile {
     }
 
     /// Queues the copies that bring `expert` to `target`, on the copy stream.
-    pub fn upload(&self, gpu: &dyn GpuQueue, expert: Expert, target: Address) -> Result<(), Error> {
+    pub fn upload(&self, gpu: &dyn GpuQueue, expert: Expert, target: Address) -> Result<()> {
         slot_contents(&self.model, expert).into_iter().try_for_each(|(bytes, offset)| {
             // SAFETY: nothing writes the bytes, and they stay mapped until the copy is done.
             unsafe { gpu.upload(Stream::Copy, target.after::<u8>(offset), bytes) }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Expert;
+use crate::Expert;
 
 /// All counts are halved on reaching this many tokens, so that old habits are forgotten.
 const MOST_TOKENS: f32 = 16_384.0;

@@ -18,8 +18,8 @@ use super::gpu::{Event, GpuQueue, Stream};
 use super::memory::{Address, HostMemory};
 use super::pinned_file::PinnedFile;
 use super::slots::slot_contents;
-use crate::Error;
-use crate::model::{Expert, MappedModel};
+use crate::model::MappedModel;
+use crate::{Expert, Result};
 
 /// An expert, and where in VRAM it is to go.
 pub(super) type Upload = (Expert, Address);
@@ -46,13 +46,13 @@ pub(super) struct Ring {
 }
 
 impl Ring {
-    pub fn allocate(from: &mut Allocator, model: Arc<MappedModel>) -> Result<Self, Error> {
+    pub fn allocate(from: &mut Allocator, model: Arc<MappedModel>) -> Result<Self> {
         let segment = |number| {
             let memory = from.host(Role::Ring(number), false)?;
             Ok(Segment { memory, uploads: Vec::new(), unsent: 0, copied: Event::default() })
         };
         Ok(Self {
-            idle: (0..RING_SEGMENTS).map(segment).collect::<Result<_, Error>>()?,
+            idle: (0..RING_SEGMENTS).map(segment).collect::<Result<_>>()?,
             file: PinnedFile::new(model.clone()),
             cell_bytes: lent_slot_bytes(&model.network).0 as usize,
             filling: VecDeque::new(),
@@ -69,20 +69,20 @@ impl Ring {
 
     /// Has one thread fill a segment with `uploads`, since the others decode. Their copies will wait
     /// for the passes so far, which may read their targets.
-    pub fn upload_in_background(&mut self, uploads: Vec<Upload>) -> Result<(), Error> {
+    pub fn upload_in_background(&mut self, uploads: Vec<Upload>) -> Result<()> {
         self.gpu.follow(Stream::Copy)?;
         self.fill(uploads, SEGMENT_EXPERTS);
         Ok(())
     }
 
     /// Starts up to `count` of the background copies, as far as their segments are filled.
-    pub fn send(&mut self, count: usize) -> Result<(), Error> {
+    pub fn send(&mut self, count: usize) -> Result<()> {
         (0..count).try_for_each(|_| self.send_next(false).map(drop))
     }
 
     /// The background uploads that have arrived. With `all`, the compute stream is held back for the
     /// rest, so that they count as arrived too.
-    pub fn collect(&mut self, all: bool) -> Result<Vec<Upload>, Error> {
+    pub fn collect(&mut self, all: bool) -> Result<Vec<Upload>> {
         let is_done = |it: &mut Segment| it.unsent == 0 && self.gpu.has_passed(it.copied);
         while let Some(mut segment) = self.copying.pop_front_if(is_done) {
             self.arrived.append(&mut segment.uploads);
@@ -96,7 +96,7 @@ impl Ring {
 
     /// Sends `uploads` as fast as it can, and blocks the compute stream until they arrive. Those in
     /// the background go first, which frees their segments.
-    pub fn upload_blocking(&mut self, uploads: &[Upload]) -> Result<(), Error> {
+    pub fn upload_blocking(&mut self, uploads: &[Upload]) -> Result<()> {
         if uploads.is_empty() {
             return Ok(());
         }
@@ -124,13 +124,13 @@ impl Ring {
     }
 
     /// Holds the compute stream back for the copies that have been started.
-    fn block_compute(&self) -> Result<(), Error> {
+    fn block_compute(&self) -> Result<()> {
         self.gpu.follow(Stream::Compute)?;
         self.gpu.submit(Stream::Copy)
     }
 
     /// Starts all background copies, and holds the compute stream back for them.
-    fn drain(&mut self) -> Result<(), Error> {
+    fn drain(&mut self) -> Result<()> {
         while self.send_next(true)? {}
         self.copying.iter_mut().for_each(|segment| self.arrived.append(&mut segment.uploads));
         if self.copying.is_empty() { Ok(()) } else { self.block_compute() }
@@ -161,7 +161,7 @@ impl Ring {
     }
 
     /// Starts the next copy, and says whether there was one. It may `wait` for a segment to be filled.
-    fn send_next(&mut self, wait: bool) -> Result<bool, Error> {
+    fn send_next(&mut self, wait: bool) -> Result<bool> {
         if !self.is_sending() {
             let receive = |oldest: &Receiver<_>| {
                 if wait { oldest.recv().ok() } else { oldest.try_recv().ok() }

@@ -9,8 +9,8 @@ use lodger_model::Stack;
 use super::allocator::Allocator;
 use super::memory::Address;
 use super::pinned::Pinned;
-use crate::Error;
-use crate::model::{Expert, MappedModel};
+use crate::model::MappedModel;
+use crate::{Expert, Result};
 
 /// The gate, up and down matrices of `layer`'s experts, each with its offset in a slot.
 pub(crate) fn slot_parts(model: &MappedModel, layer: usize) -> [(Stack, usize); 3] {
@@ -51,7 +51,7 @@ pub(super) struct Slots {
 
 impl Slots {
     /// The plan's own slots, all free.
-    pub fn allocate(from: &mut Allocator, model: &MappedModel) -> Result<Self, Error> {
+    pub fn allocate(from: &mut Allocator, model: &MappedModel) -> Result<Self> {
         let per_layer = model.sizes().experts.count;
         let (mut pools, mut pool_of_layer) = (Vec::<Pool>::new(), Vec::new());
         for slot in model.layers().iter().map(|layer| slot_bytes(&layer.experts)) {
@@ -145,7 +145,7 @@ impl Slots {
     }
 
     /// Queues an upload of the table, if it has changed.
-    pub fn publish(&mut self) -> Result<(), Error> {
+    pub fn publish(&mut self) -> Result<()> {
         if std::mem::take(&mut self.changed) {
             self.published.items()?[..self.table.len()].copy_from_slice(&self.table);
             self.published.upload(self.table.len())?;

@@ -13,7 +13,7 @@ use lodger_gguf::{Bytes, TokenId};
 use lodger_model::{KvType, Tokens};
 use lodger_planner::StateSize;
 
-use crate::{Engine, Error, Sequence};
+use crate::{Engine, Result, Sequence};
 use checkpoint::{Checkpoint, Checkpoints, PAGE, shared_length};
 use saved::{Saved, Tally};
 
@@ -93,7 +93,7 @@ impl PromptCache {
         engine: &mut Engine,
         live: &mut Sequence,
         prompt: &[TokenId],
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         self.requests += 1;
         let is_recurrent = engine.state_size().is_recurrent();
         let reach = |text: &[TokenId]| match shared_length(text, prompt) {
@@ -133,7 +133,7 @@ impl PromptCache {
         engine: &mut Engine,
         live: &[TokenId],
         spared: Option<u64>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let (size, length) = (engine.state_size(), live.len());
         let before = self.checkpoints.last_within(live).map(|it| (it.id, it.tokens.len()));
         if let Some((id, _)) = before.filter(|&(_, tokens)| tokens == length) {
@@ -174,7 +174,7 @@ impl PromptCache {
         live: &[TokenId],
         kept: usize,
         spared: Option<u64>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let (size, length) = (engine.state_size(), live.len());
         if kept >= length {
             return Ok(());

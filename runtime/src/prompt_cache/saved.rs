@@ -2,11 +2,12 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lodger_gguf::Bytes;
 
-use crate::Error;
+use crate::Result;
 use crate::ram::Ram;
 
 /// The size of all the copies that exist.
@@ -19,11 +20,7 @@ impl Tally {
     }
 
     /// A copy of this `size`, with the content that `fill` gives it.
-    pub fn save(
-        &self,
-        size: Bytes,
-        fill: impl FnOnce(&mut [u8]) -> Result<(), Error>,
-    ) -> Result<Saved, Error> {
+    pub fn save(&self, size: Bytes, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Saved> {
         let mut bytes = Ram::zeroed(size)?;
         fill(&mut bytes)?;
         self.0.fetch_add(size.0, Relaxed);

@@ -11,8 +11,8 @@ use lodger_planner::{Layout, Ledger, Plan, Verdict, buffers};
 
 use super::Failure;
 use crate::{
-    Commit, DiffusionWeights, Engine, Error, Features, GpuId, Hardware, Isa, Sampler, Sampling,
-    Sequence, TokenMask,
+    Commit, DiffusionWeights, Engine, Error, Features, GpuId, Hardware, Isa, Result, Sampler,
+    Sampling, Sequence, TokenMask,
 };
 
 /// The context has room for the longest pass, and for this many other tokens.
@@ -44,7 +44,7 @@ impl Subject {
         longest_pass: usize,
         gpu: GpuId,
         features: Features,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let model = model?;
         let (file, network) = (Arc::new(model.open()?), model.network);
         let batch = Tokens(longest_pass as u32);
@@ -56,7 +56,7 @@ impl Subject {
     }
 
     /// The model is too small to need a budget, so its plan is only the allocator's list.
-    fn load(&self, verdict: Verdict, placement: Placement) -> Result<Engine, Error> {
+    fn load(&self, verdict: Verdict, placement: Placement) -> Result<Engine> {
         let buffers = buffers::list(&self.network, &self.workload, placement);
         let plan = Plan {
             verdict,
@@ -170,7 +170,7 @@ impl Pair {
     /// What `step` gives on the CPU, and on the GPU.
     fn both<T>(
         &mut self,
-        step: impl Fn(&mut Engine, &mut Sequence) -> Result<T, Error>,
+        step: impl Fn(&mut Engine, &mut Sequence) -> Result<T>,
     ) -> Result<[T; 2], Failure> {
         let [on_cpu, on_gpu] = &mut self.sequences;
         let expected = step(&mut self.cpu, on_cpu).map_err(Failure::Reference)?;
@@ -187,7 +187,7 @@ impl Pair {
 }
 
 /// Runs the next `rows` tokens of an endless text, and gives all their logits.
-fn logits(engine: &mut Engine, sequence: &mut Sequence, rows: usize) -> Result<Vec<f32>, Error> {
+fn logits(engine: &mut Engine, sequence: &mut Sequence, rows: usize) -> Result<Vec<f32>> {
     let (start, vocabulary) = (sequence.position().get(), engine.vocabulary());
     let token =
         |position: usize| TokenId(((position * position + 37 * position) % vocabulary) as u32);

@@ -5,14 +5,14 @@ use serde_json::Value;
 
 use crate::memory::size_once_parsed;
 use crate::protocols::{keep_inputs_as_written, weight};
-use crate::refusal::Refusal;
+use crate::{Refusal, Result};
 
 const MOST_DEPTH: usize = 64;
 /// Rendering makes several copies of a conversation, on two threads whose heaps stay apart.
 const COPIES: usize = 12;
 
 /// Refuses what could not be made into a prompt within `workspace` bytes.
-pub fn parse(body: &mut [u8], workspace: usize) -> Result<Value, Refusal> {
+pub fn parse(body: &mut [u8], workspace: usize) -> Result<Value> {
     let start = if body.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let json = &mut body[start..];
     if vet(json)? > workspace / 2 {
@@ -35,7 +35,7 @@ pub fn parse(body: &mut [u8], workspace: usize) -> Result<Value, Refusal> {
 
 /// Says how much RAM `json` will take, before anything is built from it, and mends the halves of
 /// characters that JavaScript leaves when it cuts a text short.
-fn vet(json: &mut [u8]) -> Result<usize, Refusal> {
+fn vet(json: &mut [u8]) -> Result<usize> {
     let (mut at, mut depth, mut size) = (0, 0_usize, 0);
     while let Some(&byte) = json.get(at) {
         match byte {

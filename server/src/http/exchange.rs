@@ -15,17 +15,14 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout_at};
 
 use super::intake::Place;
-use crate::job::Update;
-use crate::locking::lock;
 use crate::memory::Lease;
 use crate::protocols::{self, Events, Field, Protocol};
-use crate::refusal::Refusal;
-use crate::shared::Shared;
+use crate::{Refusal, Result, Shared, Update, lock};
 
 pub async fn answer<P: Protocol>(
     State(shared): State<Arc<Shared>>,
     request: Request,
-) -> Result<Response, Refusal> {
+) -> Result<Response> {
     let ((order, protocol, streamed, lease), place) = prepare(&shared, request, |shared, body| {
         let (job, protocol) = P::read(body, &shared.model, &shared.responses)?;
         let streamed = job.streamed;
@@ -43,7 +40,7 @@ pub async fn answer<P: Protocol>(
 pub async fn count_tokens(
     State(shared): State<Arc<Shared>>,
     request: Request,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>> {
     let counted = prepare(&shared, request, |Shared { model, .. }, body| {
         let mut chat = protocols::read_messages(body, model)?;
         protocols::manage(body, model, &mut chat)?;
@@ -75,7 +72,7 @@ struct Exchange<P> {
 }
 
 impl<P: Protocol> Exchange<P> {
-    async fn whole(mut self) -> Result<Response, Refusal> {
+    async fn whole(mut self) -> Result<Response> {
         while !self.is_over {
             self.next(&mut Events::discarded()).await?;
         }
@@ -84,7 +81,7 @@ impl<P: Protocol> Exchange<P> {
     }
 
     /// The headers wait for the first event, so that an early failure still has its own status.
-    async fn stream(mut self) -> Result<Response, Refusal> {
+    async fn stream(mut self) -> Result<Response> {
         let first = self.next_events().await?;
         let rest = stream::unfold((self, Some(first)), async |(mut this, first)| {
             let text = match first {
@@ -103,7 +100,7 @@ impl<P: Protocol> Exchange<P> {
     }
 
     /// Waits for something to send, which after a silence is a keep-alive.
-    async fn next_events(&mut self) -> Result<String, Refusal> {
+    async fn next_events(&mut self) -> Result<String> {
         const LONGEST: Duration = Duration::from_secs(24 * 3600);
         let deadline = Instant::now() + self.shared.settings.keep_alive.min(LONGEST);
         let mut events = Events::new();
@@ -116,7 +113,7 @@ impl<P: Protocol> Exchange<P> {
         Ok(events.into_text())
     }
 
-    async fn next(&mut self, events: &mut Events) -> Result<(), Refusal> {
+    async fn next(&mut self, events: &mut Events) -> Result<()> {
         let update =
             self.updates.recv().await.unwrap_or_else(|| Update::Failed(Refusal::stopping()));
         self.is_over = matches!(update, Update::Ended(..) | Update::Failed(_));
@@ -133,10 +130,10 @@ impl<P: Protocol> Exchange<P> {
 async fn prepare<T: Send + 'static>(
     shared: &Arc<Shared>,
     request: Request,
-    work: fn(&Shared, &Field) -> Result<T, Refusal>,
-) -> Result<(T, Place), Refusal> {
+    work: fn(&Shared, &Field) -> Result<T>,
+) -> Result<(T, Place)> {
     let own = shared.clone();
-    let counted = move |json: Result<Value, Refusal>| {
+    let counted = move |json: Result<Value>| {
         lock(&own.metrics).prepared += 1;
         work(&own, &Field::root(&json?))
     };

@@ -9,8 +9,7 @@ use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use subtle::ConstantTimeEq;
 
-use crate::Settings;
-use crate::refusal::Refusal;
+use crate::{Refusal, Result, Settings};
 
 /// What this machine is called from a container or a virtual machine on it. No site can own these.
 const LOCAL_NAMES: [&str; 7] = [
@@ -24,10 +23,7 @@ const LOCAL_NAMES: [&str; 7] = [
 ];
 
 /// Refuses foreign names and pages. Gives the origin of another site's page that is allowed.
-pub fn check_source(
-    headers: &HeaderMap,
-    settings: &Settings,
-) -> Result<Option<HeaderValue>, Refusal> {
+pub fn check_source(headers: &HeaderMap, settings: &Settings) -> Result<Option<HeaderValue>> {
     let text = |value: &HeaderValue| value.to_str().unwrap_or_default().to_ascii_lowercase();
     let host = headers.get(HOST).map(text);
     if host.as_ref().is_some_and(|host| !is_own_name(without_port(host), settings)) {
@@ -46,7 +42,7 @@ pub fn check_source(
     }
 }
 
-pub fn check_key(headers: &HeaderMap, settings: &Settings) -> Result<(), Refusal> {
+pub fn check_key(headers: &HeaderMap, settings: &Settings) -> Result<()> {
     let Some(key) = &settings.api_key else { return Ok(()) };
     let bearer = headers.get(AUTHORIZATION).and_then(|value| {
         let (scheme, token) = value.as_bytes().split_at_checked("bearer ".len())?;

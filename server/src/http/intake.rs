@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout};
 use super::body;
 use super::limits::{MOST_CONNECTIONS, STALL_TIME};
 use crate::memory::Shares;
-use crate::refusal::Refusal;
+use crate::{Refusal, Result};
 
 /// Half of the connections, so that the others are free for `/health` and the page.
 const MOST_REQUESTS: usize = MOST_CONNECTIONS / 2;
@@ -49,7 +49,7 @@ impl Intake {
         Self { shares, places, small_bodies, large_body, workspace }
     }
 
-    async fn receive(&self, body: Body) -> Result<Received, Refusal> {
+    async fn receive(&self, body: Body) -> Result<Received> {
         let limit = self.shares.body;
         let too_large = || {
             let limit = limit >> 20;
@@ -92,8 +92,8 @@ impl Intake {
     pub async fn prepare<T: Send + 'static>(
         &self,
         request: Request,
-        work: impl FnOnce(Result<Value, Refusal>) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<(T, Place), Refusal> {
+        work: impl FnOnce(Result<Value>) -> Result<T> + Send + 'static,
+    ) -> Result<(T, Place)> {
         if request.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
             let message = "a compressed body is not supported; send plain JSON";
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
@@ -140,7 +140,7 @@ impl Chunks {
         Self { body, time_left: SENDING_TIME }
     }
 
-    async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
+    async fn next(&mut self) -> Result<Option<Bytes>> {
         let began = Instant::now();
         let frame = timeout(STALL_TIME.min(self.time_left), self.body.frame()).await;
         self.time_left = self.time_left.saturating_sub(began.elapsed());

@@ -10,12 +10,6 @@ mod signal;
 
 pub use intake::Intake;
 
-use limits::BUFFER_BYTES;
-use limits::FAREWELL_TIME;
-use limits::MOST_CONNECTIONS;
-use limits::STACK_BYTES;
-use limits::STALL_TIME;
-
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,7 +25,8 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 
-use crate::shared::Shared;
+use crate::Shared;
+use limits::{BUFFER_BYTES, FAREWELL_TIME, MOST_CONNECTIONS, STACK_BYTES, STALL_TIME};
 
 pub struct Front {
     runtime: Runtime,

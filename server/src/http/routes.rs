@@ -16,12 +16,9 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{exchange, guard};
-use crate::locking::lock;
 use crate::protocols::{self, ChatCompletion, Completion, Family, MessageReply, ResponseReply};
-use crate::refusal::Refusal;
-use crate::shared::Shared;
 use crate::status::Status;
-use crate::{metrics, page};
+use crate::{Refusal, Result, Shared, lock, metrics, page};
 
 type Served = State<Arc<Shared>>;
 
@@ -146,11 +143,7 @@ async fn model(State(shared): Served, name: Result<Path<String>, PathRejection>)
     Json(protocols::model_entry(&name, lock(&shared.status).context))
 }
 
-async fn stored_response(
-    State(shared): Served,
-    method: Method,
-    uri: Uri,
-) -> Result<Response, Refusal> {
+async fn stored_response(State(shared): Served, method: Method, uri: Uri) -> Result<Response> {
     let id = uri.path().rsplit('/').next().filter(|id| id.starts_with("resp_"));
     let id = id.ok_or_else(no_such_path)?;
     let json = shared.responses.find_json(id).ok_or_else(|| {
@@ -179,7 +172,7 @@ async fn metrics(State(shared): Served) -> impl IntoResponse {
     ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], lock(&shared.metrics).text(&status))
 }
 
-async fn unload(State(shared): Served) -> Result<Json<Value>, Refusal> {
+async fn unload(State(shared): Served) -> Result<Json<Value>> {
     shared.queue.ask_to_unload().await.map_err(|_| Refusal::stopping())?;
     Ok(Json(json!({"state": "unloaded", "conversations": lock(&shared.status).conversations})))
 }

@@ -8,9 +8,7 @@ use super::envelope::Envelope;
 use super::history::{self, History};
 use super::stamp::new_id;
 use super::{Events, Field, Protocol, ResponseStore, options, tools, unsupported};
-use crate::job::{Chat, Ending, Input, Job, Usage};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Chat, Ending, Input, Job, Refusal, Result, Served, Usage};
 
 pub struct ChatCompletion {
     envelope: Envelope,
@@ -23,7 +21,7 @@ pub struct ChatCompletion {
 }
 
 impl Protocol for ChatCompletion {
-    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self)> {
         let reply = Self {
             envelope: Envelope::new(
                 "chatcmpl-",
@@ -110,7 +108,7 @@ impl ChatCompletion {
     }
 }
 
-fn read_chat(body: &Field, model: &Served) -> Result<Chat, Refusal> {
+fn read_chat(body: &Field, model: &Served) -> Result<Chat> {
     let mut history = History::default();
     for message in body.get("messages").some_objects()? {
         let (role, content) = (message.get("role"), message.get("content"));
@@ -156,7 +154,7 @@ fn read_chat(body: &Field, model: &Served) -> Result<Chat, Refusal> {
 }
 
 /// Whether the last message is to be continued. Unasked it is a finished turn, as at OpenAI.
-fn is_continued(body: &Field, chat: &Chat) -> Result<bool, Refusal> {
+fn is_continued(body: &Field, chat: &Chat) -> Result<bool> {
     let (asked, new_turn) = (body.get("continue_final_message"), body.get("add_generation_prompt"));
     let (is_open, has_answer) = match chat.conversation.messages.last() {
         Some(Message::Assistant { content, tool_calls, .. }) => {
@@ -182,7 +180,7 @@ fn is_continued(body: &Field, chat: &Chat) -> Result<bool, Refusal> {
     }
 }
 
-fn read_assistant(message: &Field) -> Result<Message, Refusal> {
+fn read_assistant(message: &Field) -> Result<Message> {
     let read_call = |call: &Field| {
         history::call(
             &call.get("id"),

@@ -8,9 +8,7 @@ use serde_json::json;
 
 use super::envelope::Envelope;
 use super::{Events, Field, Protocol, ResponseStore, options, unsupported};
-use crate::job::{Ending, Input, Job, Usage};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Ending, Input, Job, Refusal, Result, Served, Usage};
 
 /// The protocol's own default.
 const USUAL_LIMIT: Tokens = Tokens(16);
@@ -22,7 +20,7 @@ pub struct Completion {
 }
 
 impl Protocol for Completion {
-    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self)> {
         if options::schema(body, body.get("response_format"))?.is_some() {
             let field = body.get("json_schema").or(body.get("response_format"));
             return Err(unsupported::refuse(&field, "only the chat routes take a schema"));
@@ -78,7 +76,7 @@ impl Protocol for Completion {
     }
 }
 
-fn read_prompt(prompt: &Field) -> Result<Input, Refusal> {
+fn read_prompt(prompt: &Field) -> Result<Input> {
     if let Some(text) = prompt.value.as_str() {
         return Ok(Input::Text(text.to_owned()));
     }

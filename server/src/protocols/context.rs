@@ -6,9 +6,7 @@ use lodger_chat::Message;
 use serde_json::{Map, Value};
 
 use super::{Field, unsupported};
-use crate::job::Chat;
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Chat, Result, Served};
 
 const CLEARED: &str = "[This result was cleared to save room.]";
 /// Anthropic's defaults.
@@ -20,7 +18,7 @@ const MOST_EDITS: usize = 4;
 
 /// Makes Anthropic's edits that clear reasoning and tool results. Compaction, theirs or OpenAI's,
 /// is refused once it is due.
-pub fn manage(body: &Field, model: &Served, chat: &mut Chat) -> Result<(), Refusal> {
+pub fn manage(body: &Field, model: &Served, chat: &mut Chat) -> Result<()> {
     let field = body.get("context_management");
     let edits = if field.value.is_object() { field.get("edits") } else { field };
     if edits.items()?.len() > MOST_EDITS {
@@ -45,7 +43,7 @@ pub fn manage(body: &Field, model: &Served, chat: &mut Chat) -> Result<(), Refus
 }
 
 /// A turn is all that the assistant does between two messages from the user.
-fn clear_reasoning(keep: &Field, chat: &mut Chat) -> Result<(), Refusal> {
+fn clear_reasoning(keep: &Field, chat: &mut Chat) -> Result<()> {
     chat.conversation.template_options.entry("preserve_thinking").or_insert(true.into());
     if keep.value == "all" || keep.kind()? == Some("all") {
         return Ok(());
@@ -62,7 +60,7 @@ fn clear_reasoning(keep: &Field, chat: &mut Chat) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn clear_calls(edit: &Field, model: &Served, chat: &mut Chat) -> Result<(), Refusal> {
+fn clear_calls(edit: &Field, model: &Served, chat: &mut Chat) -> Result<()> {
     let (trigger, before) = (edit.get("trigger"), length(model, chat)?);
     let original = chat.conversation.messages.clone();
     let calls = Vec::from_iter(original.iter().flat_map(|message| match message {
@@ -108,6 +106,6 @@ fn clear_calls(edit: &Field, model: &Served, chat: &mut Chat) -> Result<(), Refu
     Ok(())
 }
 
-fn length(model: &Served, chat: &mut Chat) -> Result<u32, Refusal> {
+fn length(model: &Served, chat: &mut Chat) -> Result<u32> {
     Ok(model.prompt(chat)?.tokens.len() as u32)
 }

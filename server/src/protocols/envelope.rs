@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 
 use super::stamp::Stamp;
 use super::{Events, Family, Field};
-use crate::job::{Ending, Usage};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Ending, Refusal, Result, Served, Usage};
 
 pub struct Envelope {
     stamp: Stamp,
@@ -23,7 +21,7 @@ impl Envelope {
         objects: [&'static str; 2],
         body: &Field,
         model: &Served,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self> {
         Ok(Self {
             stamp: Stamp::new(prefix, body, model)?,
             objects,

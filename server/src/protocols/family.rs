@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use lodger_planner::Tokens;
 use serde_json::{Value, json};
 
-use crate::refusal::Refusal;
+use crate::Refusal;
 
 #[derive(Clone, Copy)]
 pub enum Family {

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
 
-use crate::refusal::Refusal;
+use crate::{Refusal, Result};
 
 const LONGEST_NAME: usize = 256;
 
-type Read<T> = Result<Option<T>, Refusal>;
+type Read<T> = Result<Option<T>>;
 
 /// A place in a request. To be null and to be absent are the same.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl<'a> Field<'a> {
         Refusal { field: Some(self.path.clone()), ..refusal }
     }
 
-    pub fn required(self) -> Result<Self, Refusal> {
+    pub fn required(self) -> Result<Self> {
         if self.is_absent() { Err(self.refuse("is required")) } else { Ok(self) }
     }
 
@@ -51,7 +51,7 @@ impl<'a> Field<'a> {
         self.read("a string", Value::as_str)
     }
 
-    pub fn required_text(self) -> Result<&'a str, Refusal> {
+    pub fn required_text(self) -> Result<&'a str> {
         Ok(self.required()?.text()?.unwrap_or_default())
     }
 
@@ -91,7 +91,7 @@ impl<'a> Field<'a> {
     }
 
     /// The items of a list; none if it is absent.
-    pub fn items(&self) -> Result<Vec<Self>, Refusal> {
+    pub fn items(&self) -> Result<Vec<Self>> {
         let items = self.read("a list", Value::as_array)?.into_iter().flatten().enumerate();
         Ok(items
             .map(|(index, value)| Self { value, path: format!("{}[{index}]", self.path) })
@@ -99,7 +99,7 @@ impl<'a> Field<'a> {
     }
 
     /// The same for a list of objects.
-    pub fn objects(&self) -> Result<Vec<Self>, Refusal> {
+    pub fn objects(&self) -> Result<Vec<Self>> {
         let items = self.items()?;
         match items.iter().find(|item| !item.value.is_object()) {
             Some(other) => Err(other.refuse("must be an object")),
@@ -108,7 +108,7 @@ impl<'a> Field<'a> {
     }
 
     /// The same for a list that must have some.
-    pub fn some_objects(self) -> Result<Vec<Self>, Refusal> {
+    pub fn some_objects(self) -> Result<Vec<Self>> {
         let this = self.required()?;
         Some(this.objects()?)
             .filter(|items| !items.is_empty())

@@ -7,8 +7,8 @@ use lodger_chat::{Arguments, Message, ToolCall};
 use serde_json::{Map, Value};
 
 use super::Field;
+use crate::Result;
 use crate::memory::ITEM_BYTES;
-use crate::refusal::Refusal;
 
 /// Marks the opaque fields that this server filled.
 const SEAL: &str = "lodger.";
@@ -18,7 +18,7 @@ const BILLING_HEADER: &str = "x-anthropic-billing-header:";
 pub struct History(pub Vec<Message>);
 
 impl History {
-    pub fn system(&mut self, content: &Field) -> Result<(), Refusal> {
+    pub fn system(&mut self, content: &Field) -> Result<()> {
         let parts = texts(content)?;
         let parts: Vec<_> = parts
             .iter()
@@ -52,7 +52,7 @@ impl History {
         }
     }
 
-    pub fn result(&mut self, call_id: &Field, content: String) -> Result<(), Refusal> {
+    pub fn result(&mut self, call_id: &Field, content: String) -> Result<()> {
         self.0.push(Message::Tool {
             content,
             call_id: call_id.text()?.map(str::to_owned),
@@ -98,11 +98,11 @@ impl History {
 }
 
 /// A string, or a list of parts.
-pub fn text(content: &Field) -> Result<String, Refusal> {
+pub fn text(content: &Field) -> Result<String> {
     Ok(texts(content)?.join("\n"))
 }
 
-fn texts(content: &Field) -> Result<Vec<String>, Refusal> {
+fn texts(content: &Field) -> Result<Vec<String>> {
     match content.value {
         Value::String(text) => Ok(vec![text.clone()]),
         Value::Null | Value::Array(_) => content.items()?.iter().map(part_text).collect(),
@@ -112,7 +112,7 @@ fn texts(content: &Field) -> Result<Vec<String>, Refusal> {
 
 /// What is not text is named in its place. To refuse it would end an agent's conversation for good,
 /// since it is sent again with every turn.
-pub fn part_text(part: &Field) -> Result<String, Refusal> {
+pub fn part_text(part: &Field) -> Result<String> {
     if let Some(text) = part.value.as_str() {
         return Ok(text.to_owned());
     }
@@ -131,7 +131,7 @@ pub fn part_text(part: &Field) -> Result<String, Refusal> {
 }
 
 /// An earlier call. Its arguments may be an object, or the JSON of one.
-pub fn call(id: &Field, name: String, arguments: &Field) -> Result<ToolCall, Refusal> {
+pub fn call(id: &Field, name: String, arguments: &Field) -> Result<ToolCall> {
     let arguments = match arguments.value.as_str() {
         Some(json) if json.trim().is_empty() => Map::new().into(),
         // Some model wrote it, and the client cannot put it right.

@@ -22,9 +22,7 @@ mod weight;
 use lodger_chat::Part;
 use serde::Serialize;
 
-use crate::job::{Ending, Job, Usage};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Ending, Job, Refusal, Result, Served, Usage};
 
 pub use chat::ChatCompletion;
 pub use completions::Completion;
@@ -40,7 +38,7 @@ pub use weight::weight;
 /// One reply in some protocol. It is told the same steps whether or not it is streamed, so the
 /// stream and the whole cannot differ.
 pub trait Protocol: Sized + Send + 'static {
-    fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self), Refusal>;
+    fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self)>;
     /// The RAM of what it keeps of the request.
     fn bytes(&self) -> usize {
         0

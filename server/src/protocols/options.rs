@@ -6,9 +6,7 @@ use lodger_runtime::{Defaults, Ramp, Sampling};
 use serde_json::{Value, json};
 
 use super::{Field, context, samplers, tools, unsupported};
-use crate::job::{Bounds, Chat, Input, Job};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Bounds, Chat, Input, Job, Refusal, Result, Served};
 
 /// Each is looked for after every token.
 const MOST_STOPS: usize = 64;
@@ -16,7 +14,7 @@ const LONGEST_STOP: usize = 1024;
 /// llama-server's seeds for "draw one": -1, and the same in 32 bits.
 const RANDOM_SEEDS: [u64; 2] = [u64::MAX, u32::MAX as u64];
 
-pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job, Refusal> {
+pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job> {
     unsupported::refuse_any(body)?;
     if let Input::Chat(chat) = &mut input {
         chat.strict_tools = tools::strict(body, None)?;
@@ -41,7 +39,7 @@ pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job, Refusa
 }
 
 /// The most tokens in the reply, under any of its names.
-pub fn limit(body: &Field) -> Result<Option<Tokens>, Refusal> {
+pub fn limit(body: &Field) -> Result<Option<Tokens>> {
     if body.get("prompt_cache_options").get("prewarm").flag()? == Some(true) {
         return Ok(Some(Tokens(0)));
     }
@@ -50,7 +48,7 @@ pub fn limit(body: &Field) -> Result<Option<Tokens>, Refusal> {
     Ok(first.or(second).or(third).or(fourth).limit()?.map(Tokens))
 }
 
-fn sampling(body: &Field, usual: Sampling) -> Result<Sampling, Refusal> {
+fn sampling(body: &Field, usual: Sampling) -> Result<Sampling> {
     let number =
         |name, range, usual| Ok::<_, Refusal>(body.get(name).number(range)?.unwrap_or(usual));
     let (top_k, repeat) =
@@ -78,7 +76,7 @@ fn sampling(body: &Field, usual: Sampling) -> Result<Sampling, Refusal> {
 }
 
 /// Under the names that Clover's authors give them.
-fn ramp(body: &Field, bias: &str, prefix: &str, usual: Ramp) -> Result<Ramp, Refusal> {
+fn ramp(body: &Field, bias: &str, prefix: &str, usual: Ramp) -> Result<Ramp> {
     let tokens = |name: &str| body.get(&format!("{prefix}_{name}")).count();
     Ok(Ramp {
         bias: body.get(bias).number(-100.0..=100.0)?.unwrap_or(usual.bias),
@@ -87,7 +85,7 @@ fn ramp(body: &Field, bias: &str, prefix: &str, usual: Ramp) -> Result<Ramp, Ref
     })
 }
 
-fn stops(field: &Field) -> Result<Vec<String>, Refusal> {
+fn stops(field: &Field) -> Result<Vec<String>> {
     let stops = match field.value.as_str() {
         Some(only) => vec![only],
         None => field.items()?.into_iter().map(Field::required_text).collect::<Result<_, _>>()?,
@@ -105,7 +103,7 @@ pub fn conversation(
     usually_thinks: bool,
     messages: Vec<Message>,
     tools: Vec<Value>,
-) -> Result<Conversation, Refusal> {
+) -> Result<Conversation> {
     let options = body.get("chat_template_kwargs");
     let mut template_options = options.object()?.cloned().unwrap_or_default();
     let switch = options.get("enable_thinking").or(body.get("enable_thinking")).flag()?;
@@ -141,7 +139,7 @@ pub fn conversation(
 }
 
 /// Makes a last message of the assistant's the start of the reply, unless it has calls.
-pub fn continue_last_message(body: &Field, chat: &mut Chat) -> Result<(), Refusal> {
+pub fn continue_last_message(body: &Field, chat: &mut Chat) -> Result<()> {
     let conversation = &mut chat.conversation;
     let is_open = |last: &mut Message| matches!(last, Message::Assistant { tool_calls, .. } if tool_calls.is_empty());
     let Some(Message::Assistant { content, reasoning, .. }) = conversation.messages.pop_if(is_open)
@@ -161,7 +159,7 @@ pub fn continue_last_message(body: &Field, chat: &mut Chat) -> Result<(), Refusa
 }
 
 /// The schema that a protocol's own `format` demands, or else one of llama-server's fields.
-pub fn schema(body: &Field, format: Field) -> Result<Option<Value>, Refusal> {
+pub fn schema(body: &Field, format: Field) -> Result<Option<Value>> {
     let (format, bare) = (format.or(body.get("response_format")), body.get("json_schema"));
     let bare = bare.object()?.map(|schema| match schema.is_empty() {
         true => json!({"type": "object"}),

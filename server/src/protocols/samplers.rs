@@ -4,13 +4,13 @@ use lodger_planner::Tokens;
 use lodger_runtime::Sampling;
 
 use super::{Field, unsupported};
-use crate::refusal::Refusal;
+use crate::Result;
 
 const PENALTIES: [&str; 4] =
     ["repeat_penalty", "repetition_penalty", "presence_penalty", "frequency_penalty"];
 
 /// `sampling` without what `body` switches off. The reply has at most `limit` tokens.
-pub fn narrow(body: &Field, mut sampling: Sampling, limit: Tokens) -> Result<Sampling, Refusal> {
+pub fn narrow(body: &Field, mut sampling: Sampling, limit: Tokens) -> Result<Sampling> {
     let (samplers, window) = (body.get("samplers"), body.get("repeat_last_n"));
     let letters = letters(&samplers)?;
     let lacks = |letter| letters.as_ref().is_some_and(|listed| !listed.contains(letter));
@@ -60,7 +60,7 @@ pub fn narrow(body: &Field, mut sampling: Sampling, limit: Tokens) -> Result<Sam
 }
 
 /// The samplers that lodger has, by llama-server's letters for them; `None` if none are listed.
-fn letters(samplers: &Field) -> Result<Option<String>, Refusal> {
+fn letters(samplers: &Field) -> Result<Option<String>> {
     let letter = |name: Field| {
         Ok(match name.required_text()?.to_lowercase().replace(['_', '-'], "").as_str() {
             "penalties" => 'e',
@@ -73,7 +73,7 @@ fn letters(samplers: &Field) -> Result<Option<String>, Refusal> {
     };
     let letters: String = match samplers.value.as_str() {
         Some(letters) => letters.to_owned(),
-        None => samplers.items()?.into_iter().map(letter).collect::<Result<_, Refusal>>()?,
+        None => samplers.items()?.into_iter().map(letter).collect::<Result<_>>()?,
     };
     Ok(Some(letters).filter(|letters| !letters.is_empty()))
 }

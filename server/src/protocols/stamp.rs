@@ -4,8 +4,7 @@ use std::iter;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::Field;
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Result, Served};
 
 pub struct Stamp {
     pub id: String,
@@ -16,7 +15,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn new(prefix: &str, body: &Field, model: &Served) -> Result<Self, Refusal> {
+    pub fn new(prefix: &str, body: &Field, model: &Served) -> Result<Self> {
         Ok(Self {
             id: new_id(prefix),
             created: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(),

@@ -6,10 +6,10 @@ use lodger_chat::ToolChoice;
 use serde_json::{Value, json};
 
 use super::Field;
-use crate::refusal::Refusal;
+use crate::Result;
 
 /// A tool as templates take it, from the object that has its `description`.
-pub fn definition(name: &str, about: &Field, parameters: &Field) -> Result<Value, Refusal> {
+pub fn definition(name: &str, about: &Field, parameters: &Field) -> Result<Value> {
     parameters.object()?;
     let given = Some(parameters.value.clone()).filter(|schema| !schema.is_null());
     let mut description = about.get("description").text()?.map(str::to_owned);
@@ -40,7 +40,7 @@ pub fn name_of(definition: &Value) -> &str {
 }
 
 /// A name that the model can write in a call.
-pub fn name(field: Field<'_>) -> Result<&str, Refusal> {
+pub fn name(field: Field<'_>) -> Result<&str> {
     let name = field.clone().required()?.name()?.unwrap_or_default();
     if name.is_empty()
         || name.contains(|c: char| c.is_whitespace() || c.is_control() || "<>".contains(c))
@@ -51,7 +51,7 @@ pub fn name(field: Field<'_>) -> Result<&str, Refusal> {
 }
 
 /// The name that the model knows a tool by, from an object with a `name` and perhaps a `namespace`.
-pub fn full_name(tool: &Field) -> Result<String, Refusal> {
+pub fn full_name(tool: &Field) -> Result<String> {
     let own = tool.get("name").or(tool.get("function").get("name")).required_text()?;
     Ok(tool.get("namespace").text()?.map_or_else(|| own.to_owned(), |space| qualified(space, own)))
 }
@@ -61,7 +61,7 @@ pub fn qualified(namespace: &str, name: &str) -> String {
 }
 
 /// The names of the `strict` tools that a request or a `namespace` of it lists.
-pub fn strict(list: &Field, namespace: Option<&str>) -> Result<Vec<String>, Refusal> {
+pub fn strict(list: &Field, namespace: Option<&str>) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for tool in list.get("tools").objects()? {
         if namespace.is_none() && tool.kind()? == Some("namespace") {
@@ -75,7 +75,7 @@ pub fn strict(list: &Field, namespace: Option<&str>) -> Result<Vec<String>, Refu
 }
 
 /// Reads `tool_choice`. One that allows only some of the `tools` takes the others away.
-pub fn choice(field: &Field, tools: &mut Vec<Value>) -> Result<ToolChoice, Refusal> {
+pub fn choice(field: &Field, tools: &mut Vec<Value>) -> Result<ToolChoice> {
     let kind = match field.value.as_str() {
         Some(word) => Some(word),
         None => field.kind()?,

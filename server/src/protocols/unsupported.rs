@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::Field;
-use crate::refusal::Refusal;
+use crate::{Refusal, Result};
 
 /// Whether a value, in this body, asks for nothing.
 type IsNeutral = fn(&Value, &Value) -> bool;
@@ -62,7 +62,7 @@ const FIELDS: [(&str, IsNeutral); 42] = [
     ("thread", |_, _| false),
 ];
 
-pub fn refuse_any(body: &Field) -> Result<(), Refusal> {
+pub fn refuse_any(body: &Field) -> Result<()> {
     for (name, is_neutral) in FIELDS {
         let field = body.get(name);
         if !field.is_absent() && !is_neutral(field.value, body.value) {

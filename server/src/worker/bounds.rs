@@ -4,7 +4,7 @@ use lodger_chat::Tokenizer;
 use lodger_gguf::TokenId;
 use lodger_runtime::TokenMask;
 
-use crate::job::Bounds;
+use crate::Bounds;
 
 pub struct Referee<'a> {
     tokenizer: &'a Tokenizer,

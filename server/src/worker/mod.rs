@@ -11,13 +11,9 @@ use lodger_gguf::Gguf;
 use lodger_library::{Loaded, Loader, statistics};
 use lodger_runtime::{Error, PromptCache, Session};
 
-use crate::job::Update;
-use crate::locking::lock;
 use crate::queue::{Client, Task};
-use crate::refusal::Refusal;
-use crate::served::Order;
-use crate::shared::Shared;
 use crate::status::Activity;
+use crate::{Order, Refusal, Result, Shared, Update, lock};
 
 pub(crate) struct Worker {
     shared: Arc<Shared>,
@@ -123,7 +119,7 @@ impl Worker {
         Some(news)
     }
 
-    fn load(&mut self) -> Result<Session, Refusal> {
+    fn load(&mut self) -> Result<Session> {
         lock(&self.shared.status).state = Activity::Loading;
         match self.loader.load_again(self.parked.usage().used) {
             Ok(loaded) => Ok(self.start(loaded)),

@@ -8,13 +8,9 @@ use lodger_planner::Tokens;
 use lodger_runtime::{Error, Event, Finish, Listener, Reply, Request, Session, TokenMask};
 
 use super::bounds::Referee;
-use crate::job::{Ending, Update, Usage};
-use crate::locking::lock;
 use crate::queue::Client;
-use crate::refusal::Refusal;
-use crate::served::Order;
-use crate::shared::Shared;
 use crate::status::{Activity, Progress};
+use crate::{Ending, Order, Refusal, Shared, Update, Usage, lock};
 
 /// How often the status is brought up to date while tokens are generated.
 const REFRESH: Duration = Duration::from_millis(200);

@@ -6,8 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use lodger_gguf::Bytes;
-use lodger_planner::{Bandwidth, Tokens};
+use lodger_planner::{Bandwidth, Bytes, Tokens};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

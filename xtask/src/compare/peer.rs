@@ -8,8 +8,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use lodger_gguf::Bytes;
-use lodger_planner::Tokens;
+use lodger_planner::{Bytes, Tokens};
 use serde::Deserialize;
 
 use super::process::{self, Finished};

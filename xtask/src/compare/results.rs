@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
-use lodger_gguf::Bytes;
-use lodger_planner::Tokens;
+use lodger_planner::{Bytes, Tokens};
 
 use crate::sample::Sample;
 

@@ -1,7 +1,6 @@
 //! A pass as a list of operations, of which only the sizes and the dependencies are known.
 
-use lodger_gguf::Bytes;
-
+use crate::Bytes;
 use crate::llama_cpp::Seat;
 
 /// No tensor is counted as larger, which keeps sums of them from overflowing.

@@ -1,12 +1,11 @@
 //! The attention and recurrent layers of a pass.
 
-use lodger_gguf::Bytes;
 use lodger_model::{Attention, Cache, Recurrence};
 
 use super::graph::{Id, Kind, capped};
 use super::pass::{Input, Pass};
-use crate::KvType;
 use crate::llama_cpp::{Seat, cache};
+use crate::{Bytes, KvType};
 
 impl Pass<'_> {
     pub fn attend(&mut self, layer: &Attention, normed: Id) -> Id {

@@ -10,12 +10,11 @@ mod mixers;
 mod pass;
 mod schedule;
 
-use lodger_gguf::Bytes;
 use lodger_model::Spec;
 
 use self::schedule::Devices;
 use super::{Setup, uploader};
-use crate::{Backend, Gpu, KvType, Workload};
+use crate::{Backend, Bytes, Gpu, KvType, Workload};
 
 /// The margin for the small tensors that the model leaves out, which can also shift larger ones.
 const MARGIN: Bytes = Bytes::mib(2);

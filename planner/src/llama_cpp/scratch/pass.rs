@@ -1,12 +1,10 @@
 //! Lays out the largest pass that llama-server prepares for: a whole batch, at the full context.
 
-use lodger_gguf::Bytes;
-use lodger_model::Spec;
-use lodger_model::{Experts, Layer, Recurrence};
+use lodger_model::{Experts, Layer, Recurrence, Spec};
 
 use super::graph::{Graph, Id, Kind, capped};
-use crate::Workload;
 use crate::llama_cpp::{Seat, Setup, UPLOAD_ROWS};
+use crate::{Bytes, Workload};
 
 /// The graph so far, and the layer that is being added to it.
 pub(super) struct Pass<'a> {

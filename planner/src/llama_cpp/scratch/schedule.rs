@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use lodger_gguf::Bytes;
-
 use super::arena::Arena;
 use super::graph::{Graph, Id, Kind, MOST_SOURCES, Node};
+use crate::Bytes;
 use crate::llama_cpp::Seat;
 
 /// A pipeline keeps this many copies of all that crosses between devices.

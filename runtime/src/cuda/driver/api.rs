@@ -9,7 +9,7 @@ use std::{fmt, ptr};
 
 use libloading::Library;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// Only a driver installs this name. A toolkit's `libcuda.so` is a stub to link against.
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -45,11 +45,11 @@ impl fmt::Display for DriverError {
 
 /// Names the step that a driver call belongs to, in case it fails.
 pub trait Doing<T> {
-    fn doing(self, step: &'static str) -> Result<T, Error>;
+    fn doing(self, step: &'static str) -> Result<T>;
 }
 
 impl<T> Doing<T> for Result<T, DriverError> {
-    fn doing(self, step: &'static str) -> Result<T, Error> {
+    fn doing(self, step: &'static str) -> Result<T> {
         self.map_err(|error| Error::Cuda { doing: step, reason: error.to_string() })
     }
 }

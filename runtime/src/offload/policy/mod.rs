@@ -11,7 +11,7 @@ mod tournament;
 use lodger_model::Tokens;
 
 use super::profile::Profile;
-use crate::model::Expert;
+use crate::Expert;
 use pool::{Offer, Pool};
 
 pub use pool::Promotion;

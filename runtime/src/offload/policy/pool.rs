@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::tournament::Tournament;
-use crate::model::Expert;
+use crate::Expert;
 
 /// An upload that should start now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

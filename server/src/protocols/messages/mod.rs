@@ -12,9 +12,7 @@ use serde_json::{Value, json};
 
 use super::stamp::{Stamp, new_id};
 use super::{Events, Family, Field, Protocol, ResponseStore, history, options};
-use crate::job::{Ending, Input, Job, Usage};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Ending, Input, Job, Refusal, Result, Served, Usage};
 
 pub use inputs::keep_inputs_as_written;
 pub use request::read_messages;
@@ -47,7 +45,7 @@ pub struct MessageReply {
 }
 
 impl Protocol for MessageReply {
-    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self)> {
         let chat = read_messages(body, model)?;
         body.get("max_tokens").required()?;
         let reply = Self {

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::job::Chat;
 use crate::protocols::history::{self, History};
 use crate::protocols::{Field, options, tools, unsupported};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Chat, Result, Served};
 
 /// The tools that a client runs, and whose schemas only Anthropic's models know.
 const TRAINED_TOOLS: [&str; 4] = ["bash_2", "text_editor_2", "computer_2", "memory_2"];
@@ -16,7 +14,7 @@ const TRAINED_TOOLS: [&str; 4] = ["bash_2", "text_editor_2", "computer_2", "memo
 /// The deferred tools that no result has named yet. Each is spelt out where it is first named.
 type Unnamed<'a> = HashMap<&'a str, &'a Value>;
 
-pub fn read_messages(body: &Field, model: &Served) -> Result<Chat, Refusal> {
+pub fn read_messages(body: &Field, model: &Served) -> Result<Chat> {
     let (mut listed, unlisted_tools) = read_tools(&body.get("tools"))?;
     let mut unnamed = unlisted_tools.iter().map(|tool| (tools::name_of(tool), tool)).collect();
     let mut history = History::default();
@@ -50,7 +48,7 @@ pub fn read_messages(body: &Field, model: &Served) -> Result<Chat, Refusal> {
 
 /// The tools for the system prompt, and those that wait for a search to name them. Were these added
 /// to the list when they are found, the whole conversation would be read again.
-fn read_tools(field: &Field) -> Result<(Vec<Value>, Vec<Value>), Refusal> {
+fn read_tools(field: &Field) -> Result<(Vec<Value>, Vec<Value>)> {
     let (mut listed, mut deferred, mut client_searches) = (Vec::new(), Vec::new(), true);
     for tool in field.objects()? {
         match tool.kind()? {
@@ -78,7 +76,7 @@ fn read_tools(field: &Field) -> Result<(Vec<Value>, Vec<Value>), Refusal> {
 }
 
 /// The results in a turn come first, since they answer the turn before.
-fn read_user(content: &Field, unnamed: &mut Unnamed, history: &mut History) -> Result<(), Refusal> {
+fn read_user(content: &Field, unnamed: &mut Unnamed, history: &mut History) -> Result<()> {
     if !content.value.is_array() {
         history.user(history::text(content)?);
         return Ok(());
@@ -100,7 +98,7 @@ fn read_user(content: &Field, unnamed: &mut Unnamed, history: &mut History) -> R
     Ok(())
 }
 
-fn result_text(content: &Field, unnamed: &mut Unnamed) -> Result<String, Refusal> {
+fn result_text(content: &Field, unnamed: &mut Unnamed) -> Result<String> {
     if !content.value.is_array() {
         return history::text(content);
     }
@@ -114,7 +112,7 @@ fn result_text(content: &Field, unnamed: &mut Unnamed) -> Result<String, Refusal
     Ok(content.items()?.iter().map(&mut text).collect::<Result<Vec<_>, _>>()?.join("\n"))
 }
 
-fn read_assistant(content: &Field, history: &mut History) -> Result<(), Refusal> {
+fn read_assistant(content: &Field, history: &mut History) -> Result<()> {
     if !content.value.is_array() {
         history.assistant("", &history::text(content)?, None);
         return Ok(());

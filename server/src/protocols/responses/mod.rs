@@ -13,10 +13,8 @@ use serde_json::{Value, json};
 use super::history::History;
 use super::stamp::Stamp;
 use super::{Events, Field, Protocol, options};
-use crate::job::{Ending, Input, Job, Usage};
 use crate::memory::size_of_json;
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Ending, Input, Job, Refusal, Result, Served, Usage};
 use item::{Event, Item, Kind};
 use request::{Alias, Asked};
 
@@ -35,7 +33,7 @@ pub struct ResponseReply {
 }
 
 impl Protocol for ResponseReply {
-    fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self), Refusal> {
+    fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self)> {
         let Asked { chat, history, aliases } = request::read(body, model, store)?;
         let reasoning = body.get("reasoning");
         let summary = reasoning.get("summary").or(reasoning.get("generate_summary"));

@@ -6,11 +6,9 @@ use lodger_chat::ToolCall;
 use serde_json::{Map, Value, json};
 
 use super::ResponseStore;
-use crate::job::Chat;
 use crate::protocols::history::{self, History};
 use crate::protocols::{Field, options, tools, unsupported};
-use crate::refusal::Refusal;
-use crate::served::Served;
+use crate::{Chat, Result, Served};
 
 /// The one parameter of a tool that takes free text.
 pub const FREE_TEXT: &str = "input";
@@ -32,7 +30,7 @@ pub struct Asked {
     pub aliases: HashMap<String, Alias>,
 }
 
-pub fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<Asked, Refusal> {
+pub fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<Asked> {
     if !body.get("prompt").is_absent() {
         return Err(unsupported::refuse(&body.get("prompt"), "send its text as `instructions`"));
     }
@@ -85,11 +83,7 @@ pub fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<Asked
     Ok(Asked { chat, history, aliases })
 }
 
-fn read_items(
-    items: &[Field],
-    store: &ResponseStore,
-    history: &mut History,
-) -> Result<(), Refusal> {
+fn read_items(items: &[Field], store: &ResponseStore, history: &mut History) -> Result<()> {
     let mut referred = HashSet::new();
     for item in items {
         let usual = if item.get("id").is_absent() || !item.get("role").is_absent() {
@@ -113,7 +107,7 @@ fn read_items(
     Ok(())
 }
 
-pub fn read_item(item: &Field, history: &mut History) -> Result<(), Refusal> {
+pub fn read_item(item: &Field, history: &mut History) -> Result<()> {
     let (call_id, content) = (item.get("call_id"), item.get("content"));
     match item.kind()?.unwrap_or("message") {
         "message" => match item.get("role").required_text()? {
@@ -155,7 +149,7 @@ pub fn read_item(item: &Field, history: &mut History) -> Result<(), Refusal> {
 }
 
 /// `None` for a tool that the server would have to run, such as a web search.
-fn read_tool(tool: &Field, namespace: Option<&str>) -> Result<Option<(Value, Alias)>, Refusal> {
+fn read_tool(tool: &Field, namespace: Option<&str>) -> Result<Option<(Value, Alias)>> {
     let takes_free_text = match tool.get("type").required_text()? {
         "function" => false,
         "custom" => true,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use serde_json::Value;
 
-use crate::locking::lock;
+use crate::lock;
 use crate::protocols::history::History;
 
 const MOST_RESPONSES: usize = 256;
