@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod interrupt;
 mod listener;
 mod log;
 mod options;
@@ -78,7 +79,7 @@ fn main() -> ExitCode {
     ExitCode::from(match outcome {
         Ok(Outcome::Yes) => 0,
         Ok(Outcome::DoesNotFit) => 1,
-        Ok(Outcome::Interrupted) => commands::INTERRUPTED,
+        Ok(Outcome::Interrupted) => interrupt::EXIT_CODE,
         // The reader has all that it wanted.
         Err(error) if is_closed_pipe(&error) => 0,
         Err(error) if matches!(error.downcast_ref(), Some(lodger::Error::DoesNotFit(_))) => {

@@ -54,13 +54,10 @@ impl PassCosts {
         let mut time = |engine: &mut Engine, tokens: &[TokenId], is_masked: bool| {
             let sequence = &mut engine.sequence_for_timing(depth);
             let (started, is_plain) = (Instant::now(), tokens.len() == 1);
+            let commit = if is_plain { Commit::Now } else { Commit::Later };
             match is_masked {
                 true => engine.masked_pass(sequence, tokens, false)?,
-                false => engine.pass(
-                    sequence,
-                    tokens,
-                    if is_plain { Commit::Now } else { Commit::Later },
-                )?,
+                false => engine.pass(sequence, tokens, commit)?,
             };
             (0..tokens.len())
                 .try_for_each(|row| engine.sample_row(row, &mut sampler, None).map(drop))?;
@@ -89,11 +86,8 @@ impl PassCosts {
             }
         }
         let cost = |(rows, verifying, masking): (usize, _, _)| {
-            Some(PassCost {
-                rows: Tokens(rows as u32),
-                verify: median(verifying)?,
-                masked: median(masking),
-            })
+            let (verify, masked) = (median(verifying)?, median(masking));
+            Some(PassCost { rows: Tokens(rows as u32), verify, masked })
         };
         Ok(Self {
             plain_seconds: median(plain_times).unwrap_or_default(),

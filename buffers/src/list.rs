@@ -114,14 +114,9 @@ fn slot_pools(network: &Network, cached_experts: usize) -> Vec<(Bytes, usize)> {
 }
 
 fn mapped_experts(network: &Network, cached_experts: usize) -> Bytes {
-    let layers = network.layers.iter().enumerate();
-    layers
-        .map(|(index, layer)| {
-            expert_bytes(&layer.experts)
-                * (network.geometry.experts.count - cached_in_layer(network, cached_experts, index))
-                    as u64
-        })
-        .sum()
+    let count = network.geometry.experts.count;
+    let left = |index| (count - cached_in_layer(network, cached_experts, index)) as u64;
+    network.layers.iter().zip(0..).map(|(it, index)| expert_bytes(&it.experts) * left(index)).sum()
 }
 
 /// What each layer remembers between passes.

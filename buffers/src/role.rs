@@ -3,9 +3,11 @@
 use lodger_gguf::Bytes;
 
 /// A kind of memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Memory {
     /// The GPU's.
+    #[strum(serialize = "card")]
     Vram,
     /// RAM that is locked, for copies to and from the GPU.
     Pinned,
@@ -16,7 +18,8 @@ pub enum Memory {
 }
 
 /// What a buffer is for. A role that crosses PCIe has a buffer on each side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     /// Weights other than routed experts.
     Weights,
@@ -37,6 +40,7 @@ pub enum Role {
     /// This layer's projections in a tentative pass, kept for a partial commit.
     Record(usize),
     /// The weights that only this layer's masked-block passes read. They may come from a side file.
+    #[strum(serialize = "preview_weights")]
     DiffusionWeights(usize),
     /// The position of the pass's first row.
     Position,
@@ -80,6 +84,7 @@ pub enum Role {
     /// Up to [`Workload::logit_rows`](crate::Workload::logit_rows) rows of logits.
     Logits,
     /// The penalties and the sampler's mask.
+    #[strum(serialize = "pick_rules")]
     SamplerRules,
     /// The best tokens overall, and then on the GPU those of each part of the vocabulary.
     Shortlist,

@@ -23,12 +23,7 @@ pub struct Conversation {
 
 impl Default for Conversation {
     fn default() -> Self {
-        Self {
-            messages: Vec::new(),
-            tools: Vec::new(),
-            thinking: true,
-            template_options: Map::new(),
-        }
+        Self { messages: vec![], tools: vec![], thinking: true, template_options: Map::new() }
     }
 }
 
@@ -149,12 +144,8 @@ impl Message {
         reasoning: impl Into<String>,
         tool_calls: Vec<ToolCall>,
     ) -> Self {
-        Self::Assistant {
-            content: content.into(),
-            reasoning: reasoning.into(),
-            tool_calls,
-            name: None,
-        }
+        let (content, reasoning) = (content.into(), reasoning.into());
+        Self::Assistant { content, reasoning, tool_calls, name: None }
     }
 
     /// What a tool returned, matched to its call by order alone.

@@ -9,9 +9,7 @@ pub(crate) fn with_room<T: Send>(
 ) -> Result<T, String> {
     thread::scope(|scope| {
         let worker = thread::Builder::new().stack_size(bytes).spawn_scoped(scope, work);
-        worker
-            .map_err(|error| error.to_string())?
-            .join()
-            .map_err(|_| "it cannot be processed".into())
+        let worker = worker.map_err(|error| error.to_string())?;
+        worker.join().map_err(|_| "it cannot be processed".into())
     })
 }

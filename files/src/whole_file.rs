@@ -13,22 +13,26 @@ const DRAFT_LETTERS: usize = 16;
 const DRAFT_SUFFIX: &str = ".part";
 
 /// Lets `fill` write beside `path` and then renames, so that a crash or a full disk leaves the old
-/// file. So does an answer of `false`, which is passed on.
-pub fn write<E: From<Error>>(
+/// file. So does an error.
+pub fn write<T, E: From<Error>>(
     path: &Path,
-    fill: impl FnOnce(&File) -> Result<bool, E>,
-) -> Result<bool, E> {
-    let Some(draft) = draft(path, fill)? else { return Ok(false) };
+    fill: impl FnOnce(&File) -> Result<T, E>,
+) -> Result<T, E> {
+    let draft = draft(path)?;
+    let filled = fill(draft.as_file())?;
+    draft.as_file().sync_all()?;
     draft.persist(path).map_err(Error::from)?;
-    Ok(true)
+    Ok(filled)
 }
 
 /// As [`write()`], but a file that has the name by then is left as it is.
 pub fn write_new<E: From<Error>>(
     path: &Path,
-    fill: impl FnOnce(&File) -> Result<bool, E>,
-) -> Result<bool, E> {
-    let Some(draft) = draft(path, fill)? else { return Ok(false) };
+    fill: impl FnOnce(&File) -> Result<(), E>,
+) -> Result<(), E> {
+    let draft = draft(path)?;
+    fill(draft.as_file())?;
+    draft.as_file().sync_all()?;
     if let Err(refused) = draft.persist_noclobber(path) {
         if refused.error.kind() == ErrorKind::AlreadyExists || path.symlink_metadata().is_ok() {
             let why = "a file has appeared there, and is never overwritten; give another name";
@@ -37,12 +41,12 @@ pub fn write_new<E: From<Error>>(
         // Some file systems have only the plain rename.
         refused.file.persist(path).map_err(Error::from)?;
     }
-    Ok(true)
+    Ok(())
 }
 
 /// As [`write()`], for bytes that are at hand.
 pub fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
-    write(path, |mut file| file.write_all(bytes.as_ref()).map(|()| true)).map(drop)
+    write(path, |mut file| file.write_all(bytes.as_ref()))
 }
 
 /// Stores one of lodger's own files, and makes its folder if need be.
@@ -61,13 +65,10 @@ pub fn sweep_own(folder: &Path) {
     sweep(folder, |name| name.starts_with("lodger-") && name.ends_with(DRAFT_SUFFIX));
 }
 
-fn draft<E: From<Error>>(
-    path: &Path,
-    fill: impl FnOnce(&File) -> Result<bool, E>,
-) -> Result<Option<NamedTempFile>, E> {
+fn draft(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path::absolute(path)?.with_file_name("");
     if !folder.is_dir() {
-        return Err(Error::other(format!("there is no folder {}", folder.display())).into());
+        return Err(Error::other(format!("there is no folder {}", folder.display())));
     }
     sweep(&folder, |name| {
         let letters = name.strip_prefix(DRAFT_PREFIX).and_then(|it| it.strip_suffix(DRAFT_SUFFIX));
@@ -84,11 +85,7 @@ fn draft<E: From<Error>>(
     if let Ok(old) = fs::metadata(path) {
         inherit_access(file, &old);
     }
-    if !fill(file)? {
-        return Ok(None);
-    }
-    file.sync_all()?;
-    Ok(Some(draft))
+    Ok(draft)
 }
 
 /// Only root may give a file away, and some file systems have neither owners nor modes.
@@ -125,7 +122,7 @@ mod tests {
     fn a_file_that_appears_under_a_new_name_in_mid_write_is_left_alone() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("copy.gguf");
-        let refused = write_new(&path, |_| fs::write(&path, "theirs").map(|()| true));
+        let refused = write_new(&path, |_| fs::write(&path, "theirs"));
         assert!(refused.unwrap_err().to_string().contains("never overwritten"));
         assert_eq!(fs::read_to_string(&path).unwrap(), "theirs");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);

@@ -76,11 +76,10 @@ impl Foreign {
                 Self::Compressed
             }
             [0x80, 2..=5, ..] => Self::Pickle,
-            // "ggml", "ggmf", "ggjt" and "ggla", each stored as a little-endian number.
-            [b'l', b'm', b'g', b'g', ..]
-            | [b'f', b'm', b'g', b'g', ..]
-            | [b't', b'j', b'g', b'g', ..]
-            | [b'a', b'l', b'g', b'g', ..] => Self::OldGgml,
+            // Each is stored as a little-endian number.
+            &[d, c, b, a, ..] if matches!(&[a, b, c, d], b"ggml" | b"ggmf" | b"ggjt" | b"ggla") => {
+                Self::OldGgml
+            }
             _ if start.iter().all(|&byte| byte == 0) => Self::Zeros,
             _ if start.iter().all(|b| !b.is_ascii_control() || b.is_ascii_whitespace()) => {
                 Self::identify_text(start)

@@ -1,9 +1,8 @@
 //! The ways in which ggml stores a tensor's values.
 
-use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::Error;
 
@@ -11,7 +10,7 @@ macro_rules! ggml_types {
     ($($name:ident = $id:literal: $values:literal in $bytes:literal,)*) => {
         /// How a tensor's values are stored: in blocks of a fixed number of values and bytes.
         #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
         pub enum GgmlType {
             $(
                 #[doc = concat!("Blocks of ", $values, " in ", $bytes, " bytes.")]
@@ -103,24 +102,12 @@ impl GgmlType {
     }
 }
 
-impl fmt::Display for GgmlType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 impl FromStr for GgmlType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let known = Self::ALL.iter().copied().find(|ty| ty.name().eq_ignore_ascii_case(name));
         known.ok_or_else(|| Error::UnknownTypeName(name.to_owned()))
-    }
-}
-
-impl Serialize for GgmlType {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 

@@ -11,7 +11,7 @@
 //! let mut metadata = Metadata::new();
 //! metadata.insert("general.name", "Example");
 //! let table = [TensorInfo::new("scale", [1], GgmlType::F32)];
-//! let mut writer = Writer::create(&path, &metadata, &table)?;
+//! let mut writer = Writer::new(std::fs::File::create(&path)?, &metadata, &table)?;
 //! writer.write(&0.5f32.to_le_bytes())?;
 //! writer.finish()?;
 //!

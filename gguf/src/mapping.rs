@@ -78,25 +78,18 @@ impl Mapping {
     }
 
     /// Has what is read from the disk from now on cached in huge pages, where the system can.
-    #[cfg(target_os = "linux")]
     pub fn prefer_huge_pages(&self) {
         // A refusal leaves ordinary pages.
+        #[cfg(target_os = "linux")]
         let _ = self.pages.advise(memmap2::Advice::HugePage);
     }
-
-    /// Other systems have none for files.
-    #[cfg(not(target_os = "linux"))]
-    pub fn prefer_huge_pages(&self) {}
 
     /// Drops the pages under `part` from the resident set, if `part` lies in this mapping.
     #[cfg(unix)]
     pub fn release(&self, part: &[u8]) {
         let (whole, range) = (self.pages.as_ptr_range(), part.as_ptr_range());
-        if self.source.is_none()
-            || part.is_empty()
-            || range.start < whole.start
-            || range.end > whole.end
-        {
+        let is_within = whole.start <= range.start && range.end <= whole.end;
+        if self.source.is_none() || part.is_empty() || !is_within {
             return;
         }
         let offset = range.start.addr() - whole.start.addr();

@@ -1,7 +1,7 @@
 //! A file's keys and values.
 
 use indexmap::IndexMap;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::{Array, Error, Strings, Value};
 
@@ -9,7 +9,8 @@ use crate::{Array, Error, Strings, Value};
 ///
 /// Each typed getter gives `None` for a key that is absent, and an error that names the key if it
 /// holds something else.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(transparent)]
 pub struct Metadata {
     entries: IndexMap<String, Value>,
 }
@@ -28,6 +29,11 @@ impl Metadata {
     /// Takes a key out, and gives what it held.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
         self.entries.shift_remove(key)
+    }
+
+    /// Takes out every key whose value is not to be kept.
+    pub fn retain(&mut self, keep: impl Fn(&Value) -> bool) {
+        self.entries.retain(|_, value| keep(value));
     }
 
     /// What a key holds, whatever its type.
@@ -108,12 +114,6 @@ impl Metadata {
             };
             Error::WrongType { key: key.to_owned(), expected, found }
         })
-    }
-}
-
-impl Serialize for Metadata {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter())
     }
 }
 

@@ -150,12 +150,6 @@ impl From<Strings> for Value {
     }
 }
 
-impl From<Vec<String>> for Value {
-    fn from(items: Vec<String>) -> Self {
-        Strings::from_iter(items).into()
-    }
-}
-
 impl From<Vec<&str>> for Value {
     fn from(items: Vec<&str>) -> Self {
         Strings::from_iter(items).into()

@@ -1,9 +1,7 @@
 //! Writes a file from front to back, so that a model of any size needs little memory.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::io::{self, Read, Write};
 
 use crate::cursor::Scalar;
 use crate::encoding::{write_string, write_value};
@@ -20,20 +18,6 @@ pub struct Writer<W: Write> {
     alignment: u64,
     /// The tensors that still lack data, with their places in the file.
     pending: VecDeque<TensorInfo>,
-}
-
-impl Writer<BufWriter<File>> {
-    /// Starts a file at `path`, in place of any that is there.
-    pub fn create(
-        path: impl AsRef<Path>,
-        metadata: &Metadata,
-        tensors: &[TensorInfo],
-    ) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let file =
-            File::create(path).map_err(|cause| Error::Open { path: path.to_owned(), cause })?;
-        Self::new(BufWriter::new(file), metadata, tensors)
-    }
 }
 
 impl<W: Write> Writer<W> {

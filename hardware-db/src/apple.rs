@@ -8,10 +8,8 @@ use crate::SeenGpu;
 
 /// The chip, with the limit on its GPU's memory if one has been set.
 pub(crate) fn chip() -> Option<SeenGpu> {
-    described(
-        &sysctl("machdep.cpu.brand_string")?,
-        &sysctl("iogpu.wired_limit_mb").unwrap_or_default(),
-    )
+    let limit = sysctl("iogpu.wired_limit_mb").unwrap_or_default();
+    described(&sysctl("machdep.cpu.brand_string")?, &limit)
 }
 
 fn sysctl(name: &str) -> Option<String> {

@@ -1,6 +1,5 @@
 //! Operating systems, which differ in how much memory they keep.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::Deserialize;
@@ -8,7 +7,8 @@ use serde::Deserialize;
 use crate::Error;
 
 /// An operating system.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum Os {
     /// Linux, and anything like it.
@@ -23,16 +23,6 @@ impl Os {
     /// The one that this program was built for.
     pub fn current() -> Self {
         std::env::consts::OS.parse().unwrap_or(Self::Linux)
-    }
-}
-
-impl fmt::Display for Os {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Linux => "linux",
-            Self::Windows => "windows",
-            Self::Macos => "macos",
-        })
     }
 }
 

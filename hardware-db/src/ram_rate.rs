@@ -1,13 +1,12 @@
 //! Measures how fast this machine's cores read its RAM.
 
 use std::collections::HashMap;
-use std::fs;
 use std::hint::black_box;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Barrier;
-use std::thread;
 use std::time::Instant;
+use std::{fs, thread};
 
 use lodger_planner::{Bandwidth, Bytes};
 use memmap2::MmapMut;
@@ -58,14 +57,11 @@ fn eight_streams(buffer: &[u8]) {
     }
 }
 
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(buffer: &MmapMut) {
+fn ask_for_huge_pages(_buffer: &MmapMut) {
     // A system that has none gives none to the weights either.
-    let _ = buffer.advise(memmap2::Advice::HugePage);
+    #[cfg(target_os = "linux")]
+    let _ = _buffer.advise(memmap2::Advice::HugePage);
 }
-
-#[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages(_: &MmapMut) {}
 
 /// How much `threads` should read between them, unless too little RAM is `free`.
 fn sample(threads: usize, caches: Bytes, free: Bytes) -> Option<Bytes> {

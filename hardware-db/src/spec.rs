@@ -141,23 +141,19 @@ impl CardSpec {
     pub(crate) fn fault(&self) -> Option<&'static str> {
         let is_rate = |rate: f64| (0.01..1e5).contains(&rate);
         let link = self.pcie.unwrap_or(Pcie::USUAL);
+        let (is_size, capacity) = (|gib| (1.0..=MOST_GIB).contains(gib), self.capacity());
+        let is_overfull = self.free_mib.values().any(|&free| Bytes::mib(free) > capacity);
         let faults = [
             (Name::new(&self.name).key.is_empty(), "its name needs more than a brand"),
             (self.name.contains(['@', ',']), "its name cannot hold @ or a comma"),
             (self.gib.is_some() == self.is_unified(), "give `gib`, or `sizes` for unified memory"),
-            (
-                self.sizes().iter().any(|gib| !(1.0..=MOST_GIB).contains(gib)),
-                "a size is in GiB, from 1",
-            ),
+            (!self.sizes().iter().all(is_size), "a size is in GiB, from 1"),
             (!is_rate(self.bandwidth), "`bandwidth` is in GB/s, such as 448"),
             (!is_rate(self.teraflops), "`teraflops` is a positive number, such as 23.7"),
             (!(1..=7).contains(&link.generation), "a PCIe generation is from 1 to 7"),
             (!(1..=32).contains(&link.lanes), "a PCIe link has from 1 to 32 lanes"),
-            (self.capacity() == Bytes::ZERO, "`total_mib` cannot be 0"),
-            (
-                self.free_mib.values().any(|&free| Bytes::mib(free) > self.capacity()),
-                "`free_mib` is more than the card has",
-            ),
+            (capacity == Bytes::ZERO, "`total_mib` cannot be 0"),
+            (is_overfull, "`free_mib` is more than the card has"),
         ];
         faults.into_iter().find(|(is_so, _)| *is_so).map(|(_, fault)| fault)
     }

@@ -12,7 +12,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use crate::refusal::header;
-use crate::{Error, Event, RemoteFile, Repo, Result, Settings, refusal};
+use crate::{Error, Event, Exchange, RemoteFile, Repo, Result, Settings, refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long, because a mirror may fetch a file itself before it answers.
@@ -249,5 +249,5 @@ pub(crate) fn is_hash(text: &str, digits: usize) -> bool {
 }
 
 pub(crate) fn bad_answer(subject: &(impl Display + ?Sized), answer: impl Into<String>) -> Error {
-    Error::BadAnswer { what: subject.to_string(), answer: answer.into() }
+    Error::BadAnswer(Exchange { what: subject.to_string(), answer: answer.into() })
 }

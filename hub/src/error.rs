@@ -45,49 +45,34 @@ pub enum Error {
     Offline,
     /// The repository's owner decides who may read it.
     #[error(
-        "{what} is gated ({answer}): accept its terms on its page on the hub, and set HF_TOKEN to {}",
+        "{} is gated ({}): accept its terms on its page on the hub, and set HF_TOKEN to {}",
+        exchange.what, exchange.answer,
         if *has_token { "a token of that same account" } else { "your access token" }
     )]
     Gated {
-        /// The file or repository.
-        what: String,
-        /// What the hub said.
-        answer: String,
+        /// The request, and the refusal.
+        exchange: Exchange,
         /// Whether a token was sent.
         has_token: bool,
     },
     /// The hub wants other credentials. It says the same of a repository that does not exist.
     #[error(
-        "the hub refuses {what} ({answer}): it may not exist, so check the name; if it is \
+        "the hub refuses {0}: it may not exist, so check the name; if it is \
          gated or private, get access on its page and set HF_TOKEN"
     )]
-    Refused {
-        /// The file or repository.
-        what: String,
-        /// What the hub said.
-        answer: String,
-    },
+    Refused(Exchange),
     /// The token has expired or was revoked, and the hub does not answer without one.
     #[error(
-        "the hub refuses your token ({answer}), and does not show {what} without one: \
-         run `hf auth login` again, or set HF_TOKEN to a new token"
+        "the hub refuses your token ({}), and does not show {} without one: \
+         run `hf auth login` again, or set HF_TOKEN to a new token", .0.answer, .0.what
     )]
-    TokenRefused {
-        /// The file or repository.
-        what: String,
-        /// What the hub said.
-        answer: String,
-    },
+    TokenRefused(Exchange),
     /// The hub has no such file or repository, or shows it only to others.
     #[error(
-        "{what} was not found on the hub ({answer}): check the name, or set HF_TOKEN if it is private"
+        "{} was not found on the hub ({}): check the name, or set HF_TOKEN if it is private",
+        .0.what, .0.answer
     )]
-    Missing {
-        /// The file or repository.
-        what: String,
-        /// What the hub said.
-        answer: String,
-    },
+    Missing(Exchange),
     /// The hub limits the rate of requests, or is overloaded.
     #[error(
         "the hub asks for a pause{} ({answer}); its rate limits are higher with HF_TOKEN",
@@ -100,13 +85,8 @@ pub enum Error {
         wait: Duration,
     },
     /// The hub finds fault with the request itself, so the same one would fail again.
-    #[error("the hub rejects the request for {what} ({answer}): check HF_ENDPOINT and HTTPS_PROXY")]
-    Rejected {
-        /// The file or repository.
-        what: String,
-        /// What the hub said.
-        answer: String,
-    },
+    #[error("the hub rejects the request for {0}: check HF_ENDPOINT and HTTPS_PROXY")]
+    Rejected(Exchange),
     /// The repository holds no model that can be planned.
     #[error(
         "{repo} has {}, and a GGUF file is needed: look on the hub for a conversion, \
@@ -144,13 +124,8 @@ pub enum Error {
         fault: Fault,
     },
     /// The hub is busy or broken, or something else answers in its place.
-    #[error("the hub does not deliver {what} ({answer}): try again later, or check HF_ENDPOINT")]
-    BadAnswer {
-        /// The file or repository.
-        what: String,
-        /// What came instead.
-        answer: String,
-    },
+    #[error("the hub does not deliver {0}: try again later, or check HF_ENDPOINT")]
+    BadAnswer(Exchange),
     /// The transfer stopped and would not go on. What arrived is kept.
     #[error("the download of {file} broke off at {done} of {total} bytes: try again to resume it")]
     Interrupted {
@@ -177,30 +152,28 @@ pub enum Error {
     },
 }
 
+/// A request that came to nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("{what} ({answer})")]
+pub struct Exchange {
+    /// The file or repository.
+    pub what: String,
+    /// What the hub said.
+    pub answer: String,
+}
+
 impl Error {
     /// Whether the hub could not be asked, so that what is on this machine has to serve.
     pub fn is_outage(&self) -> bool {
-        matches!(
-            self,
-            Self::Unreachable { .. } | Self::Offline | Self::BadAnswer { .. } | Self::Busy { .. }
-        )
+        use Error::*;
+        matches!(self, Unreachable { .. } | Offline | BadAnswer(_) | Busy { .. })
     }
 
     /// Whether the cause lies with the network or the hub, rather than with this machine.
     pub fn is_remote(&self) -> bool {
-        matches!(
-            self,
-            Self::Unreachable { .. }
-                | Self::Offline
-                | Self::Gated { .. }
-                | Self::Refused { .. }
-                | Self::TokenRefused { .. }
-                | Self::Missing { .. }
-                | Self::Busy { .. }
-                | Self::Rejected { .. }
-                | Self::Replaced(_)
-                | Self::BadAnswer { .. }
-                | Self::Interrupted { .. }
-        )
+        use Error::*;
+        self.is_outage()
+            || matches!(self, Gated { .. } | Refused(_) | TokenRefused(_) | Missing(_))
+            || matches!(self, Rejected(_) | Replaced(_) | Interrupted { .. })
     }
 }

@@ -55,12 +55,10 @@ impl Hub {
         }
         let mut header = self.fetch_header(entry)?;
         if entry.bytes < header.file_bytes {
-            return Err(invalid(
-                entry,
-                Fault::TruncatedData { size: entry.bytes, needed: header.file_bytes },
-            ));
+            let (size, needed) = (entry.bytes, header.file_bytes);
+            return Err(invalid(entry, Fault::TruncatedData { size, needed }));
         }
-        drop_vocabulary(&mut header.metadata);
+        header.metadata.retain(|it| !matches!(it, Value::Array(list) if list.len() > LONGEST_LIST));
         let mut bytes = Vec::new();
         if Writer::new(&mut bytes, &header.metadata, &header.tensors).is_ok() {
             // A cache that cannot be written only costs time.
@@ -92,18 +90,6 @@ impl Hub {
             };
         }
         Err(invalid(entry, Fault::TruncatedHeader { size: entry.bytes }))
-    }
-}
-
-fn drop_vocabulary(metadata: &mut Metadata) {
-    let is_long = |value: &Value| matches!(value, Value::Array(list) if list.len() > LONGEST_LIST);
-    let long: Vec<_> = metadata
-        .iter()
-        .filter(|(_, value)| is_long(value))
-        .map(|(key, _)| key.to_owned())
-        .collect();
-    for key in long {
-        metadata.remove(&key);
     }
 }
 

@@ -27,7 +27,7 @@ mod retry;
 mod settings;
 
 pub use download::Transfer;
-pub use error::{Error, Result};
+pub use error::{Error, Exchange, Result};
 pub use event::{Event, Progress};
 pub use header::RemoteHeader;
 pub use listing::{Entry, Listing};

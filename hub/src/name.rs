@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use lodger_gguf::ShardName;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{Error, Result};
 
@@ -44,11 +45,8 @@ impl Repo {
     /// Its file at `path`, which may lie in folders.
     pub fn file(&self, path: &str) -> Result<RemoteFile> {
         let file = RemoteFile { repo: self.clone(), path: path.to_owned(), pin: None };
-        if path.split('/').all(is_plain_name) {
-            Ok(file)
-        } else {
-            Err(Error::BadName(file.to_string()))
-        }
+        let is_plain = path.split('/').all(is_plain_name);
+        if is_plain { Ok(file) } else { Err(Error::BadName(file.to_string())) }
     }
 
     /// `OWNER/NAME`.
@@ -159,14 +157,9 @@ fn segment(revision: Option<&str>) -> String {
 }
 
 fn escape(path: &str) -> String {
-    let escape_byte = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    path.bytes().map(escape_byte).collect()
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(path, ESCAPED).to_string()
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ impl Hub {
                     Error::Interrupted { file: shard.file.clone(), done: partial.length(), total }
                 }
                 // The range may lie past the end of a new version.
-                Err(error @ Error::Rejected { .. }) => self.confirm(shard).map(|()| error)?,
+                Err(error @ Error::Rejected(_)) => self.confirm(shard).map(|()| error)?,
                 Err(error) => error,
             };
             self.pause_after(failure, failures, report)?;

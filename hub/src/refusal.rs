@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use ureq::Body;
 use ureq::http::Response;
 
-use crate::Error;
+use crate::{Error, Exchange};
 
 /// Why the hub does not give `what`.
 pub(crate) fn explain(response: &Response<Body>, what: String, has_token: bool) -> Error {
@@ -15,16 +15,17 @@ pub(crate) fn explain(response: &Response<Body>, what: String, has_token: bool) 
         None if matches!(status.as_u16(), 401 | 403 | 404) => format!("HTTP {}", status.as_u16()),
         None => format!("HTTP {status}"),
     };
+    let exchange = Exchange { what, answer };
     match (status.as_u16(), header(response, "x-error-code"), wait(response)) {
-        (_, Some("GatedRepo"), _) => Error::Gated { what, answer, has_token },
-        (_, Some("RepoNotFound"), _) | (404, ..) => Error::Missing { what, answer },
-        (401, ..) if has_token => Error::TokenRefused { what, answer },
-        (401 | 403, ..) => Error::Refused { what, answer },
+        (_, Some("GatedRepo"), _) => Error::Gated { exchange, has_token },
+        (_, Some("RepoNotFound"), _) | (404, ..) => Error::Missing(exchange),
+        (401, ..) if has_token => Error::TokenRefused(exchange),
+        (401 | 403, ..) => Error::Refused(exchange),
         (429, _, wait) | (500.., _, wait @ Some(_)) => {
-            Error::Busy { answer, wait: wait.unwrap_or_default() }
+            Error::Busy { answer: exchange.answer, wait: wait.unwrap_or_default() }
         }
-        (400..=407 | 409..=499, ..) => Error::Rejected { what, answer },
-        _ => Error::BadAnswer { what, answer },
+        (400..=407 | 409..=499, ..) => Error::Rejected(exchange),
+        _ => Error::BadAnswer(exchange),
     }
 }
 

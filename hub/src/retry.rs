@@ -36,7 +36,7 @@ impl Hub {
     ) -> Result<()> {
         let asked = match error {
             Error::Busy { wait, .. } if wait <= LONGEST_WAIT => wait,
-            Error::Unreachable { .. } | Error::BadAnswer { .. } | Error::Interrupted { .. } => {
+            Error::Unreachable { .. } | Error::BadAnswer(_) | Error::Interrupted { .. } => {
                 Duration::ZERO
             }
             _ => return Err(error),

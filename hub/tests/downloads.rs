@@ -1,7 +1,8 @@
 //! Downloads from local servers that behave, and misbehave, as the hub and its mirrors do.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
@@ -247,7 +248,7 @@ fn a_very_large_file_is_asked_for_in_bounded_ranges_and_a_bad_request_is_not_rep
     let home = TempDir::new().unwrap();
     let retry_pauses = vec![Duration::ZERO; 3];
     let error = download_with(Settings { retry_pauses, ..settings(&server, &home) }).unwrap_err();
-    assert!(matches!(error, Error::Rejected { .. }), "{error}");
+    assert!(matches!(error, Error::Rejected(_)), "{error}");
     assert_eq!(server.starts(), [0, 50, 100]);
 }
 

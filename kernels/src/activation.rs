@@ -84,13 +84,9 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
-        let (start, blocks) = (rows.start * self.stride, self.stride / BLOCK_VALUES);
-        Self::new(
-            &self.values[start..],
-            &self.blocks[rows.start * blocks..],
-            self.stride,
-            rows.len(),
-        )
+        let start = rows.start * self.stride;
+        let (values, blocks) = (&self.values[start..], &self.blocks[start / BLOCK_VALUES..]);
+        Self::new(values, blocks, self.stride, rows.len())
     }
 
     #[inline(always)]

@@ -15,11 +15,11 @@ pub(crate) type Strip = Aligned<STRIP_ROWS>;
 /// Rows of weights in one of the block formats.
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
-    ty: GgmlType,
-    width: usize,
-    rows: usize,
-    row_bytes: usize,
-    bytes: &'a [u8],
+    pub(crate) ty: GgmlType,
+    pub(crate) width: usize,
+    pub(crate) rows: usize,
+    pub(crate) row_bytes: usize,
+    pub(crate) bytes: &'a [u8],
 }
 
 impl<'a> Matrix<'a> {
@@ -32,31 +32,6 @@ impl<'a> Matrix<'a> {
         let row_bytes = ty.row_bytes(width);
         assert!(bytes.len().is_multiple_of(row_bytes), "a matrix ends within a row");
         Self { ty, width, rows: bytes.len() / row_bytes, row_bytes, bytes }
-    }
-
-    #[inline(always)]
-    pub(crate) fn ty(&self) -> GgmlType {
-        self.ty
-    }
-
-    #[inline(always)]
-    pub(crate) fn width(&self) -> usize {
-        self.width
-    }
-
-    #[inline(always)]
-    pub(crate) fn bytes(&self) -> &'a [u8] {
-        self.bytes
-    }
-
-    #[inline(always)]
-    pub(crate) fn row_bytes(&self) -> usize {
-        self.row_bytes
-    }
-
-    #[inline(always)]
-    pub(crate) fn rows(&self) -> usize {
-        self.rows
     }
 
     #[inline(always)]

@@ -35,13 +35,8 @@ pub struct Absent {
 impl Download {
     pub(crate) fn of(file: RemoteFile, settings: &Settings) -> Self {
         let (url, destination) = (settings.url(&file), settings.destination(&file));
-        Self {
-            pulled: settings.find_downloaded(&file),
-            file,
-            url,
-            destination,
-            is_unconfirmed: false,
-        }
+        let pulled = settings.find_downloaded(&file);
+        Self { file, url, destination, pulled, is_unconfirmed: false }
     }
 
     /// Where the file of `preset` is, if the preset says. A name that is only inferred gives way to

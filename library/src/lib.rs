@@ -16,9 +16,17 @@ pub use download::{Absent, Download};
 pub use error::{Error, Result};
 pub use event::{Event, Listener, Task};
 pub use load::{LoadRequest, Loaded, Loader, PlannedModel, Switches};
+pub use lodger_chat as chat;
 pub use lodger_chat::{Conversation, Message};
+pub use lodger_gguf as gguf;
+pub use lodger_hardware_db as hardware_db;
 pub use lodger_hardware_db::Description;
+pub use lodger_hub as hub;
+pub use lodger_model as model;
+pub use lodger_planner as planner;
 pub use lodger_planner::{Plan, PlanRequest, Tokens};
+pub use lodger_presets as presets;
+pub use lodger_runtime as runtime;
 pub use machine::{Surroundings, parse_threads};
 pub use plan::{
     Choice, CommandLine, Estimate, Query, SavedPlan, about_a_short_context, misfit, parts,
@@ -26,8 +34,3 @@ pub use plan::{
 pub use printable::{printable, printable_json};
 pub use reply::{Answer, Model, Prompter, TokenizedPrompt, Update, statistics};
 pub use resolve::{Identity, ModelInfo, ModelSource, companions, is_model_file, projector, pull};
-pub use {
-    lodger_chat as chat, lodger_gguf as gguf, lodger_hardware_db as hardware_db, lodger_hub as hub,
-    lodger_model as model, lodger_planner as planner, lodger_presets as presets,
-    lodger_runtime as runtime,
-};

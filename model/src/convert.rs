@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use lodger_gguf::{Bytes, GgmlType, Gguf, Metadata, TensorInfo, Writer};
+use lodger_gguf::{Bytes, Error, GgmlType, Gguf, Metadata, TensorInfo, Writer};
 
 use crate::architectures::clover_moe::{DIFFUSION_KEYS, Dialect, SHARED_COUNT};
 use crate::keys::Keys;
@@ -44,12 +44,8 @@ impl<'a> MainlineCopy<'a> {
         Ok(Some(Self { original, metadata, tensors, rewrites_rates: dialect == Dialect::Preview }))
     }
 
-    /// Writes it piece by piece, telling `go_on` the size of each. Gives `false` if that stops it.
-    pub fn write(
-        &self,
-        out: impl Write,
-        mut go_on: impl FnMut(Bytes) -> bool,
-    ) -> Result<bool, lodger_gguf::Error> {
+    /// Writes it piece by piece, and tells `watcher` the size of each.
+    pub fn write(&self, out: impl Write, mut watcher: impl FnMut(Bytes)) -> Result<(), Error> {
         let mut writer = Writer::new(out, &self.metadata, &self.tensors)?;
         for tensor in &self.tensors {
             for piece in self.original.data(tensor).chunks(PIECE_BYTES) {
@@ -61,13 +57,10 @@ impl<'a> MainlineCopy<'a> {
                     writer.write(piece)?;
                 }
                 self.original.release(piece);
-                if !go_on(Bytes(piece.len() as u64)) {
-                    return Ok(false);
-                }
+                watcher(Bytes(piece.len() as u64));
             }
         }
-        writer.finish()?;
-        Ok(true)
+        writer.finish().map(drop)
     }
 }
 

@@ -31,8 +31,9 @@ impl fmt::Display for Tokens {
 }
 
 /// How cached keys and values are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum KvType {
     /// 32-bit floats.
     F32,
@@ -61,12 +62,6 @@ impl KvType {
     /// Whether its values come in blocks.
     pub const fn is_quantised(self) -> bool {
         self.format().is_quantised()
-    }
-}
-
-impl fmt::Display for KvType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.format().name().to_lowercase())
     }
 }
 
@@ -116,8 +111,6 @@ pub fn quantity(text: &str) -> Option<(f64, String)> {
     if fraction.contains(',') || whole.split(',').skip(1).any(|group| group.len() != 3) {
         return None;
     }
-    Some((
-        format!("{whole}.{fraction}").replace([',', '_'], "").parse().ok()?,
-        unit.trim().to_lowercase(),
-    ))
+    let number = format!("{whole}.{fraction}").replace([',', '_'], "").parse().ok()?;
+    Some((number, unit.trim().to_lowercase()))
 }

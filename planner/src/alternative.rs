@@ -118,16 +118,15 @@ impl Situation<'_> {
         };
         let (request, workload) = (&self.request, self.plan.workload);
         let is_offloaded = self.plan.verdict == Verdict::Offload;
-        let may_use_llama_cpp = request.engine.is_none() && self.spec.loads_in_llama_cpp();
+        let may_use_llama_cpp = request.engine.is_none()
+            && self.spec.loads_in_llama_cpp()
+            && self.plan.setup().is_none();
         // llama.cpp's scratch takes the place of experts, but lodger's is lent to them.
         let may_cut_batch = self.plan.setup().is_some() && workload.batch > LEAST_BATCH;
         let changes = [
             (Change::Kv(KvType::Q8_0), is_offloaded && request.kv.is_none()),
             (Change::Batch(LEAST_BATCH), request.batch.is_none() && may_cut_batch),
-            (
-                Change::Engine(EngineKind::LlamaCpp),
-                may_use_llama_cpp && self.plan.setup().is_none(),
-            ),
+            (Change::Engine(EngineKind::LlamaCpp), may_use_llama_cpp),
         ];
         let is_better = |other: &Alternative| {
             other.verdict > self.plan.verdict
@@ -175,11 +174,8 @@ impl Situation<'_> {
 
     fn shorter_context(&self) -> Option<Alternative> {
         let request = PlanRequest { context: Some(self.plan.workload.context), ..self.request };
-        self.after(Change::Context(request.longest_context(
-            self.spec,
-            self.machine,
-            Verdict::Cpu,
-        )?))
+        let longest = request.longest_context(self.spec, self.machine, Verdict::Cpu)?;
+        self.after(Change::Context(longest))
     }
 
     fn smaller_batch(&self) -> Option<Alternative> {

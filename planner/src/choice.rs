@@ -47,10 +47,7 @@ pub fn choose<E: From<PlanError>>(
     let those = |keep: &dyn Fn(&Offer) -> bool| -> Vec<usize> {
         by_size.iter().copied().filter(|&index| keep(&offers[index])).collect()
     };
-    let largest_first = |mut indices: Vec<usize>| {
-        indices.reverse();
-        indices
-    };
+    let largest_first = |indices: Vec<usize>| Vec::from_iter(indices.into_iter().rev());
     let may_fit =
         |offer: &Offer, room: Bytes| offer.bytes.0 - offer.bytes.0 / SLACK_PARTS <= room.0;
     let (vram, ram) = (machine.usable_vram(), machine.host.memory.usable());
@@ -68,22 +65,14 @@ pub fn choose<E: From<PlanError>>(
     for may_convert in [false, true] {
         let any = Rule { engine: None, may_convert };
         let best = Rule { engine: Some(best_engine), ..any };
+        let is_recommended = "the recommended file, as none fits wholly in VRAM";
+        let is_smallest = "the smallest file of 4 bits or more, as none fits wholly in VRAM";
         let steps = [
             (&largest_first(on_disk.clone()), any, Goal::Resident, "it is already on disk"),
             (&on_disk, any, Goal::Smallest, "it is already on disk"),
             (&resident, best, Goal::Resident, "the best file that stays out of RAM"),
-            (
-                &recommended,
-                best,
-                Goal::Smallest,
-                "the recommended file, as none fits wholly in VRAM",
-            ),
-            (
-                &sound,
-                best,
-                Goal::Smallest,
-                "the smallest file of 4 bits or more, as none fits wholly in VRAM",
-            ),
+            (&recommended, best, Goal::Smallest, is_recommended),
+            (&sound, best, Goal::Smallest, is_smallest),
             (&sound, any, Goal::Smallest, "the only file of 4 bits or more that fits"),
             (&coarse, any, Goal::Fitting, "no file of 4 bits or more fits"),
             (&by_size, any, Goal::Any, "the smallest file; none fits"),

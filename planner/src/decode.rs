@@ -1,13 +1,14 @@
 //! The ways of decoding, as far as they cost memory.
 
-use std::fmt;
 use std::str::FromStr;
 
 use lodger_model::units::ParseError;
 use serde::Serialize;
+use strum::{Display, VariantArray};
 
 /// How the tokens of a reply are found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum Decode {
     /// Whichever of the next three is winning. The tokens are those of the first.
@@ -24,17 +25,9 @@ pub enum Decode {
 }
 
 impl Decode {
-    const ALL: [Self; 5] = [Self::Auto, Self::Causal, Self::Lookup, Self::Draft, Self::Diffusion];
-
     /// Whether it cannot do without masked-block passes.
     pub fn needs_masked_passes(self) -> bool {
         matches!(self, Self::Draft | Self::Diffusion)
-    }
-}
-
-impl fmt::Display for Decode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -42,8 +35,8 @@ impl FromStr for Decode {
     type Err = ParseError;
 
     fn from_str(name: &str) -> Result<Self, ParseError> {
-        let found =
-            Self::ALL.into_iter().find(|it| it.to_string().eq_ignore_ascii_case(name.trim()));
+        let is_it = |it: &&Self| it.to_string().eq_ignore_ascii_case(name.trim());
+        let found = Self::VARIANTS.iter().find(is_it).copied();
         found.ok_or(ParseError("expected auto, causal, lookup, draft or diffusion"))
     }
 }

@@ -1,6 +1,5 @@
 //! A plan: where everything lives, and whether it all fits.
 
-use std::fmt;
 use std::str::FromStr;
 
 use lodger_model::Spec;
@@ -11,8 +10,9 @@ use crate::llama_cpp::Setup;
 use crate::{Assumption, Buffer, Gpu, Ledger, Placement, Site, Workload};
 
 /// How a model runs on a machine, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     /// A device has too little memory.
     TooBig,
@@ -24,33 +24,15 @@ pub enum Verdict {
     Resident,
 }
 
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::TooBig => "too-big",
-            Self::Cpu => "cpu",
-            Self::Offload => "offload",
-            Self::Resident => "resident",
-        })
-    }
-}
-
 /// A program that runs models.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum EngineKind {
     /// lodger's own, which places single experts on one NVIDIA GPU.
     Lodger,
     /// llama.cpp's server, which places whole layers on any GPUs.
+    #[strum(serialize = "llama.cpp")]
     LlamaCpp,
-}
-
-impl fmt::Display for EngineKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Lodger => "lodger",
-            Self::LlamaCpp => "llama.cpp",
-        })
-    }
 }
 
 impl FromStr for EngineKind {

@@ -1,7 +1,8 @@
 //! The stages that a pass is timed and forecast in.
 
 /// A part of the forward pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Stage {
     /// The embeddings, and what else the host prepares for a pass.
     Input,
@@ -26,5 +27,6 @@ pub enum Stage {
     /// The output head.
     Head,
     /// Sampling, and whatever the caller does before the next pass.
+    #[serde(rename = "picking")]
     Sampling,
 }

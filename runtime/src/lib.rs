@@ -11,7 +11,6 @@ mod error;
 mod features;
 mod forward;
 mod generation;
-mod load;
 mod loading;
 mod model;
 mod offload;
@@ -27,11 +26,10 @@ pub use decode::{
     BlockRow, Decoding, Defaults, Endings, Leniency, Ramp, Sampler, Sampling, TokenMask,
 };
 pub use device::Commit;
-pub use engine::{Engine, check_prompt};
+pub use engine::{Engine, Hardware, check_prompt};
 pub use error::{Error, Result};
 pub use features::Features;
 pub use generation::{Event, Filled, Finish, Generation, Listener, Reply, Request, Speculation};
-pub use load::Hardware;
 pub use loading::Progress;
 pub use lodger_kernels::Isa;
 pub use model::{DiffusionWeights, Expert, SIDE_FILES, blank_norm};

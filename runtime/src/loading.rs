@@ -1,7 +1,8 @@
 //! Bringing the weights that stay in RAM into it, so that the first answer does not wait for the disk.
 
 use std::hint::black_box;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lodger_gguf::Bytes;
 use rayon::prelude::*;

@@ -1,10 +1,8 @@
 //! An engine that is handed whole prompts, and decides what to reuse.
 
-use std::sync::mpsc::Sender;
-
 use crate::decode::DraftScheduler;
 use crate::sequence::Claim;
-use crate::{Engine, PromptCache, Result, Routing, Sequence};
+use crate::{Engine, PromptCache, Sequence};
 
 /// An engine, the sequence that it holds, and the conversations that it can return to.
 pub struct Session {
@@ -29,24 +27,14 @@ impl Session {
         &self.engine
     }
 
-    /// As [`Engine::report_routing`].
-    pub fn report_routing(&mut self, to: Sender<Routing>) -> Result<()> {
-        self.engine.report_routing(to)
+    /// The same, to inspect. A pass that is run on it costs the session its sequence.
+    pub fn engine_mut(&mut self) -> &mut Engine {
+        &mut self.engine
     }
 
     /// The conversations that it keeps.
     pub fn cache(&self) -> &PromptCache {
         &self.cache
-    }
-
-    /// The logits that follow the last prompt, if no token was asked of it.
-    pub fn last_logits(&mut self) -> Result<&[f32]> {
-        self.engine.last_logits().map(|logits| &*logits)
-    }
-
-    /// As [`Engine::take_warnings`].
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        self.engine.take_warnings()
     }
 
     /// Frees the engine, and keeps its conversations for another. If the engine has failed, the

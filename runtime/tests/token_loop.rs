@@ -53,10 +53,7 @@ fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session
     let plan = Plan::on_cpu(&network, &host, workload);
     let hardware =
         Hardware { gpu: None, threads: THREADS, isa: Isa::best(), features: Features::ALL };
-    Session::new(
-        Engine::load(file, &plan, hardware, &|_| {}).unwrap(),
-        PromptCache::new(Bytes::mib(8)),
-    )
+    Session::new(Engine::load(file, &plan, hardware).unwrap(), PromptCache::new(Bytes::mib(8)))
 }
 
 fn allocations() -> usize {

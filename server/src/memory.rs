@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use axum::http::StatusCode;
 use lodger_gguf::Bytes;
 use serde_json::Value;
 
@@ -103,7 +102,7 @@ impl Lease {
         }
         let message = "waiting requests and unread replies fill the server's RAM for them; \
                        try again shortly";
-        Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message).coded("rate_limit_exceeded"))
+        Err(Refusal::busy(message))
     }
 }
 
@@ -120,7 +119,7 @@ fn a_full_pool_refuses_until_a_lease_ends() {
     let (first, second) = (pool.lease(60).unwrap(), pool.lease(30).unwrap());
     assert!(pool.lease(20).is_err() && second.check().is_ok());
     first.grow(20);
-    assert_eq!(second.check().unwrap_err().status, StatusCode::TOO_MANY_REQUESTS);
+    assert_eq!(second.check().unwrap_err().status, axum::http::StatusCode::TOO_MANY_REQUESTS);
     drop(first);
     assert!(second.check().is_ok() && pool.lease(70).is_ok());
 }

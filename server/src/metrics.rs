@@ -44,6 +44,7 @@ impl Metrics {
     pub fn text(&self, status: &Status) -> String {
         let is = |states: &[Activity]| f64::from(states.contains(&status.state));
         let kept = status.conversations;
+        let loaded = 1.0 - is(&[Activity::Unloaded, Activity::Loading]);
         let counters = [
             ("prompt_tokens_cached", "Prompt tokens that the prompt cache had", self.cached as f64),
             ("prompt_tokens_read", "Prompt tokens that were prefilled", self.read as f64),
@@ -55,21 +56,13 @@ impl Metrics {
             ("decode_seconds", "Time after first tokens", self.decode_time.as_secs_f64()),
             ("expert_uses", "Uses of routed experts", self.experts.total as f64),
             ("expert_hits", "Uses of experts that the GPU held", self.experts.hits as f64),
-            (
-                "requests_prepared",
-                "Requests that were rendered and tokenised, or refused on the way",
-                self.prepared as f64,
-            ),
+            ("requests_prepared", "Requests that were tokenised or refused", self.prepared as f64),
             ("replies_abandoned", "Replies whose client left", self.abandoned as f64),
             ("replies_failed", "Replies that the engine could not give", self.failed as f64),
             ("loads", "Times that the model was loaded", self.loads as f64),
         ];
         let gauges = [
-            (
-                "loaded",
-                "Whether the model is loaded",
-                1.0 - is(&[Activity::Unloaded, Activity::Loading]),
-            ),
+            ("loaded", "Whether the model is loaded", loaded),
             ("requests_running", "Replies under way", is(&[Activity::Reading, Activity::Writing])),
             ("requests_waiting", "Requests in the queue", status.queued as f64),
             ("context_tokens", "The longest conversation", status.context.0.into()),

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use axum::http::StatusCode;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::memory::Lease;
@@ -75,9 +74,7 @@ impl Queue {
         if waiting.orders() + usize::from(waiting.is_answering) > self.capacity {
             let message =
                 "the server is busy and its queue is full; try again shortly, or raise --queue";
-            return Err(
-                Refusal::new(StatusCode::TOO_MANY_REQUESTS, message).coded("rate_limit_exceeded")
-            );
+            return Err(Refusal::busy(message));
         }
         let (sender, updates) = mpsc::unbounded_channel();
         let client = Client { updates: sender, lease };

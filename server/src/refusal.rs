@@ -32,6 +32,10 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 
+    pub fn busy(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, message).coded("rate_limit_exceeded")
+    }
+
     pub fn stopping() -> Self {
         Self::unavailable("the server is stopping")
     }

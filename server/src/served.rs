@@ -60,52 +60,38 @@ impl Served {
         {
             chat.unlisted_tools.append(&mut chat.conversation.tools);
         }
-        Ok(self.prompter.chat_continuing(
-            &chat.conversation,
-            &chat.opening_reasoning,
-            &chat.opening,
-        )?)
+        let Chat { conversation, opening_reasoning, opening, .. } = chat;
+        Ok(self.prompter.chat_continuing(conversation, opening_reasoning, opening)?)
     }
 
     /// Refuses whatever can be refused without the engine.
     pub(crate) fn order(&self, job: Job, context: Tokens) -> Result<Order> {
         let Job { input, limit, bounds, sampling, stops, streamed } = job;
-        let raw = |prompt| Order {
-            tools: Vec::new(),
-            strict: Vec::new(),
-            choice: ToolChoice::Auto,
-            parallel_calls: true,
-            schema: None,
-            prompt,
+        let raw = || Chat { parallel_calls: true, ..Chat::default() };
+        let (prompt, chat) = match input {
+            Input::Text(text) => (self.prompter.text(&text)?, raw()),
+            Input::Tokens(tokens) => (self.prompter.tokens(tokens), raw()),
+            Input::Chat(mut chat) => (self.prompt(&mut chat)?, *chat),
+        };
+        let order = Order {
+            prompt: self.check(prompt, context)?,
+            tools: [chat.conversation.tools, chat.unlisted_tools].concat(),
+            strict: chat.strict_tools,
+            choice: chat.tool_choice,
+            parallel_calls: chat.parallel_calls,
+            schema: chat.schema,
+            opening: chat.opening,
             limit,
             bounds,
             sampling,
             stops,
             streamed,
-            opening: String::new(),
         };
-        match input {
-            Input::Text(text) => self.check(self.prompter.text(&text)?, context).map(raw),
-            Input::Tokens(tokens) => self.check(self.prompter.tokens(tokens), context).map(raw),
-            Input::Chat(mut chat) => {
-                let order = raw(self.check(self.prompt(&mut chat)?, context)?);
-                let Chat { tool_choice: choice, parallel_calls, schema, opening, .. } = *chat;
-                let order = Order {
-                    tools: [chat.conversation.tools, chat.unlisted_tools].concat(),
-                    strict: chat.strict_tools,
-                    choice,
-                    parallel_calls,
-                    schema,
-                    opening,
-                    ..order
-                };
-                if self.constraint(&order)?.is_some() && bounds.ignores_end {
-                    let message = "`ignore_eos` cannot hold with a schema or a limit on calls";
-                    return Err(Refusal::invalid(message));
-                }
-                Ok(order)
-            }
+        if self.constraint(&order)?.is_some() && bounds.ignores_end {
+            let message = "`ignore_eos` cannot hold with a schema or a limit on calls";
+            return Err(Refusal::invalid(message));
         }
+        Ok(order)
     }
 
     /// A compiled grammar takes megabytes, and llguidance does not say how many. So none waits in

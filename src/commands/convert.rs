@@ -1,8 +1,8 @@
 //! `lodger convert`: a copy of an official Clover file that mainline llama.cpp loads.
 
+use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use lodger::printable;
@@ -13,9 +13,8 @@ use lodger_model::{MainlineCopy, Spec};
 use serde_json::json;
 
 use super::Outcome;
+use crate::interrupt::{self, Stoppable};
 use crate::{output, progress};
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// The arguments of `lodger convert`.
 #[derive(Debug, clap::Args)]
@@ -89,13 +88,12 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 /// Ctrl-C is caught, so that it leaves no part of a large file behind.
 fn write(copy: &MainlineCopy, args: &Args) -> Result<bool> {
-    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
+    interrupt::listen()?;
     let bar = progress::bar("Converting {wide_bar} {binary_bytes} of {binary_total_bytes}");
     bar.set_length(copy.tensors.iter().map(TensorInfo::bytes).map(|size| size.0).sum());
-    whole_file::write_new(&args.output, |file| {
-        Ok(copy.write(BufWriter::new(file), |piece| {
-            bar.inc(piece.0);
-            !INTERRUPTED.load(Ordering::Relaxed)
-        })?)
-    })
+    let fill = |file: &File| Ok(copy.write(BufWriter::new(Stoppable(file)), |it| bar.inc(it.0))?);
+    match interrupt::during(|| whole_file::write_new(&args.output, fill)) {
+        (Err(_), true) => Ok(false),
+        (outcome, _) => outcome.map(|()| true),
+    }
 }

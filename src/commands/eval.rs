@@ -1,10 +1,10 @@
 //! `lodger eval`: how well a model predicts a text.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ArgGroup;
 use lodger::{PlannedModel, is_model_file};
 use lodger_bench::{Score, evaluate};
@@ -108,19 +108,19 @@ fn score_into(
     let is_input = inputs.any(|input| Some(input) == existing) || is_model_file(path)?;
     ensure!(!is_input, "{} is an input; give --logits another path", path.display());
 
-    let (mut scored, cannot) = (None, || format!("cannot write {}", path.display()));
     let mut fill = |mut file: &File| {
         let write = |row: &[f32]| {
             let bytes = Vec::from_iter(row.iter().flat_map(|logit| logit.to_le_bytes()));
-            file.write_all(&bytes).with_context(cannot)
+            Ok(file.write_all(&bytes)?)
         };
-        anyhow::Ok(scored.insert(score(planned, tokens, write)).is_ok())
+        score(planned, tokens, write)
     };
     // A pipe or a device cannot be replaced.
     let written = match path.exists() && !path.is_file() {
         true => File::create(path).map_err(Into::into).and_then(|file| fill(&file)),
         false => whole_file::write(existing.as_deref().unwrap_or(path), fill),
     };
-    written.with_context(cannot)?;
-    scored.with_context(cannot)?
+    // A failure to score names its own cause.
+    let cannot = format!("cannot write {}", path.display());
+    written.map_err(|error| if error.is::<io::Error>() { error.context(cannot) } else { error })
 }

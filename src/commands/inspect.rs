@@ -137,13 +137,10 @@ impl<'a> Report<'a> {
             ("Parameters", rounded(self.parameters)),
             ("Chat template", if self.chat_template { "yes" } else { "no" }.to_owned()),
         ];
-        let lines = lines
-            .into_iter()
-            .chain(self.dialect.clone().map(|dialect| ("Clover dialect", dialect)));
-        Vec::from_iter(
-            lines.map(|(label, text)| labelled(&format!("{label:<15}"), &printable(&text))),
-        )
-        .join("\n")
+        let dialect = self.dialect.clone().map(|dialect| ("Clover dialect", dialect));
+        let line =
+            |(label, text): (_, String)| labelled(&format!("{label:<15}"), &printable(&text));
+        Vec::from_iter(lines.into_iter().chain(dialect).map(line)).join("\n")
     }
 }
 

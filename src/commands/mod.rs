@@ -16,9 +16,6 @@ pub mod pull;
 pub mod run;
 pub mod serve;
 
-/// The exit code that shells give a program ended by Ctrl-C.
-pub const INTERRUPTED: u8 = 130;
-
 /// How a command that did its work ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {

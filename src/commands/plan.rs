@@ -41,9 +41,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
             SavedPlan::new(&estimate)?.write(path)?;
             output::note(format!("saved {}, for `lodger run --plan`", path.display()));
         } else {
-            report
-                .warnings
-                .push(format!("{} was not written: the plan does not fit", path.display()));
+            let warning = format!("{} was not written: the plan does not fit", path.display());
+            report.warnings.push(warning);
         }
     }
     let printed =

@@ -17,11 +17,11 @@ pub struct EngineArgs {
     engine: Option<EngineKind>,
 
     /// Judge keeping the experts of the first N layers in RAM [default: as few as fit]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N")]
     n_cpu_moe: Option<usize>,
 
     /// Conversations at once, each with the whole context [default: 1]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N")]
     slots: Option<NonZeroUsize>,
 
     /// Make room for this projector for images or sound

@@ -5,14 +5,11 @@ use std::str::FromStr;
 
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
-use lodger_runtime::{Defaults, Ramp, Sampling};
+use lodger_runtime::{Defaults, Sampling};
 
 /// What is not given is what the model's authors recommend.
 #[derive(Debug, clap::Args)]
-#[command(
-    next_help_heading = "Sampling (with Clover's defaults shown)",
-    allow_negative_numbers = true
-)]
+#[command(next_help_heading = "Sampling (with Clover's defaults shown)")]
 pub struct SamplingArgs {
     /// The temperature; 0 always takes the best token [default: 0]
     #[arg(long, visible_alias = "temperature", value_name = "T", value_parser = within(0.0..=100.0))]
@@ -74,25 +71,10 @@ pub struct SamplingArgs {
 impl SamplingArgs {
     /// `defaults`, with whatever was given in their place.
     pub fn over(&self, defaults: Sampling) -> Sampling {
-        let ramp =
-            |bias: Option<f32>, start: Option<Tokens>, window: Option<Tokens>, usual: Ramp| Ramp {
-                bias: bias.unwrap_or(usual.bias),
-                start: start.unwrap_or(usual.start),
-                window: window.unwrap_or(usual.window),
-            };
+        let (length, think) = (defaults.length_ramp, defaults.think_ramp);
         Sampling {
-            length_ramp: ramp(
-                self.length_bias,
-                self.length_start,
-                self.length_window,
-                defaults.length_ramp,
-            ),
-            think_ramp: ramp(
-                self.think_bias,
-                self.think_start,
-                self.think_window,
-                defaults.think_ramp,
-            ),
+            length_ramp: length.with(self.length_bias, self.length_start, self.length_window),
+            think_ramp: think.with(self.think_bias, self.think_start, self.think_window),
             temperature: self.temp.unwrap_or(defaults.temperature),
             top_k: self.top_k.unwrap_or(defaults.top_k),
             top_p: self.top_p.unwrap_or(defaults.top_p),

@@ -19,11 +19,11 @@ pub struct MachineArgs {
     gpu: Vec<String>,
 
     /// The GPU's size, such as 16GiB; for a real GPU, a cap; for a Mac, the GPU's limit
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     vram: Option<Bytes>,
 
     /// The installed RAM, such as 32GiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     ram: Option<Bytes>,
 
     /// The RAM's speed, such as DDR5-6000x2 or 80GB/s
@@ -35,11 +35,11 @@ pub struct MachineArgs {
     os: Option<Os>,
 
     /// VRAM to leave free [default: 512MiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     reserve: Option<Bytes>,
 
     /// CPU threads [default: one for each physical core]
-    #[arg(long, value_name = "N", value_parser = parse_threads, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = parse_threads)]
     threads: Option<NonZeroUsize>,
 }
 

@@ -27,7 +27,7 @@ pub struct Question {
     pub workload: WorkloadArgs,
 
     /// The context already filled, for the speed forecast
-    #[arg(long, value_name = "TOKENS", default_value = "0", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TOKENS", default_value = "0")]
     pub depth: Tokens,
 
     /// Take the defaults of `lodger serve`: a longer context, and RAM for more conversations

@@ -10,7 +10,7 @@ use super::given::{Given, given};
 #[command(next_help_heading = "Workload")]
 pub struct WorkloadArgs {
     /// The longest conversation; k is 1024 [default: 32k, or for a server the longest that fits up to 128k; at most the model's]
-    #[arg(long, value_name = "TOKENS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TOKENS")]
     ctx: Option<Tokens>,
 
     /// The KV cache: f32, f16, bf16, q8_0 or, for llama.cpp, q4_0 [default: f16, or q8_0 where only that fits]
@@ -18,15 +18,15 @@ pub struct WorkloadArgs {
     kv: Option<KvType>,
 
     /// Tokens in one pass; 1 is the decode path [default: 4096 with a GPU, 512 without; 2048 for experts in llama.cpp]
-    #[arg(long, value_name = "TOKENS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TOKENS")]
     batch: Option<Tokens>,
 
     /// Hold at most this many routed experts on the GPU [default: as many as fit]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N")]
     cached_experts: Option<usize>,
 
     /// The most RAM to keep conversations in, so that they are not read again [default: 4 checkpoints; for a server, 32 and two full contexts]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     cache_ram: Option<Bytes>,
 
     /// causal; lookup or draft, which are speculative decoding with drafts from earlier text or from Clover's masked-block pass; auto, which is whichever of those is winning; or diffusion [default: auto]
@@ -34,7 +34,7 @@ pub struct WorkloadArgs {
     decode: Option<Decode>,
 
     /// The tokens in a block of diffusion, or the most in a draft's pass [default: 32; 16 for draft]
-    #[arg(long, value_name = "TOKENS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TOKENS")]
     block: Option<Tokens>,
 }
 
@@ -64,15 +64,7 @@ impl WorkloadArgs {
     /// What these options ask for.
     pub fn request(&self) -> PlanRequest {
         let Self { ctx, kv, batch, cached_experts, cache_ram, decode, block } = *self;
-        PlanRequest {
-            context: ctx,
-            kv,
-            batch,
-            cached_experts,
-            cache_ram,
-            decode,
-            block,
-            ..PlanRequest::default()
-        }
+        let (context, rest) = (ctx, PlanRequest::default());
+        PlanRequest { context, kv, batch, cached_experts, cache_ram, decode, block, ..rest }
     }
 }

@@ -1,7 +1,8 @@
 //! A report for scripts. Sizes are bytes.
 
 use lodger::Choice;
-use lodger_planner::{Buffer, Layout, Memory, Role};
+use lodger_planner::Role::{DiffusionWeights, Kv, Record, Recurrent, Slots};
+use lodger_planner::{Buffer, Layout};
 use serde_json::{Value, json};
 
 use super::plan::Report;
@@ -86,35 +87,14 @@ impl Report<'_> {
 }
 
 fn buffer(&Buffer { role, memory, bytes }: &Buffer) -> Value {
-    // The JSON's names are fixed.
-    let role_name = match role {
-        Role::DiffusionWeights(_) => "preview_weights".into(),
-        Role::SamplerRules => "pick_rules".into(),
-        _ => variant_name(role),
-    };
-    let memory = if memory == Memory::Vram { "card".into() } else { variant_name(memory) };
+    let (role_name, memory): (&str, &str) = (role.into(), memory.into());
     let mut entry = json!({ "role": role_name, "memory": memory, "bytes": bytes });
     match role {
-        Role::Kv(layer)
-        | Role::Recurrent(layer)
-        | Role::Record(layer)
-        | Role::DiffusionWeights(layer) => {
-            entry["layer"] = json!(layer);
+        Kv(layer) | Recurrent(layer) | Record(layer) | DiffusionWeights(layer) => {
+            entry["layer"] = json!(layer)
         }
-        Role::Slots(slot) => entry["slot_bytes"] = json!(slot),
+        Slots(slot) => entry["slot_bytes"] = json!(slot),
         _ => {}
     }
     entry
-}
-
-/// `SlotTable` as `slot_table`, and `Kv(3)` as `kv`.
-fn variant_name(variant: impl std::fmt::Debug) -> String {
-    let mut name = String::new();
-    for letter in format!("{variant:?}").chars().take_while(char::is_ascii_alphabetic) {
-        if letter.is_ascii_uppercase() && !name.is_empty() {
-            name.push('_');
-        }
-        name.push(letter.to_ascii_lowercase());
-    }
-    name
 }

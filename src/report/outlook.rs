@@ -12,10 +12,7 @@ impl Report<'_> {
     pub(super) fn speeds(&self) -> Option<String> {
         let calibration = self.estimate.forecast?.calibration;
         let mut list = screen::list();
-        let labels = ["Depth", "Decode", "", "Prefill", "", "To prefill that far"];
-        list.add_row(
-            labels.map(|label| faint(label).set_alignment(comfy_table::CellAlignment::Right)),
-        );
+        list.add_row(screen::heads(["Depth", "Decode", "", "Prefill", "", "To prefill that far"]));
         for forecast in self.estimate.speeds() {
             let Forecast { depth, decode_tps, prefill_tps, prompt_seconds, .. } = forecast;
             let range =
@@ -37,10 +34,8 @@ impl Report<'_> {
             (None, EngineKind::LlamaCpp) => "Tokens a second: a forecast, fitted to other machines",
         };
         let notes = calibration.map(scaling).into_iter().chain(self.llama_cpp());
-        Some(
-            Vec::from_iter([tabled(title, list)].into_iter().chain(notes.map(screen::paragraph)))
-                .join("\n"),
-        )
+        let lines = [tabled(title, list)].into_iter().chain(notes.map(screen::paragraph));
+        Some(Vec::from_iter(lines).join("\n"))
     }
 
     fn llama_cpp(&self) -> Option<String> {

@@ -19,11 +19,7 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// All that there is to say about `estimate`.
     pub fn on(estimate: &'a Estimate<'a>, question: &'a Question) -> Self {
-        Self {
-            question,
-            estimate,
-            alternatives: estimate.alternatives(),
-            warnings: estimate.warnings(),
-        }
+        let (alternatives, warnings) = (estimate.alternatives(), estimate.warnings());
+        Self { question, estimate, alternatives, warnings }
     }
 }

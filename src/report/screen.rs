@@ -97,6 +97,11 @@ pub fn faint(text: impl ToString) -> Cell {
     Cell::new(text).add_attribute(Attribute::Dim)
 }
 
+/// The heads of columns of figures.
+pub fn heads<const N: usize>(labels: [&str; N]) -> [Cell; N] {
+    labels.map(|label| faint(label).set_alignment(CellAlignment::Right))
+}
+
 /// A cell for a figure.
 pub fn right(text: impl ToString) -> Cell {
     Cell::new(text).set_alignment(CellAlignment::Right)

@@ -8,6 +8,7 @@ use lodger_planner::EngineKind;
 
 use super::plan::Report;
 use super::screen;
+use crate::options::Question;
 use crate::shell::Shell;
 
 /// The room that a command's lines leave at their sides.
@@ -41,11 +42,8 @@ impl Report<'_> {
         let (Estimate { query, plan, model, gpus_here, resolved, .. }, question) =
             (self.estimate, self.question);
         let name = model.absent().map_or_else(|| self.estimate.file_name(), |it| it.label);
-        let mut run = CommandLine::of(&[
-            "lodger",
-            if query.request.serving { "serve" } else { "run" },
-            &name,
-        ]);
+        let verb = if query.request.serving { "serve" } else { "run" };
+        let mut run = CommandLine::of(&["lodger", verb, &name]);
         let mut machine = question.machine.given();
         // To these commands, a GPU that is not here is a cap on the one that is.
         if plan.gpus.is_empty() && gpus_here + resolved.machine.gpus.len() > 0 {
@@ -63,16 +61,9 @@ impl Report<'_> {
             estimate.resolved.machine.gpus.iter().filter_map(|gpu| gpu.address()).collect();
         addresses.dedup();
         for (host, port) in addresses.into_iter().filter_map(|address| address.split_once(':')) {
-            steps.push(Step::Do(format!(
-                "On {host}, in a network that you trust (it has no password):"
-            )));
-            steps.push(Step::Type(CommandLine::of(&[
-                "ggml-rpc-server",
-                "-H",
-                "0.0.0.0",
-                "-p",
-                port,
-            ])));
+            let first = format!("On {host}, in a network that you trust (it has no password):");
+            let server = CommandLine::of(&["ggml-rpc-server", "-H", "0.0.0.0", "-p", port]);
+            steps.extend([Step::Do(first), Step::Type(server)]);
             steps.push(Step::Do("Then, here:".to_owned()));
         }
         if estimate.model.spec.needs_conversion {
@@ -97,12 +88,10 @@ impl Report<'_> {
     fn pull(&self) -> Option<CommandLine> {
         let (question, request) = (self.question, self.estimate.query.request);
         let mut pull = CommandLine::of(&["lodger", "pull", &self.estimate.model.absent()?.label]);
-        let options = [
-            question.machine.given(),
-            question.workload.given(),
-            question.engine.given(request.engine),
-        ];
-        pull.words.extend(options.concat().concat());
+        let Question { machine, workload, engine, .. } = question;
+        pull.words.extend(
+            [machine.given(), workload.given(), engine.given(request.engine)].concat().concat(),
+        );
         pull.words.extend(request.serving.then(|| "--serve".to_owned()));
         Some(pull)
     }

@@ -88,11 +88,8 @@ impl Report<'_> {
     fn bars(&self) -> String {
         let width = screen::width().saturating_sub(MARGINS).into();
         let captioned = |device: &Ledger| {
-            let caption = screen::paragraph(format!(
-                "{}, {}",
-                printable(&device.name),
-                device.budget.capacity
-            ));
+            let (name, capacity) = (printable(&device.name), device.budget.capacity);
+            let caption = screen::paragraph(format!("{name}, {capacity}"));
             format!("{caption}\n {}", bar::draw(device, width))
         };
         self.estimate.plan.ledgers().map(captioned).collect::<Vec<_>>().join("\n")
@@ -110,11 +107,8 @@ impl Report<'_> {
             let figures = sizes(size).map(|size| figure(size).add_attribute(Attribute::Bold));
             [Cell::new(""), bold(label)].into_iter().chain(figures).collect()
         };
-        let names = self
-            .estimate
-            .plan
-            .ledgers()
-            .map(|d| bold(printable(&d.name)).set_alignment(CellAlignment::Right));
+        let name = |it: &Ledger| bold(printable(&it.name)).set_alignment(CellAlignment::Right);
+        let names = self.estimate.plan.ledgers().map(name);
 
         let mut table = screen::table();
         table.set_header(["", ""].map(Cell::new).into_iter().chain(names).collect::<Vec<_>>());
@@ -146,10 +140,8 @@ impl Report<'_> {
 pub fn assumed(assumptions: &[Assumption]) -> Option<String> {
     let mut list = screen::list();
     for Assumption { option, value, reason } in assumptions {
-        list.add_row([
-            Cell::new(printable(&format!("{option} {value}"))),
-            faint(printable(reason)),
-        ]);
+        let setting = Cell::new(printable(&format!("{option} {value}")));
+        list.add_row([setting, faint(printable(reason))]);
     }
     (!list.is_empty()).then(|| titled("Assumed", &list))
 }

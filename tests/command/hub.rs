@@ -3,6 +3,7 @@
 use std::fs;
 
 use hub_sim::{Hub, Reply, Repo, Server, TOKEN};
+use lodger_gguf::Strings;
 use serde_json::Value;
 
 use crate::support::{Hollow, Lodger, MIB};
@@ -23,7 +24,7 @@ fn qwen() -> Repo {
     let [q4, q6, q8] =
         ["q4_k_m", "q6_k", "q8_0"].map(|quant| Hollow::of(&format!("qwen3-30b-a3b:{quant}")));
     let mut with_vocabulary = q4;
-    let words: Vec<_> = (0..151_936).map(|id| format!("the word numbered {id}")).collect();
+    let words: Strings = (0..151_936).map(|id| format!("the word numbered {id}")).collect();
     with_vocabulary.metadata.insert("tokenizer.ggml.tokens", words);
     let [first, second] = q8.shards();
     let files = vec![

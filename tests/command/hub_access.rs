@@ -1,6 +1,7 @@
 //! Tokens, rate limits and names, as Hugging Face's own client has them.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hub_sim::{EXPIRED_TOKEN, Hub, Reply, Repo, Server, TOKEN};
 

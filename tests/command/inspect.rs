@@ -56,7 +56,7 @@ fn tensors() -> [TensorInfo; 3] {
 
 fn write(folder: &TempDir, name: &str, metadata: &Metadata, tensors: &[TensorInfo]) -> PathBuf {
     let path = folder.path().join(name);
-    let mut writer = Writer::create(&path, metadata, tensors).unwrap();
+    let mut writer = Writer::new(std::fs::File::create(&path).unwrap(), metadata, tensors).unwrap();
     for tensor in tensors {
         writer.write(&vec![0; tensor.bytes().0 as usize]).unwrap();
     }

@@ -1,6 +1,7 @@
 //! Measurements that other programs disturb. These tests make the machine busy themselves.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, hint, thread};
 
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use lodger_files::sha256;
 use tempfile::TempDir;
 
@@ -50,9 +50,8 @@ fn fill(folder: &Path, lodger: &Lodger) -> Result<()> {
         fs::copy(workspace::root().join(&name), folder.join(&name))?;
     }
     for (shell, name) in COMPLETIONS {
-        let script = lodger.command().args(["completions", shell]).output();
-        let script = script.ok().filter(|it| it.status.success()).context("no completions came")?;
-        fs::write(folder.join("completions").join(name), script.stdout)?;
+        let script = workspace::output(lodger.command().args(["completions", shell]))?;
+        fs::write(folder.join("completions").join(name), script)?;
     }
     workspace::run(lodger.command().arg("man").arg(folder.join("man/man1")))
 }

@@ -55,10 +55,8 @@ impl Lodger {
         } else {
             let mut build = workspace::cargo();
             build.env("MACOSX_DEPLOYMENT_TARGET", "11.0").arg("build");
-            build.args([
-                "--config",
-                "target.'cfg(windows)'.rustflags=['-Ctarget-feature=+crt-static']",
-            ]);
+            let is_static = "target.'cfg(windows)'.rustflags=['-Ctarget-feature=+crt-static']";
+            build.args(["--config", is_static]);
             build
         };
         Self::build_with(
@@ -73,15 +71,9 @@ impl Lodger {
 
     /// Cargo says where the program is, since its settings can put it anywhere.
     fn build_with(cargo: &mut Command) -> Result<Self> {
-        let build = cargo
-            .args(["--package", "lodger"])
-            .arg("--message-format=json-render-diagnostics")
-            .current_dir(workspace::root())
-            .stderr(Stdio::inherit())
-            .output()
-            .context("cannot start cargo")?;
-        ensure!(build.status.success(), "lodger did not build");
-        let mut messages = serde_json::Deserializer::from_slice(&build.stdout).into_iter();
+        cargo.args(["--package", "lodger", "--message-format=json-render-diagnostics"]);
+        let report = workspace::output(cargo.current_dir(workspace::root()))?;
+        let mut messages = serde_json::Deserializer::from_str(&report).into_iter();
         let program =
             messages.find_map(|message: Result<BuildMessage, _>| message.ok()?.executable);
         program.map(Self::at).context("cargo did not say where it put lodger")
@@ -112,23 +104,13 @@ impl Lodger {
         let typed =
             arguments.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ");
         println!("\n$ lodger {typed}");
-        let output = self
-            .command()
-            .args(arguments)
-            .stdout(stdout)
-            .stderr(Stdio::inherit())
-            .output()
-            .with_context(|| format!("cannot start {}", self.program.display()))?;
-        ensure!(output.status.success(), "`lodger {typed}` ended with {}", output.status);
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        workspace::output(self.command().args(arguments).stdout(stdout))
     }
 }
 
 /// Runs one of lodger's commands, and reads its result.
 pub fn json<T: DeserializeOwned>(command: &mut Command) -> Result<T> {
-    let output = command.arg("--json").stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
-    Ok(serde_json::from_slice(&output.stdout)?)
+    Ok(serde_json::from_str(&workspace::output(command.arg("--json"))?)?)
 }
 
 fn quoted(word: &OsStr) -> String {

@@ -1,7 +1,6 @@
 //! Development tasks, run as `cargo xtask NAME`.
 
 mod compare;
-mod cuda_sim;
 mod decoders;
 mod demo;
 mod dist;
@@ -49,7 +48,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Compare(options) => compare::run(&options),
-        Task::CudaSim => cuda_sim::run(),
+        Task::CudaSim => workspace::cuda_sim().map(|folder| println!("{folder}")),
         Task::Decoders(options) => decoders::run(&options),
         Task::Demo(options) => demo::run(&options),
         Task::Dist => dist::run(),

@@ -1,12 +1,11 @@
 //! `cargo xtask plan-time`: how long a plan takes, and how much memory, for the whole process.
 
-use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use lodger_gguf::{Bytes, Strings, TensorInfo, Writer};
+use lodger_gguf::{Bytes, Strings};
 use lodger_presets::Library;
 use tempfile::TempDir;
 use wait4::Wait4;
@@ -72,8 +71,5 @@ fn write_model(path: &Path) -> Result<()> {
     metadata.insert("tokenizer.ggml.tokens", words("word"));
     metadata.insert("tokenizer.ggml.merges", words("wor d"));
     metadata.insert("tokenizer.ggml.token_type", vec![1_i32; WORDS]);
-    let mut file = File::create(path)?;
-    Writer::new(&mut file, &metadata, &tensors)?;
-    let weights: Bytes = tensors.iter().map(TensorInfo::bytes).sum();
-    Ok(file.set_len(file.metadata()?.len() + (weights + Bytes::mib(1)).0)?)
+    workspace::write_hollow(path, &metadata, &tensors)
 }

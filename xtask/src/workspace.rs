@@ -2,10 +2,11 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
+use lodger_gguf::{Bytes, Metadata, TensorInfo, Writer};
 use lodger_presets::{Library, Named, Preset};
 
 /// The folder that holds the workspace's manifest.
@@ -36,12 +37,31 @@ pub fn like_cargo(program: impl AsRef<OsStr>) -> Command {
     cargo
 }
 
-/// Runs `command` to a good end. What it prints is not this task's result, so that goes to stderr.
+/// Runs `command` to a good end, and gives what it printed, unless that is sent elsewhere.
+pub fn output(command: &mut Command) -> Result<String> {
+    let end = command.stderr(Stdio::inherit()).output();
+    let end = end.with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(end.status.success(), "{command:?} ended with {}", end.status);
+    Ok(String::from_utf8_lossy(&end.stdout).into_owned())
+}
+
+/// The same where that is not this task's result, and so goes to stderr.
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = command.stdout(io::stderr()).status();
-    let status = status.with_context(|| format!("starting {command:?}"))?;
-    ensure!(status.success(), "{command:?} ended with {status}");
-    Ok(())
+    output(command.stdout(io::stderr())).map(drop)
+}
+
+/// Builds the stand-in CUDA driver as the tests do, and gives its folder.
+pub fn cuda_sim() -> Result<String> {
+    let manifest = root().join("tests/cuda-sim/Cargo.toml");
+    Ok(output(cargo().args(["run", "--quiet", "--manifest-path"]).arg(manifest))?.trim_end().into())
+}
+
+/// Writes a model's header, and a hole where its weights would be.
+pub fn write_hollow(path: &Path, metadata: &Metadata, tensors: &[TensorInfo]) -> Result<()> {
+    let (mut file, padding) = (fs::File::create(path)?, Bytes::mib(1));
+    Writer::new(&mut file, metadata, tensors)?;
+    let weights: Bytes = tensors.iter().map(TensorInfo::bytes).sum();
+    Ok(file.set_len(file.metadata()?.len() + (weights + padding).0)?)
 }
 
 /// The built-in presets, and those in this folder of `xtask/data`.

@@ -101,7 +101,7 @@ impl Builder {
                 } else if !*may_be_text
                     && text.len() > PATIENCE_BYTES
                     && notation.json.starts_with(['[', '{'])
-                    && kinds.has(Kinds::written(&notation.json))
+                    && kinds.contains(Kinds::written(&notation.json))
                 {
                     self.json += &notation.json[self.json.len() - self.start..];
                 }

@@ -13,6 +13,7 @@ mod tag;
 mod tool;
 mod xml;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 pub use self::arguments::Arguments;
@@ -25,12 +26,5 @@ pub use self::tool::Tool;
 
 /// What a `$ref` such as `#/$defs/Place` points to within `root`.
 pub fn resolve<'a>(reference: &str, root: &'a Value) -> Option<&'a Value> {
-    let mut escaped = reference.strip_prefix('#')?.split('%');
-    let mut pointer = escaped.next()?.as_bytes().to_vec();
-    for piece in escaped {
-        let (hex, rest) = piece.split_at_checked(2)?;
-        pointer.push(u8::from_str_radix(hex, 16).ok()?);
-        pointer.extend(rest.bytes());
-    }
-    root.pointer(str::from_utf8(&pointer).ok()?)
+    root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
 }

@@ -23,13 +23,13 @@ pub struct Shape<'a> {
 
 impl Default for Shape<'_> {
     fn default() -> Self {
-        Self::from(Kinds::ALL)
+        Self::from(Kinds::all())
     }
 }
 
 impl From<Kinds> for Shape<'_> {
     fn from(kinds: Kinds) -> Self {
-        Self { kinds, strings: (!kinds.has(Kinds::STRING)).then(BTreeSet::new) }
+        Self { kinds, strings: (!kinds.contains(Kinds::STRING)).then(BTreeSet::new) }
     }
 }
 
@@ -60,13 +60,13 @@ impl<'a> Shape<'a> {
             Some(_) => true,
             None if kind == Kinds::STRING => false,
             // Most clients would turn `3.10` into `3.1`, and round twenty digits.
-            None if Kinds::NUMBER.has(kind) => is_usual_spelling(text),
-            None if self.kinds == Kinds::ALL => {
+            None if Kinds::NUMBER.contains(kind) => is_usual_spelling(text),
+            None if self.kinds == Kinds::all() => {
                 kind != Kinds::NULL && serde_json::from_str::<IgnoredAny>(text).is_ok()
             }
             None => true,
         };
-        (fits && self.kinds.has(kind)).then_some(json)
+        (fits && self.kinds.contains(kind)).then_some(json)
     }
 
     fn exactly(value: &'a Value) -> Self {
@@ -74,7 +74,7 @@ impl<'a> Shape<'a> {
     }
 
     fn any_of(shapes: impl Iterator<Item = Self>) -> Self {
-        shapes.fold(Kinds::NONE.into(), Self::or)
+        shapes.fold(Kinds::empty().into(), Self::or)
     }
 
     fn or(self, other: Self) -> Self {
@@ -111,7 +111,7 @@ impl<'a> Walk<'a> {
     fn shape(&mut self, schema: &'a Value) -> Shape<'a> {
         // Coming back to a schema admits nothing that it did not already.
         if schema == false || self.path.iter().any(|&outer| std::ptr::eq(outer, schema)) {
-            return Kinds::NONE.into();
+            return Kinds::empty().into();
         }
         if self.steps > MAX_STEPS || self.path.len() == MAX_DEPTH {
             return Shape::default();

@@ -10,7 +10,7 @@ use super::shape::Shape;
 /// How many schemas may be combined to make the list of a tool's parameters.
 const MAX_SCHEMAS: usize = 200;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Tool {
     pub name: String,
     /// The schema of all its arguments together, which a `$ref` points into.
@@ -29,12 +29,8 @@ impl Tool {
     fn new(description: &Value) -> Option<Self> {
         let function = description.get("function").unwrap_or(description);
         let root = &function["parameters"];
-        let mut tool = Self {
-            name: function["name"].as_str()?.to_owned(),
-            root: root.clone(),
-            parameters: Map::new(),
-            required: BTreeSet::new(),
-        };
+        let name = function["name"].as_str()?.to_owned();
+        let mut tool = Self { name, root: root.clone(), ..Self::default() };
         tool.gather_parameters(root);
         Some(tool)
     }

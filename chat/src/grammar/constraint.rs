@@ -1,6 +1,5 @@
 //! Which tokens may come next in one reply.
 
-use std::fmt;
 use std::sync::Arc;
 
 use llguidance::Matcher;
@@ -159,11 +158,5 @@ impl Constraint {
             _ => return Err(not_allowed(token)),
         }
         Ok(())
-    }
-}
-
-impl fmt::Debug for Constraint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Constraint").finish_non_exhaustive()
     }
 }

@@ -1,6 +1,5 @@
 //! Why a grammar cannot hold a model.
 
-use std::fmt;
 use std::fmt::Display;
 
 use lodger_gguf::TokenId;
@@ -13,7 +12,7 @@ pub(super) fn unenforceable(reason: impl Display) -> Error {
     Error::Unenforceable(one_line(&reason.to_string()))
 }
 
-pub(super) fn gave_up(error: impl fmt::Display) -> Error {
+pub(super) fn gave_up(error: impl Display) -> Error {
     unenforceable(explain(error))
 }
 

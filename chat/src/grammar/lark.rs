@@ -143,13 +143,13 @@ impl Rules {
         // Whatever else the value may be, bare text can spell that too.
         let Some(strings) = &shape.strings else { return Ok(vec!["TEXT".to_owned()]) };
         let closed = |text: &str| literal(&format!("{text}\n{PARAMETER_END}\n"));
-        let null = shape.kinds.has(Kinds::NULL).then_some("null");
+        let null = shape.kinds.contains(Kinds::NULL).then_some("null");
         let mut values: Vec<_> = strings.iter().copied().chain(null).map(closed).collect();
 
         let types = shape.kinds.other_names();
         if !types.is_empty() {
             // As JSON, a string would come back with its quotes.
-            let only = shape.kinds.has(Kinds::STRING).then_some(&types[..]);
+            let only = shape.kinds.contains(Kinds::STRING).then_some(&types[..]);
             let schema = schema::for_parameter(&tool.parameters[key], &tool.root, only)?;
             values.push(format!("{} {}", self.json(schema, ARGUMENT_SPACE)?, closed("")));
         }

@@ -107,9 +107,8 @@ impl ChatTemplate {
         tokenizer: &Tokenizer,
     ) -> Result<Prompt, Error> {
         // Rendering makes several copies, so what is plainly too long is refused first.
-        if conversation.messages.iter().map(|it| it.content().len()).sum::<usize>()
-            > MAX_PROMPT_BYTES
-        {
+        let bytes: usize = conversation.messages.iter().map(|it| it.content().len()).sum();
+        if bytes > MAX_PROMPT_BYTES {
             return Err(Error::LongPrompt);
         }
         let tokens = self.tokens(&self.variables(conversation), tokenizer)?;

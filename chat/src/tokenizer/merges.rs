@@ -53,9 +53,8 @@ impl Merges {
     pub fn from_metadata(metadata: &Metadata, vocabulary: &Vocabulary) -> Result<Self, Error> {
         let rules = metadata.strings(MERGES)?.ok_or(Error::MissingKey(MERGES))?;
         if let Some(number) = rules.iter().position(|rule| !rule.contains(' ')) {
-            return Err(Error::DamagedVocabulary(format!(
-                "merge {number} is not a pair of tokens"
-            )));
+            let fault = format!("merge {number} is not a pair of tokens");
+            return Err(Error::DamagedVocabulary(fault));
         }
         // Three look-ups for each rule are most of a tokenizer's making.
         let resolve = |bytes: &mut _, number| Merge::resolve(&rules[number], vocabulary, bytes);

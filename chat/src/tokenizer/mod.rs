@@ -180,9 +180,8 @@ impl Tokenizer {
 
     fn encode_ordinary(&self, text: &str, scratch: &mut Scratch, tokens: &mut Vec<TokenId>) {
         let text = self.normalise(text);
-        for word in
-            self.splitter.split(&text).flat_map(|word| word.as_bytes().chunks(MAX_WORD_BYTES))
-        {
+        let words = self.splitter.split(&text);
+        for word in words.flat_map(|word| word.as_bytes().chunks(MAX_WORD_BYTES)) {
             if self.takes_whole_words
                 && let Some(token) = self.vocabulary.find_ordinary(word)
             {

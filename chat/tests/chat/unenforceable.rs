@@ -10,7 +10,7 @@ use crate::walk::{FREE, Model};
 fn refusal(demands: &Demands) -> String {
     match Model::tiny().grammars.constraint(demands) {
         Err(Error::Unenforceable(reason)) => reason,
-        other => panic!("{other:?} for {:.200}", format!("{demands:?}")),
+        other => panic!("{:?} for {:.200}", other.err(), format!("{demands:?}")),
     }
 }
 

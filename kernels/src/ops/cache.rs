@@ -41,17 +41,14 @@ impl Kernels {
         projected: &[f32],
         queries: &mut [f32],
     ) {
-        let inputs = rotation
-            .angles
-            .chunks_exact(heads.rotated)
-            .zip(projected.chunks(heads.projected_width()));
+        let angles = rotation.angles.chunks_exact(heads.rotated);
+        let inputs = angles.zip(projected.chunks(heads.projected_width()));
         self.for_each(
             inputs.zip(queries.chunks_mut(heads.queries * heads.width)),
             #[inline(always)]
             |isa, ((angles, projected), queries)| {
-                for (raw, query) in
-                    projected.chunks(heads.query_stride()).zip(queries.chunks_mut(heads.width))
-                {
+                let raw = projected.chunks(heads.query_stride());
+                for (raw, query) in raw.zip(queries.chunks_mut(heads.width)) {
                     query.copy_from_slice(&raw[..heads.width]);
                     norm_and_rotate(isa, &heads, rotation.norm, angles, query);
                 }
@@ -71,9 +68,8 @@ impl Kernels {
     ) {
         let (width, head_bytes, rows) =
             (heads.width, heads.head_bytes(), rotation.angles.len() / heads.rotated);
-        let splits = cache
-            .chunks_mut(heads.split_bytes())
-            .zip((0..position + rows).step_by(ATTENTION_SPLIT));
+        let starts = (0..position + rows).step_by(ATTENTION_SPLIT);
+        let splits = cache.chunks_mut(heads.split_bytes()).zip(starts);
         let tasks = splits.skip(position / ATTENTION_SPLIT).flat_map(|(split, start)| {
             let heads = split.chunks_mut(split.len() / heads.keys).enumerate();
             heads.map(move |(key, cached)| (start, key, cached))

@@ -28,7 +28,7 @@ impl Kernels {
         out: &mut [f32],
     ) {
         let stride = hidden.stride;
-        let needs_floats = jobs.clone().any(|job| !job.matrices[2].ty().is_quantised());
+        let needs_floats = jobs.clone().any(|job| !job.matrices[2].ty.is_quantised());
         let values = needs_floats.then(|| Scattered::new(hidden.values));
         let blocks = Scattered::new(hidden.blocks);
         let gates_and_ups = jobs.clone().map(|job| Product {
@@ -47,8 +47,8 @@ impl Kernels {
                 matrices: [down],
                 input: hidden.slice(job.first..job.first + tokens),
                 members: None,
-                start: job.first * down.rows(),
-                stride: down.rows(),
+                start: job.first * down.rows,
+                stride: down.rows,
             }
         });
         self.multiply(downs, |task| store(task, &out, Output::Replace));

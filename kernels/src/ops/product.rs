@@ -23,9 +23,9 @@ impl Kernels {
         mode: Output,
     ) {
         let matrices = matrices.into_iter();
-        let stride = matrices.clone().map(|matrix| matrix.rows()).sum();
+        let stride = matrices.clone().map(|matrix| matrix.rows).sum();
         let products = matrices.scan(0, |column, matrix| {
-            let start = std::mem::replace(column, *column + matrix.rows());
+            let start = std::mem::replace(column, *column + matrix.rows);
             Some(Product { matrices: [matrix], input, members: None, start, stride })
         });
         let out = Scattered::new(out);

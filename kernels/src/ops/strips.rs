@@ -33,7 +33,7 @@ impl<'a, const N: usize> Product<'a, N> {
     }
 
     fn strips(&self) -> usize {
-        self.matrices[0].rows().div_ceil(STRIP_ROWS)
+        self.matrices[0].rows.div_ceil(STRIP_ROWS)
     }
 
     fn tasks(&self) -> usize {
@@ -44,7 +44,7 @@ impl<'a, const N: usize> Product<'a, N> {
     fn part(&self, index: usize) -> Part<'a, N> {
         let (row, token) =
             (index % self.strips() * STRIP_ROWS, index / self.strips() * GROUP_TOKENS);
-        let rows = row..self.matrices[0].rows().min(row + STRIP_ROWS);
+        let rows = row..self.matrices[0].rows.min(row + STRIP_ROWS);
         let matrices = self.matrices.map(|matrix| matrix.slice(rows.clone()));
         let product = Self { matrices, start: self.start + row, ..*self };
         Part { product, tokens: token..self.tokens().min(token + GROUP_TOKENS) }
@@ -69,7 +69,7 @@ impl<const N: usize> Task<'_, N> {
     pub fn places(&self) -> impl Iterator<Item = Range<usize>> {
         let Product { matrices, start, stride, .. } = &self.now.product;
         let starts = self.now.tokens.clone().map(move |token| start + token * stride);
-        starts.map(|start| start..start + matrices[0].rows())
+        starts.map(|start| start..start + matrices[0].rows)
     }
 
     /// For each token, `emit` gets the place in the output, the number of rows, and each matrix's
@@ -85,7 +85,7 @@ impl<const N: usize> Task<'_, N> {
         }
         for ((strip, next), results) in matrices.iter().zip(next.product.matrices).zip(&mut results)
         {
-            isa.multiply_strip(*strip, next.bytes(), &inputs, results);
+            isa.multiply_strip(*strip, next.bytes, &inputs, results);
         }
         isa.vectorized(
             #[inline(always)]
@@ -141,7 +141,7 @@ impl Kernels {
             while let Some(number) = claims.next() {
                 let now = requested.take().unwrap_or_else(|| {
                     let part = finder.find(number);
-                    part.product.matrices.iter().for_each(|strip| prefetch(strip.bytes()));
+                    part.product.matrices.iter().for_each(|strip| prefetch(strip.bytes));
                     part
                 });
                 requested = claims.peek().map(|number| finder.find(number));

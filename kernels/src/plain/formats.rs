@@ -172,11 +172,8 @@ fn with_minimum(block: &[u8], part: usize, integers: [i32; BLOCK_VALUES]) -> Unp
         0..4 => (scales & 63, minima & 63),
         _ => (shared & 15 | scales >> 6 << 4, shared >> 4 | minima >> 6 << 4),
     };
-    Unpacked {
-        integers,
-        scale: half(block, 0) * f32::from(scale),
-        minimum: Minimum::Shared(half(block, 2) * f32::from(minimum)),
-    }
+    let minimum = Minimum::Shared(half(block, 2) * f32::from(minimum));
+    Unpacked { integers, scale: half(block, 0) * f32::from(scale), minimum }
 }
 
 /// 128 bytes of nibbles, 64 of bit pairs, a signed factor for each 16 values, and a scale.

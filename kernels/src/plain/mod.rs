@@ -71,21 +71,21 @@ pub(crate) fn widen(ty: GgmlType, bytes: &[u8], out: &mut [f32]) {
 
 /// The product of a one-row matrix and an input.
 pub(crate) fn multiply_row(row: Matrix, input: &Row) -> f32 {
-    if !row.ty().is_quantised() {
+    if !row.ty.is_quantised() {
         return multiply_floats(row, input.values);
     }
-    let unpack = formats::unpacker(row.ty());
-    let parts = row.ty().block_values() / BLOCK_VALUES;
-    let blocks = row.bytes().chunks_exact(row.ty().block_bytes());
+    let unpack = formats::unpacker(row.ty);
+    let parts = row.ty.block_values() / BLOCK_VALUES;
+    let blocks = row.bytes.chunks_exact(row.ty.block_bytes());
     let weights = blocks.flat_map(|block| (0..parts).map(move |part| unpack(block, part)));
     weights.zip(input.blocks).fold(0.0, |total, (weights, block)| weights.add_to(total, block))
 }
 
 fn multiply_floats(row: Matrix, input: &[f32]) -> f32 {
     let (mut lanes, mut weights) = ([0.0; LANES], [0.0; LANES]);
-    let runs = row.bytes().chunks(row.ty().row_bytes(LANES));
-    for (bytes, input) in runs.zip(input[..row.width()].chunks(LANES)) {
-        widen(row.ty(), bytes, &mut weights);
+    let runs = row.bytes.chunks(row.ty.row_bytes(LANES));
+    for (bytes, input) in runs.zip(input[..row.width].chunks(LANES)) {
+        widen(row.ty, bytes, &mut weights);
         accumulate(&mut lanes, &weights, input);
     }
     sum_lanes(lanes)

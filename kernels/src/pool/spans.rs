@@ -1,7 +1,8 @@
 //! Sharing out numbered tasks so that each thread works through neighbours, and so can prefetch.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The tasks that one thread has yet to do. It takes from the front, and idle threads from the back.
 /// It has cache lines to itself, so taking a task is no traffic between cores.

@@ -138,7 +138,7 @@ pub(super) fn multiply_strip<S: Simd, F: Float>(
     inputs: &[Row],
     out: &mut [Strip],
 ) -> usize {
-    let (width, stride) = (strip.width(), strip.row_bytes());
+    let (width, stride) = (strip.width, strip.row_bytes);
     if !width.is_multiple_of(LANES) {
         return 0;
     }
@@ -147,7 +147,7 @@ pub(super) fn multiply_strip<S: Simd, F: Float>(
         #[inline(always)]
         || {
             let mut ahead = Ahead::new(next);
-            for (index, rows) in strip.bytes().chunks_exact(4 * stride).enumerate() {
+            for (index, rows) in strip.bytes.chunks_exact(4 * stride).enumerate() {
                 for ([a, b], out) in pairs.iter().zip(out.as_chunks_mut::<2>().0) {
                     ahead.request(rows.len() / pairs.len());
                     let results = dots::<S, F, 2>(simd, [a.values, b.values], rows, width);
@@ -159,12 +159,12 @@ pub(super) fn multiply_strip<S: Simd, F: Float>(
             // What is left over goes a row at a time, as does all of a single token.
             let step = if pairs.is_empty() { LANES * F::BYTES } else { 0 };
             for (token, (input, out)) in inputs.iter().zip(out).enumerate() {
-                let done = if token < 2 * pairs.len() { strip.rows() / 4 * 4 } else { 0 };
-                for (row, out) in strip.bytes().chunks_exact(stride).zip(&mut **out).skip(done) {
+                let done = if token < 2 * pairs.len() { strip.rows / 4 * 4 } else { 0 };
+                for (row, out) in strip.bytes.chunks_exact(stride).zip(&mut **out).skip(done) {
                     *out = dot::<S, F>(simd, row, input.values, || ahead.request(step));
                 }
             }
         },
     );
-    strip.rows()
+    strip.rows
 }

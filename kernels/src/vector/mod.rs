@@ -42,14 +42,12 @@ pub(crate) fn multiply_strip<S: Simd>(
     out: &mut [Strip],
 ) -> usize {
     use formats::*;
-    let multiply = match strip.ty() {
+    let multiply = match strip.ty {
         GgmlType::F32 => floats::multiply_strip::<S, F32>,
         GgmlType::F16 => floats::multiply_strip::<S, F16>,
         GgmlType::BF16 => floats::multiply_strip::<S, Bf16>,
         GgmlType::Q8_0 => quantised::multiply_strip::<S, Q8_0>,
-        GgmlType::Q4_0 if strip.width().is_multiple_of(256) => {
-            quantised::multiply_strip::<S, Q4_0x8>
-        }
+        GgmlType::Q4_0 if strip.width.is_multiple_of(256) => quantised::multiply_strip::<S, Q4_0x8>,
         GgmlType::Q4_0 => quantised::multiply_strip::<S, Q4_0>,
         GgmlType::Q4_1 => quantised::multiply_strip::<S, Q4_1>,
         GgmlType::Q5_0 => quantised::multiply_strip::<S, Q5_0>,

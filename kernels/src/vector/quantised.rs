@@ -25,7 +25,7 @@ pub(super) fn multiply_strip<S: Simd, F: Format<S>>(
     inputs: &[Row],
     out: &mut [Strip],
 ) -> usize {
-    let whole = |unit: usize| strip.rows() / unit * unit;
+    let whole = |unit: usize| strip.rows / unit * unit;
     let paired = if inputs.len() > 1 { whole(TILES * S::LANES) } else { 0 };
     if paired > 0 {
         simd.enable(
@@ -65,10 +65,10 @@ fn single<S: Simd, F: Format<S>>(
     input: &[Block],
     out: &mut [f32],
 ) {
-    let (stride, input) = (rows.row_bytes(), &input[..rows.width() / BLOCK_VALUES]);
+    let (stride, input) = (rows.row_bytes, &input[..rows.width / BLOCK_VALUES]);
     let mut ahead = Interleaved::new(next, out.len() / S::LANES * input.len());
     for (index, out) in out.chunks_exact_mut(S::LANES).enumerate() {
-        let tile = Tile::new(simd, &rows.bytes()[index * S::LANES * stride..], stride);
+        let tile = Tile::new(simd, &rows.bytes[index * S::LANES * stride..], stride);
         let mut total = [[Floats::splat(simd, 0.0)]];
         for (block, input) in input.chunks_exact(const { block_panels::<S, F>() }).enumerate() {
             let (total, ahead) = (&mut total, &mut ahead);
@@ -122,16 +122,16 @@ fn batch<S: Simd, F: Format<S>>(
     inputs: &[Row],
     out: &mut [Strip],
 ) {
-    let (stride, mut ahead) = (rows.row_bytes(), Ahead::new(next));
-    let (panels, per_block) = (rows.width() / BLOCK_VALUES, const { block_panels::<S, F>() });
+    let (stride, mut ahead) = (rows.row_bytes, Ahead::new(next));
+    let (panels, per_block) = (rows.width / BLOCK_VALUES, const { block_panels::<S, F>() });
     let mut unpacked = [Unpacked::<F::Panel>::new(), Unpacked::new()];
     // Unpacking a panel takes about as long as one group of tokens does with it.
     let step = const { panel_bytes::<S, F>() }.div_ceil(1 + inputs.len().div_ceil(TOKENS));
-    for row in (0..rows.rows() / (TILES * S::LANES)).map(|pair| pair * TILES * S::LANES) {
+    for row in (0..rows.rows / (TILES * S::LANES)).map(|pair| pair * TILES * S::LANES) {
         for first in (0..panels.div_ceil(PANELS)).map(|run| run * PANELS) {
             for (index, unpacked) in unpacked.iter_mut().enumerate() {
                 let tile =
-                    Tile::new(simd, &rows.bytes()[(row + index * S::LANES) * stride..], stride);
+                    Tile::new(simd, &rows.bytes[(row + index * S::LANES) * stride..], stride);
                 unpacked.clear();
                 for block in first / per_block..panels.min(first + PANELS) / per_block {
                     let mut sink = Kept { unpacked, ahead: &mut ahead, step };

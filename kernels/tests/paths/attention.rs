@@ -9,6 +9,11 @@ use lodger_kernels::{AttentionHeads, AttentionInputs, Isa, Kernels, Rotation};
 
 use crate::support::{Activations, bits, floats, kernels, on_every_set};
 
+/// For each head and split: the weighted values, the highest score and the total weight.
+fn partials_per_row(heads: AttentionHeads, positions: usize) -> usize {
+    heads.queries * positions.div_ceil(ATTENTION_SPLIT) * (heads.width + 2)
+}
+
 struct Case {
     heads: AttentionHeads,
     position: usize,
@@ -78,7 +83,7 @@ impl Case {
             cache: &self.cache(kernels),
         };
         let mut partials =
-            vec![f32::NAN; room * self.heads.partials_per_row(self.position + rows.end)];
+            vec![f32::NAN; room * partials_per_row(self.heads, self.position + rows.end)];
         let mut out = Activations::new(width, rows.len());
         kernels.attend(self.heads, inputs, &mut partials, out.rows_mut());
         out.floats()
@@ -152,7 +157,7 @@ fn norms_rotations_and_gates_give_the_plain_bits() {
             kernels.attend(
                 heads,
                 inputs,
-                &mut vec![f32::NAN; heads.partials_per_row(rows)],
+                &mut vec![f32::NAN; partials_per_row(heads, rows)],
                 out.rows_mut(),
             );
             out.floats()

@@ -73,11 +73,7 @@ pub fn is_this_machine(description: &Description, machine: &Machine) -> bool {
 pub fn known(host: &Host) -> Vec<Calibration> {
     let Some(entries) = read() else { return Vec::new() };
     let here = Setting::here(host);
-    entries
-        .into_iter()
-        .filter(|entry| entry.setting == here)
-        .filter_map(Entry::calibration)
-        .collect()
+    entries.into_iter().filter(|it| it.setting == here).filter_map(Entry::calibration).collect()
 }
 
 /// Replaces what was known of such plans on this `gpu` and `host`, for each phase that is given.
@@ -88,14 +84,8 @@ pub fn save(
     decode: Option<Sample>,
     prefill: Option<Sample>,
 ) -> Result<PathBuf> {
-    let new = Entry {
-        setting: Setting::here(host),
-        gpu,
-        offloads,
-        threads: host.threads,
-        decode,
-        prefill,
-    };
+    let (setting, threads) = (Setting::here(host), host.threads);
+    let new = Entry { setting, gpu, offloads, threads, decode, prefill };
     let record = Record { version: VERSION, measurements: new.before(read().unwrap_or_default()) };
     let path = path()?;
     whole_file::store_json(&path, &record)

@@ -38,9 +38,7 @@ impl Diffusion {
     }
 
     pub fn enable(&self, engine: &mut Engine) -> Result<()> {
-        Ok(self
-            .0
-            .iter()
-            .try_for_each(|(weights, mask)| engine.enable_masked_passes(weights, *mask))?)
+        let Some((weights, mask)) = &self.0 else { return Ok(()) };
+        Ok(engine.enable_masked_passes(weights, *mask)?)
     }
 }

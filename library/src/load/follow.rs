@@ -76,8 +76,6 @@ fn advice_to_replan(spec: &Spec, here: &Here, request: PlanRequest) -> Result<St
         let count = plan.cached_experts();
         return Ok(format!("Plan again on this machine: it fits with {count} experts on the GPU."));
     }
-    Ok(format!(
-        "Plan again on this machine. {}",
-        misfit::advice(&here.remedies(spec, request, &plan))
-    ))
+    let advice = misfit::advice(&here.remedies(spec, request, &plan));
+    Ok(format!("Plan again on this machine. {advice}"))
 }

@@ -59,7 +59,7 @@ impl Loader {
     /// Passes on the engine's warnings, and saves what it has learnt of the experts. That is due after
     /// every reply, since a process that is killed never reaches its end.
     pub fn after_reply(&self, session: &mut Session) {
-        session.take_warnings().iter().for_each(|warning| self.listener().warn(warning));
+        session.engine_mut().take_warnings().iter().for_each(|it| self.listener().warn(it));
         if let Some((file, profile)) = self.profile_file.as_ref().zip(session.engine().profile()) {
             file.save(profile);
         }

@@ -15,22 +15,16 @@ pub fn features(planned: &PlannedModel, gpu: GpuId, wanted: Features) -> Result<
     let miniature = Miniature::of(&planned.network, planned.plan.workload.kv);
     let uuid = planned.machine.gpu().and_then(|gpu| gpu.uuid.clone());
     let driver = about::nvidia_driver().or_else(lodger_runtime::cuda_version);
-    let mut conditions = Conditions {
-        gpu: uuid.unwrap_or_default(),
-        driver: driver.unwrap_or_default(),
-        build: format!("{} {}", env!("CARGO_PKG_VERSION"), lodger_runtime::kernels_hash()),
-        miniature: lodger_files::sha256::short([miniature.fingerprint()]),
-        graphs: wanted.graphs,
-        tensor_cores: wanted.tensor_cores,
-        mapped_memory: wanted.mapped_memory,
-    };
-    let mut check = |features: Features| -> Result<Option<Failure>, Error> {
-        Features {
-            graphs: conditions.graphs,
-            tensor_cores: conditions.tensor_cores,
-            mapped_memory: conditions.mapped_memory,
-            ..
-        } = features;
+    let check = |features: Features| -> Result<Option<Failure>, Error> {
+        let conditions = Conditions {
+            gpu: uuid.clone().unwrap_or_default(),
+            driver: driver.clone().unwrap_or_default(),
+            build: format!("{} {}", env!("CARGO_PKG_VERSION"), lodger_runtime::kernels_hash()),
+            miniature: lodger_files::sha256::short([miniature.fingerprint()]),
+            graphs: features.graphs,
+            tensor_cores: features.tensor_cores,
+            mapped_memory: features.mapped_memory,
+        };
         if passed_checks::is_known(&conditions) {
             return Ok(None);
         }
@@ -38,7 +32,7 @@ pub fn features(planned: &PlannedModel, gpu: GpuId, wanted: Features) -> Result<
         match planned.listener.during(Task::CheckingGpu, run) {
             // With a warning, what the GPU refused this time has not been checked.
             Ok(outcome) if !outcome.warnings.is_empty() => {}
-            Ok(_) => passed_checks::remember(conditions.clone()),
+            Ok(_) => passed_checks::remember(conditions),
             Err(Failure::Reference(error) | Failure::Gpu(error @ Error::OutOfVram(_))) => {
                 return Err(error);
             }
@@ -70,10 +64,8 @@ fn plainer(wanted: Features) -> Vec<(Features, String)> {
         fewer.map(|(features, lacking)| (features, lacking.to_owned())).collect();
     if ways.len() > 1 {
         let lacking = Vec::from_iter(ways.iter().map(|(_, lacking)| lacking.as_str())).join(" or ");
-        ways.push((
-            Features { tensor_cores: false, graphs: false, mapped_memory: false, ..wanted },
-            lacking,
-        ));
+        let none = Features { tensor_cores: false, graphs: false, mapped_memory: false, ..wanted };
+        ways.push((none, lacking));
     }
     ways
 }

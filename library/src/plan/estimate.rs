@@ -95,12 +95,8 @@ impl<'a> Estimate<'a> {
             return None;
         }
         let (context, kv) = (Some(workload.context), Some(workload.kv));
-        let request = PlanRequest {
-            engine: Some(EngineKind::LlamaCpp),
-            context,
-            kv,
-            ..PlanRequest::default()
-        };
+        let engine = Some(EngineKind::LlamaCpp);
+        let request = PlanRequest { engine, context, kv, ..PlanRequest::default() };
         Forecast::of(&request.plan(spec, machine).ok()?, spec, machine, self.query.depth).ok()?
     }
 

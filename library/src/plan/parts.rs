@@ -25,44 +25,38 @@ const MAGENTA: u8 = 5;
 const CYAN: u8 = 6;
 const GREY: u8 = 8;
 
+const fn part(label: &'static str, glyph: char, colour: u8, size: fn(&Ledger) -> Bytes) -> Part {
+    Part { label, glyph, colour, size }
+}
+
 /// What a plan allocates or maps. These add up to its total.
 pub const PLANNED: [Part; 15] = [
-    Part { label: "Dense weights", glyph: '█', colour: BLUE, size: Ledger::dense },
-    Part { label: "Routed experts", glyph: '▓', colour: CYAN, size: |device| device.experts },
-    Part { label: "KV cache", glyph: '▒', colour: GREEN, size: |device| device.kv },
-    Part {
-        label: "Recurrent state", glyph: '▀', colour: MAGENTA, size: |device| device.recurrent
-    },
-    Part { label: "Scratch", glyph: '▄', colour: YELLOW, size: Ledger::scratch },
-    Part { label: "Program", glyph: '■', colour: MAGENTA, size: |device| device.program },
-    Part { label: "GPU-only buffers", glyph: '▚', colour: YELLOW, size: |it| it.extras.gpu_only },
-    Part { label: "Expert cache", glyph: '▐', colour: CYAN, size: |it| it.extras.expert_cache },
-    Part { label: "Pinned, if spare", glyph: '▬', colour: CYAN, size: |it| it.pinned_copies },
-    Part { label: "Projector", glyph: '▞', colour: BLUE, size: |it| it.extras.projector },
-    Part { label: "Held by the GPU", glyph: '▌', colour: CYAN, size: |it| it.extras.shared },
-    Part { label: "llama-server", glyph: '■', colour: MAGENTA, size: |it| it.extras.server },
-    Part { label: "Checkpoints", glyph: '▪', colour: GREEN, size: |it| it.extras.checkpoints },
-    Part {
-        label: "Prompt cache",
-        glyph: '▫',
-        colour: GREEN,
-        size: |it| it.conversations + it.extras.prompt_cache,
-    },
-    Part { label: "Requests", glyph: '▭', colour: YELLOW, size: |it| it.requests },
+    part("Dense weights", '█', BLUE, Ledger::dense),
+    part("Routed experts", '▓', CYAN, |it| it.experts),
+    part("KV cache", '▒', GREEN, |it| it.kv),
+    part("Recurrent state", '▀', MAGENTA, |it| it.recurrent),
+    part("Scratch", '▄', YELLOW, Ledger::scratch),
+    part("Program", '■', MAGENTA, |it| it.program),
+    part("GPU-only buffers", '▚', YELLOW, |it| it.extras.gpu_only),
+    part("Expert cache", '▐', CYAN, |it| it.extras.expert_cache),
+    part("Pinned, if spare", '▬', CYAN, |it| it.pinned_copies),
+    part("Projector", '▞', BLUE, |it| it.extras.projector),
+    part("Held by the GPU", '▌', CYAN, |it| it.extras.shared),
+    part("llama-server", '■', MAGENTA, |it| it.extras.server),
+    part("Checkpoints", '▪', GREEN, |it| it.extras.checkpoints),
+    part("Prompt cache", '▫', GREEN, |it| it.conversations + it.extras.prompt_cache),
+    part("Requests", '▭', YELLOW, |it| it.requests),
 ];
 
 /// Usable memory that the plan leaves empty.
-pub const SPARE: Part = Part { label: "Spare", glyph: '·', colour: GREY, size: Ledger::spare };
+pub const SPARE: Part = part("Spare", '·', GREY, Ledger::spare);
 
 /// What the plan needs beyond the usable memory.
-pub const SHORT: Part =
-    Part { label: "Short by", glyph: '×', colour: RED, size: Ledger::shortfall };
+pub const SHORT: Part = part("Short by", '×', RED, Ledger::shortfall);
 
 /// What a plan may not use. With the usable memory, these add up to the capacity.
 pub const WITHHELD: [Part; 3] = [
-    Part { label: "Headroom", glyph: '░', colour: GREY, size: |device| device.budget.reserve },
-    Part { label: "Driver", glyph: '░', colour: GREY, size: |device| device.budget.driver },
-    Part {
-        label: "Other programs", glyph: '░', colour: GREY, size: |device| device.budget.in_use
-    },
+    part("Headroom", '░', GREY, |device| device.budget.reserve),
+    part("Driver", '░', GREY, |device| device.budget.driver),
+    part("Other programs", '░', GREY, |device| device.budget.in_use),
 ];

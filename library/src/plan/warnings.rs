@@ -157,23 +157,17 @@ impl Estimate<'_> {
             ))
         };
         let has_no_cache = plan.setup().is_some_and(|setup| setup.expert_cache == Bytes::ZERO);
-        let idle = [
-            (
-                "--cached-experts",
-                request.cached_experts.is_some_and(|n| n > 0) && plan.gpus.is_empty(),
-            ),
-            (
-                "--n-cpu-moe",
-                request.n_cpu_moe.is_some()
-                    && (plan.gpus.is_empty() || !self.model.spec.has_experts()),
-            ),
-        ];
-        let idle = idle.into_iter().find(|(_, is_idle)| *is_idle);
+        let has_experts = self.model.spec.has_experts();
+        let idle = match (request.cached_experts, request.n_cpu_moe) {
+            (Some(1..), _) if plan.gpus.is_empty() => Some("--cached-experts"),
+            (_, Some(_)) if plan.gpus.is_empty() || !has_experts => Some("--n-cpu-moe"),
+            _ => None,
+        };
         vec![
             self.query.machine.vram.and_then(is_capped),
             (self.query.machine.vram.is_some() && gpus.is_empty())
                 .then(|| "--vram has no effect with --gpu none".to_owned()),
-            idle.map(|(option, _)| format!("{option} has no effect without a GPU and experts")),
+            idle.map(|option| format!("{option} has no effect without a GPU and experts")),
             (request.expert_cache && has_no_cache && plan.fits()).then(|| {
                 let why = match plan.verdict {
                     Verdict::Resident => "no expert is in RAM",

@@ -1,6 +1,7 @@
 //! A loaded model that answers one prompt at a time.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lodger_chat::{Conversation, Piece, ReplyStream};
 use lodger_planner::{Bytes, Tokens};

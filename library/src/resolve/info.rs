@@ -85,17 +85,10 @@ impl ModelInfo {
     }
 
     pub(super) fn of_preset(preset: Preset) -> Result<Self> {
-        Ok(Self {
-            has_template: !preset.file.no_template,
-            is_estimated: preset.file.estimated,
-            has_exact_size: false,
-            ..Self::from_header(
-                &preset.name(),
-                &preset.metadata(),
-                preset.tensors(),
-                preset.bytes(),
-            )?
-        })
+        let (metadata, file) = (preset.metadata(), preset.file);
+        let model = Self::from_header(&preset.name(), &metadata, preset.tensors(), preset.bytes())?;
+        let (has_template, is_estimated) = (!file.no_template, file.estimated);
+        Ok(Self { has_template, is_estimated, has_exact_size: false, ..model })
     }
 
     /// Its parts, if lodger can run it.

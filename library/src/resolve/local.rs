@@ -19,12 +19,8 @@ pub const MAGIC: &[u8] = b"GGUF";
 /// Reads the header of `file`.
 pub(super) fn read(file: Gguf) -> Result<ModelInfo> {
     let label = printable(&file.path().to_string_lossy());
-    let mut model = ModelInfo::from_header(
-        &label,
-        file.metadata(),
-        file.tensors().to_vec(),
-        file.file_bytes(),
-    )?;
+    let (tensors, bytes) = (file.tensors().to_vec(), file.file_bytes());
+    let mut model = ModelInfo::from_header(&label, file.metadata(), tensors, bytes)?;
     // A file that was only half patched shows it in its weights alone.
     if let Ok(Some(Dialect::Preview)) = Dialect::of(&file) {
         Arc::make_mut(&mut model.spec).needs_conversion = true;

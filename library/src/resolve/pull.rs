@@ -55,7 +55,7 @@ fn download(absent: &Absent, listener: &Listener) -> Result<Option<Gguf>> {
         file = hub.look_up(&file, *planned)?;
     }
     let transfer = hub.size_up(&file).map_err(|error| match error {
-        lodger_hub::Error::Missing { .. } => {
+        lodger_hub::Error::Missing(_) => {
             Error::Download(format!("{error}\n`lodger fit hf:{}` lists the files", file.repo()))
         }
         _ => error.into(),

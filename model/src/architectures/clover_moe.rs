@@ -1,8 +1,6 @@
 //! Clover: Qwen3.5's layers, which also decode by block diffusion. Its files come in three dialects,
 //! which neither names nor sizes tell apart.
 
-use std::fmt;
-
 use lodger_gguf::{GgmlType, Gguf};
 
 use crate::keys::{EPSILON, Keys};
@@ -42,7 +40,8 @@ fn masked_block(keys: &Keys) -> Result<MaskedBlock> {
 }
 
 /// How a Clover file was written. A wrong guess would load without complaint, and then yield noise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Dialect {
     /// The official files: `ssm_a` holds the logarithms of the decay rates.
     Preview,
@@ -80,15 +79,5 @@ impl Dialect {
         } else {
             Self::Mainline
         }))
-    }
-}
-
-impl fmt::Display for Dialect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Preview => "preview",
-            Self::Patched => "patched",
-            Self::Mainline => "mainline",
-        })
     }
 }

@@ -68,20 +68,16 @@ impl Draw {
             }
             match layer.mixer {
                 MixerWeights::Attention(w) => {
-                    w.head_norms
-                        .iter()
-                        .flat_map(|it| [it.query, it.key])
-                        .for_each(|it| set(it, NORM));
+                    let norms = w.head_norms.iter().flat_map(|it| [it.query, it.key]);
+                    norms.for_each(|norm| set(norm, NORM));
                     set(w.output, gain(mixer_gain, w.output));
                 }
                 MixerWeights::DeltaNet(w) => {
                     // Every rate is negative, which is a sound decay in any dialect.
                     set(w.rate, if is_twin { about(-1.0, 0.5) } else { about(-0.4, 0.2) });
                     set(w.step_bias, about(if is_twin { -2.0 } else { -1.0 }, 0.5));
-                    set(
-                        w.convolution,
-                        if is_twin { gain(1.0, w.convolution) } else { about(0.0, 0.5) },
-                    );
+                    let taps = if is_twin { gain(1.0, w.convolution) } else { about(0.0, 0.5) };
+                    set(w.convolution, taps);
                     set(w.norm, NORM);
                     set(w.output, gain(mixer_gain, w.output));
                 }

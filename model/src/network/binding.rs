@@ -44,15 +44,9 @@ impl<'a> Binder<'a> {
         let Geometry { width, vocabulary, .. } = self.sizes;
         self.prefix.clear();
         let embedding = self.matrix("token_embd.weight", width, vocabulary)?;
-        Ok(Ends {
-            embedding,
-            output_norm: self.floats("output_norm.weight", width, 1)?,
-            output: if self.has(OUTPUT) {
-                self.matrix(OUTPUT, width, vocabulary)?
-            } else {
-                embedding
-            },
-        })
+        let output_norm = self.floats("output_norm.weight", width, 1)?;
+        let output = self.has(OUTPUT).then(|| self.matrix(OUTPUT, width, vocabulary));
+        Ok(Ends { embedding, output_norm, output: output.transpose()?.unwrap_or(embedding) })
     }
 
     pub fn layer(

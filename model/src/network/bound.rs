@@ -78,6 +78,7 @@ impl Network {
                 }
             }
         }
+        let tensors = tensors.to_vec();
         Ok(Self {
             architecture,
             geometry,
@@ -85,7 +86,7 @@ impl Network {
             layers,
             output_norm,
             output,
-            tensors: tensors.to_vec(),
+            tensors,
             weight_bytes,
         })
     }

@@ -120,11 +120,8 @@ impl Geometry {
     fn check(&self, layers: &[Layer]) -> Result<()> {
         let Attention { query_heads, kv_heads, head_width, value_width, .. } = self.attention;
         let rotated = self.rope.rotated;
-        if head_width == 0
-            || query_heads % kv_heads != 0
-            || rotated > head_width
-            || !rotated.is_multiple_of(2)
-        {
+        let can_rotate = rotated <= head_width && rotated.is_multiple_of(2);
+        if head_width == 0 || query_heads % kv_heads != 0 || !can_rotate {
             return Err(SpecError::Inconsistent(format!(
                 "{query_heads} query heads and {kv_heads} KV heads of width {head_width}, \
                  with {rotated} values rotated, do not make an attention layer"

@@ -44,13 +44,8 @@ fn rotation_bytes(layer: &Attention, workload: &Workload) -> Bytes {
     rotated.map(|&(_, side)| Bytes(4) * side * side).sum()
 }
 
-/// The recurrent state of `block` for one conversation.
-pub(super) fn state_bytes(block: &Layer) -> Bytes {
-    block.recurrent_bytes()
-}
-
 /// What a checkpoint copies of `block`: whatever cannot be cut back to an earlier position.
 pub(super) fn checkpoint_bytes(block: &Layer, workload: &Workload) -> Bytes {
     let is_windowed = block.mixer.attention.is_some_and(|layer| layer.window.is_some());
-    state_bytes(block) + if is_windowed { kv_bytes(block, workload, 1) } else { Bytes::ZERO }
+    block.recurrent_bytes() + if is_windowed { kv_bytes(block, workload, 1) } else { Bytes::ZERO }
 }

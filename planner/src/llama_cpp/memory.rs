@@ -89,7 +89,7 @@ pub(super) fn layer_bytes(spec: &Spec, workload: &Workload, setup: &Setup, layer
     match spec.layers.get(layer) {
         Some(block) => {
             let slots = setup.slots.get();
-            let state = cache::state_bytes(block) * slots as u64;
+            let state = block.recurrent_bytes() * slots as u64;
             let has_experts = layer >= setup.split.n_cpu_moe;
             let experts = if has_experts { block.expert_bytes() } else { Bytes::ZERO };
             block.dense.bytes + experts + cache::kv_bytes(block, workload, slots) + state
@@ -115,7 +115,7 @@ fn charge_model(devices: &mut [Ledger], spec: &Spec, workload: &Workload, setup:
         let device = &mut devices[split.seat(spec, layer).index()];
         device.weights += block.dense.bytes;
         device.kv += cache::kv_bytes(block, workload, slots);
-        device.recurrent += cache::state_bytes(block) * slots as u64;
+        device.recurrent += block.recurrent_bytes() * slots as u64;
         devices[split.expert_seat(spec, layer).index()].charge_experts(block.expert_bytes());
     }
     devices[Seat::Host.index()].weights += spec.input.bytes;

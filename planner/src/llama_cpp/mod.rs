@@ -11,10 +11,8 @@ mod search;
 mod setup;
 mod split;
 
-pub use setup::MOST_SLOTS;
-pub use setup::Setup;
-pub(crate) use setup::UPLOAD_ROWS;
-pub(crate) use setup::uploader;
+pub use setup::{MOST_SLOTS, Setup};
+pub(crate) use setup::{UPLOAD_ROWS, uploader};
 
 pub use projector::Projector;
 pub(crate) use search::{LEAST_BATCH, Search, usual_batch};

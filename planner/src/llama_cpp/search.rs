@@ -199,11 +199,8 @@ impl Search<'_> {
             self.attempt(Rung { n_cpu_moe: fixed.n_cpu_moe + more, ..fixed }, false)
                 .filter(Plan::fits)
         };
-        let movable = if self.request.n_cpu_moe.is_some() || fixed.n_cpu_moe == 0 {
-            0
-        } else {
-            self.spec.layers.len() - fixed.n_cpu_moe
-        };
+        let is_fixed = self.request.n_cpu_moe.is_some() || fixed.n_cpu_moe == 0;
+        let movable = if is_fixed { 0 } else { self.spec.layers.len() - fixed.n_cpu_moe };
         let plan = plan_with(greatest(movable, |more| plan_with(more).is_some()))?;
         let setup = plan.setup()?.clone();
         let spare = plan.gpus.iter().map(Ledger::spare);
@@ -217,13 +214,9 @@ impl Search<'_> {
 
     fn with_prompts_kept(&self, mut plan: Plan) -> Plan {
         if let Layout::LlamaCpp(setup) = &mut plan.layout {
-            setup.keep_prompts_in(
-                &mut plan.host,
-                self.spec,
-                &plan.workload,
-                self.request.cache_ram,
-            );
-            if self.request.cache_ram >= Some(setup.prompt_cache + Bytes::mib(1)) {
+            let asked = self.request.cache_ram;
+            setup.keep_prompts_in(&mut plan.host, self.spec, &plan.workload, asked);
+            if asked >= Some(setup.prompt_cache + Bytes::mib(1)) {
                 let reason = "all the RAM that is spare";
                 plan.assumptions.push(Assumption::new("--cache-ram", setup.prompt_cache, reason));
             }

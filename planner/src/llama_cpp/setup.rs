@@ -32,14 +32,8 @@ pub struct Setup {
 impl Setup {
     /// One conversation, and no cache of any kind.
     pub fn new(split: Split) -> Self {
-        Self {
-            split,
-            slots: NonZeroUsize::MIN,
-            projector: None,
-            expert_cache: Bytes::ZERO,
-            prompt_cache: Bytes::ZERO,
-            checkpoints: 0,
-        }
+        let (projector, expert_cache, prompt_cache, checkpoints) = Default::default();
+        Self { split, slots: NonZeroUsize::MIN, projector, expert_cache, prompt_cache, checkpoints }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What one kernel takes on a GPU. Nobody has timed lodger's, so each constant names its source.
 
+use crate::grid::BLOCKS_AT_ONCE;
 use crate::{DriverModel, Gpu, Stage};
 
 /// The multiprocessors are worked out from the GPU's peak, at the RTX 5070 Ti's 43.9 for 70.
@@ -51,6 +52,12 @@ pub(super) fn multiprocessors(gpu: &Gpu) -> usize {
 }
 
 impl Kernel {
+    /// One that only waits, for the L2 cache.
+    pub(super) fn new(stage: Stage, name: &'static str, blocks: usize, waits: usize) -> Self {
+        let (at_once, trip) = (BLOCKS_AT_ONCE, Trip::Cache);
+        Self { stage, name, blocks, at_once, waits, trip, bytes: 0.0, flops: 0.0 }
+    }
+
     /// Blocks run in waves. Each wave lasts as long as its bytes, its waits or its arithmetic take.
     pub(super) fn seconds(&self, gpu: &Gpu, driver: DriverModel) -> f64 {
         let (all, places) = (multiprocessors(gpu), multiprocessors(gpu) * self.at_once);

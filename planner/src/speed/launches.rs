@@ -11,7 +11,7 @@ use super::kernel::{Kernel, Trip};
 use super::pass::{Pass, Work};
 use crate::Stage;
 use crate::buffers::{BUSY_ROWS, PARTIAL_ROWS};
-use crate::grid::{BLOCKS_AT_ONCE, even_share};
+use crate::grid::even_share;
 
 /// A GPU's multiply-adds without tensor cores, for each of its peak f32 operations: a fifth of its
 /// instructions are taken to be those.
@@ -35,50 +35,25 @@ impl Launches<'_> {
         self.pass.rows as usize
     }
 
-    /// A kernel that moves `bytes` for each row, and has little arithmetic.
-    fn small(
-        &self,
-        stage: Stage,
-        name: &'static str,
-        blocks: usize,
-        waits: usize,
-        bytes: f64,
-    ) -> Kernel {
-        let bytes = bytes * self.pass.rows;
-        Kernel {
-            stage,
-            name,
-            blocks,
-            at_once: BLOCKS_AT_ONCE,
-            waits,
-            trip: Trip::Cache,
-            bytes,
-            flops: 0.0,
-        }
+    /// A `kernel` that moves `bytes` for each row, and has little arithmetic.
+    fn small(&self, kernel: Kernel, bytes: f64) -> Kernel {
+        Kernel { bytes: bytes * self.pass.rows, ..kernel }
     }
 
     pub fn norm(&self) -> Kernel {
-        self.small(
-            Stage::Norms,
-            "rms_norm",
-            self.rows(),
-            1,
-            (4.0 + BOTH_FORMS) * self.sizes.width as f64,
-        )
+        let bytes = (4.0 + BOTH_FORMS) * self.sizes.width as f64;
+        self.small(Kernel::new(Stage::Norms, "rms_norm", self.rows(), 1), bytes)
     }
 
     /// The lm_head and sampling, for one row.
     pub fn ending(&self, output: Weight) -> [Kernel; 4] {
-        let last_row = Self { pass: Pass { rows: 1.0, ..self.pass }, ..*self };
-        let sampling =
-            |name, blocks, waits| last_row.small(Stage::Sampling, name, blocks, waits, 0.0);
         let spans = self.sizes.vocabulary.div_ceil(SHORTLIST_SPAN);
-        let head = last_row.projection(Stage::Head, &[output]);
+        let last_row = Self { pass: Pass { rows: 1.0, ..self.pass }, ..*self };
         [
-            head,
-            sampling("penalize", 1, 3),
-            sampling("shortlist_spans", spans, 1),
-            sampling("shortlist", 1, 1),
+            last_row.projection(Stage::Head, &[output]),
+            Kernel::new(Stage::Sampling, "penalize", 1, 3),
+            Kernel::new(Stage::Sampling, "shortlist_spans", spans, 1),
+            Kernel::new(Stage::Sampling, "shortlist", 1, 1),
         ]
     }
 
@@ -97,56 +72,47 @@ impl Launches<'_> {
         all.push(self.projection(Stage::MixerOutput, &[output]));
         all.extend(self.routing(layer));
         all.extend(self.experts(layer, block));
-        let bytes =
-            (4.0 * (self.sizes.experts.used + 3) as f64 + BOTH_FORMS) * self.sizes.width as f64;
-        all.push(Kernel {
-            at_once: 1,
-            ..self.small(Stage::Combining, "combine", self.rows(), 3, bytes)
-        });
+        let each = 4.0 * (self.sizes.experts.used + 3) as f64 + BOTH_FORMS;
+        let combine =
+            Kernel { at_once: 1, ..Kernel::new(Stage::Combining, "combine", self.rows(), 3) };
+        all.push(self.small(combine, each * self.sizes.width as f64));
         all
     }
 
     fn attention(&self, memory: Work) -> Vec<Kernel> {
         let (rows, sizes) = (self.rows(), self.sizes.attention);
-        let small =
-            |name, blocks, waits, bytes| self.small(Stage::Attention, name, blocks, waits, bytes);
+        let kernel = |name, blocks, waits| Kernel::new(Stage::Attention, name, blocks, waits);
         let heads = (sizes.query_heads + 2 * sizes.kv_heads).div_ceil(WARPS);
+        let out = sizes.output_width();
         let mut all =
-            vec![small("rotate_and_cache", rows * heads, 2, 8.0 * sizes.output_width() as f64)];
+            vec![self.small(kernel("rotate_and_cache", rows * heads, 2), 8.0 * out as f64)];
         let mut splits = (self.pass.depth as usize + rows).div_ceil(ATTENTION_SPLIT);
-        let (mut attend, mut turns) = (small("attend", 0, 0, 0.0), 1);
-        if rows > EXACT_ROWS {
+        let turns = if rows > EXACT_ROWS { 1 } else { rows.div_ceil(PARTIAL_ROWS) };
+        let attend = if rows > EXACT_ROWS {
             splits = splits.min((BUSY_ROWS / rows).max(1));
-            attend = Kernel { name: "attend_mma", at_once: 1, ..attend };
-            attend.blocks = (rows * sizes.query_heads).div_ceil(QUERY_ROWS)
-                * splits
-                * sizes.head_width.div_ceil(VALUE_SLICE);
-            attend.flops = memory.attention_products / ATTENTION_PRODUCTS_PER_FLOP;
+            let tiles = (rows * sizes.query_heads).div_ceil(QUERY_ROWS);
+            let blocks = tiles * splits * sizes.head_width.div_ceil(VALUE_SLICE);
+            let flops = memory.attention_products / ATTENTION_PRODUCTS_PER_FLOP;
+            Kernel { at_once: 1, flops, ..kernel("attend_mma", blocks, 0) }
         } else {
-            turns = rows.div_ceil(PARTIAL_ROWS);
             let runs = sizes.kv_heads * (sizes.query_heads / sizes.kv_heads).div_ceil(WARPS);
-            attend = Kernel {
-                waits: 14,
-                trip: Trip::Memory,
-                blocks: rows.div_ceil(turns) * splits * runs,
-                ..attend
-            };
-            attend.flops = memory.attention_products / PLAIN_PRODUCTS_PER_FLOP / turns as f64;
-        }
-        attend.bytes = memory.bytes;
-        let blocks = rows.div_ceil(turns) * sizes.output_width().div_ceil(THREADS);
-        let bytes =
-            (4.0 * (splits + 1) as f64 + BOTH_FORMS) * sizes.output_width() as f64 / turns as f64;
-        let merge =
-            small("merge_splits", blocks, 2 + splits.div_ceil(48) + splits.div_ceil(24), bytes);
-        all.extend([attend, merge].repeat(turns));
+            let blocks = rows.div_ceil(turns) * splits * runs;
+            let flops = memory.attention_products / PLAIN_PRODUCTS_PER_FLOP / turns as f64;
+            Kernel { trip: Trip::Memory, flops, ..kernel("attend", blocks, 14) }
+        };
+        let blocks = rows.div_ceil(turns) * out.div_ceil(THREADS);
+        let bytes = (4.0 * (splits + 1) as f64 + BOTH_FORMS) * out as f64 / turns as f64;
+        let merge = kernel("merge_splits", blocks, 2 + splits.div_ceil(48) + splits.div_ceil(24));
+        let turn = [Kernel { bytes: memory.bytes, ..attend }, self.small(merge, bytes)];
+        all.extend(turn.repeat(turns));
         all
     }
 
     fn delta_net(&self, memory: Work) -> Vec<Kernel> {
         let (rows, sizes) = (self.rows(), self.sizes.delta_net);
-        let small =
-            |name, blocks, waits, bytes| self.small(Stage::DeltaNet, name, blocks, waits, bytes);
+        let small = |name, blocks, waits, bytes| {
+            self.small(Kernel::new(Stage::DeltaNet, name, blocks, waits), bytes)
+        };
         let with_state = |kernel: Kernel| Kernel {
             trip: Trip::Memory,
             bytes: kernel.bytes + memory.bytes,
@@ -160,16 +126,12 @@ impl Launches<'_> {
         }
         let heads = (2 * sizes.key_heads + sizes.value_heads).div_ceil(WARPS);
         let scans = sizes.value_heads * sizes.head_width.div_ceil(WARPS * SCAN_ROWS);
+        let norms = rows * sizes.value_heads.div_ceil(WARPS);
         vec![
             small("convolve", rows * heads, 2, 8.0 * channels),
             small("remember", heads, 1, 0.0),
             with_state(small("scan", scans, 1 + rows / 8, 4.0 * (channels + out))),
-            small(
-                "gated_norm",
-                rows * sizes.value_heads.div_ceil(WARPS),
-                2,
-                (8.0 + BOTH_FORMS) * out,
-            ),
+            small("gated_norm", norms, 2, (8.0 + BOTH_FORMS) * out),
         ]
     }
 
@@ -178,32 +140,16 @@ impl Launches<'_> {
             [layer.experts.router].into_iter().chain(layer.experts.shared_gate).collect();
         let (rows, scores) = (self.rows(), matrices.iter().map(|it| it.rows).sum::<usize>());
         if rows <= WARPS {
-            let (product, blocks) =
-                (self.projection(Stage::Routing, &matrices), rows * scores.div_ceil(WARPS));
-            return vec![Kernel {
-                name: "norm_and_route",
-                blocks,
-                at_once: 1,
-                waits: 5,
-                ..product
-            }];
+            let (name, blocks) = ("norm_and_route", rows * scores.div_ceil(WARPS));
+            let product = self.projection(Stage::Routing, &matrices);
+            return vec![Kernel { name, blocks, at_once: 1, waits: 5, ..product }];
         }
+        let choose = Kernel::new(Stage::Routing, "choose", rows.div_ceil(WARPS), 2);
+        let waits = 2 * (rows * self.sizes.experts.used).div_ceil(2048);
         let mut all = vec![self.norm()];
         all.extend(self.projections(Stage::Routing, &matrices));
-        all.push(self.small(
-            Stage::Routing,
-            "choose",
-            rows.div_ceil(WARPS),
-            2,
-            4.0 * scores as f64,
-        ));
-        all.push(self.small(
-            Stage::Routing,
-            "route",
-            1,
-            2 * (rows * self.sizes.experts.used).div_ceil(2048),
-            0.0,
-        ));
+        all.push(self.small(choose, 4.0 * scores as f64));
+        all.push(Kernel::new(Stage::Routing, "route", 1, waits));
         all
     }
 
@@ -224,32 +170,25 @@ impl Launches<'_> {
         let count = touched.round() as usize + shared_close.len();
         let joined = |name, weights: &[Weight], shared: &[Weight], (blocks, waits)| {
             let (routed, shared) = (routed(weights), self.projection(Stage::Experts, shared));
-            Kernel {
-                name,
-                blocks,
-                waits,
-                bytes: routed.bytes + shared.bytes,
-                flops: routed.flops + shared.flops,
-                ..routed
-            }
+            let (bytes, flops) = (routed.bytes + shared.bytes, routed.flops + shared.flops);
+            Kernel { name, blocks, waits, bytes, flops, ..routed }
         };
         let (names, open, close) = if self.rows() == 1 {
             // Each first waits to learn where its expert is.
-            let spec = |weight, copies| self.vector_shape(&[weight], copies, 1);
-            (["open_experts", "close_experts"], spec(gate, 2 * count), spec(down, count))
+            let shape = |weight, copies| self.vector_shape(&[weight], copies, 1);
+            (["open_experts", "close_experts"], shape(gate, 2 * count), shape(down, count))
         } else {
-            let open = (
-                count * gate.rows.div_ceil(BLOCK_VALUES),
-                2 + 2 * batch_waits(BLOCK_VALUES, gate.width),
-            );
-            let close =
-                (count * down.rows.div_ceil(BATCH_ROWS), 2 + batch_waits(BATCH_ROWS, down.width));
+            let shape = |weight: Weight, share, matrices| {
+                (
+                    count * weight.rows.div_ceil(share),
+                    2 + matrices * batch_waits(share, weight.width),
+                )
+            };
+            let (open, close) = (shape(gate, BLOCK_VALUES, 2), shape(down, BATCH_ROWS, 1));
             (["experts_batch_open", "experts_batch_close"], open, close)
         };
-        vec![
-            joined(names[0], &[gate, up], shared_open, open),
-            joined(names[1], &[down], shared_close, close),
-        ]
+        let open = joined(names[0], &[gate, up], shared_open, open);
+        vec![open, joined(names[1], &[down], shared_close, close)]
     }
 
     /// Matrices share a launch, except in tiles.
@@ -265,51 +204,37 @@ impl Launches<'_> {
     /// So many `copies` of `weights`, each with this many `tokens`.
     fn product(&self, stage: Stage, weights: &[Weight], copies: f64, tokens: f64) -> Kernel {
         let mut kernel =
-            Kernel { trip: Trip::Memory, ..self.small(stage, "project_vector", 0, 0, 0.0) };
+            Kernel { trip: Trip::Memory, ..Kernel::new(stage, "project_vector", 0, 0) };
         for weight in weights {
-            let (mass, on_tensor_cores) =
-                (weight.mass(), self.rows() > 1 && weight.ty.is_quantised());
+            let mass = weight.mass();
             // Tensor cores take tokens in eights, and unpacking a tile costs as much as twelve more.
-            let products = if on_tensor_cores {
+            let products = if self.rows() > 1 && weight.ty.is_quantised() {
                 (tokens + 16.0) / TILE_PRODUCTS_PER_FLOP
             } else {
                 tokens / PLAIN_PRODUCTS_PER_FLOP
             };
-            kernel.flops += copies
-                * (mass.values as f64 * products
-                    + mass.unpacking as f64 * self.pass.rates.unpacking_flops);
-            kernel.bytes += copies
-                * (mass.bytes.0 as f64
-                    + tokens * (4.0 * weight.rows as f64 + 1.5 * weight.width as f64));
+            let unpacking = mass.unpacking as f64 * self.pass.rates.unpacking_flops;
+            let activations = tokens * (4.0 * weight.rows as f64 + 1.5 * weight.width as f64);
+            kernel.flops += copies * (mass.values as f64 * products + unpacking);
+            kernel.bytes += copies * (mass.bytes.0 as f64 + activations);
         }
         let Some(&Weight { rows, width, ty, .. }) = weights.first() else { return kernel };
         if self.rows() == 1 {
-            (kernel.blocks, kernel.waits) = self.vector_shape(weights, 1, 0);
+            let (blocks, waits) = self.vector_shape(weights, 1, 0);
+            Kernel { blocks, waits, ..kernel }
         } else if self.rows() <= EXACT_ROWS {
-            let blocks = |share: usize| {
-                weights
-                    .iter()
-                    .map(|it| {
-                        it.rows.div_ceil(if it.ty.is_quantised() { share } else { FLOAT_STRIP })
-                    })
-                    .sum()
-            };
+            let strip = |it: &Weight, share| if it.ty.is_quantised() { share } else { FLOAT_STRIP };
+            let blocks = |share| weights.iter().map(|it| it.rows.div_ceil(strip(it, share))).sum();
             let share = even_share(self.multiprocessors, STRIP, BATCH_ROWS, blocks);
-            kernel = Kernel {
-                name: "project_batch",
-                blocks: blocks(share),
-                waits: batch_waits(share, width),
-                ..kernel
-            };
+            let (blocks, waits) = (blocks(share), batch_waits(share, width));
+            Kernel { name: "project_batch", blocks, waits, ..kernel }
         } else {
             let tiles = (copies * (tokens / TILE_TOKENS as f64).max(1.0)).ceil() as usize;
             let (name, share) =
                 if ty.is_quantised() { ("tiles", TILE_ROWS) } else { ("tiles_float", FLOAT_ROWS) };
             let blocks = tiles * rows.div_ceil(share);
-            kernel =
-                Kernel { name, blocks, waits: width.div_ceil(128), trip: Trip::Cache, ..kernel };
+            Kernel { name, blocks, waits: width.div_ceil(128), trip: Trip::Cache, ..kernel }
         }
-        kernel
     }
 
     /// The blocks and the waits of a product with one row, after some waits `before` it.

@@ -49,32 +49,31 @@ impl Forecast {
         if depth > context {
             return Err(PlanError::DepthTooGreat { depth, context });
         }
-        let rates = match plan.engine() {
-            EngineKind::Lodger => Rates::LODGER,
-            EngineKind::LlamaCpp => Rates::LLAMA_CPP,
-        };
-        let speed = |rows, depth| rates.tokens_per_second(plan, spec, machine, rows, depth);
         let batch = plan.workload.batch;
         // lodger's plans all read the same prompt, or a smaller batch would gain by attending less far.
-        let prompt = match plan.engine() {
-            EngineKind::Lodger => usual_batch(machine).min(context),
-            EngineKind::LlamaCpp => batch,
+        let (rates, prompt) = match plan.engine() {
+            EngineKind::Lodger => (Rates::LODGER, usual_batch(machine).min(context)),
+            EngineKind::LlamaCpp => (Rates::LLAMA_CPP, batch),
         };
+        let speed = |rows, depth| rates.tokens_per_second(plan, spec, machine, rows, depth);
         // A pass's time grows evenly with its depth, so the middle of a prompt stands for all of it.
         let middle = Tokens(depth.0.saturating_add(prompt.0.saturating_sub(batch.0) / 2));
         let (decode_tps, prefill_tps) = (speed(Tokens(1), depth), speed(batch, middle));
         let rows = batch.min(depth).max(Tokens(1));
         let mean_tps = speed(rows, Tokens(depth.0.saturating_sub(rows.0) / 2));
-        let forecast = Self {
-            decode_tps,
-            prefill_tps,
+        let calibration = factors(plan, machine);
+        let [decode, prefill] =
+            calibration.map_or([None; 2], |it| [it.decode, it.prefill]).map(|it| it.unwrap_or(1.0));
+        let range = |tps: f64, spread, factor| [tps / spread * factor, tps * spread * factor];
+        Ok(plan.fits().then(|| Self {
+            decode_tps: decode_tps * decode,
+            prefill_tps: prefill_tps * prefill,
             depth,
-            decode_range: [decode_tps / rates.decode_spread, decode_tps * rates.decode_spread],
-            prefill_range: [prefill_tps / rates.prefill_spread, prefill_tps * rates.prefill_spread],
-            prompt_seconds: f64::from(depth.0) / mean_tps,
-            calibration: None,
-        };
-        Ok(plan.fits().then(|| forecast.calibrated(plan, machine)))
+            decode_range: range(decode_tps, rates.decode_spread, decode),
+            prefill_range: range(prefill_tps, rates.prefill_spread, prefill),
+            prompt_seconds: f64::from(depth.0) / mean_tps / prefill,
+            calibration,
+        }))
     }
 }
 
@@ -99,23 +98,7 @@ impl Rates {
     }
 }
 
-impl Forecast {
-    /// Applies what was measured with the same engine, GPU, threads and verdict as `plan`, if anything.
-    fn calibrated(self, plan: &Plan, machine: &Machine) -> Self {
-        let Some(factors) = factors(plan, machine) else { return self };
-        let [decode, prefill] = [factors.decode, factors.prefill].map(|it| it.unwrap_or(1.0));
-        Self {
-            decode_tps: self.decode_tps * decode,
-            prefill_tps: self.prefill_tps * prefill,
-            decode_range: self.decode_range.map(|rate| rate * decode),
-            prefill_range: self.prefill_range.map(|rate| rate * prefill),
-            prompt_seconds: self.prompt_seconds / prefill,
-            calibration: Some(factors),
-            ..self
-        }
-    }
-}
-
+/// What was measured with the same engine, GPU, threads and verdict as `plan`, if anything.
 fn factors(plan: &Plan, machine: &Machine) -> Option<Factors> {
     let gpu = if plan.gpus.is_empty() { None } else { Some(machine.gpu()?.uuid.as_ref()?) };
     let applies = |it: &&Calibration| {

@@ -2,8 +2,7 @@
 //!
 //! Long steps that overlap are combined as the root of the sum of their squares: they never do so fully.
 
-use lodger_model::Spec;
-use lodger_model::{Experts, Layer};
+use lodger_model::{Experts, Layer, Spec};
 
 use super::Rates;
 use super::kernel::{Kernel, multiprocessors};
@@ -58,16 +57,9 @@ impl<'a> GpuPass<'a> {
     ) -> Option<Self> {
         let gpu = plan.gpus.first().and(machine.gpu()).filter(|_| plan.setup().is_none())?;
         let network = spec.network.as_ref().ok()?;
-        let pass = Pass {
-            plan,
-            spec,
-            machine,
-            rates: &Rates::LODGER,
-            rows: rows.0.into(),
-            depth: depth.0.into(),
-        };
-        let launches =
-            Launches { pass, sizes: &network.geometry, multiprocessors: multiprocessors(gpu) };
+        let (rates, sizes) = (&Rates::LODGER, &network.geometry);
+        let pass = Pass { plan, spec, machine, rates, rows: rows.0.into(), depth: depth.0.into() };
+        let launches = Launches { pass, sizes, multiprocessors: multiprocessors(gpu) };
         let layers = network.layers.iter().zip(&spec.layers);
         // Windows' driver has to be asked to submit, which is a second trip into the system.
         let trips = if machine.host.driver_model == DriverModel::Direct { 1.0 } else { 2.0 };
@@ -90,10 +82,8 @@ impl<'a> GpuPass<'a> {
 
     /// What these `kernels` take, one after another.
     pub fn seconds_of<'k>(&self, kernels: impl IntoIterator<Item = &'k Kernel>) -> f64 {
-        kernels
-            .into_iter()
-            .map(|kernel| kernel.seconds(self.gpu, self.pass.machine.host.driver_model))
-            .sum()
+        let driver = self.pass.machine.host.driver_model;
+        kernels.into_iter().map(|kernel| kernel.seconds(self.gpu, driver)).sum()
     }
 
     /// What the whole pass takes, with the host's part in it.
@@ -103,10 +93,9 @@ impl<'a> GpuPass<'a> {
     }
 
     fn layer(&self, index: usize) -> f64 {
+        let kernels = &self.layers[index];
         let [dense, routed] = [false, true].map(|is_expert| {
-            self.seconds_of(
-                self.layers[index].iter().filter(|it| (it.stage == Stage::Experts) == is_expert),
-            )
+            self.seconds_of(kernels.iter().filter(|it| (it.stage == Stage::Experts) == is_expert))
         });
         let (gpu, uncached) = (self.gpu, 1.0 - self.cached);
         let Some(experts) = self.pass.spec.layers[index].experts().filter(|_| uncached > 0.0)
@@ -114,10 +103,8 @@ impl<'a> GpuPass<'a> {
             return dense + routed;
         };
         let direct = Rates { ram_copy_share: RAM_SHARE, ..Rates::LODGER };
-        let pass = Pass {
-            rates: if index < self.pinned_layers { &direct } else { self.pass.rates },
-            ..self.pass
-        };
+        let rates = if index < self.pinned_layers { &direct } else { self.pass.rates };
+        let pass = Pass { rates, ..self.pass };
         if pass.rows * experts.chosen_share() >= CROWDED_TOKENS as f64 {
             let copying = pass.fetch(gpu, experts.weights.bytes.0 as f64 * uncached);
             return (dense + routed).hypot(copying) + self.handoff;

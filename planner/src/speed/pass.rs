@@ -1,7 +1,6 @@
 //! The steps of a forward pass, and what each takes. The engines put them together differently.
 
-use lodger_model::{Attention, Experts, Layer};
-use lodger_model::{Mass, Spec};
+use lodger_model::{Attention, Experts, Layer, Mass, Spec};
 
 use super::Rates;
 use crate::{Backend, Gpu, KvType, Machine, Plan};

@@ -39,18 +39,10 @@ impl Cpu {
         let (layers, count) = (0..model.layers().len(), model.sizes().experts.count);
         let routed = layers.flat_map(|layer| (0..count).map(move |index| Expert { layer, index }));
         let dense = model.network.dense().into_iter().map(|weight| model.bytes(weight));
-        touch_weights(
-            dense.chain(routed.flat_map(|expert| model.expert_parts(expert))).collect(),
-            meter,
-        );
-        Ok(Self {
-            model,
-            kernels,
-            buffers,
-            experts: CpuExperts::allocate(list)?,
-            routing: None,
-            stopwatch: Stopwatch::default(),
-        })
+        let routed = routed.flat_map(|expert| model.expert_parts(expert));
+        touch_weights(dense.chain(routed).collect(), meter);
+        let (experts, stopwatch) = (CpuExperts::allocate(list)?, Stopwatch::default());
+        Ok(Self { model, kernels, buffers, experts, routing: None, stopwatch })
     }
 }
 

@@ -73,10 +73,8 @@ impl Operations for Cpu {
             let length = batch.count * sizes.delta_net.projected_width();
             layers[layer].record[..length].copy_from_slice(&projected[..length]);
         }
-        let (norm, out) = (
-            model.floats(weights.norm),
-            mixed.rows_mut(sizes.delta_net.output_width(), batch.count),
-        );
+        let norm = model.floats(weights.norm);
+        let out = mixed.rows_mut(sizes.delta_net.output_width(), batch.count);
         self.kernels.gated_norm(model.delta_net, norm, sizes.epsilon, projected, out);
         Ok(Mixed(batch))
     }
@@ -215,13 +213,8 @@ impl Cpu {
         };
         let [_, scales, past_biases, past_slopes] =
             part_starts(sizes).map(|start| &diffusion_weights[start..]);
-        let weights = BlendWeights {
-            scales,
-            past_biases,
-            past_slopes,
-            log_width: model.log_width(count),
-            decays,
-        };
+        let log_width = model.log_width(count);
+        let weights = BlendWeights { scales, past_biases, past_slopes, log_width, decays };
         self.kernels.blend(heads, weights, prepared, state, out);
     }
 }

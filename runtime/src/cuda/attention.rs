@@ -121,11 +121,8 @@ fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) 
             format: heads.cache.id(),
             partials: buffers.partials,
         };
-        cuda.queue.launch_as(
-            kernel,
-            attend,
-            [(rows.len() * served).div_ceil(QUERY_ROWS), splits, slices],
-        )?;
+        let grid = [(rows.len() * served).div_ceil(QUERY_ROWS), splits, slices];
+        cuda.queue.launch_as(kernel, attend, grid)?;
         merge(cuda, rows, 0, splits, span)?;
     }
     Ok(())
@@ -140,6 +137,7 @@ fn merge(
 ) -> Result<()> {
     let (buffers, sizes, heads) =
         (&cuda.buffers, cuda.model.sizes().attention, cuda.model.attention);
+    let gates = buffers.projected.after::<f32>(heads.width);
     let merge = MergeSplits {
         partials: buffers.partials,
         splits: splits as u32,
@@ -150,11 +148,7 @@ fn merge(
         position: buffers.position,
         first_row: rows.start as u32,
         common_rows,
-        gates: if heads.gated {
-            buffers.projected.after::<f32>(heads.width)
-        } else {
-            Address::NULL
-        },
+        gates: if heads.gated { gates } else { Address::NULL },
         projected_width: sizes.projected_width() as u32,
         values: buffers.mixed.values,
         blocks: buffers.mixed.blocks,

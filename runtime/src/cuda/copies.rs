@@ -38,11 +38,8 @@ impl GpuQueue for Queue {
             ))
         };
         // SAFETY: the caller promises the same.
-        self.may_pin
-            .get()
-            .then(|| unsafe { memory::pin(self.context(), pages) })?
-            .map_err(warn)
-            .ok()
+        let pinned = self.may_pin.get().then(|| unsafe { memory::pin(self.context(), pages) });
+        pinned?.map_err(warn).ok()
     }
 
     fn load(&self, target: Address, source: &[u8]) -> Result<()> {
@@ -97,10 +94,8 @@ impl GpuQueue for Queue {
             Stream::Compute => (compute, copy),
             Stream::Copy => (copy, compute),
         };
-        self.fence
-            .record(leader)
-            .and_then(|()| follower.wait(&self.fence))
-            .doing(step(Stream::Copy))
+        let followed = self.fence.record(leader).and_then(|()| follower.wait(&self.fence));
+        followed.doing(step(Stream::Copy))
     }
 
     fn submit(&self, stream: Stream) -> Result<()> {

@@ -42,11 +42,8 @@ fn routing_for_handoff(cuda: &mut Cuda, rows: usize, layer: usize) -> Routing {
     if !cuda.cache.holds_all()
         && let Some(exports) = cuda.handoff.exports(layer, rows)
     {
-        let export = |source, row: Span| Export {
-            source,
-            target: row.address,
-            cells: row.bytes as u64 / 16,
-        };
+        let cells = |row: Span| row.bytes as u64 / 16;
+        let export = |source, row: Span| Export { source, target: row.address, cells: cells(row) };
         (routing.verdict, routing.missed_members) = (exports.groups, exports.members);
         routing.values = export(normed.values, exports.values);
         routing.blocks = export(normed.blocks, exports.blocks);

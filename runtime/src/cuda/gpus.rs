@@ -70,9 +70,8 @@ impl GpuId {
 
     /// Some Turing GPUs have none. They accept the instructions, and run them slowly.
     pub(super) fn has_tensor_cores(self) -> Result<bool> {
-        Ok(!lacks_tensor_cores(
-            &Device::new(self.0).and_then(Device::name).doing("opening the GPU")?,
-        ))
+        let name = Device::new(self.0).and_then(Device::name).doing("opening the GPU")?;
+        Ok(!lacks_tensor_cores(&name))
     }
 
     /// The memory that is free once this process's context has taken its share.
@@ -125,14 +124,7 @@ fn describe_gpu(ordinal: usize) -> Result<GpuInfo, NoGpu> {
         return Err(NoGpu::OldGpu(name));
     }
     let hex = format!("{:032x}", device.uuid()?);
-    let uuid = format!(
-        "GPU-{}-{}-{}-{}-{}",
-        &hex[..8],
-        &hex[8..12],
-        &hex[12..16],
-        &hex[16..20],
-        &hex[20..]
-    );
+    let uuid = ["GPU", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
     Ok(GpuInfo { id: GpuId(ordinal), name, uuid, total: device.total_memory()? })
 }
 

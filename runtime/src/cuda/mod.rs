@@ -161,14 +161,9 @@ impl Logits for Cuda {
         sampler: &Sampler,
         allowed: Option<&TokenMask>,
     ) -> Result<Option<Vec<(TokenId, f32)>>> {
-        let length = sampler
-            .contenders()
-            .filter(|&length| length <= SHORTLIST && !sampler.boosts_a_used_token());
-        length
-            .map(|length| {
-                self.shortlister.shortlist(self.logits_address(row), length, sampler, allowed)
-            })
-            .transpose()
+        let is_short = |&length: &usize| length <= SHORTLIST && !sampler.boosts_a_used_token();
+        let Some(length) = sampler.contenders().filter(is_short) else { return Ok(None) };
+        self.shortlister.shortlist(self.logits_address(row), length, sampler, allowed).map(Some)
     }
 }
 

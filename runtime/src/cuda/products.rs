@@ -79,48 +79,42 @@ pub(super) fn project(
         });
     }
     weights.chunks(4).zip(matrices.chunks(4)).try_for_each(|(weights, matrices)| {
-        let four = std::array::from_fn(|index| matrices.get(index).copied().unwrap_or_default());
-        match suits_vectors(rows, weights[0].width) {
-            true => project_vector(cuda, weights, four, input, target),
-            false => project_batch(cuda, rows, weights, four, input, target),
-        }
+        project_four(cuda, rows, weights, matrices, input, target)
     })
 }
 
-fn project_vector(
-    cuda: &Cuda,
-    weights: &[Weight],
-    [first, second, third, fourth]: [Matrix; 4],
-    input: Activations,
-    target: Target,
-) -> Result<()> {
-    let blocks = |block_rows| blocks_for(weights, block_rows, FLOAT_PAIRS);
-    let block_rows = even_share(cuda.multiprocessors, 1, VECTOR_ROWS, blocks);
-    let project = ProjectVector {
-        first,
-        second,
-        third,
-        fourth,
-        block_rows: block_rows as u32,
-        values: input.values,
-        blocks: input.blocks,
-        out: target.rows.values,
-        accumulate: (target.ending == Ending::Add).into(),
-        scale: target.scale,
-    };
-    cuda.queue.launch(project, [blocks(block_rows), 1, 1])
-}
-
-fn project_batch(
+/// Up to four matrices share a launch.
+fn project_four(
     cuda: &Cuda,
     rows: usize,
     weights: &[Weight],
-    [first, second, third, fourth]: [Matrix; 4],
-    input: Activations,
+    matrices: &[Matrix],
+    Activations { values, blocks }: Activations,
     target: Target,
 ) -> Result<()> {
-    let blocks = |block_rows| blocks_for(weights, block_rows, FLOAT_STRIP);
-    let block_rows = even_share(cuda.multiprocessors, STRIP, BATCH_ROWS, blocks);
+    let [first, second, third, fourth] =
+        std::array::from_fn(|index| matrices.get(index).copied().unwrap_or_default());
+    let (out, scale) = (target.rows.values, target.scale);
+    let accumulate = (target.ending == Ending::Add).into();
+    if suits_vectors(rows, weights[0].width) {
+        let count = |block_rows| blocks_for(weights, block_rows, FLOAT_PAIRS);
+        let block_rows = even_share(cuda.multiprocessors, 1, VECTOR_ROWS, count);
+        let project = ProjectVector {
+            first,
+            second,
+            third,
+            fourth,
+            block_rows: block_rows as u32,
+            values,
+            blocks,
+            out,
+            accumulate,
+            scale,
+        };
+        return cuda.queue.launch(project, [count(block_rows), 1, 1]);
+    }
+    let count = |block_rows| blocks_for(weights, block_rows, FLOAT_STRIP);
+    let block_rows = even_share(cuda.multiprocessors, STRIP, BATCH_ROWS, count);
     let project = ProjectBatch {
         first,
         second,
@@ -128,16 +122,16 @@ fn project_batch(
         fourth,
         block_rows: block_rows as u32,
         tokens: rows as u32,
-        values: input.values,
-        blocks: input.blocks,
-        out: target.rows.values,
+        values,
+        blocks,
+        out,
         out_stride: target.stride as u32,
-        accumulate: (target.ending == Ending::Add).into(),
-        scale: target.scale,
+        accumulate,
+        scale,
     };
     let kernel =
         if cuda.products == Products::Dp4a { "project_batch_dp4a" } else { "project_batch_mma" };
-    cuda.queue.launch_as(kernel, project, [blocks(block_rows), 1, 1])
+    cuda.queue.launch_as(kernel, project, [count(block_rows), 1, 1])
 }
 
 /// The blocks that `weights` take, at `block_rows` rows each of a quantised matrix, or `float_rows`.

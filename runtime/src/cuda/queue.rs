@@ -112,10 +112,8 @@ impl Queue {
                 "the driver refused a graph ({error}), so kernels are launched one by one, which is slower"
             ));
         }
-        launches
-            .iter()
-            .try_for_each(|launch| self.compute.stream.launch(launch))
-            .doing("launching a kernel")
+        let stream = &self.compute.stream;
+        launches.iter().try_for_each(|launch| stream.launch(launch)).doing("launching a kernel")
     }
 
     /// Drops the gathered launches and waits for the others, so that their memory can be freed.

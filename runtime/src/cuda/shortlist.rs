@@ -25,12 +25,8 @@ pub(super) struct Shortlister {
 
 impl Shortlister {
     pub fn allocate(from: &mut Allocator, queue: Rc<Queue>, vocabulary: usize) -> Result<Self> {
-        Ok(Self {
-            queue,
-            vocabulary,
-            rules: from.pinned(Role::SamplerRules)?,
-            ranks: from.pinned(Role::Shortlist)?,
-        })
+        let (rules, ranks) = (from.pinned(Role::SamplerRules)?, from.pinned(Role::Shortlist)?);
+        Ok(Self { queue, vocabulary, rules, ranks })
     }
 
     /// The `length` best of the `allowed` tokens, best first, with their penalised logits.

@@ -25,12 +25,8 @@ impl Match {
         };
         let expected = expected.filter(|&next| next < text.len());
         let mut best = expected.map(at).filter(|found| found.length > 0);
-        let merit = |it: Self| {
-            (
-                it.length,
-                expected.and_then(|start| it.next.checked_sub(start)).map(std::cmp::Reverse),
-            )
-        };
+        let distance = |it: Self| expected.and_then(|start| it.next.checked_sub(start));
+        let merit = |it: Self| (it.length, distance(it).map(std::cmp::Reverse));
         for end in (0..earlier.len()).rev().filter(|&end| earlier[end] == *last) {
             if best.is_some_and(|best| best.length == LONGEST_MATCH) {
                 break;

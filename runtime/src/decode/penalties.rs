@@ -34,12 +34,8 @@ pub(super) struct Penalties {
 
 impl Penalties {
     pub fn new(vocabulary: usize) -> Self {
-        Self {
-            uses: vec![0; vocabulary],
-            used: Vec::with_capacity(vocabulary),
-            length: 0,
-            endings: Endings::default(),
-        }
+        let (uses, used) = (vec![0; vocabulary], Vec::with_capacity(vocabulary));
+        Self { uses, used, length: 0, endings: Endings::default() }
     }
 
     pub fn vocabulary(&self) -> usize {
@@ -47,10 +43,8 @@ impl Penalties {
     }
 
     pub fn count(&mut self, token: TokenId) -> Result<()> {
-        let uses = self
-            .uses
-            .get_mut(token.index())
-            .ok_or(Error::Misuse("the sampler is for a smaller vocabulary"))?;
+        let too_small = Error::Misuse("the sampler is for a smaller vocabulary");
+        let uses = self.uses.get_mut(token.index()).ok_or(too_small)?;
         self.used.extend((*uses == 0).then_some(token));
         (*uses, self.length) = (*uses + 1, self.length + 1);
         Ok(())

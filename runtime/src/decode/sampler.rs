@@ -43,12 +43,6 @@ impl Sampler {
         self
     }
 
-    /// Samples from the `allowed` tokens, and counts that one. `logits` are left penalised and masked.
-    #[cfg(test)]
-    fn sample(&mut self, logits: &mut [f32], allowed: Option<&TokenMask>) -> Result<TokenId> {
-        self.choose(logits, allowed).and_then(|token| self.count(token))
-    }
-
     /// Makes `token` part of the reply, as far as penalties go.
     pub fn count(&mut self, token: TokenId) -> Result<TokenId> {
         self.penalties.count(token).map(|()| token)
@@ -101,9 +95,8 @@ impl Sampler {
 
     /// Chooses from the [`Self::contenders`], which come best first, with their adjusted logits.
     pub(crate) fn choose_from(&mut self, shortlist: Vec<(TokenId, f32)>) -> Result<TokenId> {
-        self.candidates.clear();
-        self.candidates
-            .extend(shortlist.into_iter().map(|(token, logit)| Candidate { token, logit }));
+        let candidates = shortlist.into_iter().map(|(token, logit)| Candidate { token, logit });
+        self.candidates.splice(.., candidates);
         self.draw_listed().ok_or(NONE_LEFT)
     }
 
@@ -177,6 +170,12 @@ impl Sampler {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Sampler {
+        fn sample(&mut self, logits: &mut [f32], allowed: Option<&TokenMask>) -> Result<TokenId> {
+            self.choose(logits, allowed).and_then(|token| self.count(token))
+        }
+    }
 
     const CHANCES: [f32; 4] = [0.15, 0.5, 0.05, 0.3];
 

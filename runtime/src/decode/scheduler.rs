@@ -50,10 +50,8 @@ impl Rate {
     }
 
     fn note(&mut self, hits: usize, tries: usize, memory: f64) {
-        *self = Self {
-            hits: self.hits * memory + hits as f64,
-            tries: self.tries * memory + tries as f64,
-        };
+        self.hits = self.hits * memory + hits as f64;
+        self.tries = self.tries * memory + tries as f64;
     }
 }
 
@@ -112,11 +110,8 @@ pub(crate) struct DraftScheduler {
 impl DraftScheduler {
     /// A GPU has arithmetic to spare, so masked drafts are worth an early try there.
     pub fn new(on_gpu: bool) -> Self {
-        let costs = Costs {
-            guess: if on_gpu { 0.15 } else { 0.4 },
-            slopes: Default::default(),
-            timings: 0.0,
-        };
+        let guess = if on_gpu { 0.15 } else { 0.4 };
+        let costs = Costs { guess, slopes: Default::default(), timings: 0.0 };
         Self {
             plain: None,
             verifying: costs,
@@ -157,12 +152,8 @@ impl DraftScheduler {
         };
         let affordable = |draft: &Draft| matches!(draft, Draft::Masked(rows) if self.masked_round(*rows) <= self.credit + 1.0);
         // The narrowest that could pay is the cheapest way to find out.
-        let experiment = || {
-            masked(OPTIMISTIC_ACCEPTANCE)
-                .find(|(speed, _)| *speed > MARGIN)
-                .map(|(_, it)| it)
-                .filter(affordable)
-        };
+        let promising = || masked(OPTIMISTIC_ACCEPTANCE).find(|(speed, _)| *speed > MARGIN);
+        let experiment = || promising().map(|(_, draft)| draft).filter(affordable);
         best(lookups.chain(masked(self.masked.share()))).or_else(experiment).unwrap_or(Draft::None)
     }
 
@@ -188,11 +179,8 @@ impl DraftScheduler {
         match draft {
             Draft::None => {
                 // Noise only ever adds time.
-                self.plain = Some(
-                    plain
-                        + (verifying.min(2.0 * plain) - plain)
-                            * if verifying < plain { 0.4 } else { 0.1 },
-                );
+                let pull = if verifying < plain { 0.4 } else { 0.1 };
+                self.plain = Some(plain + (verifying.min(2.0 * plain) - plain) * pull);
                 self.verifying.fade();
                 self.drafting.fade();
             }

@@ -39,6 +39,12 @@ pub struct Ramp {
 }
 
 impl Ramp {
+    /// This one, with whatever is given in place of its own.
+    pub fn with(self, bias: Option<f32>, start: Option<Tokens>, window: Option<Tokens>) -> Self {
+        let (start, window) = (start.unwrap_or(self.start), window.unwrap_or(self.window));
+        Self { bias: bias.unwrap_or(self.bias), start, window }
+    }
+
     /// For the token at `position` in the reply, which counts from 1.
     pub(super) fn at(self, position: usize) -> f32 {
         let beyond = position.saturating_sub(self.start.get());
@@ -158,7 +164,7 @@ impl Sampling {
     }
 
     /// Whether a token's earlier uses count against it.
-    pub(super) fn penalises(&self) -> bool {
+    pub fn penalises(&self) -> bool {
         (self.frequency_penalty, self.presence_penalty, self.repeat_penalty) != (0.0, 0.0, 1.0)
     }
 }

@@ -1,6 +1,7 @@
 //! A loaded model, and the passes that it runs for a sequence.
 
 mod inspect;
+mod load;
 mod logits;
 #[cfg(all(test, target_os = "linux"))]
 mod shape_tests;
@@ -19,6 +20,8 @@ use crate::forward::{self, Scored};
 use crate::model::{self, MappedModel};
 use crate::sequence::Claim;
 use crate::{Commit, DiffusionWeights, Error, ExpertUse, Result, Sequence, Timing, timing};
+
+pub use load::Hardware;
 
 /// The pass whose logits can still be read.
 #[derive(Clone)]
@@ -51,24 +54,6 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(
-        model: Arc<MappedModel>,
-        device: Box<dyn Device>,
-        workload: Workload,
-        on_gpu: bool,
-    ) -> Self {
-        Self {
-            model,
-            device,
-            workload,
-            on_gpu,
-            claim: None,
-            last_pass: None,
-            mask: None,
-            traffic: None,
-        }
-    }
-
     /// What the engine was planned for.
     pub fn workload(&self) -> &Workload {
         &self.workload
@@ -232,12 +217,8 @@ impl Engine {
             Some(LastPass { residual, scored, retired, unused: 0..0, first_logit_row: 0 });
         if let Some(traffic) = &mut self.traffic {
             let own = if self.on_gpu { used.hits } else { used.total };
-            traffic.extend(timing::read_by_pass(
-                &self.model,
-                position + rows,
-                own,
-                used.total - own,
-            ));
+            let (end, missed) = (position + rows, used.total - own);
+            traffic.extend(timing::read_by_pass(&self.model, end, own, missed));
         }
         Ok(used)
     }
@@ -256,11 +237,8 @@ impl Engine {
 
 /// Says whether a model with this `network` could take `prompt`, without loading it.
 pub fn check_prompt(prompt: &[TokenId], network: &Network, workload: &Workload) -> Result<()> {
-    if prompt.is_empty() {
-        Err(Error::EmptyPrompt)
-    } else {
-        check_tokens(0, prompt, network, workload)
-    }
+    prompt.first().ok_or(Error::EmptyPrompt)?;
+    check_tokens(0, prompt, network, workload)
 }
 
 fn check_tokens(

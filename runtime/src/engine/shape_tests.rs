@@ -78,7 +78,7 @@ fn planned(preset: &str, sizes: [usize; 3], kv: KvType) -> (Engine, Plan) {
     cuda_sim::testing::load_into_this_process();
     let gpu = Some(crate::gpus().unwrap()[0].id);
     let hardware = Hardware { gpu, threads, isa: crate::Isa::best(), features: Features::ALL };
-    (Engine::load(Arc::new(Gguf::open(&path).unwrap()), &plan, hardware, &|_| {}).unwrap(), plan)
+    (Engine::load(Arc::new(Gguf::open(&path).unwrap()), &plan, hardware).unwrap(), plan)
 }
 
 /// What the GPU's kernels do during `work`.

@@ -45,11 +45,8 @@ impl Engine {
             let part = StatePart::KvFrom(first);
             let wanted = (tokens.len() - first) * self.model.attention.entry_bytes();
             for (layer, share) in shares(&self.model, part, bytes.len()) {
-                self.device.restore(
-                    layer,
-                    part,
-                    &bytes[share.clone()][..wanted.min(share.len())],
-                )?;
+                let end = share.end.min(share.start + wanted);
+                self.device.restore(layer, part, &bytes[share.start..end])?;
             }
         }
         Ok(())

@@ -38,10 +38,9 @@ fn fill(step: &mut Step, block: &mut [TokenId], mask: TokenId) -> Result<Option<
     while block.contains(&mask) && !step.listener.has_left() {
         step.masked_pass(block)?;
         let mut candidates = candidates(step, block, mask)?;
-        let surest = candidates
-            .iter()
-            .copied()
-            .reduce(|best, it| if it.confidence > best.confidence { it } else { best });
+        let surer =
+            |best: Filled, it: Filled| if it.confidence > best.confidence { it } else { best };
+        let surest = candidates.iter().copied().reduce(surer);
         candidates.retain(|it| it.confidence > step.partial.decoding.threshold);
         candidates.extend(surest.filter(|_| candidates.is_empty()));
         step.listener.filled(&candidates);

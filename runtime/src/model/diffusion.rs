@@ -60,10 +60,7 @@ impl DiffusionWeights {
         }
         let read = |layer, part, values: &mut [f32]| {
             let name = name(layer, part);
-            let fits = |tensor: &&lodger_gguf::TensorInfo| {
-                tensor.dims.iter().product::<u64>() == values.len() as u64
-            };
-            match file.tensor(&name).filter(fits) {
+            match file.tensor(&name).filter(|tensor| tensor.values() == values.len() as u64) {
                 Some(tensor) if decodes(tensor.ty, file.data(tensor), values) => Ok(()),
                 _ => Err(SpecError::PartialDiffusionTensors(name).into()),
             }
@@ -72,10 +69,7 @@ impl DiffusionWeights {
     }
 
     fn in_side_files(network: &Network, paths: [&Path; 2]) -> Result<Self> {
-        let unusable = |which: usize, reason: String| Error::SideFile {
-            path: paths[which].to_owned(),
-            reason,
-        };
+        let unusable = |which: usize, reason| Error::SideFile { path: paths[which].into(), reason };
         let load = |which: usize| {
             let mut bytes = Vec::new();
             let read = File::open(paths[which])
@@ -119,13 +113,10 @@ impl DiffusionWeights {
         network: &Network,
         read: impl Fn(usize, usize, &mut [f32]) -> Result<()>,
     ) -> Result<Self> {
+        let counts = network.geometry.delta_net.diffusion_values();
         let of_layer = |layer| {
-            let mut parts =
-                network.geometry.delta_net.diffusion_values().map(|count| vec![0.0; count]);
-            parts
-                .iter_mut()
-                .enumerate()
-                .try_for_each(|(part, values)| read(layer, part, values))?;
+            let mut parts = counts.map(|count| vec![0.0; count]);
+            (0..).zip(&mut parts).try_for_each(|(part, values)| read(layer, part, values))?;
             Ok((layer, parts.concat()))
         };
         recurrent_layers(network).map(of_layer).collect::<Result<_>>().map(Self)
@@ -147,10 +138,8 @@ pub(crate) fn part_starts(heads: Recurrence) -> [usize; 4] {
 }
 
 fn recurrent_layers(network: &Network) -> impl Iterator<Item = usize> {
-    let layers = network.layers.iter().enumerate();
-    layers
-        .filter(|(_, layer)| matches!(layer.mixer, MixerWeights::DeltaNet(_)))
-        .map(|(index, _)| index)
+    let layers = &network.layers;
+    (0..layers.len()).filter(|&index| matches!(layers[index].mixer, MixerWeights::DeltaNet(_)))
 }
 
 /// The checkpoint groups value heads by their key head, where a GGUF takes the key heads in turn.

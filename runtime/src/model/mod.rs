@@ -121,11 +121,8 @@ impl MappedModel {
         let table = self.network.embedding;
         let row_bytes = table.ty.row_bytes(table.width);
         for (token, row) in tokens.iter().zip(residual.chunks_exact_mut(table.width)) {
-            blocks::dequantize(
-                table.ty,
-                &self.bytes(table)[token.index() * row_bytes..][..row_bytes],
-                row,
-            )?;
+            let bytes = &self.bytes(table)[token.index() * row_bytes..][..row_bytes];
+            blocks::dequantize(table.ty, bytes, row)?;
             row.iter_mut().for_each(|value| *value *= self.sizes().scales.embedding.unwrap_or(1.0));
         }
         Ok(())

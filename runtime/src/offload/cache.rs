@@ -180,10 +180,9 @@ impl Cache {
             uploads.push((promotion.expert, self.slots.claim(promotion.expert)));
         }
         if uploads.is_empty() {
-            Ok(false)
-        } else {
-            self.ring.upload_in_background(uploads).map(|()| true)
+            return Ok(false);
         }
+        self.ring.upload_in_background(uploads).map(|()| true)
     }
 
     /// Starts one layer's share of a pass's promotions. All at once, they would crowd out the

@@ -47,12 +47,8 @@ impl CpuExperts {
         results: &mut [f32],
     ) {
         let (sizes, rows) = (model.sizes().experts, results.len() / model.sizes().width);
-        let hidden = RowsMut::new(
-            &mut self.values,
-            &mut self.blocks,
-            sizes.width.max(sizes.shared_width),
-            rows,
-        );
+        let width = sizes.width.max(sizes.shared_width);
+        let hidden = RowsMut::new(&mut self.values, &mut self.blocks, width, rows);
         kernels.experts(jobs, input, hidden, results);
     }
 }

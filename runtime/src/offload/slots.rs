@@ -110,14 +110,11 @@ impl Slots {
 
     /// Forgets the slots that are `gone`, and returns the experts that were in them, unmapped.
     pub fn vacate(&mut self, gone: &HashSet<Address>) -> Vec<(Expert, Address)> {
-        let per_layer = self.per_layer;
+        let count = self.per_layer;
+        let expert = |entry| Expert { layer: entry / count, index: entry % count };
         self.pools.iter_mut().for_each(|pool| pool.free.retain(|slot| !gone.contains(slot)));
-        let homeless: Vec<_> = (self.table.iter().enumerate())
-            .filter(|(_, slot)| gone.contains(slot))
-            .map(|(entry, &slot)| {
-                (Expert { layer: entry / per_layer, index: entry % per_layer }, slot)
-            })
-            .collect();
+        let seated = (0..).map(expert).zip(self.table.iter().copied());
+        let homeless: Vec<_> = seated.filter(|(_, slot)| gone.contains(slot)).collect();
         homeless.iter().for_each(|&(expert, _)| _ = self.unmap(expert));
         homeless
     }

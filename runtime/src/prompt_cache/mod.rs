@@ -116,9 +116,9 @@ impl PromptCache {
             Some(Checkpoint { recurrent, pages, .. }) => {
                 let pages = &pages[..reached.div_ceil(PAGE)];
                 let missing = pages.iter().enumerate().skip(kept / PAGE).filter(|_| kept < reached);
-                let kv =
-                    missing.filter_map(|(number, page)| Some((number * PAGE, &page.as_ref()?[..])));
-                engine.restore(live, &prompt[..reached], recurrent, kv)?;
+                let kv = missing
+                    .filter_map(|(number, page)| Some((number * PAGE, &*page.as_ref()?.bytes)));
+                engine.restore(live, &prompt[..reached], &recurrent.bytes, kv)?;
                 let weak = |page: &Option<_>| page.as_ref().map_or_else(Weak::new, Arc::downgrade);
                 self.live_pages.extend(pages[kept / PAGE..reached / PAGE].iter().map(weak));
             }

@@ -1,6 +1,5 @@
 //! Copies of state in RAM, which count themselves.
 
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,16 +29,8 @@ impl Tally {
 
 /// It has pages of its own, so dropping it gives the RAM back to the system.
 pub(super) struct Saved {
-    bytes: Ram<u8>,
+    pub bytes: Ram<u8>,
     tally: Tally,
-}
-
-impl Deref for Saved {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.bytes
-    }
 }
 
 impl Drop for Saved {

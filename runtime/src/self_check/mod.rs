@@ -6,8 +6,7 @@
 mod outcome;
 mod pair;
 
-pub use outcome::Failure;
-pub use outcome::Passed;
+pub use outcome::{Failure, Passed};
 
 use lodger_constants::{ATTENTION_SPLIT, EXACT_ROWS};
 use lodger_model::dummy::{Dummy, Miniature};

@@ -66,7 +66,7 @@ impl Subject {
             host: Ledger::default(),
             assumptions: Vec::new(),
         };
-        Engine::load(self.file.clone(), &plan, self.hardware, &|_| {})
+        Engine::load(self.file.clone(), &plan, self.hardware)
     }
 }
 
@@ -118,21 +118,16 @@ impl Pair {
             engine.pass(sequence, &block, Commit::Later)?;
             engine.commit(sequence, Tokens(2))?;
             if engine.network().geometry.masked_block.is_some() {
-                engine.enable_masked_passes(
-                    &DiffusionWeights::placeholder(engine.network()),
-                    block[1],
-                )?;
+                let weights = DiffusionWeights::placeholder(engine.network());
+                engine.enable_masked_passes(&weights, block[1])?;
                 engine.masked_pass(sequence, &block, true)?;
             } else {
                 engine.pass(sequence, &block, Commit::Later)?;
             }
             Ok(Vec::from_iter(engine.logits(0..BLOCK)?.iter().map(|logit| logit.to_bits())))
         })?;
-        if expected == found {
-            Ok(())
-        } else {
-            Err(self.differs(BLOCK, "after a draft differs from the CPU's"))
-        }
+        let differs = || self.differs(BLOCK, "after a draft differs from the CPU's");
+        if expected == found { Ok(()) } else { Err(differs()) }
     }
 
     /// Runs a pass whose logits must be close, and says how far the worst row was.

@@ -97,7 +97,7 @@ fn loading_reports_every_weight_once() {
     for place in Place::all(Recipe::WIDE_QWEN.total_experts()) {
         let (model, seen) =
             (loadable(Recipe::WIDE_QWEN, place), Mutex::new(Vec::<Progress>::new()));
-        Engine::load(model.file.clone(), &model.plan, model.hardware, &|step| {
+        Engine::load_warm(model.file.clone(), &model.plan, model.hardware, None, &|step| {
             seen.lock().unwrap().push(step)
         })
         .unwrap();
@@ -134,7 +134,7 @@ fn impossible_calls_are_errors_and_change_nothing() {
 
     model.plan.workload.batch = Tokens(9);
     assert!(matches!(
-        Engine::load(model.file, &model.plan, model.hardware, &|_| {}),
+        Engine::load(model.file, &model.plan, model.hardware),
         Err(Error::WrongPlan(_))
     ));
 }

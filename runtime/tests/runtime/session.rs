@@ -70,7 +70,7 @@ fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, steps: usize) -> R
 fn logits(session: &mut Session, prompt: &[TokenId]) -> (Vec<f32>, usize) {
     let reply = ask(session, prompt, 0, usize::MAX);
     assert_eq!(reply.cached.get() + reply.prefilled.get(), prompt.len());
-    (session.last_logits().unwrap().to_vec(), reply.cached.get())
+    (session.engine_mut().last_logits().unwrap().to_vec(), reply.cached.get())
 }
 
 fn cold(model: &Loadable, prompt: &[TokenId]) -> Vec<f32> {

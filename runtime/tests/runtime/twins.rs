@@ -57,7 +57,7 @@ fn the_stated_skew_holds_and_the_logits_are_sound_after_forty_layers() {
     let plan = Plan::on_cpu(&twin.model.network, &host, workload);
     let file = Arc::new(Gguf::open(path.path()).unwrap());
     let hardware = Hardware { gpu: None, threads, isa: Isa::best(), features: Features::ALL };
-    let mut engine = Engine::load(file, &plan, hardware, &|_| {}).unwrap();
+    let mut engine = Engine::load(file, &plan, hardware).unwrap();
     let (listener, routings) = mpsc::channel();
     engine.report_routing(listener).unwrap();
     engine

@@ -104,9 +104,7 @@ impl Intake {
             while chunks.next().await?.is_some() {}
             let message =
                 format!("the server has {MOST_REQUESTS} requests under way; try again shortly");
-            return Err(
-                Refusal::new(StatusCode::TOO_MANY_REQUESTS, message).coded("rate_limit_exceeded")
-            );
+            return Err(Refusal::busy(message));
         };
         let mut received = self.receive(request.into_body()).await?;
         let turn = take(&self.workspace, 1).await;

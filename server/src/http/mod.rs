@@ -45,12 +45,8 @@ impl Front {
             .build()?;
         let _inside = runtime.enter();
         listener.set_nonblocking(true)?;
-        Ok(Self {
-            listener: TcpListener::from_std(listener)?,
-            signal: signal::to_stop()?,
-            runtime,
-            shared,
-        })
+        let (listener, signal) = (TcpListener::from_std(listener)?, signal::to_stop()?);
+        Ok(Self { runtime, listener, signal, shared })
     }
 
     pub fn serve(self) {
@@ -69,10 +65,8 @@ impl Front {
 }
 
 async fn accept(listener: TcpListener, connections: &GracefulShutdown, shared: Arc<Shared>) {
-    let (service, places) = (
-        TowerToHyperService::new(routes::router(shared)),
-        Arc::new(Semaphore::new(MOST_CONNECTIONS)),
-    );
+    let service = TowerToHyperService::new(routes::router(shared));
+    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(STALL_TIME).max_buf_size(BUFFER_BYTES);
     while let Ok(place) = places.clone().acquire_owned().await {

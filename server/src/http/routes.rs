@@ -94,13 +94,8 @@ async fn gate(
         Ok(Some(_)) if request.method() == Method::OPTIONS => {
             let asked = headers.get(ACCESS_CONTROL_REQUEST_HEADERS).cloned();
             let allowed = asked.map(|asked| [(ACCESS_CONTROL_ALLOW_HEADERS, asked)]);
-            (
-                StatusCode::NO_CONTENT,
-                [(ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE")],
-                allowed,
-                (),
-            )
-                .into_response()
+            let methods = [(ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE")];
+            (StatusCode::NO_CONTENT, methods, allowed, ()).into_response()
         }
         Ok(_) => match guard::check_key(headers, settings) {
             Err(refusal) if !is_open => refusal.into_response(),
@@ -108,20 +103,15 @@ async fn gate(
         },
     };
     if let Some(refusal) = response.extensions_mut().remove::<Refusal>() {
-        let may_pass = matches!(
-            refusal.status,
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
-        );
-        let retry = may_pass.then_some([(RETRY_AFTER, RETRY_SECONDS)]);
+        let may_pass = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
+        let retry = may_pass.contains(&refusal.status).then_some([(RETRY_AFTER, RETRY_SECONDS)]);
         response = (refusal.status, retry, Json(family.error(&refusal))).into_response();
     }
     let headers = response.headers_mut();
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     if let Ok(Some(origin)) = source {
-        headers.extend([
-            (ACCESS_CONTROL_ALLOW_ORIGIN, origin),
-            (VARY, HeaderValue::from_static("Origin")),
-        ]);
+        headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+        headers.insert(VARY, HeaderValue::from_static("Origin"));
     }
     *lock(&shared.metrics).responses.entry((route, response.status().as_u16())).or_default() += 1;
     response

@@ -8,7 +8,7 @@ use super::envelope::Envelope;
 use super::history::{self, History};
 use super::stamp::new_id;
 use super::{Events, Field, Protocol, ResponseStore, options, tools, unsupported};
-use crate::{Chat, Ending, Input, Job, Refusal, Result, Served, Usage};
+use crate::{Chat, Ending, Input, Job, Result, Served, Usage};
 
 pub struct ChatCompletion {
     envelope: Envelope,
@@ -22,13 +22,9 @@ pub struct ChatCompletion {
 
 impl Protocol for ChatCompletion {
     fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self)> {
+        let objects = ["chat.completion", "chat.completion.chunk"];
         let reply = Self {
-            envelope: Envelope::new(
-                "chatcmpl-",
-                ["chat.completion", "chat.completion.chunk"],
-                body,
-                model,
-            )?,
+            envelope: Envelope::new("chatcmpl-", objects, body, model)?,
             has_begun: false,
             reasoning: String::new(),
             answer: String::new(),
@@ -68,10 +64,6 @@ impl Protocol for ChatCompletion {
 
     fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events) {
         self.envelope.end(json!({"delta": {}}), ending, usage, events);
-    }
-
-    fn fail(&mut self, refusal: &Refusal, events: &mut Events) {
-        Envelope::fail(refusal, events);
     }
 
     fn keep_alive(&mut self, events: &mut Events) {
@@ -128,23 +120,16 @@ fn read_chat(body: &Field, model: &Served) -> Result<Chat> {
     }
     let define = |tool: &Field| {
         let function = tool.get("function").required()?;
-        tools::definition(
-            tools::name(function.get("name"))?,
-            &function,
-            &function.get("parameters"),
-        )
+        let name = tools::name(function.get("name"))?;
+        tools::definition(name, &function, &function.get("parameters"))
     };
     let mut tools = body.get("tools").objects()?.iter().map(define).collect::<Result<_, _>>()?;
+    let usually_thinks = model.prompter.thinking;
     let mut chat = Chat {
         tool_choice: tools::choice(&body.get("tool_choice"), &mut tools)?,
         parallel_calls: body.get("parallel_tool_calls").flag()?.unwrap_or(true),
         schema: options::schema(body, body.get("response_format"))?,
-        conversation: options::conversation(
-            body,
-            model.prompter.thinking,
-            history.finish(),
-            tools,
-        )?,
+        conversation: options::conversation(body, usually_thinks, history.finish(), tools)?,
         ..Chat::default()
     };
     if is_continued(body, &chat)? {
@@ -181,23 +166,12 @@ fn is_continued(body: &Field, chat: &Chat) -> Result<bool> {
 }
 
 fn read_assistant(message: &Field) -> Result<Message> {
-    let read_call = |call: &Field| {
-        history::call(
-            &call.get("id"),
-            tools::full_name(call)?,
-            &call.get("function").get("arguments"),
-        )
-    };
-    let mut calls: Vec<_> =
-        message.get("tool_calls").objects()?.iter().map(read_call).collect::<Result<_, _>>()?;
-    let legacy = message.get("function_call");
-    if !legacy.is_absent() {
-        calls.push(history::call(
-            &legacy.get("id"),
-            tools::full_name(&legacy)?,
-            &legacy.get("arguments"),
-        )?);
-    }
+    let listed = message.get("tool_calls").objects()?;
+    let listed =
+        listed.iter().map(|call| history::call(call, "id", &call.get("function").get("arguments")));
+    let legacy = Some(message.get("function_call")).filter(|call| !call.is_absent());
+    let legacy = legacy.iter().map(|call| history::call(call, "id", &call.get("arguments")));
+    let calls = listed.chain(legacy).collect::<Result<_>>()?;
     let reasoning = message.get("reasoning_content").or(message.get("reasoning")).text()?;
     let content = history::text(&message.get("content").or(message.get("refusal")))?;
     Ok(Message::assistant_calling(content, reasoning.unwrap_or_default(), calls))

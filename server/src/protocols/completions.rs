@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::envelope::Envelope;
 use super::{Events, Field, Protocol, ResponseStore, options, unsupported};
-use crate::{Ending, Input, Job, Refusal, Result, Served, Usage};
+use crate::{Ending, Input, Job, Result, Served, Usage};
 
 /// The protocol's own default.
 const USUAL_LIMIT: Tokens = Tokens(16);
@@ -38,10 +38,8 @@ impl Protocol for Completion {
         if options::limit(body)?.is_none() {
             job.limit = job.limit.min(USUAL_LIMIT);
         }
-        Ok((
-            job,
-            Self { envelope: Envelope::new("cmpl-", ["text_completion"; 2], body, model)?, text },
-        ))
+        let envelope = Envelope::new("cmpl-", ["text_completion"; 2], body, model)?;
+        Ok((job, Self { envelope, text }))
     }
 
     fn bytes(&self) -> usize {
@@ -61,10 +59,6 @@ impl Protocol for Completion {
 
     fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events) {
         self.envelope.end(json!({"text": ""}), ending, usage, events);
-    }
-
-    fn fail(&mut self, refusal: &Refusal, events: &mut Events) {
-        Envelope::fail(refusal, events);
     }
 
     fn keep_alive(&mut self, events: &mut Events) {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::stamp::Stamp;
-use super::{Events, Family, Field};
-use crate::{Ending, Refusal, Result, Served, Usage};
+use super::{Events, Field};
+use crate::{Ending, Result, Served, Usage};
 
 pub struct Envelope {
     stamp: Stamp,
@@ -32,11 +32,8 @@ impl Envelope {
     }
 
     pub fn chunk(&self, choice: Value, events: &mut Events) {
-        events.data(self.wrap(
-            self.objects[1],
-            Some(choice),
-            self.streams_usage.then_some(Value::Null),
-        ));
+        let usage = self.streams_usage.then_some(Value::Null);
+        events.data(self.wrap(self.objects[1], Some(choice), usage));
     }
 
     /// Ends a stream, with an `empty` choice to carry the reason.
@@ -52,10 +49,6 @@ impl Envelope {
             events.data(self.wrap(self.objects[1], None, Some(self.usage())));
         }
         events.data("[DONE]");
-    }
-
-    pub fn fail(refusal: &Refusal, events: &mut Events) {
-        events.data(Family::OpenAi.error(refusal));
     }
 
     pub fn whole(&self, choice: Value) -> Value {

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use lodger_chat::{Arguments, Message, ToolCall};
 use serde_json::{Map, Value};
 
-use super::Field;
+use super::{Field, tools};
 use crate::Result;
 use crate::memory::ITEM_BYTES;
 
@@ -20,11 +20,8 @@ pub struct History(pub Vec<Message>);
 impl History {
     pub fn system(&mut self, content: &Field) -> Result<()> {
         let parts = texts(content)?;
-        let parts: Vec<_> = parts
-            .iter()
-            .map(|part| without_billing_header(part))
-            .filter(|it| !it.is_empty())
-            .collect();
+        let parts = parts.iter().map(|part| without_billing_header(part));
+        let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
         self.0.extend((!parts.is_empty()).then(|| Message::system(parts.join("\n"))));
         Ok(())
     }
@@ -34,12 +31,7 @@ impl History {
     }
 
     /// Adds to the assistant's turn, which starts here unless it has just spoken.
-    pub fn assistant(
-        &mut self,
-        thought: &str,
-        said: &str,
-        calls: impl IntoIterator<Item = ToolCall>,
-    ) {
+    pub fn assistant(&mut self, thought: &str, said: &str, call: Option<ToolCall>) {
         if !matches!(self.0.last(), Some(Message::Assistant { .. })) {
             self.0.push(Message::assistant("", ""));
         }
@@ -48,26 +40,23 @@ impl History {
                 whole.extend((!whole.is_empty() && !more.is_empty()).then_some('\n'));
                 whole.push_str(more);
             }
-            tool_calls.extend(calls);
+            tool_calls.extend(call);
         }
     }
 
     pub fn result(&mut self, call_id: &Field, content: String) -> Result<()> {
-        self.0.push(Message::Tool {
-            content,
-            call_id: call_id.text()?.map(str::to_owned),
-            name: None,
-        });
+        let call_id = call_id.text()?.map(str::to_owned);
+        self.0.push(Message::Tool { content, call_id, name: None });
         Ok(())
     }
 
     /// The RAM that it takes.
     pub fn bytes(&self) -> usize {
-        let of_call = |call: &ToolCall| {
+        let of_call = |ToolCall { id, name, arguments }: &ToolCall| {
             2 * ITEM_BYTES
-                + call.id.as_ref().map_or(0, String::len)
-                + call.name.len()
-                + call.arguments.as_str().len()
+                + id.as_ref().map_or(0, String::len)
+                + name.len()
+                + arguments.as_str().len()
         };
         let of_message = |message: &Message| match message {
             Message::System { content, .. } | Message::User { content, .. } => content.len(),
@@ -130,8 +119,9 @@ pub fn part_text(part: &Field) -> Result<String> {
     }
 }
 
-/// An earlier call. Its arguments may be an object, or the JSON of one.
-pub fn call(id: &Field, name: String, arguments: &Field) -> Result<ToolCall> {
+/// An earlier call, with its id under that key. Its arguments may be an object, or the JSON of one.
+pub fn call(call: &Field, id: &str, arguments: &Field) -> Result<ToolCall> {
+    let name = tools::full_name(call)?;
     let arguments = match arguments.value.as_str() {
         Some(json) if json.trim().is_empty() => Map::new().into(),
         // Some model wrote it, and the client cannot put it right.
@@ -139,7 +129,7 @@ pub fn call(id: &Field, name: String, arguments: &Field) -> Result<ToolCall> {
             .unwrap_or_else(|| Map::from_iter([("arguments".into(), json.into())]).into()),
         None => arguments.object()?.cloned().unwrap_or_default().into(),
     };
-    Ok(ToolCall { id: id.text()?.map(str::to_owned), name, arguments })
+    Ok(ToolCall { id: call.get(id).text()?.map(str::to_owned), name, arguments })
 }
 
 /// Reasoning, for a field that clients send back unread. It is only encoded.

@@ -48,7 +48,9 @@ pub trait Protocol: Sized + Send + 'static {
     fn add(&mut self, part: Part, events: &mut Events);
     fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events);
     /// Ends a stream that has begun.
-    fn fail(&mut self, refusal: &Refusal, events: &mut Events);
+    fn fail(&mut self, refusal: &Refusal, events: &mut Events) {
+        events.data(Family::OpenAi.error(refusal));
+    }
     /// Sends an event that says nothing. A comment would not do: some clients time only events.
     fn keep_alive(&mut self, events: &mut Events);
 

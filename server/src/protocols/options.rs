@@ -77,12 +77,8 @@ fn sampling(body: &Field, usual: Sampling) -> Result<Sampling> {
 
 /// Under the names that Clover's authors give them.
 fn ramp(body: &Field, bias: &str, prefix: &str, usual: Ramp) -> Result<Ramp> {
-    let tokens = |name: &str| body.get(&format!("{prefix}_{name}")).count();
-    Ok(Ramp {
-        bias: body.get(bias).number(-100.0..=100.0)?.unwrap_or(usual.bias),
-        start: tokens("start")?.map_or(usual.start, Tokens),
-        window: tokens("window")?.map_or(usual.window, Tokens),
-    })
+    let tokens = |name| body.get(&format!("{prefix}_{name}")).count().map(|it| it.map(Tokens));
+    Ok(usual.with(body.get(bias).number(-100.0..=100.0)?, tokens("start")?, tokens("window")?))
 }
 
 fn stops(field: &Field) -> Result<Vec<String>> {
@@ -91,9 +87,8 @@ fn stops(field: &Field) -> Result<Vec<String>> {
         None => field.items()?.into_iter().map(Field::required_text).collect::<Result<_, _>>()?,
     };
     if stops.len() > MOST_STOPS || stops.iter().any(|stop| stop.len() > LONGEST_STOP) {
-        return Err(
-            field.refuse(format!("takes up to {MOST_STOPS} texts of up to {LONGEST_STOP} bytes"))
-        );
+        let limits = format!("takes up to {MOST_STOPS} texts of up to {LONGEST_STOP} bytes");
+        return Err(field.refuse(limits));
     }
     Ok(stops.into_iter().map(str::to_owned).collect())
 }

@@ -32,18 +32,14 @@ pub fn narrow(body: &Field, mut sampling: Sampling, limit: Tokens) -> Result<Sam
         sampling.temperature = 1.0;
     }
 
-    let penalises =
-        (sampling.repeat_penalty, sampling.presence_penalty, sampling.frequency_penalty)
-            != (1.0, 0.0, 0.0);
+    let penalises = sampling.penalises();
     let names_a_penalty = PENALTIES.iter().any(|name| {
         let neutral = if name.starts_with("rep") { 1.0 } else { 0.0 };
         body.value[name].as_f64().is_some_and(|penalty| penalty != neutral)
     });
     if penalises && names_a_penalty && window.limit()?.is_some_and(|last| last < limit.0) {
-        return Err(unsupported::refuse(
-            &window,
-            "penalties count the whole reply, so leave it out",
-        ));
+        let remedy = "penalties count the whole reply, so leave it out";
+        return Err(unsupported::refuse(&window, remedy));
     }
     let in_use = [
         ('e', penalises),

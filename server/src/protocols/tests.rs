@@ -32,7 +32,7 @@ fn read<P: Protocol>(body: &Value, store: &ResponseStore) -> (Chat, P) {
 }
 
 fn chat<P: Protocol>(body: &Value) -> Chat {
-    read::<P>(body, &ResponseStore::default()).0
+    read::<P>(body, &ResponseStore::new(usize::MAX)).0
 }
 
 fn finish(mut reply: impl Protocol, parts: impl IntoIterator<Item = Part>) -> Value {
@@ -90,7 +90,7 @@ fn codex_opening() -> Vec<Value> {
 #[test]
 fn codex_gets_back_the_turn_that_it_was_given() {
     let (first, reply) =
-        read::<ResponseReply>(&codex(codex_opening().into()), &ResponseStore::default());
+        read::<ResponseReply>(&codex(codex_opening().into()), &ResponseStore::new(usize::MAX));
     let opening =
         [Message::system("Help.\n\nA.\nB."), Message::user("Here."), Message::user("Go.")];
     assert_eq!(first.conversation.messages, opening);
@@ -128,7 +128,7 @@ fn codex_gets_back_the_turn_that_it_was_given() {
 
 #[test]
 fn a_stored_response_is_continued_without_its_instructions_until_it_is_forgotten() {
-    let store = ResponseStore::default();
+    let store = ResponseStore::new(usize::MAX);
     let respond = |body: Value| {
         finish(read::<ResponseReply>(&body, &store).1, [Part::Answer("B".into())])["id"].clone()
     };
@@ -175,7 +175,7 @@ fn claude_code_gets_back_the_turn_that_it_was_given() {
         "1",
         json!([question, {"role": "system", "content": [{"type": "text", "text": "Here."}]}]),
     );
-    let (first, reply) = read::<MessageReply>(&body, &ResponseStore::default());
+    let (first, reply) = read::<MessageReply>(&body, &ResponseStore::new(usize::MAX));
     let opening = [
         Message::system("You help.\nBe brief."),
         Message::user("Note.\nGo."),
@@ -213,7 +213,7 @@ fn claude_code_gets_back_the_turn_that_it_was_given() {
 
 #[test]
 fn a_stored_item_may_be_sent_by_its_id() {
-    let store = ResponseStore::default();
+    let store = ResponseStore::new(usize::MAX);
     let reply = read::<ResponseReply>(&json!({"input": "A"}), &store).1;
     let output =
         &finish(reply, [Part::Reasoning("Hm.".into()), Part::Answer("B".into())])["output"];
@@ -325,7 +325,8 @@ fn a_waiting_order_is_charged_its_schema_and_compiled_when_its_turn_comes() {
     let model = model_at(fixture("model.gguf"));
     let order = |schema: Value| {
         let body = json!({"messages": [{"role": "user", "content": "a"}], "json_schema": schema});
-        let read = ChatCompletion::read(&Field::root(&body), &model, &ResponseStore::default());
+        let read =
+            ChatCompletion::read(&Field::root(&body), &model, &ResponseStore::new(usize::MAX));
         model.order(read.unwrap().0, lodger_planner::Tokens(99))
     };
     let long = order(json!({"type": "integer", "description": "a".repeat(2 << 20)})).unwrap();

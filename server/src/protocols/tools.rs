@@ -19,11 +19,8 @@ pub fn definition(name: &str, about: &Field, parameters: &Field) -> Result<Value
         text.extend((!text.is_empty()).then_some('\n'));
         *text += &format!("Example input: {}", example.value);
     }
-    Ok(function(
-        name,
-        description.as_deref(),
-        given.unwrap_or(json!({"type": "object", "properties": {}})),
-    ))
+    let parameters = given.unwrap_or(json!({"type": "object", "properties": {}}));
+    Ok(function(name, description.as_deref(), parameters))
 }
 
 pub fn function(name: &str, description: Option<&str>, parameters: Value) -> Value {

@@ -8,7 +8,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use lodger_gguf::Gguf;
-use lodger_library::{Loaded, Loader, statistics};
+use lodger_library::{Listener, Loaded, Loader, statistics};
 use lodger_runtime::{Error, PromptCache, Session};
 
 use crate::queue::{Client, Task};
@@ -18,6 +18,7 @@ use crate::{Order, Refusal, Result, Shared, Update, lock};
 pub(crate) struct Worker {
     shared: Arc<Shared>,
     loader: Loader,
+    log: Listener,
     session: Option<Session>,
     /// The conversations, while there is no session to hold them.
     parked: PromptCache,
@@ -28,7 +29,8 @@ pub(crate) struct Worker {
 impl Worker {
     pub fn new(shared: Arc<Shared>, loader: Loader, loaded: Loaded) -> Self {
         let (parked, file) = (PromptCache::default(), loaded.file.clone());
-        let mut worker = Self { shared, loader, session: None, parked, file };
+        let mut worker =
+            Self { shared, log: loader.listener().clone(), loader, session: None, parked, file };
         worker.session = Some(worker.start(loaded));
         worker.show_rest();
         worker
@@ -68,9 +70,7 @@ impl Worker {
             }
         };
         lock(&self.shared.metrics).failed += 1;
-        self.loader
-            .listener()
-            .note(format!("a request failed, and the next loads the model again: {reason}"));
+        self.log.note(format!("a request failed, and the next loads the model again: {reason}"));
         if let Some(session) = self.session.take() {
             self.parked = session.abandon();
         }
@@ -86,11 +86,8 @@ impl Worker {
         self.drop_stale_engine();
         let context = |session: &Session| session.engine().workload().context;
         // The last plan had to shorten the context, and there may be more room by now.
-        if self
-            .session
-            .as_ref()
-            .is_some_and(|session| order.prompt.tokens.len() > context(session).get())
-        {
+        let length = order.prompt.tokens.len();
+        if self.session.as_ref().is_some_and(|session| length > context(session).get()) {
             self.unload();
         }
         let session = match self.session.take().map_or_else(|| self.load(), Ok) {
@@ -98,8 +95,8 @@ impl Worker {
             Err(refusal) => return Ok(Update::Failed(refusal)),
         };
         let context = context(session);
-        if order.prompt.tokens.len() > context.get() {
-            return Ok(Update::Failed(Refusal::too_long(order.prompt.tokens.len(), context)));
+        if length > context.get() {
+            return Ok(Update::Failed(Refusal::too_long(length, context)));
         }
         let (reply, last) = relay::reply(session, order, constraint, client, &self.shared)?;
         let mut metrics = lock(&self.shared.metrics);
@@ -107,7 +104,7 @@ impl Worker {
         metrics.abandoned += u64::from(client.is_closed());
         drop(metrics);
         self.loader.after_reply(session);
-        self.loader.listener().note(statistics(&reply, session));
+        self.log.note(statistics(&reply, session));
         Ok(self.drop_stale_engine().map_or(last, |news| Update::Failed(Refusal::unavailable(news))))
     }
 
@@ -115,7 +112,7 @@ impl Worker {
     fn drop_stale_engine(&mut self) -> Option<String> {
         let news = format!("{} was changed while it was loaded", self.file.rewritten()?.display());
         self.session.take()?;
-        self.loader.listener().note(format!("{news}; it will be loaded again"));
+        self.log.note(format!("{news}; it will be loaded again"));
         Some(news)
     }
 
@@ -125,7 +122,7 @@ impl Worker {
             Ok(loaded) => Ok(self.start(loaded)),
             Err(reason) => {
                 let message = format!("cannot load the model again: {reason}");
-                self.loader.listener().note(&message);
+                self.log.note(&message);
                 Err(Refusal::unavailable(message))
             }
         }
@@ -135,9 +132,7 @@ impl Worker {
         lock(&self.shared.metrics).loads += 1;
         lock(&self.shared.status).show_plan(&plan);
         if mem::replace(&mut self.file, file).revisions() != self.file.revisions() {
-            self.loader
-                .listener()
-                .note("the model's file has changed, so the prompt cache is emptied");
+            self.log.note("the model's file has changed, so the prompt cache is emptied");
             self.parked = PromptCache::default();
         }
         self.parked.set_limit(prompt_cache);
@@ -149,8 +144,7 @@ impl Worker {
             self.parked = session.unload();
             self.show_rest();
             let kept = self.parked.usage().used;
-            self.loader
-                .listener()
+            self.log
                 .note(format!("unloaded until the next request; conversations keep {kept} of RAM"));
         }
     }

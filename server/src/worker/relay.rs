@@ -193,9 +193,7 @@ impl Listener for Relay<'_> {
 
     fn has_left(&self) -> bool {
         let is_over = self.reader.stopped_at().is_some() || self.broken.is_some();
-        is_over
-            || self.has_broken_call
-            || self.client.is_closed()
-            || self.shared.queue.is_stopping()
+        let is_unwanted = || self.client.is_closed() || self.shared.queue.is_stopping();
+        is_over || self.has_broken_call || is_unwanted()
     }
 }

@@ -36,10 +36,8 @@ pub fn offer(findings: &Findings, description: &Description, no_save: bool) -> R
         return Ok(Kept::default());
     }
     if let Some(flaw) = flaw_of_run(findings, description)? {
-        return Ok(Kept {
-            notes: vec![format!("not saved for later plans: {flaw}")],
-            ..Kept::default()
-        });
+        let notes = vec![format!("not saved for later plans: {flaw}")];
+        return Ok(Kept { notes, ..Kept::default() });
     }
     let (Findings { planned, trial, machine, .. }, mut notes) = (findings, Vec::new());
     let mut sample = |phase: &str, test: Option<Test>, length: Tokens, least: Tokens| {
@@ -78,47 +76,36 @@ fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<
     let Findings { planned, trial, traffic, twin, machine, .. } = findings;
     let (in_layers, on_gpu) = (traffic.layers + traffic.experts, planned.gpu.is_some());
     let has_odd_skew = twin.as_ref().is_some_and(|twin| twin.skew != Skew::TYPICAL);
-    let flaws = [
-        (!trial.warms_up, "there was no warm-up".to_owned()),
-        (
-            blank_norm(&planned.file, &planned.network).is_some(),
-            "the file is not filled".to_owned(),
-        ),
-        (trial.depth > DEEPEST, format!("the depth is over {DEEPEST}")),
-        (
-            !calibration::is_this_machine(description, machine),
-            "--ram-speed and --os describe another machine".to_owned(),
-        ),
-        (
-            on_gpu && planned.request.cached_experts.is_some(),
-            "the number of cached experts was set".to_owned(),
-        ),
-        (
-            on_gpu && Switches::read()?.features != Features::ALL,
-            format!("{} is set", Switches::DISABLE),
-        ),
-        (Switches::read()?.isa != Isa::best(), format!("{} is set", Switches::CPU)),
-        (
-            planned.plan.verdict == Verdict::Offload && has_odd_skew,
-            format!("plans assume a skew of {}", Skew::TYPICAL),
-        ),
-        (
-            in_layers < LEAST_IN_LAYERS,
-            format!(
-                "a token reads {in_layers} in this model's layers, \
+    let Switches { features, isa, .. } = Switches::read()?;
+    let flaw = if !trial.warms_up {
+        "there was no warm-up".into()
+    } else if blank_norm(&planned.file, &planned.network).is_some() {
+        "the file is not filled".into()
+    } else if trial.depth > DEEPEST {
+        format!("the depth is over {DEEPEST}")
+    } else if !calibration::is_this_machine(description, machine) {
+        "--ram-speed and --os describe another machine".into()
+    } else if on_gpu && planned.request.cached_experts.is_some() {
+        "the number of cached experts was set".into()
+    } else if on_gpu && features != Features::ALL {
+        format!("{} is set", Switches::DISABLE)
+    } else if isa != Isa::best() {
+        format!("{} is set", Switches::CPU)
+    } else if planned.plan.verdict == Verdict::Offload && has_odd_skew {
+        format!("plans assume a skew of {}", Skew::TYPICAL)
+    } else if in_layers < LEAST_IN_LAYERS {
+        format!(
+            "a token reads {in_layers} in this model's layers, \
                  and less than {LEAST_IN_LAYERS} says little about a large one"
-            ),
-        ),
-    ];
-    Ok(flaws.into_iter().find_map(|(applies, flaw)| applies.then_some(flaw)))
+        )
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(flaw))
 }
 
-fn flaw_of_test(
-    Test { measured, forecast }: Test,
-    length: Tokens,
-    least: Tokens,
-    was_quiet: bool,
-) -> Option<String> {
+fn flaw_of_test(test: Test, length: Tokens, least: Tokens, was_quiet: bool) -> Option<String> {
+    let Test { measured, forecast } = test;
     let ([slowest, fastest], factor) = (measured.range(), measured.median() / forecast);
     if length < least {
         Some(format!("it takes at least {least} tokens at a time, and had {length}"))

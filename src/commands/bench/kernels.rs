@@ -4,15 +4,14 @@ use lodger_planner::{GpuPass, Stage};
 use lodger_runtime::{KernelTime, Timing};
 use serde::Serialize;
 
-use super::figures::heads;
-use super::stages::names;
-use crate::report::screen::{self, right};
+use super::stages::label;
+use crate::report::screen::{self, heads, right};
 use crate::report::tabled;
 
 /// All of a pass's launches of one kernel in one stage.
 #[derive(Serialize)]
 pub struct Row {
-    stage: &'static str,
+    stage: Stage,
     kernel: &'static str,
     launches: usize,
     seconds: f64,
@@ -28,13 +27,7 @@ pub fn rows(stages: &[Timing], forecast: &GpuPass) -> Vec<Row> {
         let family = in_stage().map(|it| it.name).filter(|name| kernel.starts_with(name)).max();
         let forecast_seconds =
             family.map(|name| forecast.seconds_of(in_stage().filter(|it| it.name == name)));
-        Row {
-            stage: names(stage).0,
-            kernel,
-            launches,
-            seconds: time.as_secs_f64(),
-            forecast_seconds,
-        }
+        Row { stage, kernel, launches, seconds: time.as_secs_f64(), forecast_seconds }
     };
     stages
         .iter()
@@ -56,7 +49,7 @@ pub fn table(title: &str, rows: &[Row]) -> Option<String> {
             ratio,
         ];
         let figures = figures.map(|figure| right(figure.unwrap_or("-".into())));
-        list.add_row([row.stage.into(), row.kernel.into()].into_iter().chain(figures));
+        list.add_row([label(row.stage).into(), row.kernel.into()].into_iter().chain(figures));
     }
     (!rows.is_empty()).then(|| tabled(title, list))
 }

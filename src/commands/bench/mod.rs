@@ -1,7 +1,6 @@
 //! `lodger bench`: a model's speed on this machine, beside its forecast.
 
 mod context;
-mod figures;
 mod findings;
 mod json;
 mod keep;
@@ -36,31 +35,19 @@ use twin::TwinArgs;
 )))]
 pub struct Args {
     /// The tokens of the prompt test; 0 leaves it out
-    #[arg(
-        short,
-        long,
-        value_name = "TOKENS",
-        default_value = "512",
-        allow_negative_numbers = true
-    )]
+    #[arg(short, long, value_name = "TOKENS", default_value = "512")]
     prompt_tokens: Tokens,
 
     /// The tokens of the answer test; 0 leaves it out
-    #[arg(
-        short = 'n',
-        long,
-        value_name = "TOKENS",
-        default_value = "64",
-        allow_negative_numbers = true
-    )]
+    #[arg(short = 'n', long, value_name = "TOKENS", default_value = "64")]
     answer_tokens: Tokens,
 
     /// The context already filled when each test starts
-    #[arg(short, long, value_name = "TOKENS", default_value = "0", allow_negative_numbers = true)]
+    #[arg(short, long, value_name = "TOKENS", default_value = "0")]
     depth: Tokens,
 
     /// How often each test is timed
-    #[arg(short, long, value_name = "N", default_value = "3", allow_negative_numbers = true)]
+    #[arg(short, long, value_name = "N", default_value = "3")]
     repetitions: NonZeroU32,
 
     /// Time the passes of drafts and diffusion instead, and say when each would pay

@@ -8,8 +8,7 @@ use lodger_planner::Tokens;
 use lodger_runtime::DiffusionWeights;
 use serde_json::{Value, json};
 
-use super::figures::heads;
-use crate::report::screen::{self, right};
+use crate::report::screen::{self, heads, right};
 use crate::report::tabled;
 use crate::{output, progress};
 
@@ -29,11 +28,10 @@ pub fn run(planned: &mut PlannedModel, trial: &Trial, as_json: bool) -> Result<(
     let notice = progress::notice("Timing the passes");
     let costs = PassCosts::measure(&mut engine, trial.depth, trial.repetitions)?;
     drop(notice);
-    Ok(if as_json {
-        output::print_json(&json(planned, &costs))
-    } else {
-        output::print(text(&costs))
-    }?)
+    match as_json {
+        true => Ok(output::print_json(&json(planned, &costs))?),
+        false => Ok(output::print(text(&costs))?),
+    }
 }
 
 fn json(planned: &PlannedModel, costs: &PassCosts) -> Value {
@@ -58,16 +56,15 @@ fn text(costs: &PassCosts) -> String {
     for cost in &costs.passes {
         let percent =
             |rate: Option<f64>| rate.map_or("never".into(), |rate| format!("{:.0}%", 100.0 * rate));
-        let if_previews = |text: String| cost.masked.map_or("-".into(), |_| text);
+        let if_masked = |text: String| cost.masked.map_or("-".into(), |_| text);
+        let filled = cost.diffusion_breaks_even();
         let cells = [
             cost.rows.to_string(),
             format!("{:.2}", cost.verify),
-            if_previews(format!("{:.2}", cost.masked.unwrap_or_default())),
+            if_masked(format!("{:.2}", cost.masked.unwrap_or_default())),
             percent(cost.lookup_breaks_even()),
-            if_previews(percent(cost.draft_breaks_even())),
-            if_previews(
-                cost.diffusion_breaks_even().map_or("never".into(), |slots| format!("{slots:.1}")),
-            ),
+            if_masked(percent(cost.draft_breaks_even())),
+            if_masked(filled.map_or("never".into(), |slots| format!("{slots:.1}"))),
         ];
         list.add_row(cells.map(right));
     }

@@ -4,10 +4,10 @@ use comfy_table::{Cell, CellAlignment};
 use lodger::printable;
 use lodger_planner::{Bytes, Workload};
 
-use super::figures::{heads, rate};
 use super::findings::{Findings, Test};
+use super::stages::rate;
 use super::{kernels, stages};
-use crate::report::screen::{self, bold, faint, right, titled};
+use crate::report::screen::{self, bold, faint, heads, right, titled};
 use crate::report::{speed, tabled};
 
 impl Findings<'_> {
@@ -90,16 +90,14 @@ impl Findings<'_> {
         let (ledger, mut list) = (self.planned.plan.gpus.first()?, screen::list());
         let hits = |rate: f64| format!("{:.1}% of the experts used in decode", 100.0 * rate);
         let link = self.meters.gpu.and_then(|gpu| gpu.link);
-        for (name, text) in [
-            ("Hit rate", self.hit_rate().map(hits)),
-            (
-                "Memory",
-                self.meters.used.map(|used| format!("{used} used, {} planned", ledger.total)),
-            ),
-            ("PCIe", link.map(|link| format!("{} GB/s from pinned RAM", rate(Some(link))))),
-        ] {
-            list.add_rows(text.map(|text| [name.to_owned(), text]));
-        }
+        let mut add =
+            |name: &str, text: Option<String>| _ = list.add_rows(text.map(|it| [name.into(), it]));
+        add("Hit rate", self.hit_rate().map(hits));
+        add(
+            "Memory",
+            self.meters.used.map(|used| format!("{used} used, {} planned", ledger.total)),
+        );
+        add("PCIe", link.map(|link| format!("{} GB/s from pinned RAM", rate(Some(link)))));
         (!list.is_empty()).then(|| titled("The GPU", &list))
     }
 }

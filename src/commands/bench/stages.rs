@@ -6,8 +6,7 @@ use lodger_planner::{Bandwidth, Bytes};
 use lodger_runtime::{Stage, Timing};
 use serde_json::{Value, json};
 
-use super::figures::{heads, rate};
-use crate::report::screen::{self, right};
+use crate::report::screen::{self, heads, right};
 use crate::report::tabled;
 
 /// A row for each stage; nothing if none was timed.
@@ -17,7 +16,7 @@ pub fn table(stages: &[Timing]) -> Option<String> {
     for timing in stages {
         let bytes = Some(timing.bytes).filter(|&bytes| bytes > Bytes::ZERO);
         list.add_row([
-            names(timing.stage).1.into(),
+            label(timing.stage).into(),
             right(format!("{:.3}", 1e3 * timing.time.as_secs_f64())),
             right(format!("{:.0}%", 100.0 * share(timing, stages))),
             right(bytes.map_or("-".to_owned(), |bytes| bytes.to_string())),
@@ -31,7 +30,7 @@ pub fn table(stages: &[Timing]) -> Option<String> {
 pub fn json(stages: &[Timing]) -> Value {
     let stage = |timing: &Timing| {
         json!({
-            "stage": names(timing.stage).0,
+            "stage": timing.stage,
             "seconds": timing.time.as_secs_f64(),
             "share": share(timing, stages),
             "bytes": timing.bytes,
@@ -52,22 +51,18 @@ fn reading(&Timing { stage, time, bytes, .. }: &Timing) -> Option<Bandwidth> {
         .then(|| Bandwidth(bytes.0 as f64 / time.as_secs_f64() / 1e9))
 }
 
-/// For scripts, and for people.
-pub fn names(stage: Stage) -> (&'static str, &'static str) {
+pub fn label(stage: Stage) -> String {
     match stage {
-        Stage::Input => ("input", "Input"),
-        Stage::Norms => ("norms", "Norms"),
-        Stage::Projections => ("projections", "Projections"),
-        Stage::Attention => ("attention", "Attention"),
-        Stage::DeltaNet => ("delta_net", "DeltaNet"),
-        Stage::MixerOutput => ("mixer_output", "Mixer output"),
-        Stage::Routing => ("routing", "Routing"),
-        Stage::Experts => ("experts", "Experts"),
-        Stage::Misses => ("misses", "Waiting for the CPU's experts"),
-        Stage::Combining => ("combining", "Combining"),
-        Stage::Head => ("head", "Output head"),
-        Stage::Sampling => ("picking", "Sampling"),
+        Stage::MixerOutput => "Mixer output".into(),
+        Stage::Misses => "Waiting for the CPU's experts".into(),
+        Stage::Head => "Output head".into(),
+        _ => format!("{stage:?}"),
     }
+}
+
+/// GB/s without the unit, or a dash.
+pub fn rate(rate: Option<Bandwidth>) -> String {
+    rate.map_or("-".into(), |Bandwidth(rate)| format!("{rate:.*}", usize::from(rate < 99.95)))
 }
 
 #[cfg(test)]

@@ -18,19 +18,19 @@ use crate::{listener, output};
 #[group(multiple = true, conflicts_with = "plan")]
 pub struct TwinArgs {
     /// The share of uses that go to the busiest fifth of the experts; 20% is even [default: 60%]
-    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    #[arg(long, value_name = "SHARE")]
     skew: Option<Skew>,
 
     /// Keep only the first N layers, for a quick twin
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N")]
     twin_layers: Option<usize>,
 
     /// Keep only N routed experts in a layer
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N")]
     twin_experts: Option<usize>,
 
     /// Keep only N tokens of the vocabulary
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N")]
     twin_vocabulary: Option<usize>,
 }
 

@@ -1,24 +1,18 @@
 //! Twins are written once, and kept in `LODGER_HOME`.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use lodger_files::whole_file;
 use lodger_gguf::{Bytes, Gguf};
 use lodger_model::dummy::{Dummy, Twin};
 
-use crate::commands::INTERRUPTED;
+use crate::interrupt::{self, Stoppable};
 use crate::{output, progress};
 
 /// Room for the header, and for other programs to go on working.
 const DISK_HEADROOM: Bytes = Bytes::mib(512);
-
-/// Set only while a twin is being written. Ctrl-C clears it, or ends the program if it is clear.
-static WRITING: AtomicBool = AtomicBool::new(false);
 
 /// The path of `twin`'s file, which is written if need be. `None` if Ctrl-C stopped that.
 pub fn provide(twin: &Twin) -> Result<Option<PathBuf>> {
@@ -75,31 +69,11 @@ fn write(twin: &Twin, folder: &Path, path: &Path) -> Result<bool> {
         );
     }
     output::note(format!("writing a twin of {}, with random weights ({size})", twin.label.preset));
-    ctrlc::set_handler(|| {
-        if !WRITING.swap(false, Relaxed) {
-            std::process::exit(INTERRUPTED.into());
-        }
-    })
-    .context("cannot listen for Ctrl-C")?;
+    interrupt::listen()?;
     let bar = progress::bar("Writing {wide_bar} {binary_bytes} of {binary_total_bytes}");
     bar.set_length(size.0);
-    WRITING.store(true, Relaxed);
-    let outcome = whole_file::write(path, |file| {
-        twin.model.write(UntilInterrupted(file), |written| bar.set_position(written.0))?;
-        Ok(true)
-    });
-    if WRITING.swap(false, Relaxed) { outcome } else { Ok(false) }
-}
-
-/// Fails after Ctrl-C, so that no part of a large file is left behind.
-struct UntilInterrupted<'a>(&'a File);
-
-impl Write for UntilInterrupted<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if WRITING.load(Relaxed) { self.0.write(bytes) } else { Err(io::Error::other("Ctrl-C")) }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
+    let fill =
+        |file: &File| Ok(twin.model.write(Stoppable(file), |done| bar.set_position(done.0))?);
+    let (outcome, was_stopped) = interrupt::during(|| whole_file::write(path, fill));
+    if was_stopped { Ok(false) } else { outcome.map(|()| true) }
 }

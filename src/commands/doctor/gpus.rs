@@ -71,14 +71,7 @@ impl Gpu {
         warnings.sort();
         warnings.dedup();
         let pinning_refused = pinning_refused.map(|error| error.cause());
-        Self {
-            name: info.name.clone(),
-            total: info.total,
-            free,
-            pinning_refused,
-            checks,
-            unchecked,
-            warnings,
-        }
+        let (name, total) = (info.name.clone(), info.total);
+        Self { name, total, free, pinning_refused, checks, unchecked, warnings }
     }
 }

@@ -49,7 +49,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let mut assumptions = Vec::new();
     let columns = columns(args, query, limit, &mut assumptions)?;
     let compares_gpus = !args.cards.is_empty();
-    let mut rows = Vec::new();
+    let (mut rows, unbounded) = (Vec::new(), PlanRequest { context: None, ..*request });
     for model in models {
         let mut fits: Vec<Fit> = Vec::new();
         for Column { machine, context, .. } in &columns {
@@ -57,17 +57,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
             let depth = (*depth).min(plan.workload.context);
             let longest = match fits.first().filter(|_| !compares_gpus) {
                 Some(same_machine) => same_machine.longest,
-                None => PlanRequest { context: None, ..*request }.longest_context(
-                    &model.spec,
-                    machine,
-                    Verdict::Cpu,
-                ),
+                None => unbounded.longest_context(&model.spec, machine, Verdict::Cpu),
             };
-            fits.push(Fit {
-                forecast: Forecast::of(&plan, &model.spec, machine, depth)?,
-                plan,
-                longest,
-            });
+            let forecast = Forecast::of(&plan, &model.spec, machine, depth)?;
+            fits.push(Fit { plan, forecast, longest });
         }
         add_new(&mut warnings, model.spec.guesses.iter().cloned());
         rows.push((model, fits));
@@ -109,11 +102,8 @@ fn columns(
     };
     contexts.dedup();
     let machine = resolve(said)?;
-    let column = |context: Tokens| Column {
-        name: context.to_string(),
-        machine: machine.clone(),
-        context: Some(context),
-    };
+    let column =
+        |it: Tokens| Column { name: it.to_string(), machine: machine.clone(), context: Some(it) };
     Ok(contexts.into_iter().map(column).collect())
 }
 

@@ -1,19 +1,16 @@
 //! A loaded model that answers on the terminal, until it is done or Ctrl-C is pressed.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use lodger::{Answer, Model, TokenizedPrompt, statistics};
+use anyhow::Result;
+use lodger::{Answer, Model, TokenizedPrompt, Update, statistics};
 use lodger_runtime::Finish;
 use serde_json::{Value, json};
 
 use super::transcript::Transcript;
-use crate::commands::INTERRUPTED;
+use crate::interrupt::{self, STOP};
 use crate::output;
-
-/// Clear only while an answer is being made. Ctrl-C sets it, or ends the program if it is set.
-static SILENT: AtomicBool = AtomicBool::new(true);
 
 pub struct Generator {
     pub model: Model,
@@ -22,25 +19,14 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(model: Model, as_json: bool) -> Result<Self> {
-        ctrlc::set_handler(|| {
-            if SILENT.swap(true, Relaxed) {
-                std::process::exit(INTERRUPTED.into());
-            }
-        })
-        .context("cannot listen for Ctrl-C")?;
-        Ok(Self { model, as_json })
+        interrupt::listen().map(|()| Self { model, as_json })
     }
 
     /// Streams the reply to `prompt`, or prints it as JSON.
     pub fn answer(&mut self, prompt: &TokenizedPrompt) -> Result<Answer> {
         let mut transcript = Transcript::new(!self.as_json);
-        SILENT.store(false, Relaxed);
-        let answer = self.model.generate(prompt, &SILENT, |update| {
-            if !transcript.add(update) {
-                SILENT.store(true, Relaxed);
-            }
-        });
-        SILENT.store(true, Relaxed);
+        let hear = |update: Update| _ = STOP.fetch_or(!transcript.add(update), Relaxed);
+        let (answer, _) = interrupt::during(|| self.model.generate(prompt, &STOP, hear));
         transcript.finish()?;
         let answer = answer?;
         if self.as_json {

@@ -57,12 +57,8 @@ impl Directions {
     fn url(&self) -> String {
         let mut address = self.address;
         if address.ip().is_unspecified() {
-            let own = if address.is_ipv4() {
-                Ipv4Addr::LOCALHOST.into()
-            } else {
-                Ipv6Addr::LOCALHOST.into()
-            };
-            address.set_ip(own);
+            let [v4, v6] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+            address.set_ip(if address.is_ipv4() { v4 } else { v6 });
         }
         format!("http://{address}")
     }
@@ -97,13 +93,10 @@ impl Directions {
         let key_setting = self.needs_key.then(|| format!("{provider}.env_key=LODGER_API_KEY"));
         let settings =
             settings.into_iter().chain(key_setting).flat_map(|setting| ["-c".into(), setting]);
-        CommandLine {
-            variables: Vec::from_iter(self.needs_key.then(|| ("LODGER_API_KEY", self.key()))),
-            words: ["codex".into(), "-m".into(), self.model.clone()]
-                .into_iter()
-                .chain(settings)
-                .collect(),
-        }
+        let mut codex = CommandLine::of(&["codex", "-m", &self.model]);
+        codex.words.extend(settings);
+        codex.variables.extend(self.needs_key.then(|| ("LODGER_API_KEY", self.key())));
+        codex
     }
 
     /// It reads the context from `/v1/models`.
@@ -116,10 +109,7 @@ impl Directions {
         let set = |(name, value): (&str, String)| {
             CommandLine::of(&["hermes", "config", "set", &format!("model.{name}"), &value])
         };
-        settings
-            .into_iter()
-            .chain(self.needs_key.then(|| ("api_key", self.key())))
-            .map(set)
-            .collect()
+        let key = self.needs_key.then(|| ("api_key", self.key()));
+        settings.into_iter().chain(key).map(set).collect()
     }
 }

@@ -94,11 +94,8 @@ impl ListeningArgs {
 
 /// A bare number is seconds.
 fn parse_time(text: &str) -> Result<Duration, String> {
-    let time = text
-        .trim()
-        .parse()
-        .map(Duration::from_secs)
-        .or_else(|_| humantime::parse_duration(text.trim()));
+    let seconds = text.trim().parse().map(Duration::from_secs);
+    let time = seconds.or_else(|_| humantime::parse_duration(text.trim()));
     time.ok()
         .filter(|time| !time.is_zero())
         .ok_or_else(|| "expected a time above zero, such as 30s, 10m or 1h".into())

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fmt::Display;
 use std::fs;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crate::machine::{Launch, Tally};

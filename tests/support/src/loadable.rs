@@ -53,7 +53,7 @@ impl Loadable {
     }
 
     pub fn engine(&self) -> Engine {
-        Engine::load(self.file.clone(), &self.plan, self.hardware, &|_| {}).unwrap()
+        Engine::load(self.file.clone(), &self.plan, self.hardware).unwrap()
     }
 
     pub fn solo(&self) -> Solo {

@@ -96,7 +96,8 @@ impl ModelFile {
 
     pub fn write(&self, path: impl AsRef<Path>) {
         let table: Vec<_> = self.tensors.iter().map(|(info, _)| info.clone()).collect();
-        let mut writer = Writer::create(path.as_ref(), &self.metadata, &table).unwrap();
+        let out = std::io::BufWriter::new(std::fs::File::create(&path).unwrap());
+        let mut writer = Writer::new(out, &self.metadata, &table).unwrap();
         self.tensors.iter().for_each(|(_, bytes)| writer.write(bytes).unwrap());
         writer.finish().unwrap();
         OpenOptions::new().append(true).open(path).unwrap().write_all(&self.dead_bytes).unwrap();

@@ -128,12 +128,12 @@ impl Contest<'_> {
         let prompt = Tokens(short.prompt.0.saturating_mul(SCALE));
         let long = Work { prompt, repetitions: self.options.deep_runs, ..short };
         let read = |work: Work| -> Result<_> {
-            let reading = ours.bench(model, work)?.reading();
+            let time = ours.bench(model, work)?.prefill_time();
             eprintln!(
                 "{}: {} tokens take {:.3?} in attention, and {:.3?} outside it",
-                model.name, work.prompt.0, reading.attention, reading.rest
+                model.name, work.prompt.0, time.attention, time.rest
             );
-            Ok(reading)
+            Ok(time)
         };
         self.results.files[file].scaling = Some([read(short)?, read(long)?]);
         Ok(())

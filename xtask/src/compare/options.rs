@@ -56,7 +56,7 @@ pub struct Options {
     #[arg(short, long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 
-    /// The tokens that prefill reads
+    /// The tokens that are prefilled
     #[arg(short, long, value_name = "TOKENS", default_value = "512")]
     pub prompt_tokens: Tokens,
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::process::{self, Finished};
-use super::results::{KV, Reading, Speeds, Work};
+use super::results::{KV, PrefillTime, Speeds, Work};
 use super::subject::Subject;
 use crate::lodger::Lodger;
 use crate::sample::Sample;
@@ -127,14 +127,14 @@ impl Bench {
     }
 
     /// Where the time of the whole prompt went.
-    pub fn reading(&self) -> Reading {
+    pub fn prefill_time(&self) -> PrefillTime {
         let total = |is_attention: bool| {
             let stages = self.prefill_stages.iter();
             let stages = stages.filter(|stage| (stage.stage == "attention") == is_attention);
             let seconds: f64 = stages.map(|stage| stage.seconds).sum();
             Duration::from_secs_f64(seconds * f64::from(self.prompt_tokens))
         };
-        Reading { attention: total(true), rest: total(false) }
+        PrefillTime { attention: total(true), rest: total(false) }
     }
 }
 

@@ -31,11 +31,8 @@ impl FromStr for PeerSpec {
         let (program, arguments) = text.split_at(text.find(" -").unwrap_or(text.len()));
         let named = program.split_once('=').filter(|(name, _)| !name.contains(['/', '\\']));
         let (name, program) = named.unwrap_or(("llama.cpp", program));
-        Ok(Self {
-            name: name.trim().to_owned(),
-            program: program.trim().into(),
-            arguments: arguments.split_whitespace().map(str::to_owned).collect(),
-        })
+        let arguments = arguments.split_whitespace().map(str::to_owned).collect();
+        Ok(Self { name: name.trim().to_owned(), program: program.trim().into(), arguments })
     }
 }
 
@@ -76,11 +73,8 @@ impl Peer {
     }
 
     pub fn entrant(&self) -> Entrant {
-        Entrant {
-            name: self.spec.name.clone(),
-            arguments: self.spec.arguments.join(" "),
-            build: None,
-        }
+        let PeerSpec { name, arguments, .. } = &self.spec;
+        Entrant { name: name.clone(), arguments: arguments.join(" "), build: None }
     }
 
     /// ik_llama.cpp's does not.

@@ -18,7 +18,7 @@ pub const SCALE: u32 = 10;
 pub enum Measure {
     /// Tokens decoded a second
     Decode,
-    /// Prompt tokens read a second
+    /// Tokens prefilled a second
     Prefill,
     /// Decode, after --depth tokens
     DeepDecode,
@@ -84,7 +84,7 @@ pub struct FileResults {
     /// The total of the plan whose peak was measured.
     pub planned: Option<Bytes>,
     /// The usual prompt, and the long one.
-    pub scaling: Option<[Reading; 2]>,
+    pub scaling: Option<[PrefillTime; 2]>,
 }
 
 /// Tokens a second, in each repetition.
@@ -95,7 +95,7 @@ pub struct Speeds {
 
 /// The time of one prompt.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct PrefillTime {
     pub attention: Duration,
     pub rest: Duration,
 }
@@ -131,7 +131,7 @@ impl Measure {
     }
 }
 
-impl Reading {
+impl PrefillTime {
     pub fn total(self) -> Duration {
         self.attention + self.rest
     }

@@ -114,7 +114,7 @@ mod tests {
     use lodger_gguf::Bytes;
     use lodger_planner::Tokens;
 
-    use super::super::results::{Reading, Work};
+    use super::super::results::{PrefillTime, Work};
     use super::*;
 
     fn results(files: Vec<FileResults>) -> Results {
@@ -143,7 +143,7 @@ mod tests {
             (Measure::Memory, Side::Peer(0), vec![mib(1200)]),
             (Measure::Memory, Side::Peer(1), vec![mib(600)]),
         ];
-        let reading = |attention, rest| Reading {
+        let reading = |attention, rest| PrefillTime {
             attention: Duration::from_millis(attention),
             rest: Duration::from_millis(rest),
         };

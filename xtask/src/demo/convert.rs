@@ -1,9 +1,10 @@
 //! Turns a checkpoint into a GGUF file by a recipe, holding one tensor in memory at a time.
 
+use std::fs::File;
 use std::io::BufWriter;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use indicatif::ProgressBar;
@@ -11,8 +12,7 @@ use lodger_files::whole_file;
 use lodger_gguf::blocks::{dequantize, quantize_q8_0};
 use lodger_gguf::{GgmlType, Metadata, TensorInfo, Writer};
 use rayon::prelude::*;
-
-use super::checkpoint::Checkpoint;
+use safetensors::{Dtype, SafeTensors};
 
 /// All that goes into a GGUF file.
 pub struct Recipe {
@@ -51,27 +51,32 @@ pub enum Precision {
     Q8_0,
 }
 
-/// Writes the file at `path`, all of it or nothing.
-pub fn write(
-    recipe: &Recipe,
-    mut checkpoint: Checkpoint,
-    path: &Path,
-    bar: &ProgressBar,
-) -> Result<()> {
+/// Writes the file at `path`, all of it or nothing, from a safetensors file of BF16 `weights`.
+pub fn write(recipe: &Recipe, weights: &Path, path: &Path, bar: &ProgressBar) -> Result<()> {
+    #[allow(unsafe_code, reason = "mapping has no safe form")]
+    // SAFETY: a download is replaced by a rename, and never written to.
+    let pages = unsafe { memmap2::Mmap::map(&File::open(weights)?) }?;
+    let damaged = || format!("cannot read {}: delete it and try again", weights.display());
+    let checkpoint = SafeTensors::deserialize(&pages).with_context(damaged)?;
     let table: Vec<_> = recipe.tensors.iter().map(Tensor::info).collect();
     bar.set_length(table.iter().map(|info| info.bytes().0).sum());
     whole_file::write(path, |file| {
         let mut writer = Writer::new(BufWriter::new(file), &recipe.metadata, &table)?;
         for (tensor, info) in recipe.tensors.iter().zip(&table) {
-            let source = checkpoint.read(&tensor.source, &tensor.source_shape)?;
-            for row in tensor.convert(&source)? {
+            let Tensor { source: name, source_shape: shape, .. } = tensor;
+            let source = checkpoint.tensor(name)?;
+            let (ty, found) = (source.dtype(), source.shape());
+            ensure!(
+                (ty, found) == (Dtype::BF16, shape),
+                "{name} should be BF16 {shape:?}, and is {ty:?} {found:?}"
+            );
+            for row in tensor.convert(source.data())? {
                 writer.write(&row)?;
             }
             bar.inc(info.bytes().0);
         }
-        Ok(writer.finish().map(|_| true)?)
+        Ok(writer.finish().map(drop)?)
     })
-    .map(drop)
 }
 
 impl Tensor {
@@ -163,7 +168,7 @@ mod tests {
             precision,
         };
         let recipe = Recipe { metadata: Metadata::new(), tensors: vec![tensor] };
-        write(&recipe, Checkpoint::open(&source)?, &target, &ProgressBar::hidden())?;
+        write(&recipe, &source, &target, &ProgressBar::hidden())?;
 
         let file = Gguf::open(target)?;
         let info = &file.tensors()[0];

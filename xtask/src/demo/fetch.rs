@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use lodger_hub::{Hub, RemoteFile, Settings};
 
-use super::checkpoint::Checkpoint;
 use super::{convert, granite};
 
 /// The path of Granite in Q8_0, which is downloaded and converted unless it is there.
@@ -39,8 +38,7 @@ pub fn granite() -> Result<PathBuf> {
     eprintln!("Converting it to GGUF");
     let cannot_write = || format!("cannot make {}", model.display());
     fs::create_dir_all(&folder).with_context(cannot_write)?;
-    convert::write(&recipe, Checkpoint::open(&weights)?, &model, &progress_bar("Q8_0")?)
-        .with_context(cannot_write)?;
+    convert::write(&recipe, &weights, &model, &progress_bar("Q8_0")?).with_context(cannot_write)?;
     fs::remove_file(&weights).with_context(|| format!("cannot remove {}", weights.display()))?;
     Ok(model)
 }

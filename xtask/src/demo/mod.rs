@@ -1,6 +1,5 @@
 //! `cargo xtask demo`: from a fresh checkout to a real model's answer.
 
-mod checkpoint;
 mod convert;
 pub mod fetch;
 mod granite;
@@ -13,7 +12,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use crate::lodger::{Lodger, json};
-use crate::{cuda_sim, workspace};
+use crate::workspace;
 
 /// What the demo can be told.
 #[derive(clap::Args)]
@@ -65,7 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn on_emulated_gpu(lodger: &Lodger, model: &OsStr, question: &str) -> Result<()> {
-    let driver = cuda_sim::build()?;
+    let driver = workspace::cuda_sim()?;
     let json = |command: &str, options: &[&str]| -> Result<Value> {
         json(lodger.command().arg(command).arg(model).args(options).env("LD_LIBRARY_PATH", &driver))
     };
@@ -76,15 +75,10 @@ fn on_emulated_gpu(lodger: &Lodger, model: &OsStr, question: &str) -> Result<()>
     let found = json("run", &[&ask[..], &["--cached-experts", &third]].concat())?;
     let hit_rate = found["cache_hit_rate"].as_f64().unwrap_or_default();
     ensure!(hit_rate > 0.0 && hit_rate < 1.0, "the GPU and the CPU did not share the experts");
-    ensure!(
-        found["tokens"] == expected["tokens"],
-        "the GPU says {}, and the CPU {}",
-        found["text"],
-        expected["text"]
-    );
+    let (text, wanted) = (&found["text"], &expected["text"]);
+    ensure!(found["tokens"] == expected["tokens"], "the GPU says {text}, and the CPU {wanted}");
     println!(
-        "\nThe emulated GPU, with {third} experts and a hit rate of {hit_rate:.2}, gives the CPU's tokens: {}",
-        found["text"]
+        "\nThe emulated GPU, with {third} experts and a hit rate of {hit_rate:.2}, gives the CPU's tokens: {text}"
     );
     Ok(())
 }

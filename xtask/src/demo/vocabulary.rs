@@ -59,11 +59,8 @@ pub fn add_to(
     });
     // An added token may also be a learnt one, and then it is its kind that counts.
     let by_id: HashMap<_, _> = learnt.chain(added).collect();
-    let rows = (0..size)
-        .map(|id| {
-            by_id.get(&id).copied().with_context(|| format!("the tokenizer lacks token {id}"))
-        })
-        .collect::<Result<Vec<_>>>()?;
+    let row = |id| by_id.get(&id).copied().with_context(|| format!("there is no token {id}"));
+    let rows = (0..size).map(row).collect::<Result<Vec<_>>>()?;
 
     let merges = tokenizer.model.merges.iter().map(|pair| pair.join(" "));
     metadata.insert("tokenizer.ggml.model", "gpt2");

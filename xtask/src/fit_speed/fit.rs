@@ -52,12 +52,8 @@ pub fn fit(measurements: &[&Measurement]) -> Rates {
         let surprise =
             |it: &Constant| ((*(it.value)(rates) / it.expected).ln() / it.doubt.ln()).powi(2) / 2.0;
         let surprise: f64 = CONSTANTS.iter().map(surprise).sum();
-        surprise
-            + measurements
-                .iter()
-                .zip(&weights)
-                .map(|(it, weight)| weight * miss(it, rates))
-                .sum::<f64>()
+        let weighted = measurements.iter().zip(&weights);
+        surprise + weighted.map(|(it, weight)| weight * miss(it, rates)).sum::<f64>()
     };
     let mut best = Rates::LLAMA_CPP;
     for constant in CONSTANTS {

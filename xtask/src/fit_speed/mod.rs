@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use lodger_planner::Rates;
 use rayon::prelude::*;
 
-use self::fit::{CONSTANTS, fit};
+use self::fit::{CONSTANTS, Constant, fit};
 use self::measurements::{Measurement, Phase};
 use crate::workspace;
 
@@ -54,18 +54,12 @@ pub fn run(options: &Options) -> Result<()> {
         fs::write(root.join(SOURCE), source(rates)?)?;
         let page = fs::read_to_string(root.join(PAGE))?;
         let (start, _) = page.split_once(HEADING).context("the page has lost its heading")?;
-        return Ok(fs::write(
-            root.join(PAGE),
-            format!("{start}{HEADING}\n{summary}\n{}", table(&forecasts)?),
-        )?);
+        let page = format!("{start}{HEADING}\n{summary}\n{}", table(&forecasts)?);
+        return Ok(fs::write(root.join(PAGE), page)?);
     }
-    for constant in CONSTANTS {
-        let ratio = *(constant.value)(&mut rates) / *(constant.value)(&mut { Rates::LLAMA_CPP });
-        ensure!(
-            ratio.ln().abs() < SAME_CONSTANT,
-            "{} is stale: run `cargo xtask fit-speed`",
-            constant.name
-        );
+    for Constant { name, value, .. } in CONSTANTS {
+        let ratio = *value(&mut rates) / *value(&mut { Rates::LLAMA_CPP });
+        ensure!(ratio.ln().abs() < SAME_CONSTANT, "{name} is stale: run `cargo xtask fit-speed`");
     }
     ensure!(decode.median < 0.15 && prefill.median < 0.30, "the targets are 15% and 30%");
     Ok(())
@@ -124,11 +118,8 @@ fn table(forecasts: &[(&Measurement, f64)]) -> Result<String> {
             };
             run.iter().find(|(it, _)| it.phase == phase).map(pair).unwrap_or_default()
         });
-        writeln!(
-            text,
-            "| {} | {} | {decode} | {prefill} |",
-            run[0].0.machine_name, run[0].0.setting
-        )?;
+        let Measurement { machine_name, setting, .. } = run[0].0;
+        writeln!(text, "| {machine_name} | {setting} | {decode} | {prefill} |")?;
     }
     Ok(text)
 }

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use lodger_gguf::Bytes;
 
 use crate::lodger::Lodger;
-use crate::{cuda_sim, workspace};
+use crate::workspace;
 
 /// Little enough to send anywhere.
 const MOST_BYTES: Bytes = Bytes::mib(50);
@@ -45,7 +45,7 @@ fn rehearse() -> Result<()> {
     let folder = workspace::target_dir().join("gpu-check-rehearsal");
     fill(&folder, &Lodger::build_dev()?)?;
     let mut script = Command::new(folder.join("run"));
-    script.arg("--rehearse").env("LD_LIBRARY_PATH", cuda_sim::build()?);
+    script.arg("--rehearse").env("LD_LIBRARY_PATH", workspace::cuda_sim()?);
     ensure!(script.status().context("cannot start the script")?.success(), "the rehearsal failed");
     Ok(())
 }
@@ -60,14 +60,10 @@ fn fill(folder: &Path, lodger: &Lodger) -> Result<()> {
         fs::copy(script.path(), folder.join(script.file_name()))?;
     }
     fs::copy(lodger.program(), folder.join("lodger"))?;
-    fs::write(folder.join("commit"), commit().unwrap_or("unknown\n".into()))?;
-    vectors::write(&folder.join("vectors"))
-}
-
-fn commit() -> Option<String> {
     let mut git = Command::new("git");
     git.args(["describe", "--always", "--dirty", "--abbrev=12"]).current_dir(workspace::root());
-    String::from_utf8(git.output().ok().filter(|output| output.status.success())?.stdout).ok()
+    fs::write(folder.join("commit"), workspace::output(&mut git).unwrap_or("unknown\n".into()))?;
+    vectors::write(&folder.join("vectors"))
 }
 
 fn size_of_files(path: &Path) -> Result<Bytes> {

@@ -95,15 +95,11 @@ impl Case {
             // Their figures are rounded down, so the truth is up to 1 MiB more.
             let is_close = |ours: f64, theirs: f64| (theirs..=theirs + 1.0).contains(&ours);
             let least = if buffer > 0.0 { buffer + 1.0 } else { 0.0 };
+            let is_near = (least..=(buffer * 1.15).max(buffer + 100.0)).contains(&compute);
             let checks = [
                 ("weights", weights, model, is_close(weights, model)),
                 ("KV and state", memory, context, is_close(memory, context)),
-                (
-                    "compute",
-                    compute,
-                    buffer,
-                    (least..=(buffer * 1.15).max(buffer + 100.0)).contains(&compute),
-                ),
+                ("compute", compute, buffer, is_near),
             ];
             for (what, ours, theirs, _) in checks.into_iter().filter(|(.., is_sound)| !is_sound) {
                 faults.push(format!("device {device}: {what} {ours:.1} MiB against {theirs}"));
@@ -133,12 +129,8 @@ impl Case {
             site: Site::Remote(address(index)),
             has_kernels: false,
         };
-        let host = Host {
-            memory,
-            bandwidth,
-            threads: NonZeroUsize::MIN,
-            driver_model: Default::default(),
-        };
+        let (threads, driver_model) = (NonZeroUsize::MIN, Default::default());
+        let host = Host { memory, bandwidth, threads, driver_model };
         Machine { gpus: (0..self.shares.len()).map(gpu).collect(), host, calibrations: Vec::new() }
     }
 }

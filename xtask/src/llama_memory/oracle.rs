@@ -1,6 +1,5 @@
 //! Asks llama-server. An RPC server on the loopback address stands in for each GPU.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
@@ -9,16 +8,14 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use lodger_gguf::{TensorInfo, Writer};
 use lodger_presets::Preset;
 use tempfile::TempDir;
 
 use super::case::Breakdown;
+use crate::workspace;
 
 const MOST_GPUS: usize = 3;
 const LINES_SHOWN: usize = 25;
-/// More than a header without a vocabulary and all padding take.
-const SPARE_BYTES: u64 = 1 << 20;
 
 pub struct Oracle {
     programs: PathBuf,
@@ -54,18 +51,18 @@ impl Oracle {
             (0..200).find(answers).context("ggml-rpc-server does not listen")?;
             servers.push(address);
         }
-        Ok(Self {
-            programs: programs.to_owned(),
-            folder: TempDir::new()?,
-            servers,
-            _running: running,
-        })
+        let (programs, folder) = (programs.to_owned(), TempDir::new()?);
+        Ok(Self { programs, folder, servers, _running: running })
     }
 
     /// The breakdown that the fitter prints for `flags`, before it changes any or loads a weight.
     pub fn ask(&self, preset: Preset, flags: &[String]) -> Result<Vec<Breakdown>> {
         let mut server = Command::new(self.programs.join("llama-server"));
-        server.arg("-m").arg(self.hollow_file(preset)?).args(flags);
+        let path = self.folder.path().join(preset.name().replace(':', "-"));
+        let mut metadata = preset.metadata();
+        metadata.insert("tokenizer.ggml.model", "none");
+        workspace::write_hollow(&path, &metadata, &preset.tensors())?;
+        server.arg("-m").arg(path).args(flags);
         server.args(["--fit", "on", "--no-repack", "-lv", "4", "--no-warmup", "--offline"]);
         server.args(["--host", "127.0.0.1", "--port", &free_port()?]);
         let mut server = Running(server.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?);
@@ -83,24 +80,8 @@ impl Oracle {
             }
         }
         let end = others[others.len().saturating_sub(LINES_SHOWN)..].join("\n");
-        bail!(
-            "llama-server gave no breakdown of {} with {}:\n{end}",
-            preset.name(),
-            flags.join(" ")
-        )
-    }
-
-    /// The preset's header, and a hole where its weights would be.
-    fn hollow_file(&self, preset: Preset) -> Result<PathBuf> {
-        let path = self.folder.path().join(preset.name().replace(':', "-"));
-        let (mut metadata, tensors) = (preset.metadata(), preset.tensors());
-        metadata.insert("tokenizer.ggml.model", "none");
-        let mut file = File::create(&path)?;
-        Writer::new(&mut file, &metadata, &tensors)?;
-        file.set_len(
-            SPARE_BYTES + tensors.iter().map(TensorInfo::bytes).map(|it| it.0).sum::<u64>(),
-        )?;
-        Ok(path)
+        let (name, flags) = (preset.name(), flags.join(" "));
+        bail!("llama-server gave no breakdown of {name} with {flags}:\n{end}")
     }
 }
 

@@ -34,7 +34,7 @@ pub fn run(options: &Options) -> Result<()> {
     let dir = options.dir.clone().unwrap_or_else(|| workspace::root().join("runtime/src/cuda"));
     let ptx_dir = dir.join("ptx");
     let modules = compile_all(&dir.join("kernels"), &ptx_dir)?;
-    let mut orphans = files_with_extension(&ptx_dir, "ptx")?;
+    let mut orphans = files_with_extension(&ptx_dir, "ptx");
     orphans.retain(|path| modules.iter().all(|module| module.path != *path));
 
     if options.check {
@@ -46,7 +46,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn compile_all(kernel_dir: &Path, ptx_dir: &Path) -> Result<Vec<Module>> {
-    let sources = files_with_extension(kernel_dir, "cu")?;
+    let sources = files_with_extension(kernel_dir, "cu");
     ensure!(!sources.is_empty(), "there are no .cu files in {}", kernel_dir.display());
     let compiler = Nvrtc::open(&tools::NVRTC.install()?)?;
     let headers = generated::headers()?;
@@ -99,17 +99,10 @@ impl Module {
 }
 
 /// The matching files of a folder, sorted. A folder that does not exist has none.
-fn files_with_extension(dir: &Path, extension: &str) -> Result<Vec<PathBuf>> {
-    if !dir.exists() {
-        return Ok(Vec::new());
-    }
-    let mut paths = Vec::new();
-    for entry in fs::read_dir(dir).with_context(|| format!("listing {}", dir.display()))? {
-        let path = entry?.path();
-        if path.extension().is_some_and(|found| found == extension) {
-            paths.push(path);
-        }
-    }
+fn files_with_extension(dir: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|found| found == extension));
     paths.sort();
-    Ok(paths)
+    paths
 }

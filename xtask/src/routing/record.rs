@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use anyhow::{Context, Result, ensure};
 use lodger_chat::{Conversation, Message};
-use lodger_hardware_db::{Description, GpuChoice};
+use lodger_hardware_db::GpuChoice;
 use lodger_library::{Listener, LoadRequest, Model, PlanRequest, Prompter};
 use lodger_model::Network;
 use lodger_planner::{Decode, KvType, Tokens};
@@ -39,28 +39,17 @@ pub fn scripts() -> Result<Vec<Script>> {
 pub fn record(script: &Script, threads: NonZeroUsize) -> Result<Trace> {
     // Every prompt fits one pass.
     let (context, batch, decode) = (Some(Tokens(4096)), Some(Tokens(1024)), Some(Decode::Causal));
-    let request = LoadRequest {
-        machine: Description {
-            gpu: GpuChoice::None,
-            threads: Some(threads),
-            ..Description::default()
-        },
-        options: PlanRequest {
-            context,
-            batch,
-            decode,
-            kv: Some(KvType::F16),
-            ..PlanRequest::default()
-        },
-        ..LoadRequest::of(demo::fetch::granite()?)
-    };
+    let mut request = LoadRequest::of(demo::fetch::granite()?);
+    (request.machine.gpu, request.machine.threads) = (GpuChoice::None, Some(threads));
+    request.options = PlanRequest { context, batch, decode, ..request.options };
+    request.options.kv = Some(KvType::F16);
     let planned = request.plan(&Listener::new(|_| {}))?;
     let usual = Prompter::new(planned.file.metadata(), planned.template(None)?)?;
     let prompter = Prompter { sampling: SAMPLING, limit: script.reply_tokens, ..usual };
     let mut model = Model::load_with(planned, prompter, false)?;
     model.prompter.decoding.method = Decode::Causal;
     let (sender, routings) = mpsc::channel();
-    model.session.report_routing(sender)?;
+    model.session.engine_mut().report_routing(sender)?;
 
     let mut conversation = Conversation::default();
     for turn in &script.turns {

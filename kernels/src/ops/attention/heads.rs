@@ -51,9 +51,4 @@ impl AttentionHeads {
     pub(crate) fn partial_width(&self) -> usize {
         self.width + 2
     }
-
-    /// The floats of partial sums that a row needs to attend to `positions`.
-    pub fn partials_per_row(&self, positions: usize) -> usize {
-        self.queries * positions.div_ceil(ATTENTION_SPLIT) * self.partial_width()
-    }
 }

@@ -90,15 +90,12 @@ impl Kernels {
                         let (row, head) = order.place(group.start + member);
                         let own =
                             partials[member * partial_width..].chunks(group.len() * partial_width);
-                        merge(
-                            own.take(inputs.visible(row, rows).div_ceil(ATTENTION_SPLIT)),
-                            result,
-                        );
+                        let seen = inputs.visible(row, rows).div_ceil(ATTENTION_SPLIT);
+                        merge(own.take(seen), result);
                         if heads.gated {
                             let query = row * heads.projected_width() + head * heads.query_stride();
-                            for (value, &gate) in
-                                result.iter_mut().zip(&inputs.projected[query + width..])
-                            {
+                            let gates = &inputs.projected[query + width..];
+                            for (value, &gate) in result.iter_mut().zip(gates) {
                                 *value *= math::sigmoid(gate);
                             }
                         }
@@ -134,14 +131,10 @@ fn attend_split(
         let mut queries = ArrayVec::<_, BUNDLE>::new();
         for query in first.max(key * per_key)..end.min((key + 1) * per_key) {
             let (row, head) = order.place(query);
-            queries.push(Query {
-                values: &inputs.queries[(row * heads.queries + head) * heads.width..]
-                    [..heads.width],
-                visible: inputs
-                    .visible(row, order.rows)
-                    .saturating_sub(split * ATTENTION_SPLIT)
-                    .min(ATTENTION_SPLIT),
-            });
+            let values =
+                &inputs.queries[(row * heads.queries + head) * heads.width..][..heads.width];
+            let visible = inputs.visible(row, order.rows).saturating_sub(split * ATTENTION_SPLIT);
+            queries.push(Query { values, visible: visible.min(ATTENTION_SPLIT) });
         }
         let (keys, values) = cached[key * head_bytes..][..head_bytes].split_at(head_bytes / 2);
         let own;

@@ -68,12 +68,8 @@ impl Kernels {
                 if let Some(lookahead) = weights.lookahead {
                     let taps = heads.taps - 1;
                     for tap in 0..taps.min(rows - 1 - row) {
-                        add_tap(
-                            &lookahead[first * taps + tap..],
-                            taps,
-                            input(heads.taps + tap),
-                            convolved,
-                        );
+                        let weights = &lookahead[first * taps + tap..];
+                        add_tap(weights, taps, input(heads.taps + tap), convolved);
                     }
                 }
                 convolved.iter_mut().for_each(|value| *value = math::silu(*value));

@@ -53,12 +53,8 @@ impl<'a> Scan<'a> {
                 *amount = strength * (value - decay * recalled);
             }
             let readers = [query, self.token(later(1), 0).key];
-            isa.delta_step(
-                &DeltaStep { decay, key, amounts: &amounts, readers },
-                strip,
-                &mut read,
-                ahead.take((bytes - bytes / 4) / tokens),
-            );
+            let step = DeltaStep { decay, key, amounts: &amounts, readers };
+            isa.delta_step(&step, strip, &mut read, ahead.take((bytes - bytes / 4) / tokens));
             read[0].iter_mut().for_each(|result| *result *= scale);
             emit(index, &read[0][..rows]);
         }

@@ -47,15 +47,13 @@ pub(super) enum Input {
 
 pub(super) fn graph(spec: &Spec, workload: &Workload, setup: &Setup) -> Graph {
     let (split, slots) = (&setup.split, setup.slots.get());
+    let mut attending = spec.layers.iter().filter_map(|layer| layer.mixer.attention);
     let mut pass = Pass {
         graph: Graph { nodes: Vec::with_capacity(64 * spec.layers.len()) },
         spec,
         workload,
         slots,
-        has_windows: spec
-            .layers
-            .iter()
-            .any(|it| it.mixer.attention.is_some_and(|a| a.window.is_some())),
+        has_windows: attending.any(|layer| layer.window.is_some()),
         rows: workload.batch.get().next_multiple_of(slots),
         block: &spec.layers[0],
         seat: Seat::Host,

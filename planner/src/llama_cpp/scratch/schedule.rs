@@ -198,10 +198,7 @@ impl<'a> Run<'a> {
                 }
             }
         }
-        self.arenas
-            .iter()
-            .zip(self.permanent)
-            .map(|(arena, held)| Bytes(arena.peak + held))
-            .collect()
+        let arenas = self.arenas.iter().zip(self.permanent);
+        arenas.map(|(arena, held)| Bytes(arena.peak + held)).collect()
     }
 }

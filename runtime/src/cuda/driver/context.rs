@@ -67,10 +67,8 @@ impl Context {
         if !modules.contains_key(ptx) {
             let image = terminated(ptx)?;
             // SAFETY: the text ends with a zero, and outlives the call.
-            modules.insert(
-                ptx,
-                out(0, |module| unsafe { api::cuModuleLoadData(module, image.as_ptr()) })?,
-            );
+            let module = out(0, |it| unsafe { api::cuModuleLoadData(it, image.as_ptr()) })?;
+            modules.insert(ptx, module);
         }
         let module = modules[ptx];
         let find = |name| {

@@ -70,9 +70,7 @@ impl Device {
 
     /// Its compute capability.
     pub fn capability(self) -> Result<(usize, usize), DriverError> {
-        Ok((
-            self.attribute(Attribute::CapabilityMajor)?,
-            self.attribute(Attribute::CapabilityMinor)?,
-        ))
+        use Attribute::*;
+        Ok((self.attribute(CapabilityMajor)?, self.attribute(CapabilityMinor)?))
     }
 }

@@ -97,24 +97,10 @@ impl Stream {
         let arguments = launch.lengths.iter().filter_map(|&length| rest.split_off(..length));
         let mut pointers: Vec<_> = arguments.map(<[u64]>::as_ptr).collect();
         let Launch { function: Function(function), grid: [x, y, z], threads, .. } = *launch;
-        let (stream, pointers) = (self.handle, pointers.as_mut_ptr());
+        let (stream, pointers, extra) = (self.handle, pointers.as_mut_ptr(), ptr::null_mut());
         // SAFETY: a test holds each launcher's fields to its kernel's parameters, which are only
         // read. Addresses name VRAM, where a wrong one is the driver's to report.
-        unsafe {
-            api::cuLaunchKernel(
-                function,
-                x,
-                y,
-                z,
-                threads,
-                1,
-                1,
-                0,
-                stream,
-                pointers,
-                ptr::null_mut(),
-            )
-        }
+        unsafe { api::cuLaunchKernel(function, x, y, z, threads, 1, 1, 0, stream, pointers, extra) }
     }
 
     /// A graph of `launches`. None of them is queued.

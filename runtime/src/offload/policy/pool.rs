@@ -118,14 +118,9 @@ impl Pool {
         let newcomer = self.hottest_in_ram.winner()?.seat();
         let is_full = self.taken >= self.slots;
         let victim = if is_full { Some(self.coldest_in_vram.winner()?.0.seat()) } else { None };
-        Some(Offer {
-            promotion: Promotion {
-                expert: self.expert(newcomer),
-                victim: victim.map(|seat| self.expert(seat)),
-            },
-            gained: self.heat[newcomer],
-            lost: victim.map_or(0.0, |seat| self.heat[seat]),
-        })
+        let lost = victim.map_or(0.0, |seat| self.heat[seat]);
+        let (expert, victim) = (self.expert(newcomer), victim.map(|seat| self.expert(seat)));
+        Some(Offer { promotion: Promotion { expert, victim }, gained: self.heat[newcomer], lost })
     }
 
     pub fn start(&mut self, Promotion { expert, victim }: Promotion) {

@@ -71,7 +71,7 @@ fn converse(session: &mut Session, seed: u64, how: (Decode, Sampling)) -> (Vec<R
         text.extend(&reply.tokens);
         replies.push(reply);
     }
-    (replies, session.last_logits().unwrap().to_vec())
+    (replies, session.engine_mut().last_logits().unwrap().to_vec())
 }
 
 fn assert_exact(recipe: Recipe, place: Place, seeds: u64) {
@@ -146,6 +146,10 @@ fn a_conversation_goes_on_after_diffusion_as_if_it_had_been_read() {
         assert_eq!(ask(&mut warm, &text, 0, how).cached, Tokens(5 + 16));
         let mut cold = session(&model, Place::Cpu, 64, 8);
         ask(&mut cold, &text, 0, how);
-        assert_same_bits(warm.last_logits().unwrap(), cold.last_logits().unwrap(), "the next turn");
+        assert_same_bits(
+            warm.engine_mut().last_logits().unwrap(),
+            cold.engine_mut().last_logits().unwrap(),
+            "the next turn",
+        );
     }
 }

@@ -136,10 +136,8 @@ impl MessageReply {
             }
             Part::BrokenCall => return,
         };
-        events.typed(
-            "content_block_start",
-            json!({"index": self.blocks.len(), "content_block": block}),
-        );
+        let index = self.blocks.len();
+        events.typed("content_block_start", json!({"index": index, "content_block": block}));
         self.open = Some(open);
     }
 

@@ -53,11 +53,8 @@ fn read_tools(field: &Field) -> Result<(Vec<Value>, Vec<Value>)> {
     for tool in field.objects()? {
         match tool.kind()? {
             None | Some("custom") => {
-                let definition = tools::definition(
-                    tools::name(tool.get("name"))?,
-                    &tool,
-                    &tool.get("input_schema"),
-                )?;
+                let name = tools::name(tool.get("name"))?;
+                let definition = tools::definition(name, &tool, &tool.get("input_schema"))?;
                 let is_deferred = tool.get("defer_loading").flag()? == Some(true);
                 if is_deferred { &mut deferred } else { &mut listed }.push(definition);
             }
@@ -124,18 +121,11 @@ fn read_assistant(content: &Field, history: &mut History) -> Result<()> {
             "compaction" => history.assistant("", &history::text(&block.get("content"))?, None),
             "thinking" => {
                 let shown = block.get("thinking").text()?.unwrap_or_default();
-                history.assistant(
-                    history::unseal(&block.get("signature")).as_deref().unwrap_or(shown),
-                    "",
-                    None,
-                );
+                let hidden = history::unseal(&block.get("signature"));
+                history.assistant(hidden.as_deref().unwrap_or(shown), "", None);
             }
             "tool_use" => {
-                let call = history::call(
-                    &block.get("id"),
-                    tools::full_name(&block)?,
-                    &block.get("input"),
-                )?;
+                let call = history::call(&block, "id", &block.get("input"))?;
                 history.assistant("", "", Some(call));
             }
             // Redacted thinking, and the work of tools that another server ran.

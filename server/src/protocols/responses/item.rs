@@ -41,15 +41,9 @@ impl Item {
             }
             _ => ("rs_", json!({"type": "reasoning", "summary": []})),
         };
-        Self {
-            kind,
-            id: new_id(prefix),
-            fixed,
-            text: String::new(),
-            json: String::new(),
-            taken: 0,
-            is_sealed: is_sealed && kind != Kind::Answer,
-        }
+        let (text, json, taken) = Default::default();
+        let is_sealed = is_sealed && kind != Kind::Answer;
+        Self { kind, id: new_id(prefix), fixed, text, json, taken, is_sealed }
     }
 
     pub fn call(name: &str, alias: Option<&Alias>) -> Self {

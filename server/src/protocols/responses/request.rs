@@ -59,25 +59,18 @@ pub fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<Asked
             }
             _ => (None, vec![tool]),
         };
-        for (definition, alias) in members
-            .iter()
-            .filter_map(|it| read_tool(it, namespace).transpose())
-            .collect::<Result<Vec<_>, _>>()?
-        {
+        for member in &members {
+            let Some((definition, alias)) = read_tool(member, namespace)? else { continue };
             aliases.insert(tools::name_of(&definition).to_owned(), alias);
             definitions.push(definition);
         }
     }
+    let usually_thinks = model.prompter.thinking;
     let chat = Chat {
         tool_choice: tools::choice(&body.get("tool_choice"), &mut definitions)?,
         parallel_calls: body.get("parallel_tool_calls").flag()?.unwrap_or(true),
         schema: options::schema(body, body.get("text").get("format"))?,
-        conversation: options::conversation(
-            body,
-            model.prompter.thinking,
-            whole.finish(),
-            definitions,
-        )?,
+        conversation: options::conversation(body, usually_thinks, whole.finish(), definitions)?,
         ..Chat::default()
     };
     Ok(Asked { chat, history, aliases })
@@ -86,11 +79,8 @@ pub fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<Asked
 fn read_items(items: &[Field], store: &ResponseStore, history: &mut History) -> Result<()> {
     let mut referred = HashSet::new();
     for item in items {
-        let usual = if item.get("id").is_absent() || !item.get("role").is_absent() {
-            "message"
-        } else {
-            REFERENCE
-        };
+        let is_message = item.get("id").is_absent() || !item.get("role").is_absent();
+        let usual = if is_message { "message" } else { REFERENCE };
         if item.kind()?.unwrap_or(usual) != REFERENCE {
             read_item(item, history)?;
             continue;
@@ -98,39 +88,30 @@ fn read_items(items: &[Field], store: &ResponseStore, history: &mut History) -> 
         let id = item.get("id").required_text()?;
         // Else a short request could stand for a vast one.
         if referred.insert(id) {
-            let stored = store
-                .find_item(id)
-                .ok_or_else(|| item.refuse("is not known here; send the item itself"))?;
-            read_item(&Field::root(&stored), history)?;
+            let unknown = || item.refuse("is not known here; send the item itself");
+            read_item(&Field::root(&store.find_item(id).ok_or_else(unknown)?), history)?;
         }
     }
     Ok(())
 }
 
 pub fn read_item(item: &Field, history: &mut History) -> Result<()> {
-    let (call_id, content) = (item.get("call_id"), item.get("content"));
+    let (call_id, role, content) = (item.get("call_id"), item.get("role"), item.get("content"));
     match item.kind()?.unwrap_or("message") {
-        "message" => match item.get("role").required_text()? {
+        "message" => match role.clone().required_text()? {
             "system" | "developer" => history.system(&content)?,
             "user" => history.user(history::text(&content.required()?)?),
             "assistant" => history.assistant("", &history::text(&content)?, None),
-            _ => {
-                return Err(item
-                    .get("role")
-                    .refuse("must be system, developer, user or assistant"));
-            }
+            _ => return Err(role.refuse("must be system, developer, user or assistant")),
         },
         "reasoning" => {
             let raw = Some(history::text(&content)?).filter(|text| !text.is_empty());
             let known = raw.or_else(|| history::unseal(&item.get("encrypted_content")));
-            history.assistant(
-                &known.map_or_else(|| history::text(&item.get("summary")), Ok)?,
-                "",
-                None,
-            );
+            let thought = known.map_or_else(|| history::text(&item.get("summary")), Ok)?;
+            history.assistant(&thought, "", None);
         }
         "function_call" => {
-            let call = history::call(&call_id, tools::full_name(item)?, &item.get("arguments"))?;
+            let call = history::call(item, "call_id", &item.get("arguments"))?;
             history.assistant("", "", Some(call));
         }
         "custom_tool_call" => {
@@ -168,8 +149,6 @@ fn read_tool(tool: &Field, namespace: Option<&str>) -> Result<Option<(Value, Ali
     } else {
         tools::definition(&name, tool, &tool.get("parameters"))?
     };
-    Ok(Some((
-        definition,
-        Alias { namespace: namespace.map(str::to_owned), name: own.to_owned(), takes_free_text },
-    )))
+    let (namespace, name) = (namespace.map(str::to_owned), own.to_owned());
+    Ok(Some((definition, Alias { namespace, name, takes_free_text })))
 }

@@ -67,10 +67,3 @@ impl ResponseStore {
         }
     }
 }
-
-#[cfg(test)]
-impl Default for ResponseStore {
-    fn default() -> Self {
-        Self::new(usize::MAX)
-    }
-}

@@ -1,10 +1,9 @@
 //! `mma` and `ldmatrix`, for which a warp holds a matrix between its lanes.
 
-use super::Decoded;
 use super::float::canonical;
-use super::half;
 use super::site::Site;
 use super::tiles::{across_lines, add_products, small_whole_number, transposed, unpack};
+use super::{Decoded, half};
 use crate::machine::lanes::{self, LANES, Mask, Row};
 use crate::machine::program::Action;
 use crate::machine::registers::Register;

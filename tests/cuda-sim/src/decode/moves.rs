@@ -3,8 +3,9 @@
 use super::Decoded;
 use super::lanewise::lane_by_lane;
 use super::site::Site;
+use crate::machine::lanes::Row;
 use crate::machine::registers::Register;
-use crate::machine::{Step, lanes::Row, step};
+use crate::machine::{Step, step};
 use crate::ptx::{Operand, Space};
 
 /// `mov`, which also packs and unpacks.

@@ -32,17 +32,13 @@ pub struct Hardware {
 }
 
 impl Engine {
-    /// Loads `file` as `plan` says, and tells `watcher` how far it has come.
-    pub fn load(
-        file: Arc<Gguf>,
-        plan: &Plan,
-        hardware: Hardware,
-        watcher: &(dyn Fn(Progress) + Sync),
-    ) -> Result<Self> {
-        Self::load_warm(file, plan, hardware, None, watcher)
+    /// Loads `file` as `plan` says.
+    pub fn load(file: Arc<Gguf>, plan: &Plan, hardware: Hardware) -> Result<Self> {
+        Self::load_warm(file, plan, hardware, None, &|_| {})
     }
 
-    /// The same, but a GPU starts with the experts that an earlier run's `profile` used most.
+    /// The same, but a GPU starts with the experts that an earlier run's `profile` used most, and
+    /// `watcher` hears how far it has come.
     pub fn load_warm(
         file: Arc<Gguf>,
         plan: &Plan,
@@ -80,6 +76,8 @@ impl Engine {
             }
         };
         list.finish()?;
-        Ok(Self::new(model, device, plan.workload, placement != Placement::Cpu))
+        let (workload, on_gpu) = (plan.workload, placement != Placement::Cpu);
+        let (claim, last_pass, mask, traffic) = Default::default();
+        Ok(Self { model, device, workload, on_gpu, claim, last_pass, mask, traffic })
     }
 }
