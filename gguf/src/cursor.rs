@@ -5,16 +5,12 @@ use std::borrow::Cow;
 use crate::{Bytes, Fault, limits};
 
 /// Why reading went no further.
+#[derive(derive_more::From)]
 pub(crate) enum Stop {
     /// The header is at least this long, which is more than the bytes at hand.
     Short(Bytes),
+    #[from]
     Fault(Fault),
-}
-
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
 }
 
 /// A value of fixed size, stored little-endian.

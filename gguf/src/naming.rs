@@ -1,7 +1,5 @@
 //! What a file's name says by convention.
 
-use std::fmt;
-
 /// How the names of quants start, before their number of bits.
 const QUANT_PREFIXES: [&str; 8] = ["iq", "tq", "q", "bf", "fp", "f", "mxfp", "nvfp"];
 /// A publisher's mark that counts as part of the quant.
@@ -34,7 +32,8 @@ impl<'a> QuantName<'a> {
 }
 
 /// The name of one file of a split model: `STEM-00002-of-00003.gguf`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{stem}-{number:05}-of-{count:05}.gguf")]
 pub struct ShardName<'a> {
     /// What all the files' names start with.
     pub stem: &'a str,
@@ -53,12 +52,6 @@ impl<'a> ShardName<'a> {
         let is_sound =
             (1..=shard.count).contains(&shard.number) && shard.count <= crate::limits::SHARDS;
         (is_sound && shard.to_string() == name).then_some(shard)
-    }
-}
-
-impl fmt::Display for ShardName<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{:05}-of-{:05}.gguf", self.stem, self.number, self.count)
     }
 }
 

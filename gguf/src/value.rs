@@ -7,7 +7,7 @@ use crate::Strings;
 macro_rules! values {
     ($($variant:ident($scalar:ty),)*) => {
         /// The value of a metadata key. It serialises as the bare number, string or list.
-        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, derive_more::From)]
         #[serde(untagged)]
         pub enum Value {
             $(
@@ -74,12 +74,6 @@ macro_rules! values {
         }
 
         $(
-            impl From<$scalar> for Value {
-                fn from(value: $scalar) -> Self {
-                    Self::$variant(value)
-                }
-            }
-
             impl From<Vec<$scalar>> for Value {
                 fn from(items: Vec<$scalar>) -> Self {
                     Self::Array(Array::$variant(items))
@@ -129,12 +123,6 @@ impl Array {
     /// Copies of the items, in order.
     pub fn iter(&self) -> impl Iterator<Item = Value> {
         (0..).map_while(|index| self.get(index))
-    }
-}
-
-impl From<String> for Value {
-    fn from(text: String) -> Self {
-        Self::String(text)
     }
 }
 

@@ -1,7 +1,6 @@
 //! One entry of the catalog.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::num::NonZeroUsize;
 
 use lodger_planner::{Backend, Bandwidth, Budget, Bytes, GpuSpeed};
@@ -48,8 +47,9 @@ fn cuda() -> Backend {
 }
 
 /// A PCI Express link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(deny_unknown_fields)]
+#[display("{generation}.0 x{lanes}")]
 pub struct Pcie {
     /// From 1 to 7.
     pub generation: u8,
@@ -173,11 +173,5 @@ impl Pcie {
     /// A lane carries 0.985 GB/s in the third generation, and twice as much in each later one.
     pub const fn bandwidth(self) -> Bandwidth {
         Bandwidth(0.985 / 8.0 * (1u32 << self.generation) as f64 * self.lanes as f64)
-    }
-}
-
-impl fmt::Display for Pcie {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.0 x{}", self.generation, self.lanes)
     }
 }

@@ -17,7 +17,8 @@ pub struct Repo {
 }
 
 /// A file of a repository.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{repo}/{path}")]
 pub struct RemoteFile {
     repo: Repo,
     path: String,
@@ -136,12 +137,6 @@ impl fmt::Display for Repo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
         self.revision().map_or(Ok(()), |revision| write!(f, "@{}", segment(Some(revision))))
-    }
-}
-
-impl fmt::Display for RemoteFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.repo, self.path)
     }
 }
 

@@ -1,6 +1,5 @@
 //! How the library tells its caller what is going on, since it prints nothing.
 
-use std::fmt;
 use std::sync::Arc;
 
 use lodger_gguf::Bytes;
@@ -28,30 +27,23 @@ pub enum Event<'a> {
 }
 
 /// Work that takes a while.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Task<'a> {
     /// Fetching the header of this file on the hub.
+    #[display("Reading the header of {}", printable(_0))]
     ReadingHeader(&'a str),
     /// Hashing this file.
+    #[display("Checking {}", printable(_0))]
     CheckingFile(&'a str),
     /// Fetching a file. It reports its progress.
+    #[display("Downloading")]
     Downloading,
     /// Holding the GPU to the CPU's results.
+    #[display("Checking the GPU against the CPU")]
     CheckingGpu,
     /// Loading the weights. It reports its progress.
+    #[display("Loading")]
     Loading,
-}
-
-impl fmt::Display for Task<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ReadingHeader(name) => write!(f, "Reading the header of {}", printable(name)),
-            Self::CheckingFile(name) => write!(f, "Checking {}", printable(name)),
-            Self::Downloading => f.write_str("Downloading"),
-            Self::CheckingGpu => f.write_str("Checking the GPU against the CPU"),
-            Self::Loading => f.write_str("Loading"),
-        }
-    }
 }
 
 type Consent = dyn Fn(&Absent) -> bool + Send + Sync;

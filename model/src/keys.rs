@@ -34,10 +34,8 @@ impl<'a> Keys<'a> {
         if blocks > MAX_LAYERS {
             return Err(self.absurd("block_count", blocks));
         }
-        blocks
-            .checked_sub(self.draft_layers()?)
-            .filter(|&count| count > 0)
-            .ok_or_else(|| SpecError::Inconsistent("every layer is a draft layer".into()))
+        let count = blocks.checked_sub(self.draft_layers()?).filter(|&count| count > 0);
+        count.ok_or_else(|| SpecError::Inconsistent("every layer is a draft layer".into()))
     }
 
     /// The multi-token-prediction layers.

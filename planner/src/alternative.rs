@@ -1,7 +1,5 @@
 //! What else could be done, and at what price. Each suggestion has itself been planned.
 
-use std::fmt;
-
 use lodger_model::Spec;
 
 use crate::llama_cpp::LEAST_BATCH;
@@ -28,30 +26,41 @@ pub struct Alternative {
     pub forecast: Forecast,
 }
 
-/// A change to the workload, the model or the machine.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A change to the workload, the model or the machine. It shows as what to type, where that is enough.
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Change {
     /// The longest context that fits.
+    #[display("--ctx {_0}")]
     Context(Tokens),
     /// A smaller KV type.
+    #[display("--kv {_0}")]
     Kv(KvType),
     /// A smaller batch.
+    #[display("--batch {_0}")]
     Batch(Tokens),
     /// As many experts on the GPU as it has room for.
+    #[display("--cached-experts {_0}")]
     CachedExperts(usize),
     /// As few layers' experts in RAM as the GPUs allow.
+    #[display("--n-cpu-moe {_0}")]
     CpuMoe(usize),
     /// Less headroom on the GPUs.
+    #[display("--reserve {}", crate::units::exact_size(*_0))]
     Reserve(Bytes),
     /// The other engine.
+    #[display("--engine {_0}")]
     Engine(EngineKind),
     /// Another file, by name.
+    #[display("{_0}")]
     Model(String),
     /// This much more free RAM.
+    #[display("{_0} more free RAM")]
     MoreRam(Bytes),
     /// This much more free memory on each GPU.
+    #[display("{_0} more free VRAM")]
     MoreVram(Bytes),
     /// Leaving the GPUs out.
+    #[display("--gpu none")]
     NoGpu,
 }
 
@@ -64,25 +73,6 @@ impl Change {
             Self::Reserve(_) => Some("less room for others"),
             Self::Engine(_) => Some("another program"),
             _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Change {
-    /// What to type, where typing is enough.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Context(context) => write!(f, "--ctx {context}"),
-            Self::Kv(kv) => write!(f, "--kv {kv}"),
-            Self::Batch(batch) => write!(f, "--batch {batch}"),
-            Self::CachedExperts(count) => write!(f, "--cached-experts {count}"),
-            Self::CpuMoe(count) => write!(f, "--n-cpu-moe {count}"),
-            Self::Reserve(size) => write!(f, "--reserve {}", crate::units::exact_size(*size)),
-            Self::Engine(engine) => write!(f, "--engine {engine}"),
-            Self::Model(name) => f.write_str(name),
-            Self::MoreRam(size) => write!(f, "{size} more free RAM"),
-            Self::MoreVram(size) => write!(f, "{size} more free VRAM"),
-            Self::NoGpu => f.write_str("--gpu none"),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Sizes and rates, as people type them.
 
-use std::fmt;
 use std::str::FromStr;
 
 use lodger_model::units::{ParseError, quantity};
@@ -15,7 +14,8 @@ const GREATEST_BARE_SIZE: f64 = 2048.0;
 const CHANNEL_BYTES: f64 = 8.0;
 
 /// A rate in GB/s: decimal, as makers state it.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, derive_more::Display)]
+#[display("{_0:.0} GB/s")]
 pub struct Bandwidth(pub f64);
 
 impl Bandwidth {
@@ -27,12 +27,6 @@ impl Bandwidth {
     /// The same in bytes.
     pub fn bytes_per_second(self) -> f64 {
         self.0 * 1e9
-    }
-}
-
-impl fmt::Display for Bandwidth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.0} GB/s", self.0)
     }
 }
 

@@ -108,9 +108,8 @@ impl FromStr for TokenList {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let words = text
-            .split(|c: char| c.is_whitespace() || ",[]".contains(c))
-            .filter(|word| !word.is_empty());
+        let divides = |c: char| c.is_whitespace() || ",[]".contains(c);
+        let words = text.split(divides).filter(|word| !word.is_empty());
         let id = |word: &str| {
             word.parse().map(TokenId).map_err(|_| format!("{word:?} is not a token id"))
         };

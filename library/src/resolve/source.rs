@@ -72,10 +72,8 @@ impl ModelSource {
 
     /// The preset that `model` is a file of, if it is one.
     pub fn preset(&self, model: &ModelInfo) -> Option<Preset<'_>> {
-        self.items
-            .iter()
-            .filter_map(|item| self.preset_of(item))
-            .find(|it| it.name() == model.label)
+        let mut presets = self.items.iter().filter_map(|item| self.preset_of(item));
+        presets.find(|it| it.name() == model.label)
     }
 
     /// Where on the hub a template for `model` can be had, as `OWNER/REPO/FILE`.

@@ -1,7 +1,6 @@
 //! Uneven routing, made of router rows of unequal norm: a longer row scores among the best more often.
 
 use std::f32::consts::TAU;
-use std::fmt;
 use std::str::FromStr;
 
 use fastrand::Rng;
@@ -16,7 +15,8 @@ const STEEPEST: f32 = 4.0;
 const HALVINGS: usize = 10;
 
 /// The share of all uses that go to the busiest fifth of a layer's experts, in whole percent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{_0}%")]
 pub struct Skew(u32);
 
 impl Skew {
@@ -60,12 +60,6 @@ impl FromStr for Skew {
             let (least, most) = (Self::EVEN, Self::MOST);
             format!("give the busiest fifth's share of the uses, from {least} (even) to {most}")
         })
-    }
-}
-
-impl fmt::Display for Skew {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}%", self.0)
     }
 }
 

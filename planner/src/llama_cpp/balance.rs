@@ -1,14 +1,12 @@
 //! Divides a run of layers among several GPUs.
 
-use std::ops::Add;
-
 use crate::{Bytes, Gpu};
 
 /// How much slower a GPU counts as for being in another machine.
 const REMOTE_PENALTY: f64 = 10.0;
 
 /// What is wrong with a division. Each field matters more than all those below it.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, derive_more::Add)]
 struct Cost {
     overflow: Bytes,
     idle_gpus: usize,
@@ -16,19 +14,6 @@ struct Cost {
     time: u64,
     /// Least when all GPUs are equally full.
     unevenness: f64,
-}
-
-impl Add for Cost {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            overflow: self.overflow + other.overflow,
-            idle_gpus: self.idle_gpus + other.idle_gpus,
-            time: self.time + other.time,
-            unevenness: self.unevenness + other.unevenness,
-        }
-    }
 }
 
 /// How many of `layers` each GPU takes, in order, and whether that stays within every GPU's room.

@@ -215,10 +215,8 @@ fn tokens(rows: usize, chances: impl Iterator<Item = f64>) -> f64 {
 }
 
 fn best(candidates: impl Iterator<Item = (f64, Draft)>) -> Option<Draft> {
-    candidates
-        .filter(|(speed, _)| *speed > MARGIN)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, draft)| draft)
+    let gainful = candidates.filter(|(speed, _)| *speed > MARGIN);
+    gainful.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, draft)| draft)
 }
 
 #[cfg(test)]

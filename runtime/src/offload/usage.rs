@@ -1,7 +1,5 @@
 //! What a pass says of the experts that it used.
 
-use std::ops::AddAssign;
-
 /// What one layer's router chose in a pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Routing {
@@ -12,7 +10,7 @@ pub struct Routing {
 }
 
 /// How often tokens used a routed expert, and how often it was cached.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::AddAssign)]
 pub struct ExpertUse {
     /// Uses in all.
     pub total: u64,
@@ -24,12 +22,5 @@ impl ExpertUse {
     /// The share of uses that hit the cache; zero if there were none.
     pub fn hit_rate(self) -> f64 {
         self.hits as f64 / self.total.max(1) as f64
-    }
-}
-
-impl AddAssign for ExpertUse {
-    fn add_assign(&mut self, other: Self) {
-        self.total += other.total;
-        self.hits += other.hits;
     }
 }
