@@ -22,9 +22,9 @@ def serve(tmp_path):
     """Gives a function that starts a server, and returns what it announced."""
     processes = []
 
-    def start(*arguments, card=False, model=MODEL):
+    def start(*arguments, gpu=False, model=MODEL):
         environment = {"LODGER_HOME": str(tmp_path / "lodger"), "LODGER_SELF_CHECK": "off"}
-        if card:
+        if gpu:
             environment["LD_LIBRARY_PATH"] = os.environ["LODGER_TEST_CUDA_SIM"]
         else:
             arguments += ("--gpu", "none")

@@ -204,7 +204,7 @@ def test_stop_aborts_the_request(page, serve):
 
 
 def test_bars_speed_hit_rate_and_map_follow_the_status(page, serve):
-    visit(page, serve("--cached-experts", "40", card=True))
+    visit(page, serve("--cached-experts", "40", gpu=True))
     send(page, "What is a clover?")
     expect(finished_turn(page).locator(".reasoning")).to_have_text("It is a plant.")
     status = settled_status(page)
@@ -251,7 +251,7 @@ def test_without_a_card_a_message_replaces_the_map(page, serve):
 
 
 def test_unload_empties_the_card_until_the_next_message(page, serve):
-    visit(page, serve("--cached-experts", "40", card=True))
+    visit(page, serve("--cached-experts", "40", gpu=True))
     press(page, "Unload")
     expect(page.locator("#state")).to_have_text("Unloaded")
     expect(page.locator("#map-summary")).to_contain_text("The model is unloaded.")
