@@ -15,14 +15,23 @@ const MOST_VALUES: usize = 200_000;
 /// How alike two keys must be, from 0 to 1, for one to be suggested for the other.
 const SIMILAR: f64 = 0.75;
 
-/// The value that `text` holds.
+/// The value that `text` holds. A key that is given twice is refused.
 pub fn parse<T: DeserializeOwned>(text: &str) -> io::Result<T> {
+    parse_with(text, DuplicateKeyPolicy::Error)
+}
+
+/// The same for presets, where a map's repeated key overrides the earlier one.
+pub fn parse_overriding<T: DeserializeOwned>(text: &str) -> io::Result<T> {
+    parse_with(text, DuplicateKeyPolicy::PassThrough)
+}
+
+fn parse_with<T: DeserializeOwned>(text: &str, repeats: DuplicateKeyPolicy) -> io::Result<T> {
     if text.len() > MOST_KIB << 10 {
         return Err(io::Error::other(format!("a YAML file may have at most {MOST_KIB} KiB")));
     }
     let options = options! {
         budget: budget! { max_nodes: MOST_VALUES, enforce_alias_anchor_ratio: false },
-        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        duplicate_keys: repeats,
         strict_booleans: true,
         // People leave keys such as `aliases:` with nothing after them.
         null_as_string: true,

@@ -59,7 +59,7 @@ impl Library {
     /// Adds the model that the YAML `text` describes. Its name hides a built-in one's.
     pub fn add(&mut self, text: &str) -> Result<(), Error> {
         let bad = Error::BadPreset;
-        let mut family: Family = yaml::parse(text).map_err(|e| bad(e.to_string()))?;
+        let mut family: Family = yaml::parse_overriding(text).map_err(|e| bad(e.to_string()))?;
         if let Some(base) = family.like.clone() {
             let unknown =
                 || bad(format!("`like` names {base:?}, which `lodger models` does not list"));

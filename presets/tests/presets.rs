@@ -80,6 +80,14 @@ fn an_own_preset_can_build_on_a_known_model_or_hide_it() {
 }
 
 #[test]
+fn a_repeated_key_overrides_the_earlier_one_as_in_format_version_1() {
+    let mut library = Library::default();
+    let keys = "like: qwen3.6\nkeys: { block_count: 4, block_count: 8 }";
+    library.add(&OWN.replace("like: qwen3.6", keys)).unwrap();
+    assert_eq!(preset(&library, "mine:q4").spec().unwrap().layers.len(), 8);
+}
+
+#[test]
 fn a_mistake_in_an_own_preset_is_named() {
     for (from, to, words) in [
         ("like: qwen3.6", "like: qwen9", "\"qwen9\""),
