@@ -136,6 +136,7 @@ fn products(network: &Network) -> HashMap<&'static str, Vec<Weight>> {
 }
 
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn a_token_requests_little_more_than_its_weights_from_many_blocks() {
     let _alone = GPU.lock();
     for (preset, kv) in [("clover:q4_0", KvType::F16), ("clover:q4_k_m", KvType::Q8_0)] {

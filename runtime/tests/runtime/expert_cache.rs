@@ -103,6 +103,7 @@ impl Pair {
 }
 
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn lent_slots_come_and_go_with_promotions_racing_and_the_bits_stay() {
     under_each_schedule(|| {
         let mut pair = Pair::new(0, RECIPE.total_experts());

@@ -51,6 +51,7 @@ const AWKWARD: [Recipe; 9] = [
 ];
 
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn products_of_awkward_sizes_have_the_cpus_bits() {
     for recipe in AWKWARD {
         let mut engines = gpu_and_cpu(&recipe.build(), recipe.total_experts() / 2, KvType::F32);
@@ -63,6 +64,7 @@ fn products_of_awkward_sizes_have_the_cpus_bits() {
 }
 
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn every_row_of_a_small_batch_has_the_cpus_bits_with_and_without_tensor_cores() {
     let is_tried = |ty| AWKWARD.iter().any(|recipe| recipe.types.contains(ty));
     assert!(RUNNABLE_TYPES.iter().all(is_tried));
@@ -113,6 +115,7 @@ fn a_very_long_pass_attends_in_parts() {
 }
 
 #[test]
+#[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn tensor_core_attention_is_close_to_the_cpus_and_short_passes_stay_equal() {
     for (width, kv) in
         [64, 128, 256].into_iter().flat_map(|width| [(width, KvType::F16), (width, KvType::Q8_0)])
