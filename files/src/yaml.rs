@@ -72,5 +72,9 @@ fn explain(error: &Error) -> String {
             );
         }
     }
-    error.render_with_formatter(&UserMessageFormatter)
+    let message = error.render_with_formatter(&UserMessageFormatter);
+    match error {
+        Error::InvalidScalar { .. } => format!("{message}: write a value, with no quotes or unit"),
+        _ => message,
+    }
 }

@@ -105,6 +105,7 @@ fn a_mistake_in_an_own_card_is_named() {
         ("gib: 22", "gib: 22, pcie: { generation: 40, lanes: 16 }", "generation"),
         ("gib: 22", "gib: 22, free_mib: { linux: 9000, linux: 8000 }", "duplicate"),
         ("616", "0", "bandwidth"),
+        ("616", "616 GB/s", "no quotes or unit"),
         ("13.4", ".nan", "teraflops"),
         ("bandwidth", "bandwith", "bandwith"),
         ("RTX 2080 Ti", "RTX", "more than a brand"),
