@@ -55,7 +55,8 @@ pub fn original_golden_files() -> Option<PathBuf> {
 }
 
 pub fn read_floats(path: impl AsRef<Path>) -> Vec<f32> {
-    fs::read(path).unwrap().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+    let bytes = fs::read(&path).unwrap_or_else(|error| panic!("{:?}: {error}", path.as_ref()));
+    bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
 }
 
 #[track_caller]
