@@ -26,13 +26,18 @@ pub struct Ours {
 /// What `lodger bench --json` prints.
 #[derive(Deserialize)]
 pub struct Bench {
-    model: PathBuf,
+    model: Model,
     prefill_samples: Option<Vec<f64>>,
     decode_samples: Option<Vec<f64>>,
     prefill_stages: Vec<Stage>,
     prompt_tokens: u32,
     token_bytes: u64,
     memory_gbs: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Model {
+    path: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -67,8 +72,8 @@ impl Ours {
         let Some((layers, preset)) = twin else { return Subject::open(name, goes_deep) };
         let mut command = self.command("bench", preset.as_ref());
         command.args(["--twin-layers", layers, "--no-save", "-p", "1", "-n", "0", "-r", "1"]);
-        let Bench { model, .. } = read(&process::run(&mut command)?)?;
-        Ok(Subject { name: name.display().to_string(), ..Subject::open(&model, goes_deep)? })
+        let Model { path } = read::<Bench>(&process::run(&mut command)?)?.model;
+        Ok(Subject { name: name.display().to_string(), ..Subject::open(&path, goes_deep)? })
     }
 
     pub fn bench(&self, model: &Subject, work: Work) -> Result<Bench> {

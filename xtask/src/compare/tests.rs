@@ -11,7 +11,7 @@ use super::{Options, compare};
 use crate::workspace;
 
 const LODGER: &str = r#"echo '{"prefill_samples": [300], "decode_samples": [60], "prefill_stages": [],
-    "prompt_tokens": 512, "token_bytes": 250000000, "memory_gbs": 20, "model": "MODEL"}'"#;
+    "prompt_tokens": 512, "token_bytes": 250000000, "memory_gbs": 20, "model": {"path": "MODEL"}}'"#;
 const PEER: &str = r#"for word; do [ "$last" = -m ] && echo '
     {"model_filename": "'"$word"'", "n_prompt": 512, "n_gen": 0, "samples_ns": [5120000000]},
     {"model_filename": "'"$word"'", "n_prompt": 0, "n_gen": 64, "samples_ns": [1600000000]},'
