@@ -41,7 +41,7 @@ fn under_each_schedule(test: impl FnOnce()) {
     }
     for schedule in SCHEDULES {
         let mut child = Command::new(env::current_exe().unwrap());
-        child.args(["--exact", thread::current().name().unwrap()]);
+        child.args(["--include-ignored", "--exact", thread::current().name().unwrap()]);
         let output = child.env(CHILD, "1").env("CUDA_SIM_SCHEDULE", schedule).output().unwrap();
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
