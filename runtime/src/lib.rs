@@ -23,7 +23,8 @@ mod timing;
 
 pub use cuda::{GpuId, GpuInfo, GpuRates, NoGpu, cuda_version, gpus, kernels_hash};
 pub use decode::{
-    BlockRow, Decoding, Defaults, Endings, Leniency, Ramp, Sampler, Sampling, TokenMask,
+    BlockRow, Decoding, Defaults, Endings, Leniency, Logprob, Logprobs, Ramp, Sampler, Sampling,
+    TokenMask,
 };
 pub use device::Commit;
 pub use engine::{Engine, Hardware, check_prompt};

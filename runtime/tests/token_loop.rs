@@ -97,6 +97,8 @@ fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
             turns: &[Tokens(2)],
             think_end: None,
             sampling,
+            bias: &[],
+            logprobs: None,
             decoding: Decoding::by(method),
         };
         // Few enough tokens that the text repeats itself, and there is something to look up.

@@ -1,9 +1,11 @@
 //! What every protocol's request comes down to, and what comes back.
 
+use std::time::Duration;
+
 use lodger_chat::{Conversation, Part, ToolChoice};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
-use lodger_runtime::Sampling;
+use lodger_runtime::{Logprobs, Sampling};
 use serde_json::Value;
 
 use crate::Refusal;
@@ -14,6 +16,8 @@ pub struct Job {
     pub limit: Tokens,
     pub bounds: Bounds,
     pub sampling: Sampling,
+    pub bias: Bias,
+    pub reports: Reports,
     /// Texts that end the answer.
     pub stops: Vec<String>,
     pub streamed: bool,
@@ -26,6 +30,25 @@ pub struct Bounds {
     pub reasoning: Option<Tokens>,
     /// Whether the model is kept from ending the reply.
     pub ignores_end: bool,
+}
+
+/// What a request does to single tokens.
+#[derive(Debug, Default, PartialEq)]
+pub struct Bias {
+    /// Added to their logits.
+    pub amounts: Vec<(TokenId, f32)>,
+    pub banned: Vec<TokenId>,
+}
+
+/// What a client is told beside the text.
+#[derive(Clone, Copy, Default)]
+pub struct Reports {
+    /// Each token's probability, and those of so many of the likeliest.
+    pub logprobs: Option<usize>,
+    /// The timings so far, with every token.
+    pub timings: bool,
+    /// How far prefill has come.
+    pub progress: bool,
 }
 
 pub enum Input {
@@ -56,6 +79,10 @@ pub struct Chat {
 #[derive(Debug)]
 pub enum Update {
     Started(Usage),
+    /// So much of the prompt is cached or prefilled. Only [`Reports::progress`] asks for it.
+    Prefilled(Tokens, Usage),
+    /// A token, ahead of any parts that it completes. Only the other [`Reports`] ask for it.
+    Token(Option<Logprobs>, Usage),
     Part(Part),
     Ended(Ending, Usage),
     Failed(Refusal),
@@ -81,6 +108,12 @@ pub struct Usage {
     pub generated: Tokens,
     /// The part of what was generated that came before the answer.
     pub reasoning: Tokens,
+    /// The tokens of all drafts, and those that passed.
+    pub drafted: Tokens,
+    pub accepted: Tokens,
+    /// From the request's turn to its first token, and from there to its last.
+    pub prefill_time: Duration,
+    pub decode_time: Duration,
 }
 
 impl Usage {

@@ -25,7 +25,7 @@ use std::{io, thread};
 
 use lodger_library::{Loaded, Loader, Prompter};
 
-use job::{Bounds, Chat, Ending, Input, Job, Update, Usage};
+use job::{Bias, Bounds, Chat, Ending, Input, Job, Reports, Update, Usage};
 use locking::lock;
 use refusal::{Refusal, Result};
 use served::{Order, Served};

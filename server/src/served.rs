@@ -7,7 +7,7 @@ use lodger_runtime::{Error, Sampling};
 use serde_json::Value;
 
 use crate::memory::size_of_json;
-use crate::{Bounds, Chat, Input, Job, Refusal, Result};
+use crate::{Bias, Bounds, Chat, Input, Job, Refusal, Reports, Result};
 
 /// All that is needed of a model while it is not loaded, with the defaults for its requests.
 pub struct Served {
@@ -28,6 +28,8 @@ pub(crate) struct Order {
     pub limit: Tokens,
     pub bounds: Bounds,
     pub sampling: Sampling,
+    pub bias: Bias,
+    pub reports: Reports,
     pub stops: Vec<String>,
     pub streamed: bool,
     /// The start of the answer, which the prompt ends in.
@@ -40,7 +42,12 @@ impl Order {
         let json: usize = self.tools.iter().chain(&self.schema).map(size_of_json).sum();
         let texts: usize =
             self.stops.iter().chain(&self.strict).chain([&self.opening]).map(String::len).sum();
-        size_of_val(&self.prompt.tokens[..]) + size_of_val(&self.prompt.turns[..]) + json + texts
+        let bias = size_of_val(&self.bias.amounts[..]) + size_of_val(&self.bias.banned[..]);
+        size_of_val(&self.prompt.tokens[..])
+            + size_of_val(&self.prompt.turns[..])
+            + json
+            + texts
+            + bias
     }
 }
 
@@ -66,7 +73,7 @@ impl Served {
 
     /// Refuses whatever can be refused without the engine.
     pub(crate) fn order(&self, job: Job, context: Tokens) -> Result<Order> {
-        let Job { input, limit, bounds, sampling, stops, streamed } = job;
+        let Job { input, limit, bounds, sampling, bias, reports, stops, streamed } = job;
         let raw = || Chat { parallel_calls: true, ..Chat::default() };
         let (prompt, chat) = match input {
             Input::Text(text) => (self.prompter.text(&text)?, raw()),
@@ -84,6 +91,8 @@ impl Served {
             limit,
             bounds,
             sampling,
+            bias,
+            reports,
             stops,
             streamed,
         };

@@ -123,6 +123,8 @@ impl Prompter {
             stop: self.tokenizer.stop_tokens(),
             think_end: self.tokenizer.pending_think_end(&prompt.tokens),
             sampling: self.sampling,
+            bias: &[],
+            logprobs: None,
             decoding: self.decoding,
         }
     }

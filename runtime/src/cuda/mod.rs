@@ -167,7 +167,7 @@ impl Logits for Cuda {
         sampler: &Sampler,
         allowed: Option<&TokenMask>,
     ) -> Result<Option<Vec<(TokenId, f32)>>> {
-        let is_short = |&length: &usize| length <= SHORTLIST && !sampler.boosts_a_used_token();
+        let is_short = |&length: &usize| length <= SHORTLIST && !sampler.changes_a_logit_twice();
         let Some(length) = sampler.contenders().filter(is_short) else { return Ok(None) };
         self.shortlister.shortlist(self.logits_address(row), length, sampler, allowed).map(Some)
     }

@@ -26,6 +26,7 @@ impl Leniency {
 
 pub(crate) struct Chances<'a> {
     logits: &'a [f32],
+    best: f32,
     weigher: Weigher,
     total: f64,
 }
@@ -36,11 +37,16 @@ impl<'a> Chances<'a> {
         let best =
             by_lane(logits, f32::NEG_INFINITY, higher).into_iter().fold(f32::NEG_INFINITY, higher);
         let weigher = Weigher::new(best, 1.0);
-        Self { logits, weigher, total: sum(logits, |logit| weigher.weight(logit)) }
+        Self { logits, best, weigher, total: sum(logits, |logit| weigher.weight(logit)) }
     }
 
     pub fn of_token(&self, token: TokenId) -> f32 {
         (f64::from(self.weigher.weight(self.logits[token.index()])) / self.total) as f32
+    }
+
+    /// Finite even where the chance is too small for a float.
+    pub fn log_of_token(&self, token: TokenId) -> f32 {
+        (f64::from(self.logits[token.index()]) - f64::from(self.best) - self.total.ln()) as f32
     }
 
     /// In nats.

@@ -30,6 +30,14 @@ impl TokenMask {
         }
     }
 
+    /// Whether it leaves no token of a `vocabulary`.
+    pub fn bars_all(&self, vocabulary: usize) -> bool {
+        let is_barred =
+            |id: usize| self.barred.get(id / 32).is_some_and(|it| it >> (id % 32) & 1 == 1);
+        let full_words = self.barred.iter().take_while(|&&word| word == u32::MAX).count();
+        (32 * full_words..vocabulary).all(is_barred)
+    }
+
     /// The bits, lowest token first. Tokens beyond them are allowed.
     pub(crate) fn barred(&self) -> &[u32] {
         &self.barred

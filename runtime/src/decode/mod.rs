@@ -2,6 +2,7 @@
 
 mod chances;
 mod histogram;
+mod logprobs;
 mod lookup;
 mod mask;
 mod penalties;
@@ -12,6 +13,8 @@ mod settings;
 
 pub(crate) use chances::Chances;
 pub use chances::Leniency;
+pub(crate) use logprobs::Scorer;
+pub use logprobs::{Logprob, Logprobs};
 pub(crate) use lookup::Match;
 pub use mask::TokenMask;
 pub use penalties::{BlockRow, Endings};

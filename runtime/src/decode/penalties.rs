@@ -1,4 +1,6 @@
-//! What a reply's earlier tokens, and its length, do to the next one's logits.
+//! What a request's bias, a reply's earlier tokens and its length do to the next one's logits.
+
+use std::collections::BTreeMap;
 
 use lodger_gguf::TokenId;
 
@@ -30,12 +32,13 @@ pub(super) struct Penalties {
     used: Vec<TokenId>,
     length: usize,
     pub endings: Endings,
+    pub bias: BTreeMap<TokenId, f32>,
 }
 
 impl Penalties {
     pub fn new(vocabulary: usize) -> Self {
         let (uses, used) = (vec![0; vocabulary], Vec::with_capacity(vocabulary));
-        Self { uses, used, length: 0, endings: Endings::default() }
+        Self { uses, used, length: 0, endings: Endings::default(), bias: BTreeMap::new() }
     }
 
     pub fn vocabulary(&self) -> usize {
@@ -82,6 +85,7 @@ impl Penalties {
 
     pub fn apply(&self, settings: &Sampling, row: BlockRow, logits: &mut [f32]) {
         let Sampling { frequency_penalty, presence_penalty, repeat_penalty, .. } = *settings;
+        self.bias.iter().for_each(|(token, bias)| logits[token.index()] += bias);
         for (token, uses) in self.uses() {
             let logit = logits[token.index()] - frequency_penalty * uses as f32 - presence_penalty;
             logits[token.index()] =

@@ -43,6 +43,15 @@ impl Sampler {
         self
     }
 
+    /// Has these finite amounts added to their tokens' logits, before anything else is done.
+    pub fn biased(mut self, bias: &[(TokenId, f32)]) -> Self {
+        let vocabulary = self.penalties.vocabulary();
+        for &(token, amount) in bias.iter().filter(|(token, _)| token.index() < vocabulary) {
+            *self.penalties.bias.entry(token).or_default() += amount;
+        }
+        self
+    }
+
     /// Makes `token` part of the reply, as far as penalties go.
     pub fn count(&mut self, token: TokenId) -> Result<TokenId> {
         self.penalties.count(token).map(|()| token)
@@ -68,7 +77,7 @@ impl Sampler {
         self.given != self.given.without_defaults()
     }
 
-    /// Applies the penalties, the ramps and the mask to the `logits` of a `row`.
+    /// Applies the bias, the penalties, the ramps and the mask to the `logits` of a `row`.
     pub fn adjust(&self, logits: &mut [f32], allowed: Option<&TokenMask>, row: BlockRow) {
         self.penalties.apply(&self.settings, row, logits);
         if let Some(mask) = allowed {
@@ -127,14 +136,19 @@ impl Sampler {
         self.penalties.uses()
     }
 
-    /// What the ramps add to the next token's logits.
+    /// What the bias and the ramps add to the next token's logits.
     pub(crate) fn boosts(&self) -> impl Iterator<Item = (TokenId, f32)> {
+        self.penalties.bias.iter().map(|(&token, &bias)| (token, bias)).chain(self.ramps())
+    }
+
+    fn ramps(&self) -> impl Iterator<Item = (TokenId, f32)> {
         self.penalties.boosts(&self.settings, BlockRow::default())
     }
 
-    /// If so, the order of the two changes to its logit matters.
-    pub(crate) fn boosts_a_used_token(&self) -> bool {
+    /// If so, the order of the changes matters.
+    pub(crate) fn changes_a_logit_twice(&self) -> bool {
         self.boosts().any(|(token, _)| self.penalties.is_used(token))
+            || self.ramps().any(|(token, _)| self.penalties.bias.contains_key(&token))
     }
 
     /// Draws from the candidates. Top-p and min-p each keep the best up to some point, so the draw
@@ -296,6 +310,20 @@ mod tests {
         let mut logits = [8.0, 1.0, 4.0];
         assert_eq!(sampler.sample(&mut logits, None).unwrap(), TokenId(2));
         assert_eq!(logits, [3.0, -1.0, 4.0]);
+    }
+
+    #[test]
+    fn a_bias_adds_up_and_comes_before_the_penalties() {
+        let bias = [(1, 4.0), (2, -1.0), (1, 2.0), (9, 1.0)].map(|(id, bias)| (TokenId(id), bias));
+        let settings = Sampling { repeat_penalty: 2.0, ..Sampling::GREEDY };
+        let mut sampler = Sampler::new(settings, 3).biased(&bias);
+        assert!(!sampler.changes_a_logit_twice());
+        for (token, adjusted) in [(1, [5.0, 8.0, 4.0]), (0, [5.0, 4.0, 4.0])] {
+            let mut logits = [5.0, 2.0, 5.0];
+            assert_eq!(sampler.sample(&mut logits, None).unwrap(), TokenId(token));
+            assert_eq!(logits, adjusted);
+        }
+        assert!(sampler.changes_a_logit_twice());
     }
 
     #[test]

@@ -74,7 +74,7 @@ impl Defaults {
     }
 }
 
-/// Penalties apply first, to tokens that the reply has used. Then come the ramps, the
+/// After any bias, penalties apply to tokens that the reply has used. Then come the ramps, the
 /// temperature, top-k, top-p and min-p, in that order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sampling {

@@ -65,7 +65,9 @@ fn fill(step: &mut Step, block: &mut [TokenId], mask: TokenId) -> Result<Option<
 
 /// A token for each pending row, from the pass that has just been made.
 fn candidates(step: &mut Step, block: &[TokenId], mask: TokenId) -> Result<Vec<Filled>> {
-    let (allowed, sampler) = (TokenMask::barring([mask]), &mut step.partial.sampler);
+    let mut allowed = step.listener.allowed().cloned().unwrap_or(TokenMask::barring([]));
+    allowed.bar([mask]);
+    let sampler = &mut step.partial.sampler;
     let candidate = |row| {
         let logits = step.session.engine.row_logits(row)?;
         sampler.adjust(logits, Some(&allowed), BlockRow { index: row, block });

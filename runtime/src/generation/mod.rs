@@ -88,7 +88,9 @@ impl Phase {
     fn after_prefill(step: &mut Step) -> Result<Self> {
         step.partial.sampler.set_exact(step.listener.is_exact());
         match step.partial.decoding.method {
-            Decode::Diffusion if !step.listener.is_constrained() => {
+            Decode::Diffusion
+                if !step.listener.is_constrained() && step.partial.scorer.is_none() =>
+            {
                 diffusion::begin(step).map(|()| Self::Diffusion)
             }
             Decode::Diffusion => Rounds::begin(step, Decode::Draft).map(Self::Rounds),

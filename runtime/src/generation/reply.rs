@@ -6,7 +6,7 @@ use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 use serde::Serialize;
 
-use crate::{Decoding, ExpertUse, Sampling, Session, TokenMask};
+use crate::{Decoding, ExpertUse, Logprobs, Sampling, Session, TokenMask};
 
 /// What to generate.
 #[derive(Clone, Copy)]
@@ -24,7 +24,12 @@ pub struct Request<'a> {
     pub think_end: Option<TokenId>,
     /// How to sample tokens.
     pub sampling: Sampling,
-    /// How to find them.
+    /// Finite amounts to add to these tokens' logits.
+    pub bias: &'a [(TokenId, f32)],
+    /// Has each token [scored](Listener::scored), beside so many of the likeliest. Diffusion has no
+    /// such figures, so drafts take its place.
+    pub logprobs: Option<usize>,
+    /// How to find the tokens.
     pub decoding: Decoding,
 }
 
@@ -49,6 +54,9 @@ pub trait Listener {
     fn is_exact(&self) -> bool {
         false
     }
+
+    /// The figures of the token that it is about to hear of, if the request asks for them.
+    fn scored(&mut self, _logprobs: Logprobs) {}
 
     /// A masked-block pass has filled these rows.
     fn filled(&mut self, _rows: &[Filled]) {}

@@ -170,12 +170,16 @@ fn guess(
 /// The token to follow `row`. Only the lossy rule lets the `drafted` one have a say.
 fn judge(step: &mut Step, row: usize, drafted: Option<TokenId>) -> Result<TokenId> {
     let (engine, sampler) = (&mut step.session.engine, &mut step.partial.sampler);
-    match step.partial.decoding.leniency.zip(drafted) {
-        None => engine.sample_row(row, sampler, step.listener.allowed()),
-        Some((leniency, drafted)) => {
-            let logits = engine.row_logits(row)?;
-            sampler.adjust(logits, step.listener.allowed(), BlockRow::default());
-            if leniency.passes(logits, drafted) { Ok(drafted) } else { sampler.draw(logits) }
-        }
+    let (lossy, scorer) = (step.partial.decoding.leniency.zip(drafted), &mut step.partial.scorer);
+    if lossy.is_none() && scorer.is_none() {
+        return engine.sample_row(row, sampler, step.listener.allowed());
+    }
+    // These need every logit, and not just a GPU's shortlist.
+    let logits = engine.row_logits(row)?;
+    scorer.iter_mut().for_each(|scorer| scorer.keep(logits));
+    sampler.adjust(logits, step.listener.allowed(), BlockRow::default());
+    match lossy {
+        Some((leniency, drafted)) if leniency.passes(logits, drafted) => Ok(drafted),
+        _ => sampler.draw(logits),
     }
 }

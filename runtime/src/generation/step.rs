@@ -6,6 +6,7 @@ use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 
 use super::reply::{Event, Finish, Listener, Reply, Request, Speculation};
+use crate::decode::Scorer;
 use crate::{Decoding, Endings, Engine, ExpertUse, Result, Sampler, Session};
 
 /// A reply so far. Its figures are those of a [`Reply`].
@@ -17,6 +18,7 @@ pub(super) struct Partial {
     stop: Vec<TokenId>,
     pub decoding: Decoding,
     pub sampler: Sampler,
+    pub scorer: Option<Scorer>,
     pub cached: Tokens,
     pub prefilled: Tokens,
     pub prefill_experts: ExpertUse,
@@ -40,7 +42,10 @@ impl Partial {
             limit,
             stop: stop.to_vec(),
             decoding,
-            sampler: Sampler::new(sampling, engine.vocabulary()).ending_with(endings),
+            sampler: Sampler::new(sampling, engine.vocabulary())
+                .ending_with(endings)
+                .biased(request.bias),
+            scorer: request.logprobs.map(Scorer::new),
             cached: Tokens(0),
             prefilled: Tokens(0),
             prefill_experts: ExpertUse::default(),
@@ -107,6 +112,9 @@ impl Step<'_> {
         let was_exact = listener.is_exact();
         partial.decode_began.get_or_insert_with(Instant::now);
         partial.text.push(token);
+        if let Some(scorer) = &mut partial.scorer {
+            listener.scored(scorer.score(token));
+        }
         listener.hear(Event::Token { token, experts: partial.experts() }, session);
         let is_exact = listener.is_exact();
         partial.sampler.set_exact(is_exact);

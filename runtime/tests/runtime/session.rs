@@ -62,7 +62,17 @@ impl Listener for Patience {
 fn request(prompt: &[TokenId], limit: u32) -> Request<'_> {
     let sampling = Sampling { presence_penalty: 5.0, ..Sampling::GREEDY };
     let (limit, decoding) = (Tokens(limit), Decoding::by(Decode::Causal));
-    Request { prompt, turns: &[], limit, stop: &[], think_end: None, sampling, decoding }
+    Request {
+        prompt,
+        turns: &[],
+        limit,
+        stop: &[],
+        think_end: None,
+        sampling,
+        bias: &[],
+        logprobs: None,
+        decoding,
+    }
 }
 
 fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, steps: usize) -> Reply {

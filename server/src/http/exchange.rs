@@ -119,6 +119,7 @@ impl<P: Protocol> Exchange<P> {
         self.is_over = matches!(update, Update::Ended(..) | Update::Failed(_));
         match update {
             Update::Started(usage) => self.protocol.start(usage, events),
+            Update::Prefilled(..) | Update::Token(..) => {}
             Update::Part(part) => self.protocol.add(part, events),
             Update::Ended(ending, usage) => self.protocol.end(ending, usage, events),
             Update::Failed(refusal) => return Err(refusal),

@@ -70,7 +70,7 @@ impl Envelope {
     }
 
     fn usage(&self) -> Value {
-        let Usage { prompt, cached, generated, reasoning } = self.usage;
+        let Usage { prompt, cached, generated, reasoning, .. } = self.usage;
         json!({
             "prompt_tokens": prompt,
             "completion_tokens": generated,

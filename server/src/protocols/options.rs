@@ -6,7 +6,7 @@ use lodger_runtime::{Defaults, Ramp, Sampling};
 use serde_json::{Value, json};
 
 use super::{Field, context, samplers, tools, unsupported};
-use crate::{Bounds, Chat, Input, Job, Refusal, Result, Served};
+use crate::{Bias, Bounds, Chat, Input, Job, Refusal, Reports, Result, Served};
 
 /// Each is looked for after every token.
 const MOST_STOPS: usize = 64;
@@ -33,6 +33,8 @@ pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job> {
             ignores_end: body.get("ignore_eos").flag()?.unwrap_or(false),
         },
         sampling,
+        bias: Bias::default(),
+        reports: Reports::default(),
         stops: stops(&body.get("stop_sequences").or(body.get("stop")))?,
         streamed: body.get("stream").flag()?.unwrap_or(false),
     })

@@ -5,18 +5,23 @@ use std::time::{Duration, Instant};
 use lodger_chat::{Constraint, Part, ReplyReader, Tokenizer, ToolChoice};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
-use lodger_runtime::{Error, Event, Finish, Listener, Reply, Request, Session, TokenMask};
+use lodger_runtime::{
+    Error, Event, Finish, Listener, Logprobs, Reply, Request, Session, TokenMask,
+};
 
 use super::bounds::Referee;
 use crate::queue::Client;
 use crate::status::{Activity, Progress};
-use crate::{Ending, Order, Refusal, Shared, Update, Usage, lock};
+use crate::{Ending, Order, Refusal, Reports, Shared, Update, Usage, lock};
 
 /// How often the status is brought up to date while tokens are generated.
 const REFRESH: Duration = Duration::from_millis(200);
 
 const BROKEN_CALL: &str = "the model wrote a malformed tool call, which must not be run; ask \
     again, or ask without streaming to get what it wrote as text";
+
+const ALL_BANNED: &str =
+    "`logit_bias` bans every token that may come next; ban fewer, or lower them by less than 100";
 
 /// Sends all the updates of the reply to `order` but the last, which it returns.
 pub(super) fn reply(
@@ -28,6 +33,7 @@ pub(super) fn reply(
 ) -> Result<(Reply, Update), Error> {
     let Order { prompt, tools, choice, limit, bounds, sampling, stops, streamed, opening, .. } =
         order;
+    let (bias, reports) = (order.bias, order.reports);
     let tools = if choice == ToolChoice::None { Vec::new() } else { tools };
     let prompter = &shared.model.prompter;
     let (tokenizer, stream, form) =
@@ -41,15 +47,25 @@ pub(super) fn reply(
         constraint,
         referee: Referee::new(bounds, tokenizer, prompt.opens_in_reasoning),
         allowed: TokenMask::barring([]),
+        banned: bias.banned,
+        reports,
+        logprobs: None,
         broken: None,
         usage: Usage { prompt: Tokens(prompt.tokens.len() as u32), ..Usage::default() },
         has_called: false,
         has_broken_call: false,
+        began: Instant::now(),
         phase_began: None,
         refreshed: Instant::now(),
     };
     relay.update_mask();
-    let request = Request { limit, sampling, ..prompter.request(&prompt) };
+    let request = Request {
+        limit,
+        sampling,
+        bias: &bias.amounts,
+        logprobs: reports.logprobs,
+        ..prompter.request(&prompt)
+    };
     let reply = session.reply(request, &mut relay)?;
     let last = relay.finish(&reply, session);
     Ok((reply, last))
@@ -63,12 +79,17 @@ struct Relay<'a> {
     constraint: Option<Constraint>,
     referee: Referee<'a>,
     allowed: TokenMask,
-    /// Why the constraint cannot go on.
-    broken: Option<lodger_chat::Error>,
+    banned: Vec<TokenId>,
+    reports: Reports,
+    /// Those of the token that is about to come.
+    logprobs: Option<Logprobs>,
+    /// Why no token can follow.
+    broken: Option<Refusal>,
     usage: Usage,
     has_called: bool,
     /// Whether a call that was being streamed has proved to be none. Nothing is sent after that.
     has_broken_call: bool,
+    began: Instant,
     /// When prefill began, and later decode.
     phase_began: Option<Instant>,
     refreshed: Instant,
@@ -79,15 +100,34 @@ impl Relay<'_> {
         self.allowed = match self.constraint.as_mut().map_or(Ok(None), Constraint::allowed) {
             Ok(Some(bits)) => TokenMask::allowing(bits, self.tokenizer.len()),
             Ok(None) => TokenMask::barring([]),
-            Err(error) => return self.broken = Some(error),
+            Err(error) => return self.broken = Some(error.into()),
         };
         // It stands for a blank, and is never text.
         self.allowed.bar(self.tokenizer.mask_token());
         self.referee.narrow(&mut self.allowed);
+        self.allowed.bar(self.banned.iter().copied());
+        if !self.banned.is_empty() && self.allowed.bars_all(self.tokenizer.len()) {
+            let field = Some("logit_bias".into());
+            self.broken = Some(Refusal { field, ..Refusal::invalid(ALL_BANNED) });
+        }
+    }
+
+    fn note_prefilled(&mut self, tokens: Tokens) {
+        self.usage.prefill_time = self.began.elapsed();
+        if self.reports.progress {
+            self.client.send(Update::Prefilled(tokens, self.usage));
+        }
     }
 
     fn take(&mut self, token: TokenId) {
+        match self.usage.generated {
+            Tokens(0) => self.note_prefilled(self.usage.prompt),
+            _ => self.usage.decode_time = self.began.elapsed() - self.usage.prefill_time,
+        }
         self.usage.generated.0 += 1;
+        if self.reports.timings || self.logprobs.is_some() {
+            self.client.send(Update::Token(self.logprobs.take(), self.usage));
+        }
         let parts = self.reader.push(token);
         self.send(parts);
         let is_last = self.tokenizer.stop_tokens().contains(&token);
@@ -95,7 +135,7 @@ impl Relay<'_> {
             self.referee.accept(token);
             match self.constraint.as_mut().map_or(Ok(()), |constraint| constraint.accept(token)) {
                 Ok(()) => self.update_mask(),
-                Err(error) => self.broken = Some(error),
+                Err(error) => self.broken = Some(error.into()),
             }
         }
     }
@@ -122,6 +162,9 @@ impl Relay<'_> {
         status.cache_hit_rate = session.engine().caches_experts().then(|| reply.experts.hit_rate());
         drop(status);
 
+        if reply.tokens.is_empty() && reply.finish != Finish::Interrupted {
+            self.note_prefilled(self.usage.prompt);
+        }
         let was_cut_short = !self.has_broken_call && reply.finish != Finish::Stop;
         let rest = self.reader.finish();
         self.send(rest);
@@ -136,7 +179,7 @@ impl Relay<'_> {
             (None, Finish::Stop, _) => Ending::Answered,
             (None, Finish::Limit, _) => Ending::Limit,
             (None, Finish::ContextFull, _) => Ending::ContextFull,
-            (None, Finish::Interrupted, Some(error)) => return Update::Failed(error.into()),
+            (None, Finish::Interrupted, Some(refusal)) => return Update::Failed(refusal),
             (None, Finish::Interrupted, None) => return Update::Failed(Refusal::stopping()),
         };
         Update::Ended(ending, self.usage)
@@ -155,6 +198,7 @@ impl Listener for Relay<'_> {
                     self.usage.cached = Tokens(self.usage.prompt.0 - total.0);
                     self.client.send(Update::Started(self.usage));
                 }
+                self.note_prefilled(Tokens(self.usage.cached.0 + done.0));
                 let mut status = lock(&shared.status);
                 status.look_at(session, Activity::Reading);
                 status.reading = Some(Progress { done, total });
@@ -178,6 +222,16 @@ impl Listener for Relay<'_> {
                     session.engine().caches_experts().then(|| experts.hit_rate());
             }
         }
+    }
+
+    fn scored(&mut self, logprobs: Logprobs) {
+        self.client.lease.grow(size_of_val(&logprobs.top[..]));
+        self.logprobs = Some(logprobs);
+    }
+
+    fn verified(&mut self, draft: &[TokenId], accepted: Tokens) {
+        self.usage.drafted.0 += draft.len() as u32;
+        self.usage.accepted.0 += accepted.0;
     }
 
     fn allowed(&mut self) -> Option<&TokenMask> {

@@ -54,6 +54,8 @@ fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, how: (Decode, Samp
         stop: &[],
         think_end: Some(THINK_END),
         sampling: how.1,
+        bias: &[],
+        logprobs: None,
         decoding: Decoding::by(how.0),
     };
     let others = (ALPHABET..session.engine().vocabulary() as u32).map(TokenId);

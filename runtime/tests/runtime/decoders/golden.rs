@@ -175,8 +175,17 @@ impl Trial {
         let engine = self.engine(&self.model, count(&case["width"]));
         let (Endings { stop, think_end }, mut trace) = (self.endings(), Trace::default());
         let (prompt, limit) = (&tokens(&case["prompt"]), count(&case["max_new_tokens"]));
-        let request =
-            Request { prompt, turns: &[], limit, stop: &stop, think_end, sampling, decoding };
+        let request = Request {
+            prompt,
+            turns: &[],
+            limit,
+            stop: &stop,
+            think_end,
+            sampling,
+            bias: &[],
+            logprobs: None,
+            decoding,
+        };
         let reply =
             Session::new(engine, PromptCache::new(Bytes::ZERO)).reply(request, &mut trace).unwrap();
         assert_eq!(reply.tokens, tokens(&case["output"]), "{}", self.name(case));

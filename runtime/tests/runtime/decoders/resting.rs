@@ -41,6 +41,8 @@ fn ask(place: Place, method: Decode, sampling: Sampling, within: Range<usize>) -
         stop: &[],
         think_end: None,
         sampling,
+        bias: &[],
+        logprobs: None,
         decoding: Decoding { threshold: 0.0, ..Decoding::by(method) },
     };
     let mut code =
