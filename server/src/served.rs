@@ -1,10 +1,10 @@
 //! The model's side of the text: from a job to the tokens that the engine gets.
 
-use lodger_chat::{Constraint, Demands, Grammars, Message, ToolChoice};
+use lodger_chat::{Constraint, Conversation, Demands, Grammars, Message, ToolChoice};
 use lodger_library::{Prompter, TokenizedPrompt};
 use lodger_planner::Tokens;
 use lodger_runtime::{Error, Sampling};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::memory::size_of_json;
 use crate::{Bias, Bounds, Chat, Input, Job, Refusal, Reports, Result};
@@ -14,6 +14,9 @@ pub struct Served {
     /// What clients are told to call it. It answers to any other name too.
     pub name: String,
     pub prompter: Prompter,
+    /// Whether the prompt changes with reasoning turned off, and with a tool offered.
+    pub can_switch_thinking: bool,
+    pub shows_tools: bool,
     grammars: Grammars,
 }
 
@@ -55,7 +58,21 @@ impl Served {
     pub fn new(name: String, prompter: Prompter) -> Self {
         let grammars =
             Grammars::new(prompter.tokenizer.clone(), prompter.template.call_form().clone());
-        Self { name, prompter, grammars }
+        let render = |thinking, tools| {
+            let (messages, template_options) = (vec![Message::user("Go.")], Default::default());
+            prompter
+                .template
+                .render(&Conversation { messages, tools, thinking, template_options })
+                .ok()
+        };
+        let usual = render(true, Vec::new());
+        let differs = |other: Option<String>| other.is_some() && other != usual;
+        let parameters = json!({"type": "object", "properties": {}});
+        let function = json!({"name": "f", "description": "", "parameters": parameters});
+        let tool = json!({"type": "function", "function": function});
+        let can_switch_thinking = differs(render(false, Vec::new()));
+        let shows_tools = differs(render(true, vec![tool]));
+        Self { name, prompter, can_switch_thinking, shows_tools, grammars }
     }
 
     pub(crate) fn prompt(&self, chat: &mut Chat) -> Result<TokenizedPrompt> {

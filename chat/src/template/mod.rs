@@ -36,6 +36,8 @@ pub struct Prompt {
 pub struct ChatTemplate {
     jinja: Jinja,
     is_built_in: bool,
+    bos_token: Option<String>,
+    eos_token: Option<String>,
     /// Without it, no call could meet the line rules.
     has_call_token: bool,
     wants_line_rules: bool,
@@ -69,8 +71,9 @@ impl ChatTemplate {
             given.unwrap_or(Self::BUILT_IN).trim_start_matches('\u{feff}').replace("\r\n", "\n");
 
         let mut jinja = Jinja::compile(source)?;
-        for (role, variable) in [("bos", "bos_token"), ("eos", "eos_token")] {
-            if let Some(text) = named_token_text(metadata, role)? {
+        let (bos, eos) = (named_token_text(metadata, "bos")?, named_token_text(metadata, "eos")?);
+        for (text, variable) in [(bos, "bos_token"), (eos, "eos_token")] {
+            if let Some(text) = text {
                 jinja.define(variable, text);
             }
         }
@@ -81,6 +84,8 @@ impl ChatTemplate {
         Ok(Self {
             jinja,
             is_built_in: given.is_none(),
+            bos_token: bos.map(str::to_owned),
+            eos_token: eos.map(str::to_owned),
             has_call_token: has_token(metadata, CALL_START)?,
             wants_line_rules: false,
             effort: None,
@@ -104,6 +109,21 @@ impl ChatTemplate {
     /// Whether neither the file nor the caller had a template.
     pub fn is_built_in(&self) -> bool {
         self.is_built_in
+    }
+
+    /// Its Jinja.
+    pub fn source(&self) -> &str {
+        self.jinja.source()
+    }
+
+    /// What it is given as `bos_token`.
+    pub fn bos_token(&self) -> Option<&str> {
+        self.bos_token.as_deref()
+    }
+
+    /// What it is given as `eos_token`.
+    pub fn eos_token(&self) -> Option<&str> {
+        self.eos_token.as_deref()
     }
 
     /// The form in which it renders a call, or else the one that it asks for.

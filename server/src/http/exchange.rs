@@ -17,23 +17,32 @@ use tokio::time::{Instant, timeout_at};
 use super::intake::Place;
 use crate::memory::Lease;
 use crate::protocols::{self, Events, Field, Protocol};
-use crate::{Refusal, Result, Shared, Update, lock};
+use crate::{Refusal, Result, Shared, Update, Usage, lock};
 
 pub async fn answer<P: Protocol>(
     State(shared): State<Arc<Shared>>,
     request: Request,
 ) -> Result<Response> {
-    let ((order, protocol, streamed, lease), place) = prepare(&shared, request, |shared, body| {
+    let ((order, protocol, lease), place) = prepare(&shared, request, |shared, body| {
         let (job, protocol) = P::read(body, &shared.model, &shared.responses)?;
-        let streamed = job.streamed;
         let order = (shared.model.order(job, shared.context))
             .map_err(|refusal| protocols::explain_overflow(body, refusal))?;
         let lease = shared.replies.lease(order.bytes() + protocol.bytes())?;
-        Ok((order, protocol, streamed, lease))
+        Ok((order, protocol, lease))
     })
     .await?;
+    let (streamed, times_tokens) = (order.streamed, order.reports.timings);
     let updates = shared.queue.push(order, lease.clone())?;
-    let exchange = Exchange { protocol, updates, is_over: false, shared, lease, _place: place };
+    let exchange = Exchange {
+        protocol,
+        updates,
+        times_tokens,
+        so_far: None,
+        is_over: false,
+        shared,
+        lease,
+        _place: place,
+    };
     if streamed { exchange.stream().await } else { exchange.whole().await }
 }
 
@@ -65,6 +74,9 @@ pub fn leased_json(json: impl Into<Bytes>, lease: Arc<Lease>) -> Response {
 struct Exchange<P> {
     protocol: P,
     updates: UnboundedReceiver<Update>,
+    times_tokens: bool,
+    /// The reply up to its last token, if each is timed.
+    so_far: Option<Usage>,
     is_over: bool,
     shared: Arc<Shared>,
     lease: Arc<Lease>,
@@ -119,11 +131,23 @@ impl<P: Protocol> Exchange<P> {
         self.is_over = matches!(update, Update::Ended(..) | Update::Failed(_));
         match update {
             Update::Started(usage) => self.protocol.start(usage, events),
-            Update::Prefilled(..) | Update::Token(..) => {}
-            Update::Part(part) => self.protocol.add(part, events),
+            Update::Prefilled(processed, usage) => {
+                events
+                    .extras
+                    .insert("prompt_progress".into(), protocols::progress(processed, usage));
+                self.protocol.keep_alive(events);
+            }
+            Update::Token(_, usage) => self.so_far = self.times_tokens.then_some(usage),
+            Update::Part(part) => {
+                events
+                    .extras
+                    .extend(self.so_far.map(|it| ("timings".into(), protocols::timings(it))));
+                self.protocol.add(part, events);
+            }
             Update::Ended(ending, usage) => self.protocol.end(ending, usage, events),
             Update::Failed(refusal) => return Err(refusal),
         }
+        events.extras.clear();
         Ok(())
     }
 }

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{exchange, guard};
 use crate::protocols::{self, ChatCompletion, Completion, Family, MessageReply, ResponseReply};
-use crate::status::Status;
+use crate::status::{Activity, Status};
 use crate::{Refusal, Result, Shared, lock, metrics, page};
 
 type Served = State<Arc<Shared>>;
@@ -26,7 +26,7 @@ type Served = State<Arc<Shared>>;
 const RETRY_SECONDS: u16 = 5;
 const HEALTH: &str = "/health";
 
-fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 12] {
+fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 13] {
     [
         ("/v1/chat/completions", post(exchange::answer::<ChatCompletion>)),
         ("/v1/completions", post(exchange::answer::<Completion>)),
@@ -36,6 +36,7 @@ fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 12] {
         ("/v1/messages/count_tokens", post(exchange::count_tokens)),
         ("/v1/models", get(models)),
         ("/v1/models/{*name}", get(model)),
+        ("/props", get(props)),
         (HEALTH, get(health)),
         ("/metrics", get(metrics)),
         ("/status", get(async |State(shared): Served| Json(status(&shared)))),
@@ -131,6 +132,11 @@ async fn models(State(shared): Served) -> Json<Value> {
 async fn model(State(shared): Served, name: Result<Path<String>, PathRejection>) -> Json<Value> {
     let name = name.map_or_else(|_| shared.model.name.clone(), |Path(name)| name);
     Json(protocols::model_entry(&name, lock(&shared.status).context))
+}
+
+async fn props(State(shared): Served) -> Json<Value> {
+    let status = lock(&shared.status);
+    Json(protocols::props(&shared.model, status.context, status.state == Activity::Unloaded))
 }
 
 async fn stored_response(State(shared): Served, method: Method, uri: Uri) -> Result<Response> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::stamp::Stamp;
-use super::{Events, Field};
+use super::{Events, Field, timings};
 use crate::{Ending, Result, Served, Usage};
 
 pub struct Envelope {
@@ -44,15 +44,22 @@ impl Envelope {
             Ending::Called => "tool_calls",
             Ending::Limit | Ending::ContextFull => "length",
         });
-        self.chunk(empty, events);
-        if self.streams_usage {
-            events.data(self.wrap(self.objects[1], None, Some(self.usage())));
-        }
-        events.data("[DONE]");
+        let mut last = match self.streams_usage {
+            true => {
+                self.chunk(empty, events);
+                self.wrap(self.objects[1], None, Some(self.usage()))
+            }
+            false => self.wrap(self.objects[1], Some(empty), None),
+        };
+        last["timings"] = timings(usage);
+        events.data(last);
+        events.done();
     }
 
     pub fn whole(&self, choice: Value) -> Value {
-        self.wrap(self.objects[0], Some(choice), Some(self.usage()))
+        let mut whole = self.wrap(self.objects[0], Some(choice), Some(self.usage()));
+        whole["timings"] = timings(self.usage);
+        whole
     }
 
     fn wrap(&self, object: &str, mut choice: Option<Value>, usage: Option<Value>) -> Value {

@@ -1,25 +1,30 @@
 //! Server-sent events.
 
-use std::fmt::{Display, Write};
+use std::fmt::Write;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// The events that are about to be sent.
-pub struct Events(Option<String>);
+pub struct Events {
+    text: Option<String>,
+    /// Fields that each further event gets beside its own.
+    pub extras: Map<String, Value>,
+}
 
 impl Events {
     pub fn new() -> Self {
-        Self(Some(String::new()))
+        Self { text: Some(String::new()), extras: Map::new() }
     }
 
     /// For a reply that is not streamed.
     pub fn discarded() -> Self {
-        Self(None)
+        Self { text: None, extras: Map::new() }
     }
 
-    /// An event without a name. `data` is one line.
-    pub fn data(&mut self, data: impl Display) {
-        self.write(format_args!("data: {data}\n\n"));
+    /// An event without a name.
+    pub fn data(&mut self, mut fields: Value) {
+        self.add_extras(&mut fields);
+        self.write(format_args!("data: {fields}\n\n"));
     }
 
     /// An event that has the name `kind`, and that as the `type` beside its `fields`.
@@ -27,19 +32,31 @@ impl Events {
         if let Some(fields) = fields.as_object_mut() {
             fields.shift_insert(0, "type".into(), kind.into());
         }
+        self.add_extras(&mut fields);
         self.write(format_args!("event: {kind}\ndata: {fields}\n\n"));
     }
 
+    /// What follows the last chunk of a completion.
+    pub fn done(&mut self) {
+        self.write(format_args!("data: [DONE]\n\n"));
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.as_ref().is_none_or(String::is_empty)
+        self.text.as_ref().is_none_or(String::is_empty)
     }
 
     pub fn into_text(self) -> String {
-        self.0.unwrap_or_default()
+        self.text.unwrap_or_default()
+    }
+
+    fn add_extras(&self, fields: &mut Value) {
+        if let Some(fields) = fields.as_object_mut() {
+            fields.extend(self.extras.clone());
+        }
     }
 
     fn write(&mut self, event: std::fmt::Arguments) {
-        if let Some(text) = &mut self.0 {
+        if let Some(text) = &mut self.text {
             text.write_fmt(event).expect("a string takes any text");
         }
     }

@@ -10,11 +10,13 @@ mod field;
 mod history;
 mod messages;
 mod options;
+mod props;
 mod responses;
 mod samplers;
 mod stamp;
 #[cfg(test)]
 mod tests;
+mod timings;
 mod tools;
 mod unsupported;
 mod weight;
@@ -31,7 +33,9 @@ pub use events::Events;
 pub use family::{Family, model_entry, model_list};
 pub use field::Field;
 pub use messages::{MessageReply, keep_inputs_as_written, read_messages};
+pub use props::props;
 pub use responses::{ResponseReply, ResponseStore};
+pub use timings::{progress, timings};
 pub use unsupported::explain_overflow;
 pub use weight::weight;
 

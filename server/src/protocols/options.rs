@@ -25,18 +25,24 @@ pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job> {
     let budget = budget.or(body.get("thinking").get("budget_tokens")).limit()?.map(Tokens);
     let mut sampling = samplers::narrow(body, sampling(body, model.prompter.sampling)?, limit)?;
     sampling.seed.take_if(|seed| RANDOM_SEEDS.contains(seed) && !body.get("seed").is_absent());
+    let is_on = |name| body.get(name).flag().map(|flag| flag == Some(true));
+    let streamed = is_on("stream")?;
     Ok(Job {
         input,
         limit,
         bounds: Bounds {
             reasoning: budget.filter(|&budget| budget < limit),
-            ignores_end: body.get("ignore_eos").flag()?.unwrap_or(false),
+            ignores_end: is_on("ignore_eos")?,
         },
         sampling,
         bias: Bias::default(),
-        reports: Reports::default(),
+        reports: Reports {
+            logprobs: None,
+            timings: streamed && is_on("timings_per_token")?,
+            progress: streamed && is_on("return_progress")?,
+        },
         stops: stops(&body.get("stop_sequences").or(body.get("stop")))?,
-        streamed: body.get("stream").flag()?.unwrap_or(false),
+        streamed,
     })
 }
 

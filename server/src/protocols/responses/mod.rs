@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::history::History;
 use super::stamp::Stamp;
-use super::{Events, Field, Protocol, options};
+use super::{Events, Field, Protocol, options, timings};
 use crate::memory::size_of_json;
 use crate::{Ending, Input, Job, Refusal, Result, Served, Usage};
 use item::{Event, Item, Kind};
@@ -102,7 +102,8 @@ impl Protocol for ResponseReply {
             "total_tokens": usage.total(),
         });
         self.keep();
-        self.send_response(status, events);
+        let fields = json!({"response": self.response, "timings": timings(usage)});
+        self.send((status.into(), fields), events);
     }
 
     fn fail(&mut self, refusal: &Refusal, events: &mut Events) {
