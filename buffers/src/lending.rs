@@ -1,4 +1,4 @@
-//! Unfilled KV and idle scratch, lent out as expert slots between passes.
+//! Unfilled KV, idle recurrent states and idle scratch, lent out as expert slots between passes.
 
 use lodger_constants::EXACT_ROWS;
 use lodger_gguf::Bytes;
@@ -6,18 +6,31 @@ use lodger_model::{Network, Tokens, Weight};
 
 use crate::{Buffer, PARTIAL_ROWS, Role, Workload, kv_entry_bytes, scratch, state};
 
-/// How much of the start of `buffer`, on the GPU, a pass of `rows` tokens that ends at position
-/// `end` can touch. The rest may be lent out as expert slots until the next pass. What a draft
-/// needs is never lent, lest experts come and go with every round.
-pub fn in_use(
-    buffer: Buffer,
-    network: &Network,
-    workload: &Workload,
-    rows: Tokens,
-    end: Tokens,
-) -> Bytes {
+/// What a pass needs of the buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Demand {
+    /// Its tokens.
+    pub rows: Tokens,
+    /// Where the last sequence in the KV pool ends, once the pass is over.
+    pub end: Tokens,
+    /// How many of the first recurrent states are in use.
+    pub states: usize,
+}
+
+impl Demand {
+    /// That of a pass of a lone sequence.
+    pub const fn alone(rows: Tokens, end: Tokens) -> Self {
+        Self { rows, end, states: 1 }
+    }
+}
+
+/// How much of the start of `buffer`, on the GPU, a pass with this `demand` can touch. The rest may
+/// be lent out as expert slots until the next pass. What a draft needs is never lent, lest experts
+/// come and go with every round.
+pub fn in_use(buffer: Buffer, network: &Network, workload: &Workload, demand: Demand) -> Bytes {
+    let Demand { rows, end, states } = demand;
     let widest = rows.max(workload.tentative);
-    let end = Tokens(end.0.saturating_add(widest.0 - rows.0)).min(workload.context);
+    let end = Tokens(end.0.saturating_add(widest.0 - rows.0).min(workload.pool() as u32));
     match buffer.role {
         Role::Kv(_) => kv_entry_bytes(&network.geometry, workload) * end.0.into(),
         Role::Index(_) => state::index_bytes(&network.geometry, workload, end.get()),
@@ -26,10 +39,9 @@ pub fn in_use(
                 widest.get().min(PARTIAL_ROWS) * scratch::short_pass_splits(end, workload.context);
             scratch::partials(network.geometry.attention, splits)
         }
+        Role::Recurrent => state::recurrent_bytes(network, workload) * states as u64,
         Role::Weights | Role::DiffusionWeights(_) | Role::Slots(_) => buffer.bytes,
-        Role::Recurrent(_) | Role::Record(_) | Role::DraftWeights | Role::DraftSlots => {
-            buffer.bytes
-        }
+        Role::Record(_) | Role::DraftWeights | Role::DraftSlots => buffer.bytes,
         role => scratch::on_gpu(role, network, &Workload { batch: rows, ..*workload }),
     }
 }

@@ -64,6 +64,7 @@ pub fn list(network: &Network, workload: &Workload, placement: Placement) -> Vec
 
     let Placement::Gpu { cached_experts, .. } = placement else {
         let experts = mapped_experts(network, 0);
+        add(home, NgramTaps, scratch(NgramTaps));
         add(Memory::Mapped, Weights, network.weight_bytes.saturating_sub(experts));
         add(Memory::Mapped, DraftWeights, draft_weights.iter().map(Weight::bytes).sum());
         add(Memory::Mapped, Experts, experts + in_file);

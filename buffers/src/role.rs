@@ -37,20 +37,20 @@ pub enum Role {
     Staging(usize),
     /// A segment of the ring that experts cross PCIe through.
     Ring(usize),
-    /// This layer's keys and values, position by position.
+    /// This layer's share of the KV pool: keys and values, position by position.
     Kv(usize),
     /// The key of each pool of this layer's positions, for its indexer.
     Index(usize),
-    /// What this layer keeps whatever the context: its [parts](crate::recurrent_parts), as floats.
-    Recurrent(usize),
+    /// What is kept whatever the context: for each sequence, each layer's [parts](crate::recurrent_parts), as floats.
+    Recurrent,
     /// This layer's projections in a tentative pass, kept for a partial commit.
     Record(usize),
     /// The weights that only this layer's masked-block passes read. They may come from a side file.
     #[strum(serialize = "preview_weights")]
     DiffusionWeights(usize),
-    /// The position of the pass's first row.
+    /// The position of each sequence's first row in the pass.
     Position,
-    /// The cosine and sine of each row's RoPE angles, and then those of the pools that the pass finishes.
+    /// For each sequence, the cosine and sine of its rows' RoPE angles, and then those of the pools that they finish.
     Angles,
     /// The residual stream. Where there are several, it has the last step's result, which they have yet to take.
     Residual,
@@ -60,6 +60,8 @@ pub enum Role {
     Gains,
     /// Each row's rows of the n-gram table.
     Ngrams,
+    /// The n-gram convolution's weights, tap after tap, which is how the CPU reads them.
+    NgramTaps,
     /// The residual after a norm.
     Normed,
     /// The same, quantised.

@@ -36,7 +36,8 @@ pub(crate) fn on_cpu(role: Role, network: &Network, workload: &Workload) -> Byte
     let hidden = padded(experts.width.max(experts.shared_width));
     match role {
         Role::Angles => {
-            words(rows + indexer.map_or(0, |it| rows.div_ceil(it.pool())), sizes.rope.rotated)
+            let pools = indexer.map_or(0, |it| rows.div_ceil(it.pool()) + workload.parallel - 1);
+            words(rows + pools, sizes.rope.rotated)
         }
         Role::Residual => words(rows, width),
         Role::Streams => words(rows, count * width),
@@ -74,6 +75,7 @@ pub(crate) fn on_cpu(role: Role, network: &Network, workload: &Workload) -> Byte
         Role::HiddenBlocks => blocks(choices + rows, hidden),
         Role::ExpertOutputs if experts.count > 0 => words(choices + rows, width),
         Role::Logits => words(workload.logit_rows(), vocabulary),
+        Role::NgramTaps => words(ngrams.map_or(0, |it| it.taps), count * width),
         _ => Bytes::ZERO,
     }
 }
@@ -87,7 +89,7 @@ pub(crate) fn on_gpu(role: Role, network: &Network, workload: &Workload) -> Byte
         Role::Staging(turn) => {
             network.lent_slot_bytes() * staging_slots(experts, rows, turn) as u64
         }
-        Role::Position => words(1, 1),
+        Role::Position => words(1, workload.parallel),
         Role::Ngrams => words(rows, network.geometry.ngrams.map_or(0, |it| it.width())),
         // A dense network's gates and ups.
         Role::Projected => {

@@ -4,7 +4,7 @@ use lodger_gguf::Bytes;
 use lodger_model::{Geometry, LayerWeights, MixerWeights, Network};
 
 use crate::scratch::{padded, words};
-use crate::{Role, Workload};
+use crate::{PAGE, Role, Workload};
 
 /// The KV that one position takes in one attention layer.
 pub fn kv_entry_bytes(geometry: &Geometry, workload: &Workload) -> Bytes {
@@ -32,26 +32,37 @@ pub fn recurrent_parts(network: &Network, index: usize, layer: &LayerWeights) ->
     [mixer, beside]
 }
 
-/// The keys that an indexer has for this many `positions`, the last of them perhaps unfinished.
-pub(crate) fn index_bytes(geometry: &Geometry, workload: &Workload, positions: usize) -> Bytes {
-    let indexer = geometry.attention.indexer;
-    indexer
-        .map_or(Bytes::ZERO, |it| it.key_bytes(workload.kv) * positions.div_ceil(it.pool()) as u64)
+/// One sequence's share of [`Role::Recurrent`].
+pub fn recurrent_bytes(network: &Network, workload: &Workload) -> Bytes {
+    let layers = workload.layers(network).enumerate();
+    words(1, layers.flat_map(|(index, layer)| recurrent_parts(network, index, layer)).sum())
 }
 
-/// Each layer's buffers. The draft layer is numbered after the others.
+/// The keys that an indexer has room for beside this many `positions` of the KV pool. Each page has
+/// room for its own, since a sequence may start there.
+pub fn index_keys(geometry: &Geometry, positions: usize) -> usize {
+    let keys = |pool| positions / PAGE * PAGE.div_ceil(pool) + (positions % PAGE).div_ceil(pool);
+    geometry.attention.indexer.map_or(0, |it| keys(it.pool()))
+}
+
+pub(crate) fn index_bytes(geometry: &Geometry, workload: &Workload, positions: usize) -> Bytes {
+    let indexer = geometry.attention.indexer;
+    indexer.map_or(Bytes::ZERO, |it| it.key_bytes(workload.kv))
+        * index_keys(geometry, positions) as u64
+}
+
+/// The recurrent states, and each layer's buffers. The draft layer is numbered after the others.
 pub(crate) fn list(network: &Network, workload: &Workload) -> Vec<(Role, Bytes)> {
     let delta_net = &network.geometry.delta_net;
-    let kv = kv_entry_bytes(&network.geometry, workload) * workload.context.0.into();
-    let keys = index_bytes(&network.geometry, workload, workload.context.get());
+    let kv = kv_entry_bytes(&network.geometry, workload) * workload.pool() as u64;
+    let keys = index_bytes(&network.geometry, workload, workload.pool());
     let record = words(workload.tentative.get(), delta_net.projected_width());
     let may_mask = network.geometry.masked_block.is_some() && workload.tentative.0 > 0;
     let diffusion = words(may_mask.into(), delta_net.diffusion_values().into_iter().sum());
 
-    let mut all = Vec::with_capacity(3 * network.layers.len() + 3);
+    let mut all = Vec::with_capacity(2 * network.layers.len() + 3);
+    all.push((Role::Recurrent, recurrent_bytes(network, workload) * workload.parallel as u64));
     for (index, layer) in workload.layers(network).enumerate() {
-        let recurrent = words(1, recurrent_parts(network, index, layer).into_iter().sum());
-        all.push((Role::Recurrent(index), recurrent));
         all.extend(match layer.mixer {
             MixerWeights::Attention(_) => [(Role::Kv(index), kv), (Role::Index(index), keys)],
             MixerWeights::DeltaNet(_) => {

@@ -140,7 +140,17 @@ impl Gguf {
     /// Fills `out` from `offset` within a tensor. Unlike [`data`](Self::data), it adds no page to
     /// this process's resident set, which suits scattered rows of a table that is larger than RAM.
     pub fn read(&self, tensor: &TensorInfo, offset: usize, out: &mut [u8]) -> Result<(), Error> {
-        self.shards[tensor.shard].read(tensor.span.start as usize + offset, out)
+        self.read_shard(tensor.shard, tensor.span.start as usize + offset, out)
+    }
+
+    /// The length of each of its files.
+    pub fn shard_lengths(&self) -> impl Iterator<Item = usize> {
+        self.shards.iter().map(|shard| shard.bytes().len())
+    }
+
+    /// As [`read`](Self::read), from `offset` within one of those.
+    pub fn read_shard(&self, shard: usize, offset: usize, out: &mut [u8]) -> Result<(), Error> {
+        self.shards[shard].read(offset, out)
     }
 
     /// Asks for huge pages, which are quicker to map and to stream. It suits a model that stays in

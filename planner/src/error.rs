@@ -2,6 +2,7 @@
 
 use lodger_model::SpecError;
 
+use crate::buffers::MOST_SEQUENCES;
 use crate::llama_cpp::MOST_SLOTS;
 use crate::{Decode, EngineKind, KvType, Tokens};
 
@@ -71,6 +72,11 @@ pub enum PlanError {
     /// llama.cpp cannot hold so many conversations.
     #[error("llama.cpp holds at most {MOST_SLOTS} conversations; lower --slots")]
     TooManySlots,
+    /// Nor can lodger's engine.
+    #[error(
+        "lodger has at most {MOST_SEQUENCES} replies in progress; lower --parallel, and raise --queue"
+    )]
+    TooManySequences,
     /// An option belongs to the other engine.
     #[error(
         "{option} applies only to {engine}'s engine; leave it out, or plan with --engine {engine}"

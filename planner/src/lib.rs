@@ -5,6 +5,7 @@
 //! [`Plan::on_cpu`] and [`Plan::for_llama_cpp`] judge given ones. [`Forecast`] gives a plan's speed,
 //! [`Situation`] what else could be done, and [`choice::choose`] the file to take.
 
+mod additions;
 mod alternative;
 mod assumption;
 mod block_width;
@@ -26,6 +27,7 @@ mod speed;
 mod stage;
 pub mod units;
 
+pub use additions::USUAL_PARALLEL;
 pub use alternative::{Alternative, CONTEXT_STEP, Change, Situation};
 pub use assumption::Assumption;
 pub use decode::Decode;

@@ -2,6 +2,7 @@
 
 use lodger_model::{Spec, SpecError};
 
+use crate::buffers::MOST_SEQUENCES;
 use crate::llama_cpp::{self, MOST_SLOTS, Search, Times};
 use crate::{
     Assumption, Decode, EngineKind, Forecast, KvType, Machine, Plan, PlanError, PlanRequest,
@@ -27,6 +28,7 @@ impl PlanRequest {
             request
                 .plan_for_engine(spec, machine)
                 .map(|it| request.with_draft_layer(it, spec, machine))
+                .map(|it| request.with_company(it, spec, machine))
         };
         let (mut plan, mut why) = (with(engine)?, why);
         if self.has_two_engines(spec, machine)
@@ -52,32 +54,6 @@ impl PlanRequest {
         let why = why.map(|why| Assumption::new("--engine", plan.engine(), why));
         plan.assumptions.splice(..0, why);
         Ok(plan)
-    }
-
-    /// `plan`, with the model's draft layer if that is left open and costs no context, precision, batch or verdict.
-    fn with_draft_layer(&self, mut plan: Plan, spec: &Spec, machine: &Machine) -> Plan {
-        let is_open = self.draft_layer.is_none() && self.decode.unwrap_or_default() == Decode::Auto;
-        let has_one = spec.network.as_ref().is_ok_and(|network| network.draft.is_ok());
-        if !(is_open && has_one && plan.engine() == EngineKind::Lodger && plan.fits()) {
-            return plan;
-        }
-        let Workload { context, kv, batch, .. } = plan.workload;
-        let (context, kv, batch) = (Some(context), Some(kv), Some(batch));
-        let drafting = Self { context, kv, batch, draft_layer: Some(true), ..*self };
-        let room = |plan: &Plan| self.checkpoints_in(plan, spec);
-        match drafting.best_that_fits(spec, machine) {
-            Ok(mut with) if with.verdict >= plan.verdict && room(&with) >= room(&plan) => {
-                plan.assumptions
-                    .retain(|it| with.assumptions.iter().all(|own| own.option != it.option));
-                with.assumptions.splice(..0, plan.assumptions);
-                with
-            }
-            _ => {
-                let why = "without the draft layer, for which there is no room";
-                plan.assumptions.push(Assumption::new("--decode", Decode::Auto, why));
-                plan
-            }
-        }
     }
 
     pub(crate) fn plan_for_engine(&self, spec: &Spec, machine: &Machine) -> Result<Plan> {
@@ -197,7 +173,7 @@ impl PlanRequest {
 
     /// The workload when memory is no object, checked against what the model can do.
     pub fn usual_workload(&self, spec: &Spec, machine: &Machine) -> Result<Workload> {
-        let (usual_batch, tentative, draft_layer) = match self.engine(spec, machine)?.0 {
+        let (usual_batch, tentative, draft_layer, parallel) = match self.engine(spec, machine)?.0 {
             EngineKind::Lodger => {
                 let (network, decode) =
                     (spec.network.as_ref().map_err(Clone::clone)?, self.decode.unwrap_or_default());
@@ -207,9 +183,14 @@ impl PlanRequest {
                 if let (true, Err(why)) = (drafts, &network.draft) {
                     return Err(PlanError::NoDraftLayer(why.cause()));
                 }
-                (own_engine::usual_batch(spec, machine), width, drafts)
+                (
+                    own_engine::usual_batch(spec, machine),
+                    width,
+                    drafts,
+                    self.parallel.map_or(1, Into::into),
+                )
             }
-            EngineKind::LlamaCpp => (llama_cpp::usual_batch(spec, machine), Tokens(0), false),
+            EngineKind::LlamaCpp => (llama_cpp::usual_batch(spec, machine), Tokens(0), false, 1),
         };
         let limit = spec.context_limit;
         let context = self.context.unwrap_or(DEFAULT_CONTEXT.min(limit));
@@ -223,10 +204,19 @@ impl PlanRequest {
             Err(PlanError::ContextTooLong { asked: context, limit })
         } else if let Some(head_width) = spec.head_unfit_for(kv) {
             Err(PlanError::KvBlocks { kv, head_width })
+        } else if parallel > MOST_SEQUENCES {
+            Err(PlanError::TooManySequences)
         } else if self.slots().get() > MOST_SLOTS {
             Err(PlanError::TooManySlots)
         } else {
-            Ok(Workload { context, kv, batch, tentative: tentative.min(context), draft_layer })
+            Ok(Workload {
+                context,
+                kv,
+                batch,
+                tentative: tentative.min(context),
+                draft_layer,
+                parallel,
+            })
         }
     }
 
@@ -290,7 +280,7 @@ impl PlanRequest {
             };
             all.push(Assumption::new("--batch", chosen.batch, reason));
         }
-        if self.slots.is_none() && plan.engine() == EngineKind::LlamaCpp {
+        if self.slots.or(self.parallel).is_none() && plan.engine() == EngineKind::LlamaCpp {
             all.push(Assumption::new("--slots", 1, "one conversation at a time"));
         }
         all

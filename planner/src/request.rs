@@ -28,6 +28,8 @@ pub struct PlanRequest {
     pub cache_ram: Option<Bytes>,
     /// Whether the defaults are a server's: a longer context, and more conversations.
     pub serving: bool,
+    /// The replies that a server has in progress at once. llama.cpp gets a slot for each.
+    pub parallel: Option<NonZeroUsize>,
     /// For llama.cpp, how many of the first layers keep their experts in RAM.
     pub n_cpu_moe: Option<usize>,
     /// For llama.cpp, the conversations that it holds at once.
@@ -40,6 +42,6 @@ pub struct PlanRequest {
 
 impl PlanRequest {
     pub(crate) fn slots(&self) -> NonZeroUsize {
-        self.slots.unwrap_or(NonZeroUsize::MIN)
+        self.slots.or(self.parallel).unwrap_or(NonZeroUsize::MIN)
     }
 }

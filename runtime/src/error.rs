@@ -36,6 +36,14 @@ pub enum Error {
     /// The plan is not one that this model can run under.
     #[error("the plan does not suit this model: {0}; plan it again")]
     WrongPlan(String),
+    /// The folder for conversations on disk cannot be used.
+    #[error("cannot keep conversations in {}: {cause}; mend that, or leave out --cache-disk", .folder.display())]
+    DiskCache {
+        /// The folder.
+        folder: std::path::PathBuf,
+        /// The system's words.
+        cause: std::io::Error,
+    },
     /// RAM ran out.
     #[error("could not allocate {0} of RAM; close other programs, or ask for a shorter context")]
     OutOfRam(Bytes),
@@ -71,7 +79,7 @@ pub enum Error {
         /// The planned context.
         context: Tokens,
     },
-    /// The engine has room for the state of one sequence, and no longer has this one's.
+    /// The engine no longer has this sequence's state.
     #[error("another sequence has taken this one's place, or a pass has failed; prefill it again")]
     StateLost,
     /// There is nothing to continue from.

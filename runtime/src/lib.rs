@@ -1,5 +1,5 @@
 //! Runs a model under a plan. An [`Engine`] turns the tokens of a [`Sequence`] into logits. A
-//! [`Session`] adds a prompt cache, and on it a [`Generation`] turns a prompt into a reply.
+//! [`Session`] adds a prompt cache, and on it [`Generation`]s turn prompts into replies, in shared passes.
 
 mod allocation;
 mod cpu;
@@ -27,15 +27,17 @@ pub use decode::{
     TokenMask,
 };
 pub use device::Commit;
-pub use engine::{Engine, Hardware, check_prompt};
+pub use engine::{Engine, Hardware, Part, Purpose, check_prompt};
 pub use error::{Error, Result};
 pub use features::Features;
-pub use generation::{Event, Filled, Finish, Generation, Listener, Reply, Request, Speculation};
+pub use generation::{
+    Event, Filled, Finish, Generation, InProgress, Listener, Reply, Request, Speculation,
+};
 pub use loading::Progress;
 pub use lodger_kernels::Isa;
 pub use model::{DiffusionWeights, Expert, SIDE_FILES, blank_norm};
 pub use offload::{ExpertUse, PROMOTIONS_PER_TOKEN, Policy, Profile, Promotion, Routing};
-pub use prompt_cache::{CacheUse, PromptCache};
+pub use prompt_cache::{CacheUse, DiskCache, PromptCache};
 pub use sequence::Sequence;
 pub use session::Session;
 pub use timing::{KernelTime, Stage, Timing};

@@ -9,8 +9,9 @@ use lodger_model::Tokens;
 /// The tokens that have been run, and a claim on the state that they left in an engine: the KV
 /// cache and the recurrent state.
 ///
-/// A plan has room for one such state. An empty sequence takes it with its first pass, and the one
-/// that had it gets [an error](crate::Error::StateLost) until it is rewound to its start.
+/// A plan has room for a few such states, whose KV together fills at most its context. An empty sequence
+/// takes one with its first pass. If there is no room, the one that was used longest ago gets
+/// [an error](crate::Error::StateLost) until it is rewound to its start.
 #[derive(Debug, Default)]
 pub struct Sequence {
     /// Those that the state covers, and then those of a pass that has not been committed.

@@ -1,25 +1,43 @@
-//! An engine that is handed whole prompts, and decides what to reuse.
+//! An engine that is handed whole prompts, and decides which of its sequences each gets.
+
+use std::time::Duration;
+
+use lodger_buffers::PAGE;
+use lodger_gguf::TokenId;
+use lodger_model::Tokens;
 
 use crate::decode::DraftScheduler;
+use crate::prompt_cache::{Live, shared_length};
 use crate::sequence::Claim;
-use crate::{Engine, PromptCache, Sequence};
+use crate::{Engine, PromptCache, Result, Sequence};
 
-/// An engine, the sequence that it holds, and the conversations that it can return to.
+/// A conversation that has been idle for this many steps gives its room back to the experts.
+const IDLE_STEPS: u64 = 256;
+
+/// An engine, the sequences that it holds, and the conversations that it can return to.
 pub struct Session {
     pub(crate) engine: Engine,
-    pub(crate) sequence: Sequence,
+    pub(crate) lives: Vec<Live>,
     pub(crate) cache: PromptCache,
     pub(crate) scheduler: DraftScheduler,
-    /// That of the reply in progress, on the sequence.
-    pub(crate) claim: Option<Claim>,
+    /// The time for decoding that is due before a long prompt goes on.
+    pub(crate) owed: Duration,
+    steps: u64,
+}
+
+/// A reply that may take part in a step, and the pages of KV that it may need for that.
+#[derive(Clone, Copy)]
+pub(crate) struct Tenant {
+    pub owner: Claim,
+    pub pages: usize,
 }
 
 impl Session {
-    /// Takes over `engine`, and starts with an empty sequence.
+    /// Takes over `engine`, and starts with no sequence.
     pub fn new(engine: Engine, mut cache: PromptCache) -> Self {
         cache.attach(&engine);
         let scheduler = DraftScheduler::new(engine.is_on_gpu(), engine.has_draft_layer());
-        Self { engine, sequence: Sequence::default(), cache, scheduler, claim: None }
+        Self { engine, lives: Vec::new(), cache, scheduler, owed: Duration::ZERO, steps: 0 }
     }
 
     /// The engine behind it.
@@ -27,14 +45,14 @@ impl Session {
         &self.engine
     }
 
-    /// The same, to inspect. A pass that is run on it costs the session its sequence.
+    /// The same, to inspect. A pass that is run on it may cost the session its sequences.
     pub fn engine_mut(&mut self) -> &mut Engine {
         &mut self.engine
     }
 
-    /// That, with the sequence that it holds.
-    pub fn engine_and_sequence(&mut self) -> (&mut Engine, &Sequence) {
-        (&mut self.engine, &self.sequence)
+    /// That, with the sequence that was last in use.
+    pub fn engine_and_sequence(&mut self) -> Option<(&mut Engine, &Sequence)> {
+        Some((&mut self.engine, &self.lives.iter().max_by_key(|live| live.used)?.sequence))
     }
 
     /// The conversations that it keeps.
@@ -42,13 +60,23 @@ impl Session {
         &self.cache
     }
 
-    /// Frees the engine, and keeps its conversations for another. If the engine has failed, the
-    /// one that it held is lost.
+    /// What has gone wrong, or has had to be done a slower way, since the last call, in a line each.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        [self.engine.take_warnings(), self.cache.take_warnings()].concat()
+    }
+
+    /// Waits for a file of the disk cache, and begins the next. Says whether there is more to write.
+    /// Steps do the same without waiting, so this is for when no reply is in progress.
+    pub fn write_some(&mut self) -> Result<bool> {
+        self.cache.write_some(&mut self.engine, &self.lives, true).inspect_err(|_| self.reset())
+    }
+
+    /// Frees the engine, and keeps its conversations for another. If the engine has failed, those
+    /// that it held are lost.
     pub fn unload(mut self) -> PromptCache {
-        match self.cache.park(&mut self.engine, self.sequence.tokens(), 0, None) {
-            Ok(()) => self.cache,
-            Err(_) => self.abandon(),
-        }
+        while let Ok(true) = self.write_some() {}
+        while let Ok(true) = self.park_oldest(|_| true) {}
+        self.abandon()
     }
 
     /// The same for an engine whose state cannot be trusted.
@@ -57,9 +85,90 @@ impl Session {
         self.cache
     }
 
-    /// Gives up on the sequence, which a failure may have left half changed.
+    /// Gives up on the sequences, which a failure may have left half changed.
     pub(crate) fn reset(&mut self) {
         self.cache.reset_live();
-        (self.sequence, self.claim) = (Sequence::default(), None);
+        for mut live in self.lives.drain(..) {
+            self.engine.rewind(&mut live.sequence, Tokens(0));
+        }
+    }
+
+    /// Which of its sequences `owner` has, if any.
+    pub(crate) fn live_of(&self, owner: Claim) -> Option<usize> {
+        self.lives.iter().position(|live| live.owner == owner)
+    }
+
+    /// Gives `owner`, one of the `tenants`, a sequence that has come as far into `text` as the cache can
+    /// bring it. A conversation that is not `busy` may have to make way.
+    pub(crate) fn seat(
+        &mut self,
+        owner: Claim,
+        text: &[TokenId],
+        tenants: &[Tenant],
+        is_busy: impl Fn(Claim) -> bool,
+    ) -> Result<usize> {
+        let (size, is_full) =
+            (self.engine.state_size(), self.lives.len() == self.engine.workload().parallel);
+        let idle = || self.lives.iter().enumerate().filter(|(_, live)| !is_busy(live.owner));
+        let goes_on = |(index, live): (usize, &Live)| {
+            let shared = shared_length(live.tokens(), text);
+            let is_only_way = shared >= PAGE && !self.cache.could_carry(size, shared);
+            (2 * shared >= live.tokens().len() || is_only_way).then_some((shared, index))
+        };
+        let oldest =
+            || idle().min_by_key(|(_, live)| live.used).filter(|_| is_full).map(|(index, _)| index);
+        match idle().filter_map(goes_on).max().map(|(_, index)| index).or_else(oldest) {
+            Some(index) => self.lives[index].owner = owner,
+            None => {
+                self.park_oldest(|live| {
+                    is_full && tenants.iter().all(|it| it.owner != live.owner)
+                })?;
+                self.lives.push(Live::new(owner));
+            }
+        }
+        self.make_room(tenants)?;
+        let index = self.live_of(owner).expect("a tenant keeps its sequence");
+        self.cache.resume(&mut self.engine, &mut self.lives, index, text).map(|()| index)
+    }
+
+    /// Parks other sequences until the `tenants` that have one have their pages.
+    pub(crate) fn make_room(&mut self, tenants: &[Tenant]) -> Result<()> {
+        let tenant = |live: &Live| tenants.iter().find(|it| it.owner == live.owner);
+        self.steps += 1;
+        let now = self.steps;
+        self.lives
+            .iter_mut()
+            .filter(|live| tenant(live).is_some())
+            .for_each(|live| live.used = now);
+        loop {
+            let pages = |live| {
+                tenant(live)
+                    .map_or_else(|| self.engine.pages_for(live.tokens().len()), |it| it.pages)
+            };
+            let is_crowded =
+                self.lives.iter().map(pages).sum::<usize>() > self.engine.pages_for(usize::MAX);
+            let patience = if is_crowded {
+                0
+            } else if self.engine.lends() {
+                IDLE_STEPS
+            } else {
+                u64::MAX
+            };
+            if !self.park_oldest(|live| now - live.used > patience)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Moves the sequence that was used longest ago, of those that `may_go`, to the prompt cache. Says
+    /// whether there was one.
+    fn park_oldest(&mut self, may_go: impl Fn(&Live) -> bool) -> Result<bool> {
+        let candidates = self.lives.iter().enumerate().filter(|(_, live)| may_go(live));
+        let Some((index, _)) = candidates.min_by_key(|(_, live)| live.used) else {
+            return Ok(false);
+        };
+        self.cache.park(&mut self.engine, &mut self.lives[index], 0, None)?;
+        self.engine.rewind(&mut self.lives.remove(index).sequence, Tokens(0));
+        Ok(true)
     }
 }

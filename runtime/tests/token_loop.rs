@@ -57,6 +57,7 @@ fn session(architecture: &'static str, weights: GgmlType, kv: KvType) -> Session
         batch: Tokens(4),
         tentative: Tokens(8),
         draft_layer: false,
+        parallel: 1,
     };
     let plan = Plan::on_cpu(&network, &host, workload);
     let hardware =

@@ -72,7 +72,7 @@ impl Request {
             context: request.context,
             kv: request.kv,
             batch: request.batch,
-            slots: request.slots.map(|slots| slots.get() as u64),
+            slots: request.slots.or(request.parallel).map(|slots| slots.get() as u64),
             serving: request.serving,
             unused: unused.into_iter().map(|gpu| gpu.name).collect(),
         })

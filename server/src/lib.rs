@@ -1,7 +1,7 @@
 //! The OpenAI and Anthropic APIs over one loaded model.
 //!
 //! Each protocol reads its request into one kind of job, and writes the same updates back in its own
-//! form. Jobs wait in a queue for the one thread that has the engine.
+//! form. Jobs wait in a queue for the one thread that has the engine, which answers a few at once.
 
 mod http;
 mod job;

@@ -63,7 +63,7 @@ impl Metrics {
         ];
         let gauges = [
             ("loaded", "Whether the model is loaded", loaded),
-            ("requests_running", "Replies under way", is(&[Activity::Reading, Activity::Writing])),
+            ("requests_running", "Replies under way", status.running as f64),
             ("requests_waiting", "Requests in the queue", status.queued as f64),
             ("context_tokens", "The longest conversation", status.context.0.into()),
             ("prompt_cache_bytes", "RAM that holds conversations", kept.used.0 as f64),

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use lodger_planner::Tokens;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::memory::Lease;
@@ -11,6 +12,7 @@ use crate::{Order, Refusal, Result, Update, lock};
 
 /// A client that leaves closes its end. A reply may lie in the channel whole, so a slow reader never
 /// holds up the engine.
+#[derive(Clone)]
 pub struct Client {
     updates: mpsc::UnboundedSender<Update>,
     pub lease: Arc<Lease>,
@@ -39,7 +41,9 @@ pub enum Task {
 #[derive(Default)]
 struct Waiting {
     tasks: VecDeque<Task>,
-    is_answering: bool,
+    /// The replies in progress, and the most that there may be.
+    running: usize,
+    parallel: usize,
     is_stopping: bool,
 }
 
@@ -62,8 +66,14 @@ impl Queue {
         Self { capacity, waiting: Mutex::default(), changed: Condvar::new() }
     }
 
-    pub fn len(&self) -> usize {
-        lock(&self.waiting).orders()
+    /// How many requests wait, and how many are being answered.
+    pub fn counts(&self) -> (usize, usize) {
+        let mut waiting = lock(&self.waiting);
+        (waiting.orders(), waiting.running)
+    }
+
+    pub fn set_parallel(&self, parallel: usize) {
+        lock(&self.waiting).parallel = parallel;
     }
 
     pub fn push(&self, order: Order, lease: Arc<Lease>) -> Result<mpsc::UnboundedReceiver<Update>> {
@@ -71,7 +81,7 @@ impl Queue {
         if waiting.is_stopping {
             return Err(Refusal::stopping());
         }
-        if waiting.orders() + usize::from(waiting.is_answering) > self.capacity {
+        if waiting.orders() + waiting.running >= self.capacity.saturating_add(waiting.parallel) {
             let message =
                 "the server is busy and its queue is full; try again shortly, or raise --queue";
             return Err(Refusal::busy(message));
@@ -102,7 +112,9 @@ impl Queue {
 
     /// Hangs up on all that waits, and refuses all that is to come.
     pub fn stop(&self) {
-        *lock(&self.waiting) = Waiting { is_stopping: true, ..Waiting::default() };
+        let mut waiting = lock(&self.waiting);
+        waiting.tasks.clear();
+        waiting.is_stopping = true;
         self.changed.notify_one();
     }
 
@@ -110,10 +122,25 @@ impl Queue {
         lock(&self.waiting).is_stopping
     }
 
-    /// Frees the place of the reply under way. That comes before its last update, so that its
+    /// Frees the place of a reply under way. That comes before its last update, so that its
     /// client's next request finds room.
     pub fn make_way(&self) {
-        lock(&self.waiting).is_answering = false;
+        lock(&self.waiting).running -= 1;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.waiting).tasks.is_empty()
+    }
+
+    /// The next task, if it is an order that can join the replies under way, in their `context`.
+    pub fn next_to_join(&self, context: Tokens) -> Option<Task> {
+        let mut waiting = lock(&self.waiting);
+        let has_room = waiting.running < waiting.parallel;
+        let can_join = |task: &mut Task| {
+            has_room
+                && matches!(task, Task::Answer(order, _) if order.prompt.tokens.len() <= context.get())
+        };
+        waiting.tasks.pop_front_if(can_join).inspect(|_| waiting.running += 1)
     }
 
     /// Waits for the next task. If none comes within `patience`, the task is to unload.
@@ -126,7 +153,7 @@ impl Queue {
             return Task::Stop;
         }
         let task = waiting.tasks.pop_front().unwrap_or(Task::Unload(Vec::new()));
-        waiting.is_answering = matches!(task, Task::Answer(..));
+        waiting.running += usize::from(matches!(task, Task::Answer(..)));
         task
     }
 }

@@ -14,7 +14,7 @@ pub struct Settings {
     pub hosts: Vec<String>,
     /// The web origins whose pages may call it, beside its own; `*` for all.
     pub origins: Vec<String>,
-    /// How many requests may wait behind the one that is being answered.
+    /// How many requests may wait behind those that are being answered.
     pub queue: usize,
     /// How long a stream may be silent.
     pub keep_alive: Duration,

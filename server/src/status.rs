@@ -1,5 +1,8 @@
 //! What the server is doing, as `/status` tells it.
 
+use std::collections::BTreeMap;
+use std::time::Instant;
+
 use lodger_library::parts::{PLANNED, SPARE, WITHHELD};
 use lodger_planner::{Ledger, Plan, Tokens, Workload};
 use lodger_runtime::{CacheUse, Session};
@@ -37,17 +40,23 @@ pub(crate) struct Progress {
     pub total: Tokens,
 }
 
-/// Speeds are those of the reply under way, or else of the last.
+/// Speeds are those of a reply under way, or else of the last.
 #[derive(Clone, Serialize)]
 pub(crate) struct Status {
     model: String,
     pub state: Activity,
     pub queued: usize,
+    pub running: usize,
+    pub parallel: usize,
     pub plan: Value,
     /// That of the plan.
     #[serde(skip)]
     pub context: Tokens,
-    pub reading: Option<Progress>,
+    /// That of the earliest prompt that is being read.
+    reading: Option<Progress>,
+    /// That of each, by when its reply began.
+    #[serde(skip)]
+    prompts: BTreeMap<Instant, Progress>,
     pub prefill_tps: Option<f64>,
     pub decode_tps: Option<f64>,
     pub cache_hit_rate: Option<f64>,
@@ -62,9 +71,12 @@ impl Status {
             model: model.to_owned(),
             state: Activity::Loading,
             queued: 0,
+            running: 0,
+            parallel: plan.workload.parallel,
             plan: plan_view(plan),
             context: plan.workload.context,
             reading: None,
+            prompts: BTreeMap::new(),
             prefill_tps: None,
             decode_tps: None,
             cache_hit_rate: None,
@@ -75,13 +87,28 @@ impl Status {
 
     pub fn show_plan(&mut self, plan: &Plan) {
         (self.plan, self.context) = (plan_view(plan), plan.workload.context);
+        self.parallel = plan.workload.parallel;
     }
 
-    pub fn look_at(&mut self, session: &Session, state: Activity) {
+    /// Shows how far the reply that `began` then has come in its prompt; `None` once that is behind it.
+    pub fn show_progress(&mut self, began: Instant, progress: Option<Progress>) {
+        self.prompts.remove(&began);
+        self.prompts.extend(progress.map(|progress| (began, progress)));
+        self.reading = self.prompts.values().next().copied();
+        self.state = if self.reading.is_some() { Activity::Reading } else { Activity::Writing };
+    }
+
+    /// Shows that no reply is under way.
+    pub fn show_rest(&mut self, state: Activity) {
+        (self.state, self.reading) = (state, None);
+        self.prompts.clear();
+    }
+
+    pub fn look_at(&mut self, session: &Session) {
         let spell =
             |layer: Vec<bool>| layer.iter().map(|&held| if held { '1' } else { '0' }).collect();
         self.experts =
             session.engine().experts_in_vram().map(|all| all.into_iter().map(spell).collect());
-        (self.conversations, self.state, self.reading) = (session.cache().usage(), state, None);
+        self.conversations = session.cache().usage();
     }
 }

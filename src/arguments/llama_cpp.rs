@@ -15,7 +15,7 @@ const SHARED: [(&str, &[&str]); 15] = [
     ("kv", &["-ctk", "-ctv", "--cache-type-k", "--cache-type-v"]),
     ("cache-ram", &["-cram"]),
     ("threads", &["-t"]),
-    ("slots", &["-np", "--parallel"]),
+    ("parallel", &["-np"]),
     ("n-cpu-moe", &["-ncmoe"]),
     ("mmproj", &["-mm"]),
     ("max-tokens", &["-n", "--predict", "--n-predict"]),

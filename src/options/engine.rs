@@ -8,7 +8,7 @@ use lodger_planner::{EngineKind, PlanRequest};
 
 use super::given::{Given, given};
 
-/// Any of these but `--engine lodger` makes the plan one for llama.cpp.
+/// Any of these but `--engine lodger`, and `--parallel` for a server, makes the plan one for llama.cpp.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "llama.cpp")]
 pub struct EngineArgs {
@@ -23,6 +23,10 @@ pub struct EngineArgs {
     /// Conversations at once, each with the whole context [default: 1]
     #[arg(long, value_name = "N")]
     slots: Option<NonZeroUsize>,
+
+    /// The replies that a server has in progress at once, in one context between them; for llama.cpp, --slots [default: 4, if there is room]
+    #[arg(long, value_name = "N", conflicts_with = "slots", help_heading = "Workload")]
+    parallel: Option<NonZeroUsize>,
 
     /// Make room for this projector for images or sound
     #[arg(long, value_name = "FILE")]
@@ -40,6 +44,7 @@ impl EngineArgs {
             ("--engine", engine.map(|it| it.to_string())),
             ("--n-cpu-moe", self.n_cpu_moe.map(|it| it.to_string())),
             ("--slots", self.slots.map(|it| it.to_string())),
+            ("--parallel", self.parallel.map(|it| it.to_string())),
             ("--mmproj", self.mmproj.as_ref().map(|it| it.display().to_string())),
         ]);
         options.extend(self.moe_cache.then(|| vec!["--moe-cache".to_owned()]));
@@ -48,8 +53,11 @@ impl EngineArgs {
 
     /// `workload`, and what these options ask for.
     pub fn request(&self, workload: PlanRequest) -> Result<PlanRequest> {
-        let Self { engine, n_cpu_moe, slots, moe_cache: expert_cache, .. } = *self;
+        let Self { engine, n_cpu_moe, slots, parallel, moe_cache: expert_cache, .. } = *self;
+        // Where no server is meant, it is llama.cpp's name for its slots.
+        let (slots, parallel) =
+            if workload.serving { (slots, parallel) } else { (slots.or(parallel), None) };
         let projector = self.mmproj.as_deref().map(lodger::projector).transpose()?;
-        Ok(PlanRequest { engine, n_cpu_moe, slots, projector, expert_cache, ..workload })
+        Ok(PlanRequest { engine, n_cpu_moe, slots, parallel, projector, expert_cache, ..workload })
     }
 }

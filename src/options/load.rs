@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Error, Result};
 use lodger::{CommandLine, Listener, LoadRequest, PlanRequest, PlannedModel};
 use lodger_hardware_db::Os;
+use lodger_planner::Bytes;
 
 use super::given::Given;
 use super::machine::MachineArgs;
@@ -31,6 +32,10 @@ pub struct LoadArgs {
     /// Whether the defaults are a server's.
     #[arg(skip)]
     pub serving: bool,
+
+    /// A server's disk for conversations.
+    #[arg(skip)]
+    pub cache_disk: Option<Bytes>,
 }
 
 impl LoadArgs {
@@ -41,6 +46,7 @@ impl LoadArgs {
             saved_plan: self.plan.clone(),
             machine: self.machine.description()?,
             options: PlanRequest { serving: self.serving, ..self.workload.request() },
+            cache_disk: self.cache_disk,
         })
     }
 

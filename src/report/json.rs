@@ -1,7 +1,7 @@
 //! A report for scripts. Sizes are bytes.
 
 use lodger::Choice;
-use lodger_planner::Role::{DiffusionWeights, Kv, Record, Recurrent, Slots};
+use lodger_planner::Role::{DiffusionWeights, Kv, Record, Slots};
 use lodger_planner::{Buffer, Layout};
 use serde_json::{Value, json};
 
@@ -71,6 +71,7 @@ impl Report<'_> {
                 report["workload"]["decode"] =
                     json!(estimate.query.request.decode.unwrap_or_default());
                 report["workload"]["block"] = json!(plan.workload.tentative);
+                report["workload"]["parallel"] = json!(plan.workload.parallel);
                 report["own_slots"] = json!(plan.cached_experts());
                 report["buffers"] = buffers.iter().map(buffer).collect();
             }
@@ -100,9 +101,7 @@ fn buffer(&Buffer { role, memory, bytes }: &Buffer) -> Value {
     let (role_name, memory): (&str, &str) = (role.into(), memory.into());
     let mut entry = json!({ "role": role_name, "memory": memory, "bytes": bytes });
     match role {
-        Kv(layer) | Recurrent(layer) | Record(layer) | DiffusionWeights(layer) => {
-            entry["layer"] = json!(layer)
-        }
+        Kv(layer) | Record(layer) | DiffusionWeights(layer) => entry["layer"] = json!(layer),
         Slots(slot) => entry["slot_bytes"] = json!(slot),
         _ => {}
     }

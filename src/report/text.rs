@@ -44,10 +44,12 @@ impl Report<'_> {
 
     fn heading(&self) -> String {
         let (model, plan) = (self.estimate.model, &self.estimate.plan);
-        let Workload { context, kv, batch, .. } = plan.workload;
+        let Workload { context, kv, batch, parallel, .. } = plan.workload;
         let estimated = if model.is_estimated { " (estimated)" } else { "" };
         let slots = plan.setup().map(|setup| setup.slots.get()).filter(|&slots| slots > 1);
-        let slots = slots.map(|slots| format!(" in each of {slots} slots")).unwrap_or_default();
+        let shared = (parallel > 1).then(|| format!(" for {parallel} replies at once"));
+        let slots =
+            slots.map(|it| format!(" in each of {it} slots")).or(shared).unwrap_or_default();
         let mut heading = screen::list();
         heading.add_row([bold(printable(&model.spec.name))]);
         heading.add_row([printable(&format!("{}{estimated}, {}", model.label, model.bytes))]);

@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask NAME`.
 
+mod clients;
 mod compare;
 mod decoders;
 mod demo;
@@ -21,6 +22,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Time several clients of a server against one, and against llama-server
+    Clients(clients::Options),
     /// Time lodger and llama-bench, or programs like it, alternately on the same files
     Compare(compare::Options),
     /// Build the stand-in CUDA driver, and print the folder to put on LD_LIBRARY_PATH
@@ -47,6 +50,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Clients(options) => clients::run(&options),
         Task::Compare(options) => compare::run(&options),
         Task::CudaSim => workspace::cuda_sim().map(|folder| println!("{folder}")),
         Task::Decoders(options) => decoders::run(&options),

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use lodger_chat::Tokenizer;
 use lodger_gguf::Gguf;
 use lodger_model::Spec;
-use lodger_planner::{Bytes, Plan};
-use lodger_runtime::{Engine, Session};
+use lodger_planner::{Bytes, Plan, StateSize};
+use lodger_runtime::{DiskCache, Engine, Session};
 
 use super::PlannedModel;
 use super::diffusion::Diffusion;
 use crate::home::profile::ProfileFile;
-use crate::{Error, Identity, Listener, Result, about_a_short_context};
+use crate::{Error, Identity, Listener, Result, Task, about_a_short_context};
 
 /// What outlasts a model's engine.
 pub struct Loader {
@@ -31,6 +31,8 @@ pub struct Loaded {
     pub plan: Plan,
     /// The most RAM to keep conversations in.
     pub prompt_cache: Bytes,
+    /// Where to keep them on disk, if that was asked for.
+    pub disk: Option<DiskCache>,
 }
 
 impl Loader {
@@ -59,10 +61,15 @@ impl Loader {
     /// Passes on the engine's warnings, and saves what it has learnt of the experts. That is due after
     /// every reply, since a process that is killed never reaches its end.
     pub fn after_reply(&self, session: &mut Session) {
-        session.engine_mut().take_warnings().iter().for_each(|it| self.listener().warn(it));
+        self.pass_on_warnings(session);
         if let Some((file, profile)) = self.profile_file.as_ref().zip(session.engine().profile()) {
             file.save(profile);
         }
+    }
+
+    /// Tells its listener what has gone wrong in `session`.
+    pub fn pass_on_warnings(&self, session: &mut Session) {
+        session.take_warnings().iter().for_each(|it| self.listener().warn(it));
     }
 
     /// Whoever hears of this model.
@@ -103,19 +110,40 @@ fn difference<'a>(old: &'a Gguf, new: &'a Gguf) -> Option<&'a str> {
 }
 
 fn load(planned: &mut PlannedModel, diffusion: &Diffusion) -> Result<Loaded> {
+    let disk = planned.asked.cache_disk.map(|limit| open_disk(planned, limit)).transpose()?;
     let mut engine = planned.load_engine()?;
     diffusion.enable(&mut engine)?;
     let PlannedModel { file, plan, spec, request, listener, .. } = &*planned;
     let (workload, prompt_cache) = (plan.workload, plan.prompt_cache());
     if request.serving {
         let on_gpu = plan.gpus.first().map(|gpu| format!("{} ({})", gpu.name, plan.verdict));
+        let company = Some(workload.parallel).filter(|&count| count > 1);
+        let company =
+            company.map(|count| format!(" for {count} replies at once")).unwrap_or_default();
         listener.note(format!(
-            "loaded on the {}: a context of {}, {} KV, and {prompt_cache} of RAM for conversations",
+            "loaded on the {}: a context of {}{company}, {} KV, and {prompt_cache} of RAM for conversations",
             on_gpu.as_deref().unwrap_or("CPU"),
             workload.context,
             workload.kv
         ));
     }
     about_a_short_context(plan, spec, request).iter().for_each(|warning| listener.warn(warning));
-    Ok(Loaded { engine, file: file.clone(), plan: plan.clone(), prompt_cache })
+    Ok(Loaded { engine, file: file.clone(), plan: plan.clone(), prompt_cache, disk })
+}
+
+fn open_disk(
+    PlannedModel { file, plan, network, listener, .. }: &PlannedModel,
+    limit: Bytes,
+) -> Result<DiskCache> {
+    let state = StateSize::of(network, &plan.workload);
+    if state.is_recurrent() && plan.prompt_cache() <= state.recurrent {
+        listener.warn(format!(
+            "no new conversation will be kept on disk, since a checkpoint needs {} of RAM on its way there; raise --cache-ram",
+            state.recurrent
+        ));
+    }
+    let (folder, name) =
+        (lodger_hub::home()?.join("conversations"), file.path().display().to_string());
+    Ok(listener
+        .during(Task::CheckingFile(&name), || DiskCache::open(&folder, limit, file.clone()))?)
 }

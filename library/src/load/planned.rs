@@ -8,7 +8,7 @@ use lodger_chat::ChatTemplate;
 use lodger_gguf::Gguf;
 use lodger_hardware_db::Description;
 use lodger_model::{Network, Spec};
-use lodger_planner::{EngineKind, Machine, Plan, PlanRequest};
+use lodger_planner::{Bytes, EngineKind, Machine, Plan, PlanRequest};
 use lodger_runtime::GpuId;
 
 use crate::reply::template;
@@ -26,6 +26,8 @@ pub struct LoadRequest {
     pub machine: Description,
     /// What is asked of the model, where no saved plan decides.
     pub options: PlanRequest,
+    /// The most disk to keep conversations in, across restarts. Without it, none is stored.
+    pub cache_disk: Option<Bytes>,
 }
 
 impl LoadRequest {

@@ -68,10 +68,11 @@ impl LoadRequest {
             let remedies = here.remedies(spec, request, &plan);
             return Err(Error::DoesNotFit(misfit::explain(&model.label, &plan, &remedies)));
         };
-        let Workload { context, kv, batch, draft_layer, .. } = plan.workload;
+        let Workload { context, kv, batch, draft_layer, parallel, .. } = plan.workload;
         let at_ease =
             PlanRequest { context: Some(context), draft_layer: Some(draft_layer), ..request };
-        if plan.workload != at_ease.usual_workload(spec, &here.machine)? {
+        if plan.workload != (Workload { parallel, ..at_ease.usual_workload(spec, &here.machine)? })
+        {
             listener.note(format!("memory is tight; using {kv} KV and a batch of {batch}"));
         }
         Ok(here.planned((file, network, spec.clone()), (request, plan), self, listener))

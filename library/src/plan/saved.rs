@@ -72,6 +72,9 @@ struct SavedWorkload {
     block: Option<typed::Parsed<Tokens>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     draft_layer: bool,
+    /// A server's replies at once, if the plan was for one. Otherwise it has as many as there is room for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    parallel: Option<typed::Parsed<NonZeroUsize>>,
 }
 
 /// What a plan puts on a GPU.
@@ -116,6 +119,9 @@ impl SavedPlan {
                 decode: request.decode.map(typed::Parsed),
                 block: request.block.map(typed::Parsed),
                 draft_layer: workload.draft_layer,
+                parallel: NonZeroUsize::new(workload.parallel)
+                    .filter(|_| request.serving)
+                    .map(typed::Parsed),
             },
             gpu: plan.gpus.first().map(|gpu| SavedGpu {
                 name: gpu.name.clone(),
@@ -155,9 +161,9 @@ impl SavedPlan {
     }
 
     /// The workload, with nothing left to choose but the number of experts on the GPU. What was
-    /// `said` may change the RAM for conversations and the way of decoding.
+    /// `said` may change the RAM for conversations, the way of decoding and the replies at once.
     pub(crate) fn request(&self, said: PlanRequest) -> PlanRequest {
-        let SavedWorkload { context, kv, batch, cache_ram, decode, block, draft_layer } =
+        let SavedWorkload { context, kv, batch, cache_ram, decode, block, draft_layer, parallel } =
             self.workload;
         PlanRequest {
             context: Some(context),
@@ -167,6 +173,7 @@ impl SavedPlan {
             decode: said.decode.or(decode.map(|method| method.0)),
             block: said.block.or(block.map(|rows| rows.0).filter(|_| said.decode.is_none())),
             draft_layer: Some(draft_layer),
+            parallel: said.parallel.or(parallel.map(|count| count.0)).filter(|_| said.serving),
             ..said
         }
     }

@@ -58,9 +58,10 @@ impl Model {
 
     /// Loads it with this `prompter`. A prompt cache pays only if it is to get `later_turns`.
     pub fn load_with(planned: PlannedModel, prompter: Prompter, later_turns: bool) -> Result<Self> {
-        let (loader, Loaded { engine, prompt_cache, .. }) =
+        let (loader, Loaded { engine, prompt_cache, disk, .. }) =
             Loader::load(planned, &prompter.tokenizer)?;
-        let cache = PromptCache::new(if later_turns { prompt_cache } else { Bytes::ZERO });
+        let mut cache = PromptCache::new(if later_turns { prompt_cache } else { Bytes::ZERO });
+        cache.set_disk(disk);
         Ok(Self { prompter, session: Session::new(engine, cache), loader })
     }
 
@@ -98,6 +99,7 @@ impl Model {
         let reply = self.session.reply(request, &mut relay);
         pass_on(relay.stream.finish(), relay.hear);
         let reply = reply?;
+        while self.session.write_some()? {}
         self.loader.after_reply(&mut self.session);
         Ok(Answer { text, reasoning, reply })
     }

@@ -70,6 +70,11 @@ impl Geometry {
         self.streams.map_or(1, |streams| streams.count)
     }
 
+    /// How many of those are stored apart from the residual: none, if there is only that.
+    pub fn stored_streams(&self) -> usize {
+        self.streams.map_or(0, |streams| streams.count)
+    }
+
     /// The width of them all.
     pub fn streams_width(&self) -> usize {
         self.stream_count() * self.width

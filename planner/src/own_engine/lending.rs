@@ -53,7 +53,7 @@ pub(super) fn lent_slots(
 ) -> usize {
     let (slot, end) = (network.lent_slot_bytes(), Tokens(depth.0.saturating_add(rows.0)));
     let lent_by = |&buffer: &Buffer| {
-        let in_use = buffers::in_use(buffer, network, workload, rows, end);
+        let in_use = buffers::in_use(buffer, network, workload, buffers::Demand::alone(rows, end));
         buffers::lendable_slots(buffer.bytes, in_use, slot)
     };
     list.iter().filter(|it| it.memory == Memory::Vram && it.bytes >= slot).map(lent_by).sum()

@@ -21,6 +21,10 @@ pub use prompt_cache::StateSize;
 
 /// The RAM of the program itself: code, stacks, the parsed header and the allocator's slack.
 const PROGRAM_BYTES: Bytes = Bytes::mib(48);
+/// That has room for one reply. Each further one has a sampler, with lists as long as the vocabulary.
+const SAMPLER_BYTES_PER_ENTRY: Bytes = Bytes(24);
+/// It has its text too, and so has its sequence.
+const TEXT_BYTES_PER_TOKEN: Bytes = Bytes(8);
 
 impl Plan {
     /// Judges running on the CPU alone.
@@ -54,7 +58,11 @@ fn judge(
     let buffers = buffers::list(network, &workload, placement);
     let mut on_gpu = gpu.map(|gpu| (Ledger::empty(&gpu.name, gpu.memory), gpu));
     let driver = gpu.map_or(Bytes::ZERO, |_| DRIVER_HOST_BYTES);
-    let program = PROGRAM_BYTES + tokenizer_bytes(network.geometry.vocabulary) + driver;
+    let vocabulary = network.geometry.vocabulary;
+    let reply = SAMPLER_BYTES_PER_ENTRY * vocabulary as u64
+        + TEXT_BYTES_PER_TOKEN * workload.context.0.into();
+    let further_replies = reply * (workload.parallel as u64 - 1);
+    let program = PROGRAM_BYTES + tokenizer_bytes(vocabulary) + driver + further_replies;
     let mut in_ram = Ledger { program, compute: program, ..Ledger::empty("RAM", host.memory) };
     in_ram.on_disk = network.ngram_table.as_ref().map_or(Bytes::ZERO, |table| table.weight.bytes());
     for &Buffer { role, memory, bytes } in &buffers {
@@ -66,15 +74,15 @@ fn judge(
             Role::Weights | Role::DraftWeights | Role::DraftSlots => device.weights += bytes,
             Role::Experts | Role::Slots(_) => device.charge_experts(bytes),
             Role::Kv(_) | Role::Index(_) => device.kv += bytes,
-            Role::Recurrent(_) => device.recurrent += bytes,
+            Role::Recurrent => device.recurrent += bytes,
             _ => device.compute += bytes,
         }
     }
     let all = network.total_experts();
     // What is lent back between prompts counts, if it lasts until the context is full.
     let can_lend = |missing: usize| {
-        let scratch = on_gpu.as_ref().map_or(Bytes::ZERO, |(sums, _)| sums.compute);
-        network.lent_slot_bytes() * missing as u64 <= scratch
+        let idle = on_gpu.as_ref().map_or(Bytes::ZERO, |(sums, _)| sums.compute + sums.recurrent);
+        network.lent_slot_bytes() * missing as u64 <= idle
             && lending::lent_slots(network, &workload, &buffers, Tokens(1), workload.context)
                 >= missing
     };

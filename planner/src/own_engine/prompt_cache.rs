@@ -2,7 +2,7 @@
 
 use lodger_model::Network;
 
-use crate::buffers::{kv_entry_bytes, recurrent_parts};
+use crate::buffers::{kv_entry_bytes, recurrent_bytes};
 use crate::{Assumption, Bytes, Plan, PlanRequest, Tokens, Verdict, Workload};
 
 /// Enough for a chat whose last turn changes.
@@ -18,7 +18,7 @@ const REQUEST_BYTES: Bytes = Bytes::mib(240);
 const LEAST_REQUEST_BYTES: Bytes = Bytes::mib(30);
 
 /// What a copy of a conversation's state takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StateSize {
     /// The recurrent state of all layers, however long the conversation is.
     pub recurrent: Bytes,
@@ -32,10 +32,9 @@ impl StateSize {
     /// The sizes for a model that runs this `workload`.
     pub fn of(network: &Network, workload: &Workload) -> Self {
         let (layers, indexer) = (workload.layers(network), network.geometry.attention.indexer);
-        let attending = layers.clone().filter_map(|layer| layer.attention()).count() as u64;
-        let floats = layers.enumerate().flat_map(|(index, it)| recurrent_parts(network, index, it));
+        let attending = layers.filter_map(|layer| layer.attention()).count() as u64;
         Self {
-            recurrent: Bytes(4) * floats.sum::<usize>() as u64,
+            recurrent: recurrent_bytes(network, workload),
             kv_per_token: kv_entry_bytes(&network.geometry, workload) * attending,
             index: indexer
                 .map_or((1, Bytes::ZERO), |it| (it.pool(), it.key_bytes(workload.kv) * attending)),

@@ -1,12 +1,12 @@
 //! The plan's buffers, in RAM.
 
-use lodger_buffers::Role;
+use lodger_buffers::{Role, padded};
+use lodger_constants::BLOCK_VALUES;
 use lodger_kernels::{Block, Choice, Group, Rows, RowsMut};
 
 use crate::Result;
 use crate::allocation::Unallocated;
-use crate::device::StatePart;
-use crate::model::MappedModel;
+use crate::device::Batch;
 use crate::ram::Ram;
 
 /// Rows of activations in both forms.
@@ -27,55 +27,32 @@ impl Activations {
     pub fn rows_mut(&mut self, width: usize, count: usize) -> RowsMut<'_> {
         RowsMut::new(&mut self.values, &mut self.blocks, width, count)
     }
+
+    /// Those of one `batch`.
+    pub fn rows_of(&mut self, width: usize, batch: Batch) -> RowsMut<'_> {
+        let start = batch.first * padded(width);
+        RowsMut::new(
+            &mut self.values[start..],
+            &mut self.blocks[start / BLOCK_VALUES..],
+            width,
+            batch.count,
+        )
+    }
 }
 
 /// What one layer remembers. The kinds that it has no use for are empty.
 pub(super) struct LayerState {
     pub kv: Ram<u8>,
     pub index: Ram<u8>,
-    pub recurrent: Ram<f32>,
     pub record: Ram<f32>,
     pub diffusion_weights: Ram<f32>,
-}
-
-impl LayerState {
-    pub fn save(&self, model: &MappedModel, part: StatePart, bytes: &mut [u8]) {
-        let heads = model.attention;
-        match part {
-            StatePart::IndexFrom(pool) => {
-                bytes.copy_from_slice(&self.index[pool * model.index_key_bytes()..][..bytes.len()]);
-            }
-            StatePart::Recurrent => bytes.copy_from_slice(bytemuck::cast_slice(&self.recurrent)),
-            StatePart::KvFrom(first) => {
-                let saved = bytes.chunks_mut(heads.entry_bytes() / (2 * heads.keys));
-                let places = (first..).flat_map(|position| heads.places(self.kv.len(), position));
-                saved.zip(places).for_each(|(head, place)| head.copy_from_slice(&self.kv[place]));
-            }
-        }
-    }
-
-    pub fn restore(&mut self, model: &MappedModel, part: StatePart, bytes: &[u8]) {
-        let heads = model.attention;
-        match part {
-            StatePart::IndexFrom(pool) => {
-                self.index[pool * model.index_key_bytes()..][..bytes.len()].copy_from_slice(bytes);
-            }
-            StatePart::Recurrent => {
-                bytemuck::cast_slice_mut(&mut self.recurrent).copy_from_slice(bytes);
-            }
-            StatePart::KvFrom(first) => {
-                let (saved, size) =
-                    (bytes.chunks(heads.entry_bytes() / (2 * heads.keys)), self.kv.len());
-                let places = (first..).flat_map(|position| heads.places(size, position));
-                saved.zip(places).for_each(|(head, place)| self.kv[place].copy_from_slice(head));
-            }
-        }
-    }
 }
 
 /// Each field is described by the [`Role`] of its name.
 pub(super) struct Buffers {
     pub layers: Vec<LayerState>,
+    pub recurrent: Ram<f32>,
+    pub ngram_taps: Ram<f32>,
     pub angles: Ram<f32>,
     pub residual: Ram<f32>,
     pub streams: Ram<f32>,
@@ -101,13 +78,14 @@ impl Buffers {
             Ok(LayerState {
                 kv: list.host(Role::Kv(layer))?,
                 index: list.host(Role::Index(layer))?,
-                recurrent: list.host(Role::Recurrent(layer))?,
                 record: list.host(Role::Record(layer))?,
                 diffusion_weights: list.host(Role::DiffusionWeights(layer))?,
             })
         });
         Ok(Self {
             layers: layers.collect::<Result<_>>()?,
+            recurrent: list.host(Role::Recurrent)?,
+            ngram_taps: list.host(Role::NgramTaps)?,
             angles: list.host(Role::Angles)?,
             residual: list.host(Role::Residual)?,
             streams: list.host(Role::Streams)?,

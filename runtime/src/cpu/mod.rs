@@ -3,6 +3,7 @@
 mod attention;
 mod buffers;
 mod operations;
+mod state;
 mod streams;
 
 use std::ops::Range;
@@ -13,7 +14,7 @@ use std::time::Instant;
 use lodger_kernels::Kernels;
 
 use crate::allocation::Unallocated;
-use crate::device::{Clock, Inspection, Logits, State, StatePart};
+use crate::device::{Clock, Inspection, Logits};
 use crate::loading::{Meter, touch_weights};
 use crate::model::MappedModel;
 use crate::offload::CpuExperts;
@@ -26,8 +27,6 @@ pub(crate) struct Cpu {
     kernels: Kernels,
     buffers: Buffers,
     experts: CpuExperts,
-    /// The n-gram convolution's weights, tap after tap.
-    ngram_taps: Vec<f32>,
     routing: Option<Sender<Routing>>,
     stopwatch: Stopwatch<Instant>,
 }
@@ -40,13 +39,13 @@ impl Cpu {
         meter: &Meter,
     ) -> Result<Self> {
         let layers = model.loaded_layers().count();
-        let buffers = Buffers::allocate(list, layers)?;
+        let mut buffers = Buffers::allocate(list, layers)?;
         let dense = model.dense().map(|weight| model.bytes(weight));
         let routed = model.experts_of(0..layers).flat_map(|expert| model.expert_parts(expert));
         touch_weights(dense.chain(routed).collect(), meter);
         let (experts, stopwatch) = (CpuExperts::allocate(list)?, Stopwatch::default());
-        let ngram_taps = model.ngram_taps()?;
-        Ok(Self { model, kernels, buffers, experts, ngram_taps, routing: None, stopwatch })
+        model.ngram_taps(&mut buffers.ngram_taps)?;
+        Ok(Self { model, kernels, buffers, experts, routing: None, stopwatch })
     }
 }
 
@@ -54,28 +53,6 @@ impl Logits for Cpu {
     fn logits(&mut self, rows: Range<usize>) -> Result<&mut [f32]> {
         let vocabulary = self.model.sizes().vocabulary;
         Ok(&mut self.buffers.logits[rows.start * vocabulary..rows.end * vocabulary])
-    }
-}
-
-impl State for Cpu {
-    fn install(&mut self, layer: usize, weights: &[f32]) -> Result<()> {
-        self.buffers.layers[layer].diffusion_weights.copy_from_slice(weights);
-        Ok(())
-    }
-
-    fn reset(&mut self) -> Result<()> {
-        self.buffers.layers.iter_mut().for_each(|layer| layer.recurrent.fill(0.0));
-        Ok(())
-    }
-
-    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<()> {
-        self.buffers.layers[layer].save(&self.model, part, bytes);
-        Ok(())
-    }
-
-    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<()> {
-        self.buffers.layers[layer].restore(&self.model, part, bytes);
-        Ok(())
     }
 }
 

@@ -1,131 +1,151 @@
 //! The forward pass's operations on the CPU.
 
-use lodger_gguf::TokenId;
+use lodger_buffers::Demand;
 use lodger_kernels::{
     BlendWeights, DeltaWeights, ExpertJob, Output, narrow_to_coreset, sort_choices,
 };
 use lodger_model::{
-    AttentionWeights, DeltaNetWeights, DraftWeights, HeadNorms, IndexerWeights, LayerWeights,
-    NgramWeights, Norm, SwiGlu, Weight,
+    DeltaNetWeights, DraftWeights, HeadNorms, IndexerWeights, LayerWeights, NgramWeights, Norm,
+    SwiGlu, Weight,
 };
 
 use super::Cpu;
-use super::buffers::{Buffers, LayerState};
+use super::buffers::Buffers;
 use crate::device::{
-    Batch, Clock, ExpertOutputs, Mixed, Normed, Operations, Pass, Projected, Residual, Routed,
-    States,
+    Batch, Clock, ExpertOutputs, Input, Mixed, Normed, Operations, Pass, Projected, Residual,
+    Routed, States,
 };
 use crate::model::part_starts;
 use crate::offload::CpuExperts;
-use crate::{Commit, ExpertUse, Result, Routing, Stage};
+use crate::{Commit, ExpertUse, Result, Routing, Stage, forward};
 
 impl Operations for Cpu {
-    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Result<Residual> {
-        let Buffers { streams, gains, .. } = &mut self.buffers;
-        if let Some(sizes) = self.model.sizes().streams {
-            // Each stream then takes the embedding whole.
-            streams[..batch.count * self.model.sizes().streams_width()].fill(0.0);
-            gains[..batch.count * sizes.count].fill(0.0);
-        }
-        self.look_up(self.model.network.embedding, tokens, batch)
+    fn embed(&mut self, inputs: &[Input], demand: Demand) -> Result<Residual> {
+        let (Buffers { streams, gains, .. }, sizes) = (&mut self.buffers, self.model.sizes());
+        // Each stream then takes the embedding whole.
+        let count = demand.rows.get() * sizes.stored_streams();
+        streams[..count * sizes.width].fill(0.0);
+        gains[..count].fill(0.0);
+        self.look_up(self.model.network.embedding, inputs)
     }
 
     fn add_ngrams(
         &mut self,
         input: Residual,
-        text: &[TokenId],
+        inputs: &[Input],
         weights: &NgramWeights,
         layer: usize,
     ) -> Result<()> {
-        self.join_ngrams(input, text, weights, layer)
+        self.join_ngrams(input, inputs, weights, layer)
     }
 
     fn norm(&mut self, input: Residual, Norm { weight, gate }: Norm) -> Result<Normed> {
-        let Residual { batch, first } = input;
+        let Residual { first, rows } = input;
         if let Some(gate) = gate {
             self.gate_streams(input, weight, gate);
-            return Ok(Normed(batch));
+            return Ok(Normed(rows));
         }
         let Buffers { residual, normed, .. } = &mut self.buffers;
-        let input = &residual[first * weight.width..][..batch.count * weight.width];
-        let out = normed.rows_mut(weight.width, batch.count);
+        let input = &residual[first * weight.width..][..rows * weight.width];
+        let out = normed.rows_mut(weight.width, rows);
         self.kernels.norm(input, self.model.floats(weight), self.model.sizes().epsilon, out);
-        Ok(Normed(batch))
+        Ok(Normed(rows))
     }
 
-    fn project(&mut self, Normed(batch): Normed, matrices: &[Weight]) -> Result<Projected> {
+    fn project(&mut self, Normed(rows): Normed, matrices: &[Weight]) -> Result<Projected> {
         let Buffers { normed, projected, .. } = &mut self.buffers;
         let matrices = matrices.iter().map(|&weight| self.model.matrix(weight));
-        let input = normed.rows(self.model.sizes().width, batch.count);
+        let input = normed.rows(self.model.sizes().width, rows);
         self.kernels.project(matrices, input, projected, Output::Replace);
-        Ok(Projected(batch))
+        Ok(Projected(rows))
     }
 
-    fn index(&mut self, input: Normed, layer: usize, weights: &IndexerWeights) -> Result<()> {
-        self.project(input, &[weights.key]).map(|keys| self.pool_keys(keys, layer, weights))
+    fn index(
+        &mut self,
+        _: Projected,
+        batches: &[Batch],
+        layer: usize,
+        weights: &IndexerWeights,
+    ) -> Result<()> {
+        batches.iter().for_each(|&batch| self.pool_keys(batch, layer, weights));
+        Ok(())
     }
 
-    fn pick(&mut self, input: Normed, layer: usize, weights: &IndexerWeights) -> Result<()> {
-        self.project(input, &[weights.query])
-            .map(|queries| self.pick_pools(queries, layer, weights))
+    fn pick(
+        &mut self,
+        _: Projected,
+        batches: &[Batch],
+        layer: usize,
+        weights: &IndexerWeights,
+    ) -> Result<()> {
+        batches.iter().for_each(|&batch| self.pick_pools(batch, layer, weights));
+        Ok(())
     }
 
-    fn cache(&mut self, input: Normed, layer: usize, w: &AttentionWeights) -> Result<()> {
-        let projected = self.project(input, &[w.key, w.value])?;
-        self.cache_projected(&projected, layer, 0, w.head_norms);
+    fn cache(
+        &mut self,
+        _: Projected,
+        batch: Batch,
+        layer: usize,
+        norms: Option<HeadNorms>,
+    ) -> Result<()> {
+        self.cache_projected(batch, layer, 0, norms);
         Ok(())
     }
 
     fn attend(
         &mut self,
-        input: Projected,
+        Projected(rows): Projected,
+        batches: &[Batch],
         layer: usize,
         norms: Option<HeadNorms>,
     ) -> Result<Mixed> {
-        self.cache_projected(&input, layer, self.model.attention.queries, norms);
-        self.attend_cached(input.0, layer, norms);
-        Ok(Mixed(input.0))
+        for &batch in batches {
+            self.cache_projected(batch, layer, self.model.attention.queries, norms);
+            self.attend_cached(batch, layer, norms);
+        }
+        Ok(Mixed(rows))
     }
 
     fn delta_net(
         &mut self,
-        Projected(batch): Projected,
+        Projected(rows): Projected,
+        batches: &[Batch],
         layer: usize,
         weights: &DeltaNetWeights,
     ) -> Result<Mixed> {
-        self.recur(batch, layer, weights);
+        batches.iter().for_each(|&batch| self.recur(batch, layer, weights));
         let Buffers { layers, projected, mixed, .. } = &mut self.buffers;
         let (model, sizes) = (&self.model, self.model.sizes());
-        if batch.pass == Pass::Causal(Commit::Later) {
-            let length = batch.count * sizes.delta_net.projected_width();
-            layers[layer].record[..length].copy_from_slice(&projected[..length]);
-        }
+        let recorded = batches.iter().filter(|batch| batch.pass == Pass::Causal(Commit::Later));
+        let length = recorded.map(|it| it.count).sum::<usize>() * sizes.delta_net.projected_width();
+        layers[layer].record[..length].copy_from_slice(&projected[..length]);
         let norm = model.floats(weights.norm);
-        let out = mixed.rows_mut(sizes.delta_net.output_width(), batch.count);
+        let out = mixed.rows_mut(sizes.delta_net.output_width(), rows);
         self.kernels.gated_norm(model.delta_net, norm, sizes.epsilon, projected, out);
-        Ok(Mixed(batch))
+        Ok(Mixed(rows))
     }
 
     fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Result<()> {
         let Buffers { layers, projected, .. } = &mut self.buffers;
-        let length = batch.count * self.model.sizes().delta_net.projected_width();
-        projected[..length].copy_from_slice(&layers[layer].record[..length]);
+        let width = self.model.sizes().delta_net.projected_width();
+        let own = batch.first * width..batch.rows().end * width;
+        projected[own.clone()].copy_from_slice(&layers[layer].record[own]);
         self.recur(batch, layer, weights);
         Ok(())
     }
 
-    fn activate(&mut self, Normed(batch): Normed, w: SwiGlu<Weight>) -> Result<Mixed> {
+    fn activate(&mut self, Normed(rows): Normed, w: SwiGlu<Weight>) -> Result<Mixed> {
         let Buffers { normed, mixed, .. } = &mut self.buffers;
         let matrices = [w.gate, w.up].map(|weight| self.model.matrix(weight));
-        let (input, out) =
-            (normed.rows(w.up.width, batch.count), mixed.rows_mut(w.up.rows, batch.count));
+        let (input, out) = (normed.rows(w.up.width, rows), mixed.rows_mut(w.up.rows, rows));
         self.kernels.swiglu(matrices, input, w.down.ty, out);
-        Ok(Mixed(batch))
+        Ok(Mixed(rows))
     }
 
-    fn add_mixed(&mut self, Mixed(batch): Mixed, output: Weight, scale: f32) -> Result<()> {
+    fn add_mixed(&mut self, Mixed(rows): Mixed, output: Weight, scale: f32) -> Result<()> {
         let Buffers { mixed, residual, .. } = &mut self.buffers;
-        let input = mixed.rows(output.width, batch.count);
+        let input = mixed.rows(output.width, rows);
         self.kernels.project([self.model.matrix(output)], input, residual, Output::Add(scale));
         Ok(())
     }
@@ -136,14 +156,14 @@ impl Operations for Cpu {
         self.enter(Stage::Norms)?;
         let normed = self.norm(input, norm)?;
         self.enter(Stage::Routing)?;
-        let Projected(batch) = match experts.shared_gate {
+        let Projected(rows) = match experts.shared_gate {
             Some(gate) => self.project(normed, &[experts.router, gate])?,
             None => self.project(normed, &[experts.router])?,
         };
 
         let Buffers { projected, choices, groups, places, members, .. } = &mut self.buffers;
         let mixture = self.model.mixture(layer);
-        let choices = &mut choices[..batch.count * mixture.used];
+        let choices = &mut choices[..rows * mixture.used];
         if let Some(top_p) = coreset {
             self.kernels.choose(mixture, projected, choices);
             narrow_to_coreset(mixture, top_p, choices, projected);
@@ -155,18 +175,18 @@ impl Operations for Cpu {
             // Nobody has to listen.
             let _ = routing.send(Routing { layer, experts });
         }
-        Ok(Routed(batch))
+        Ok(Routed(rows))
     }
 
     fn run_experts(
         &mut self,
-        Routed(batch): Routed,
+        Routed(rows): Routed,
         layer: usize,
         uses: &mut ExpertUse,
     ) -> Result<ExpertOutputs> {
         let Buffers { normed, groups, members, expert_outputs, .. } = &mut self.buffers;
         let (model, mixture) = (&*self.model, self.model.mixture(layer));
-        let choices = batch.count * mixture.used;
+        let choices = rows * mixture.used;
         let shared = model.experts(layer).shared.map(|shared| ExpertJob {
             matrices: shared.parts().map(|weight| model.matrix(weight)),
             members: None,
@@ -174,26 +194,26 @@ impl Operations for Cpu {
         });
         // The shared expert has the most rows, so it goes first and nobody waits for it at the end.
         let jobs = shared.into_iter().chain(CpuExperts::jobs(model, layer, groups, members));
-        let input = normed.rows(mixture.width, batch.count);
-        let results = &mut expert_outputs[..(choices + batch.count) * mixture.width];
+        let input = normed.rows(mixture.width, rows);
+        let results = &mut expert_outputs[..(choices + rows) * mixture.width];
         self.experts.run(&self.kernels, model, jobs, input, results);
         uses.total += choices as u64;
-        Ok(ExpertOutputs(batch))
+        Ok(ExpertOutputs(rows))
     }
 
-    fn add_experts(&mut self, ExpertOutputs(batch): ExpertOutputs, layer: usize) -> Result<()> {
+    fn add_experts(&mut self, ExpertOutputs(rows): ExpertOutputs, layer: usize) -> Result<()> {
         let Buffers { projected, choices, places, expert_outputs, residual, .. } =
             &mut self.buffers;
         let mixture = self.model.mixture(layer);
-        let choices = &choices[..batch.count * mixture.used];
-        let residual = &mut residual[..batch.count * mixture.width];
+        let choices = &choices[..rows * mixture.used];
+        let residual = &mut residual[..rows * mixture.width];
         self.kernels.combine(mixture, projected, choices, places, expert_outputs, residual);
         Ok(())
     }
 
-    fn lm_head(&mut self, Normed(batch): Normed, output: Weight) -> Result<()> {
-        let input = self.buffers.normed.rows(output.width, batch.count);
-        let logits = &mut self.buffers.logits[..batch.count * output.rows];
+    fn lm_head(&mut self, Normed(rows): Normed, output: Weight) -> Result<()> {
+        let input = self.buffers.normed.rows(output.width, rows);
+        let logits = &mut self.buffers.logits[..rows * output.rows];
         self.kernels.project([self.model.matrix(output)], input, logits, Output::Replace);
         if let Some(scale) = self.model.sizes().scales.logit_divisor.map(f32::recip) {
             logits.iter_mut().for_each(|logit| *logit *= scale);
@@ -208,57 +228,60 @@ impl Operations for Cpu {
 
     fn embed_draft(
         &mut self,
-        tokens: &[TokenId],
-        batch: Batch,
+        input: Input,
         draft: &DraftWeights,
+        _: Option<Demand>,
     ) -> Result<Residual> {
-        self.look_up(draft.embedding, tokens, batch)
-            .inspect(|_| self.join_states(batch.count, draft))
+        self.look_up(draft.embedding, &[input])
+            .inspect(|residual| self.join_states(residual.rows, draft))
     }
 
-    fn retire(&mut self, input: Residual, index: usize, layer: &LayerWeights) -> Result<Residual> {
+    fn retire(&mut self, batch: Batch, index: usize, layer: &LayerWeights) -> Result<Batch> {
         // A listener is owed every row's choices, and a draft layer its final state.
         let (Some(w), None, None) = (layer.attention(), &self.routing, self.model.draft()) else {
-            return Ok(input);
+            return Ok(batch);
         };
-        let (last, position) = (input.batch.count - 1, input.batch.position);
+        let last = batch.count - 1;
+        let (retired, kept) = (batch.part(0..last), batch.part(last..last + 1));
         // The pools' angles follow those of the rows.
         if w.indexer.is_some() {
-            self.model.angles(position..position + last, &mut self.buffers.angles);
+            self.model.angles(retired, &mut self.buffers.angles);
         }
-        let normed = self.norm(input.part(0..last), layer.mixer_norm)?;
-        w.indexer.iter().try_for_each(|indexer| self.index(normed, index, indexer))?;
-        self.cache(normed, index, w)?;
+        forward::remember(self, retired.rows().into(), retired, index, layer)?;
 
         let (Buffers { angles, residual, streams, gains, .. }, sizes) =
             (&mut self.buffers, self.model.sizes());
-        self.model.angles(position + last..input.batch.end(), angles);
-        let count = sizes.streams.map_or(0, |streams| streams.count);
+        self.model.angles(kept, angles);
+        let count = sizes.stored_streams();
         for (rows, width) in
             [(residual, sizes.width), (streams, count * sizes.width), (gains, count)]
         {
             rows.copy_within(last * width..(last + 1) * width, 0);
         }
-        Ok(Residual { first: 0, ..input.part(last..last + 1) })
+        Ok(kept)
     }
 }
 
 impl Cpu {
-    fn look_up(&mut self, table: Weight, tokens: &[TokenId], batch: Batch) -> Result<Residual> {
-        self.model.angles(batch.position..batch.end(), &mut self.buffers.angles);
-        self.model.embed(table, tokens, &mut self.buffers.residual)?;
-        Ok(Residual { batch, first: 0 })
+    fn look_up(&mut self, table: Weight, inputs: &[Input]) -> Result<Residual> {
+        inputs
+            .iter()
+            .for_each(|input| _ = self.model.angles(input.batch, &mut self.buffers.angles));
+        self.model.embed(table, inputs, &mut self.buffers.residual)?;
+        Ok(Residual { first: 0, rows: inputs.iter().map(|input| input.batch.count).sum() })
     }
 
     /// DeltaNet up to its gate: from the projected rows to the mixed ones.
-    fn recur(&mut self, Batch { pass, count, .. }: Batch, layer: usize, weights: &DeltaNetWeights) {
-        let Buffers { layers, projected, prepared, mixed, .. } = &mut self.buffers;
+    fn recur(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) {
+        let Buffers { layers, recurrent, projected, prepared, mixed, .. } = &mut self.buffers;
         let (model, heads, sizes) =
             (&self.model, self.model.delta_net, self.model.sizes().delta_net);
-        let LayerState { recurrent, diffusion_weights, .. } = &mut layers[layer];
-        let (state, history) =
-            recurrent[..model.recurrent_parts(layer)[0]].split_at_mut(sizes.state_values());
-        let projected = &projected[..count * sizes.projected_width()];
+        let (Batch { pass, count, first, .. }, diffusion_weights) =
+            (batch, &layers[layer].diffusion_weights);
+        let [own, _] = model.recurrent_parts(batch.seat.state, layer);
+        let (state, history) = recurrent[own].split_at_mut(sizes.state_values());
+        let projected =
+            &projected[first * sizes.projected_width()..][..count * sizes.projected_width()];
         let prepared = &mut prepared[..count * heads.prepared_width()];
         let weights = DeltaWeights {
             convolution: model.floats(weights.convolution),
@@ -272,7 +295,7 @@ impl Cpu {
             self.kernels.remember(heads, projected, history);
         }
 
-        let out = mixed.rows_mut(sizes.output_width(), count);
+        let out = mixed.rows_of(sizes.output_width(), batch);
         let Pass::Masked { history_decay: decays } = pass else {
             return self.kernels.scan(heads, prepared, state, pass.commits(), out);
         };

@@ -1,14 +1,13 @@
 //! What reads and joins the residual streams on the CPU: their gates, n-grams and a draft layer.
 
 use lodger_buffers::padded;
-use lodger_gguf::TokenId;
 use lodger_kernels::{Output, Ring, RowsMut, StreamRows};
 use lodger_model::{DraftWeights, NgramWeights, StreamGate, Weight};
 
 use super::Cpu;
 use super::buffers::Buffers;
 use crate::Result;
-use crate::device::{Residual, States};
+use crate::device::{Input, Residual, States};
 
 impl Cpu {
     /// Writes the streams of these rows to the mixed ones, or as floats to the projected ones from row `at`.
@@ -20,8 +19,8 @@ impl Cpu {
         at: Option<usize>,
     ) {
         let Buffers { residual, streams, gains, mixed, projected, .. } = &mut self.buffers;
-        let (sizes, Residual { batch, first }) = (self.model.sizes(), input);
-        let (count, all) = (sizes.streams.map_or(0, |it| it.count), sizes.streams_width());
+        let (sizes, Residual { first, rows: length }) = (self.model.sizes(), input);
+        let (count, all) = (sizes.stored_streams(), sizes.streams_width());
         let rows = StreamRows {
             streams: &mut streams[first * count * sizes.width..],
             gains: &gains[first * count..],
@@ -29,13 +28,10 @@ impl Cpu {
             width: sizes.width,
         };
         let out = match at {
-            None => mixed.rows_mut(all, batch.count),
-            Some(at) => RowsMut::new(
-                &mut projected[at * padded(all)..],
-                &mut mixed.blocks,
-                all,
-                batch.count,
-            ),
+            None => mixed.rows_mut(all, length),
+            Some(at) => {
+                RowsMut::new(&mut projected[at * padded(all)..], &mut mixed.blocks, all, length)
+            }
         };
         let norm = weight.map(|weight| (self.model.floats(weight), sizes.epsilon));
         self.kernels.norm_streams(rows, norm, keeps, out);
@@ -44,7 +40,7 @@ impl Cpu {
     pub(super) fn gate_streams(&mut self, input: Residual, weight: Weight, gate: StreamGate) {
         self.norm_streams(input, Some(weight), gate.inject.is_some(), None);
         let Buffers { residual, gains, mixed, prepared, projected, normed, .. } = &mut self.buffers;
-        let (model, kernels, rows) = (&self.model, &self.kernels, input.batch.count);
+        let (model, kernels, rows) = (&self.model, &self.kernels, input.rows);
         let (width, count, rank) =
             (model.sizes().width, model.sizes().stream_count(), gate.down.rows);
         let (streams, share) = (mixed.rows(count * width, rows), 1.0 / count as f32);
@@ -74,60 +70,60 @@ impl Cpu {
     pub(super) fn join_ngrams(
         &mut self,
         input: Residual,
-        text: &[TokenId],
+        inputs: &[Input],
         w: &NgramWeights,
         layer: usize,
     ) -> Result<()> {
         self.norm_streams(input, Some(w.query_norm), false, None);
-        let Buffers { layers, streams, normed, projected, mixed, .. } = &mut self.buffers;
-        let (model, kernels, batch) = (&self.model, &self.kernels, input.batch);
+        let Buffers { recurrent, ngram_taps, streams, normed, projected, mixed, .. } =
+            &mut self.buffers;
+        let (model, kernels, rows) = (&self.model, &self.kernels, input.rows);
         let (sizes, channels) = (model.sizes(), model.sizes().streams_width());
-        model.read_ngrams(text, batch.position, projected)?;
+        inputs.iter().try_for_each(|&input| model.read_ngrams(input, projected))?;
         let table =
             StreamRows { streams: &mut [], gains: &[], update: projected, width: w.key.width };
-        kernels.norm_streams(table, None, false, normed.rows_mut(w.key.width, batch.count));
+        kernels.norm_streams(table, None, false, normed.rows_mut(w.key.width, rows));
         let (matrices, table) =
-            ([w.key, w.value].map(|it| model.matrix(it)), normed.rows(w.key.width, batch.count));
+            ([w.key, w.value].map(|it| model.matrix(it)), normed.rows(w.key.width, rows));
         kernels.project(matrices, table, projected, Output::Replace);
 
         let weights = lodger_kernels::NgramWeights {
             key_norm: model.floats(w.key_norm),
             convolution_norm: model.floats(w.convolution_norm),
             epsilon: sizes.epsilon,
-            taps: &self.ngram_taps,
+            taps: ngram_taps,
             dilation: sizes.ngrams.map_or(1, |ngrams| ngrams.longest),
         };
-        let (streams, stride) = (&mut streams[..batch.count * channels], channels + sizes.width);
-        kernels.gate_ngrams(
-            weights,
-            sizes.width,
-            mixed.rows(channels, batch.count),
-            projected,
-            streams,
-        );
-        let inputs = Ring {
-            kept: &mut layers[layer].recurrent[model.recurrent_parts(layer)[0]..],
-            new: &projected[..batch.count * stride],
-            stride,
-            width: channels,
-            position: batch.position,
-        };
-        kernels.convolve_ngrams(weights, inputs, streams);
+        let (streams, stride) = (&mut streams[..rows * channels], channels + sizes.width);
+        kernels.gate_ngrams(weights, sizes.width, mixed.rows(channels, rows), projected, streams);
+        for &Input { batch, .. } in inputs {
+            let [_, kept] = model.recurrent_parts(batch.seat.state, layer);
+            let history = Ring {
+                kept: &mut recurrent[kept],
+                new: &projected[batch.first * stride..][..batch.count * stride],
+                stride,
+                width: channels,
+                position: batch.position,
+            };
+            let streams = &mut streams[batch.first * channels..][..batch.count * channels];
+            kernels.convolve_ngrams(weights, history, streams);
+        }
         Ok(())
     }
 
-    pub(super) fn gather_states(&mut self, States { has_carried, rows, carries }: States) {
+    pub(super) fn gather_states(&mut self, States { state, has_carried, rows, carries }: States) {
         let (layer, first) = (self.model.layers().len(), usize::from(has_carried));
         if let Some((rows, norm)) = rows {
             self.norm_streams(rows, norm.gate.is_none().then_some(norm.weight), false, Some(first));
         }
-        let Buffers { layers, projected, .. } = &mut self.buffers;
-        let carried = &mut layers[layer].recurrent[self.model.recurrent_parts(layer)[0]..];
+        let Buffers { recurrent, projected, .. } = &mut self.buffers;
+        let [_, carried] = self.model.recurrent_parts(state, layer);
+        let carried = &mut recurrent[carried];
         if has_carried {
             projected[..carried.len()].copy_from_slice(carried);
         }
-        if let Some((rows, _)) = rows.filter(|_| carries) {
-            let last = first + rows.batch.count - 1;
+        if let Some((Residual { rows, .. }, _)) = rows.filter(|_| carries) {
+            let last = first + rows - 1;
             carried.copy_from_slice(&projected[last * carried.len()..][..carried.len()]);
         }
     }

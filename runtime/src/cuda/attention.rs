@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use lodger_buffers::{BUSY_ROWS, PARTIAL_ROWS, short_pass_splits};
+use lodger_buffers::{BUSY_ROWS, PARTIAL_ROWS, padded, short_pass_splits};
 use lodger_constants::{ATTENTION_SPLIT, EXACT_ROWS, QUERY_ROWS, THREADS, VALUE_SLICE, WARPS};
 use lodger_gguf::GgmlType;
 use lodger_kernels::AttentionHeads;
 use lodger_model::{HeadNorms, Tokens};
 
 use super::Cuda;
+use super::buffers::Activations;
 use super::launchers::{Attend, AttendPrompt, MergeSplits, RotateAndCache, Sparsity};
 use super::modules::Products;
 use crate::Result;
@@ -22,16 +23,17 @@ const MOST_PAIRS: usize = 1 << 25;
 const DENSE: Sparsity = Sparsity { pool: 1, picks: u32::MAX };
 
 /// Each projected row has these `heads`, which may lack queries or keys. An indexer's have no `cache`.
+/// The batch's queries go to the start of their buffer.
 pub(super) fn rotate_and_cache(
     cuda: &Cuda,
-    rows: usize,
+    batch: Batch,
     heads: AttentionHeads,
     norms: Option<HeadNorms>,
     cache: Address,
 ) -> Result<()> {
     let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes());
     let rotate = RotateAndCache {
-        projected: buffers.projected,
+        projected: buffers.projected.after::<f32>(batch.first * heads.projected_width()),
         projected_width: heads.projected_width() as u32,
         query_heads: heads.queries as u32,
         query_stride: heads.query_stride() as u32,
@@ -40,15 +42,15 @@ pub(super) fn rotate_and_cache(
         query_norm: norms.map_or(Address::NULL, |norms| cuda.weights.address(norms.query)),
         key_norm: norms.map_or(Address::NULL, |norms| cuda.weights.address(norms.key)),
         epsilon: sizes.epsilon,
-        angles: buffers.angles,
+        angles: buffers.angles.after::<f32>(cuda.model.first_angle(batch)),
         rotated: heads.rotated as u32,
         adjacent_pairs: heads.adjacent_pairs.into(),
-        position: buffers.position,
+        position: cuda.position(batch),
         queries: buffers.prepared,
         cache,
         format: heads.cache.id(),
     };
-    cuda.queue.launch(rotate, [rows, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
+    cuda.queue.launch(rotate, [batch.count, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
 }
 
 pub(super) fn attend(cuda: &Cuda, batch: Batch, layer: usize) -> Result<()> {
@@ -60,9 +62,20 @@ pub(super) fn attend(cuda: &Cuda, batch: Batch, layer: usize) -> Result<()> {
     let reach = cuda.model.sizes().attention.indexer.map_or(usize::MAX, |indexer| indexer.reach());
     let dense = reach.saturating_sub(batch.position).min(batch.count);
     if dense > 0 {
-        attend_prompt(cuda, batch.part(0..dense), layer, kernel)?;
+        attend_prompt(cuda, Batch { count: dense, ..batch }, layer, kernel)?;
     }
     attend_exactly(cuda, batch, dense, layer)
+}
+
+/// Where the picks of `batch` start, if it has any.
+pub(super) fn picks(cuda: &Cuda, batch: Batch) -> Address {
+    let each = cuda.model.picking(batch.end()).map_or(0, |sizes| sizes.picks);
+    cuda.buffers.picks.after::<u32>(batch.first * each)
+}
+
+/// The first rows of `batch` that all of its rows see.
+fn common_rows(batch: Batch) -> u32 {
+    if batch.pass.is_masked() { batch.count as u32 } else { 0 }
 }
 
 fn tensor_kernel(heads: AttentionHeads) -> Option<&'static str> {
@@ -78,7 +91,6 @@ fn tensor_kernel(heads: AttentionHeads) -> Option<&'static str> {
 fn attend_exactly(cuda: &Cuda, batch: Batch, first: usize, layer: usize) -> Result<()> {
     let (buffers, heads, picking) =
         (&cuda.buffers, cuda.model.attention, cuda.model.picking(batch.end()));
-    let common_rows = if batch.pass.is_masked() { batch.count as u32 } else { 0 };
     let indexer = cuda.model.sizes().attention.indexer;
     let most = indexer.map_or(usize::MAX, |indexer| indexer.reach().div_ceil(ATTENTION_SPLIT));
     let (splits, room) = if batch.count <= EXACT_ROWS {
@@ -98,18 +110,18 @@ fn attend_exactly(cuda: &Cuda, batch: Batch, first: usize, layer: usize) -> Resu
             kv_heads: heads.keys as u32,
             width: heads.width as u32,
             score_scale: heads.score_scale,
-            position: buffers.position,
+            position: cuda.position(batch),
             first_row: first_row as u32,
-            common_rows,
-            cache: buffers.layers[layer].kv,
+            common_rows: common_rows(batch),
+            cache: cuda.caches(batch, layer)[0],
             format: heads.cache.id(),
             partials: buffers.partials,
             sparsity,
-            picks: buffers.picks,
+            picks: picks(cuda, batch),
         };
         let runs = heads.keys * (heads.queries / heads.keys).div_ceil(WARPS);
         cuda.queue.launch_as(kernel, attend, [rows.len(), splits, runs])?;
-        merge(cuda, rows, common_rows, sparsity, splits, ATTENTION_SPLIT)?;
+        merge(cuda, batch, rows, sparsity, splits, ATTENTION_SPLIT)?;
     }
     Ok(())
 }
@@ -132,28 +144,30 @@ fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) 
             score_scale: heads.score_scale,
             position: (batch.position + first_row) as u32,
             span: span as u32,
-            cache: buffers.layers[layer].kv,
+            cache: cuda.caches(batch, layer)[0],
             format: heads.cache.id(),
             partials: buffers.partials,
         };
         let grid = [(rows.len() * served).div_ceil(QUERY_ROWS), splits, slices];
         cuda.queue.launch_as(kernel, attend, grid)?;
-        merge(cuda, rows, 0, DENSE, splits, span)?;
+        merge(cuda, batch, rows, DENSE, splits, span)?;
     }
     Ok(())
 }
 
 fn merge(
     cuda: &Cuda,
+    batch: Batch,
     rows: Range<usize>,
-    common_rows: u32,
     sparsity: Sparsity,
     splits: usize,
     span: usize,
 ) -> Result<()> {
     let (buffers, sizes, heads) =
         (&cuda.buffers, cuda.model.sizes().attention, cuda.model.attention);
-    let gates = buffers.projected.after::<f32>(heads.width);
+    let gates = buffers.projected.after::<f32>(batch.first * sizes.projected_width() + heads.width);
+    let Activations { values, blocks } =
+        buffers.mixed.after(batch.first * padded(sizes.output_width()));
     let merge = MergeSplits {
         partials: buffers.partials,
         splits: splits as u32,
@@ -161,14 +175,14 @@ fn merge(
         query_heads: heads.queries as u32,
         kv_heads: heads.keys as u32,
         width: heads.width as u32,
-        position: buffers.position,
+        position: cuda.position(batch),
         first_row: rows.start as u32,
-        common_rows,
+        common_rows: common_rows(batch),
         sparsity,
         gates: if heads.gated { gates } else { Address::NULL },
         projected_width: sizes.projected_width() as u32,
-        values: buffers.mixed.values,
-        blocks: buffers.mixed.blocks,
+        values,
+        blocks,
     };
     cuda.queue.launch(merge, [rows.len(), sizes.output_width().div_ceil(THREADS), 1])
 }

@@ -32,7 +32,6 @@ impl Activations {
 pub(super) struct LayerState {
     pub kv: Address,
     pub index: Address,
-    pub recurrent: Span,
     pub record: Address,
     pub diffusion_weights: Address,
 }
@@ -40,6 +39,7 @@ pub(super) struct LayerState {
 /// Each field is described by the [`Role`] of its name.
 pub(super) struct Buffers {
     pub layers: Vec<LayerState>,
+    pub recurrent: Address,
     pub position: Address,
     pub angles: Address,
     pub residual: Address,
@@ -70,13 +70,13 @@ impl Buffers {
             Ok(LayerState {
                 kv: from.vram(Role::Kv(layer))?,
                 index: from.vram(Role::Index(layer))?,
-                recurrent: from.span(Role::Recurrent(layer))?,
                 record: from.vram(Role::Record(layer))?,
                 diffusion_weights: from.vram(Role::DiffusionWeights(layer))?,
             })
         });
         Ok(Self {
             layers: layers.collect::<Result<_>>()?,
+            recurrent: from.vram(Role::Recurrent)?,
             position: from.vram(Role::Position)?,
             angles: from.vram(Role::Angles)?,
             residual: from.vram(Role::Residual)?,

@@ -5,6 +5,7 @@ use lodger_constants::{BLOCK_VALUES, SCAN_ROWS, WARPS, WHOLE_HEAD};
 use lodger_model::DeltaNetWeights;
 
 use super::Cuda;
+use super::buffers::Activations;
 use super::launchers::{Blend, Convolve, DeltaNet, GatedNorm, Remember, Scan, WholeDeltaNet};
 use crate::device::{Batch, Pass};
 use crate::model::part_starts;
@@ -19,21 +20,21 @@ pub(super) fn mix(
     weights: &DeltaNetWeights,
 ) -> Result<()> {
     let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
-    let net = net(cuda, buffers.projected, batch.count, layer, weights);
-    let record =
-        (batch.pass == Pass::Causal(Commit::Later)).then_some(buffers.layers[layer].record);
+    let net = net(cuda, buffers.projected, batch, layer, weights);
+    let record = buffers.layers[layer].record.after::<f32>(batch.first * sizes.projected_width());
+    let record = (batch.pass == Pass::Causal(Commit::Later)).then_some(record);
     if can_fuse(cuda, batch) {
-        return fused(cuda, net, record.unwrap_or(Address::NULL));
+        return fused(cuda, net, batch, record.unwrap_or(Address::NULL));
     }
     if let Some(record) = record {
         let bytes = batch.count * sizes.projected_width() * size_of::<f32>();
-        cuda.queue.copy(record, buffers.projected, bytes)?;
+        cuda.queue.copy(record, net.projected, bytes)?;
     }
     recur(cuda, net, batch, layer)?;
     // The least common multiple of the head's width and a block's, which is a power of two.
     let span = sizes.head_width
         * (BLOCK_VALUES >> sizes.head_width.trailing_zeros().min(BLOCK_VALUES.ilog2()));
-    let (values, blocks) = (buffers.mixed.values, buffers.mixed.blocks);
+    let Activations { values, blocks } = mixed(cuda, batch);
     let grid = [batch.count, padded(sizes.output_width()).div_ceil(span * WARPS), 1];
     cuda.queue.launch(GatedNorm { net, span: span as u32, values, blocks }, grid)
 }
@@ -45,9 +46,9 @@ pub(super) fn replay(
     layer: usize,
     weights: &DeltaNetWeights,
 ) -> Result<()> {
-    let net = net(cuda, cuda.buffers.layers[layer].record, batch.count, layer, weights);
+    let net = net(cuda, cuda.buffers.layers[layer].record, batch, layer, weights);
     if can_fuse(cuda, batch) {
-        fused(cuda, net, Address::NULL)
+        fused(cuda, net, batch, Address::NULL)
     } else {
         recur(cuda, net, batch, layer)
     }
@@ -56,14 +57,14 @@ pub(super) fn replay(
 fn net(
     cuda: &Cuda,
     projected: Address,
-    rows: usize,
+    batch: Batch,
     layer: usize,
     weights: &DeltaNetWeights,
 ) -> DeltaNet {
-    let (state, sizes) =
-        (cuda.buffers.layers[layer].recurrent.address, cuda.model.sizes().delta_net);
+    let ((state, _), sizes) =
+        (cuda.recurrent_part(batch.seat.state, layer, 0), cuda.model.sizes().delta_net);
     DeltaNet {
-        projected,
+        projected: projected.after::<f32>(batch.first * sizes.projected_width()),
         state,
         history: state.after::<f32>(sizes.state_values()),
         convolution: cuda.weights.address(weights.convolution),
@@ -71,7 +72,7 @@ fn net(
         rates: cuda.weights.address(weights.rate),
         step_biases: cuda.weights.address(weights.step_bias),
         norm: cuda.weights.address(weights.norm),
-        rows: rows as u32,
+        rows: batch.count as u32,
         keys: sizes.key_heads as u32,
         values: sizes.value_heads as u32,
         width: sizes.head_width as u32,
@@ -81,6 +82,10 @@ fn net(
         key_epsilon: cuda.model.delta_net.epsilon,
         norm_epsilon: cuda.model.sizes().epsilon,
     }
+}
+
+fn mixed(cuda: &Cuda, batch: Batch) -> Activations {
+    cuda.buffers.mixed.after(batch.first * padded(cuda.model.sizes().delta_net.output_width()))
 }
 
 fn can_fuse(cuda: &Cuda, batch: Batch) -> bool {
@@ -93,9 +98,9 @@ fn can_fuse(cuda: &Cuda, batch: Batch) -> bool {
 }
 
 /// Every step in one kernel. It commits, unless it is given a `record` to write.
-fn fused(cuda: &Cuda, net: DeltaNet, record: Address) -> Result<()> {
+fn fused(cuda: &Cuda, net: DeltaNet, batch: Batch, record: Address) -> Result<()> {
     // The first ticket is the router's.
-    let (tickets, mixed) = (cuda.buffers.tickets.address.after::<u32>(1), cuda.buffers.mixed);
+    let (tickets, mixed) = (cuda.buffers.tickets.address.after::<u32>(1), mixed(cuda, batch));
     let kernel = WholeDeltaNet { net, record, tickets, values: mixed.values, blocks: mixed.blocks };
     cuda.queue.launch(kernel, [net.values as usize, 1, 1])
 }
@@ -104,11 +109,11 @@ fn fused(cuda: &Cuda, net: DeltaNet, record: Address) -> Result<()> {
 fn recur(
     cuda: &Cuda,
     mut net: DeltaNet,
-    Batch { pass, count, .. }: Batch,
+    batch @ Batch { pass, count, .. }: Batch,
     layer: usize,
 ) -> Result<()> {
     let (prepared, out, sizes) =
-        (cuda.buffers.prepared, cuda.buffers.mixed.values, cuda.model.sizes().delta_net);
+        (cuda.buffers.prepared, mixed(cuda, batch).values, cuda.model.sizes().delta_net);
     let diffusion_weights = cuda.buffers.layers[layer].diffusion_weights;
     if pass.is_masked() {
         net.lookahead = diffusion_weights;

@@ -17,19 +17,19 @@ impl From<lodger_kernels::Sparsity> for Sparsity {
 }
 
 /// From the projected raw keys.
-pub(super) fn pool_keys(cuda: &Cuda, rows: usize, layer: usize, w: &IndexerWeights) -> Result<()> {
+pub(super) fn pool_keys(cuda: &Cuda, batch: Batch, layer: usize, w: &IndexerWeights) -> Result<()> {
     let (buffers, Some(sizes)) = (&cuda.buffers, cuda.model.sparsity) else { return Ok(()) };
-    let (state, heads) = (&buffers.layers[layer], sizes.heads);
-    let raw = streams::ring(cuda, layer, 0, rows, [heads.width; 2]);
+    let (rows, heads) = (batch.count, sizes.heads);
+    let raw = streams::ring(cuda, batch, layer, 0, [heads.width; 2]);
     let pool = PoolKeys {
         raw,
         pool: sizes.pool as u32,
         norm: cuda.weights.address(w.norms.key),
         epsilon: cuda.model.sizes().epsilon,
-        angles: buffers.angles.after::<f32>(rows * heads.rotated),
+        angles: buffers.angles.after::<f32>(cuda.model.first_angle(batch) + rows * heads.rotated),
         rotated: heads.rotated as u32,
         adjacent_pairs: heads.adjacent_pairs.into(),
-        index: state.index,
+        index: cuda.caches(batch, layer)[1],
         format: heads.cache.id(),
     };
     cuda.queue.launch(pool, [rows.div_ceil(sizes.pool), 1, 1])?;
@@ -38,9 +38,11 @@ pub(super) fn pool_keys(cuda: &Cuda, rows: usize, layer: usize, w: &IndexerWeigh
 
 /// From the projected queries.
 pub(super) fn pick(cuda: &Cuda, batch: Batch, layer: usize, w: &IndexerWeights) -> Result<()> {
-    let (buffers, Some(sizes)) = (&cuda.buffers, cuda.model.sparsity) else { return Ok(()) };
-    attention::rotate_and_cache(cuda, batch.count, sizes.heads, Some(w.norms), Address::NULL)?;
-    let (scores, position) = (buffers.scores, buffers.position);
+    let (buffers, Some(sizes)) = (&cuda.buffers, cuda.model.picking(batch.end())) else {
+        return Ok(());
+    };
+    attention::rotate_and_cache(cuda, batch, sizes.heads, Some(w.norms), Address::NULL)?;
+    let (scores, position) = (buffers.scores, cuda.position(batch));
     let stride = (cuda.context.get() / sizes.pool) as u32;
     // A short pass's grid seldom changes, so that its graphs last.
     let positions = match batch.count {
@@ -58,13 +60,13 @@ pub(super) fn pick(cuda: &Cuda, batch: Batch, layer: usize, w: &IndexerWeights) 
             position,
             first_row,
             pool: sizes.pool as u32,
-            index: buffers.layers[layer].index,
+            index: cuda.caches(batch, layer)[1],
             format: sizes.heads.cache.id(),
             scores,
             stride,
         };
         cuda.queue.launch(score, [(positions / sizes.pool).div_ceil(SCORED_POOLS), rows, 1])?;
-        let (sparsity, picks) = (sizes.into(), buffers.picks);
+        let (sparsity, picks) = (sizes.into(), attention::picks(cuda, batch));
         cuda.queue.launch(
             PickPools { scores, stride, position, first_row, sparsity, picks },
             [rows, 1, 1],

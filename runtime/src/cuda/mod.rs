@@ -27,14 +27,14 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use lodger_buffers::Memory;
+use lodger_buffers::{Demand, Memory};
 use lodger_constants::SHORTLIST;
 use lodger_gguf::{Bytes, TokenId};
 use lodger_kernels::Kernels;
 use lodger_model::{Tokens, Weight};
 
 use crate::allocation::Unallocated;
-use crate::device::{Clock, Inspection, Logits, State, StatePart};
+use crate::device::{Batch, Clock, Inspection, Logits, State, StatePart};
 use crate::loading::Meter;
 use crate::model::MappedModel;
 use crate::offload::{
@@ -118,7 +118,7 @@ impl Cuda {
         };
         cuda.cache.load(meter)?;
         cuda.queue.finish_loading()?;
-        cuda.reset()?;
+        cuda.reset(0)?;
         cuda.queue.zero(cuda.buffers.tickets.address, cuda.buffers.tickets.bytes)?;
         cuda.cache.load_uncached(meter, features.pinned_experts);
         residence::ensure_free(cuda.queue.stream()?, Bytes::ZERO, on_gpu)?;
@@ -136,17 +136,29 @@ impl Cuda {
         }
     }
 
-    fn state_address(&self, layer: usize, part: StatePart) -> Address {
-        let state = &self.buffers.layers[layer];
-        match part {
-            StatePart::Recurrent => state.recurrent.address,
-            StatePart::KvFrom(first) => {
-                state.kv.after::<u8>(first * self.model.attention.entry_bytes())
-            }
-            StatePart::IndexFrom(pool) => {
-                state.index.after::<u8>(pool * self.model.index_key_bytes())
-            }
-        }
+    fn state_address(&self, part: StatePart) -> Address {
+        let buffer = match part {
+            StatePart::Recurrent(_) => self.buffers.recurrent,
+            StatePart::Kv { layer, .. } => self.buffers.layers[layer].kv,
+            StatePart::Index { layer, .. } => self.buffers.layers[layer].index,
+        };
+        buffer.after::<u8>(self.model.offset(part))
+    }
+
+    /// Where the sequence of `batch` starts in `layer`'s KV, and in its index.
+    fn caches(&self, batch: Batch, layer: usize) -> [Address; 2] {
+        self.model.caches(batch.seat, layer).map(|part| self.state_address(part))
+    }
+
+    /// Where one `part` of `layer`'s share of a recurrent `state` starts, and its floats.
+    fn recurrent_part(&self, state: usize, layer: usize, part: usize) -> (Address, usize) {
+        let floats = &self.model.recurrent_parts(state, layer)[part];
+        (self.buffers.recurrent.after::<f32>(floats.start), floats.len())
+    }
+
+    /// Where kernels read the position of `batch`.
+    fn position(&self, batch: Batch) -> Address {
+        self.buffers.position.after::<u32>(batch.number)
     }
 
     fn logits_address(&self, row: usize) -> Address {
@@ -179,23 +191,38 @@ impl State for Cuda {
             .write(self.buffers.layers[layer].diffusion_weights, bytemuck::cast_slice(weights))
     }
 
-    fn reset(&mut self) -> Result<()> {
-        let states = self.buffers.layers.iter().map(|layer| layer.recurrent);
-        states
-            .filter(|state| state.bytes > 0)
-            .try_for_each(|state| self.queue.zero(state.address, state.bytes))
+    fn reset(&mut self, state: usize) -> Result<()> {
+        match self.model.recurrent_floats() * size_of::<f32>() {
+            0 => Ok(()),
+            bytes => self.queue.zero(self.state_address(StatePart::Recurrent(state)), bytes),
+        }
     }
 
-    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<()> {
-        self.queue.read(self.state_address(layer, part), bytes)
+    fn save(&mut self, part: StatePart, bytes: &mut [u8]) -> Result<()> {
+        self.queue.read(self.state_address(part), bytes)
     }
 
-    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<()> {
-        self.queue.write(self.state_address(layer, part), bytes)
+    fn restore(&mut self, part: StatePart, bytes: &[u8]) -> Result<()> {
+        self.queue.write(self.state_address(part), bytes)
     }
 
-    fn reclaim(&mut self, end: usize) -> Result<()> {
-        self.cache.make_room(Tokens(1), Tokens(end as u32), false)
+    /// A copy may not overlap itself, so this makes several, starting at the end that leads.
+    fn shift(&mut self, from: StatePart, to: StatePart, bytes: usize) -> Result<()> {
+        let [source, target] = [from, to].map(|part| self.state_address(part));
+        let step = source.0.abs_diff(target.0) as usize;
+        let mut starts = (0..bytes).step_by(step);
+        let copy = |at| {
+            self.queue.copy(target.after::<u8>(at), source.after::<u8>(at), step.min(bytes - at))
+        };
+        if target.0 < source.0 {
+            starts.try_for_each(copy)
+        } else {
+            starts.rev().try_for_each(copy)
+        }
+    }
+
+    fn reclaim(&mut self, demand: Demand) -> Result<()> {
+        self.cache.make_room(demand, false)
     }
 }
 

@@ -1,7 +1,6 @@
 //! The launches that read and join the residual streams: their gates, n-grams and a draft layer.
 
 use lodger_constants::THREADS;
-use lodger_gguf::TokenId;
 use lodger_model::{DraftWeights, NgramWeights, StreamGate, Weight};
 
 use super::Cuda;
@@ -12,13 +11,13 @@ use super::launchers::{
 };
 use super::products::{Target, project};
 use crate::Result;
-use crate::device::{Residual, States};
+use crate::device::{Batch, Input, Residual, States};
 use crate::offload::{Address, GpuQueue, Stream};
 
 /// The rows from the `first` on.
 fn streams(cuda: &Cuda, first: usize) -> Streams {
     let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes());
-    let count = sizes.streams.map_or(0, |streams| streams.count);
+    let count = sizes.stored_streams();
     Streams {
         values: buffers.streams.after::<f32>(first * count * sizes.width),
         update: buffers.residual.after::<f32>(first * sizes.width),
@@ -50,7 +49,7 @@ fn norm(
 }
 
 pub(super) fn gate(cuda: &Cuda, input: Residual, weight: Weight, gate: StreamGate) -> Result<()> {
-    let (buffers, sizes, rows) = (&cuda.buffers, cuda.model.sizes(), input.batch.count);
+    let (buffers, sizes, rows) = (&cuda.buffers, cuda.model.sizes(), input.rows);
     let (streams, Activations { values, blocks }) = (streams(cuda, input.first), buffers.normed);
     norm(cuda, rows, streams, Some(weight), gate.inject.is_some(), buffers.mixed)?;
 
@@ -78,15 +77,16 @@ pub(super) fn gate(cuda: &Cuda, input: Residual, weight: Weight, gate: StreamGat
 pub(super) fn add_ngrams(
     cuda: &mut Cuda,
     input: Residual,
-    text: &[TokenId],
+    inputs: &[Input],
     w: &NgramWeights,
     layer: usize,
 ) -> Result<()> {
-    let (rows, streams) = (input.batch.count, streams(cuda, 0));
+    let (rows, streams) = (input.rows, streams(cuda, 0));
     norm(cuda, rows, streams, Some(w.query_norm), false, cuda.buffers.mixed)?;
     // The GPU runs the layers before while the host waits for the disk.
     cuda.queue.submit(Stream::Compute)?;
-    cuda.model.read_ngrams(text, input.batch.position, cuda.ends.ngrams.items()?)?;
+    let table = cuda.ends.ngrams.items()?;
+    inputs.iter().try_for_each(|&input| cuda.model.read_ngrams(input, table))?;
     cuda.ends.ngrams.upload(rows * w.key.width)?;
 
     let (buffers, sizes, channels) = (&cuda.buffers, cuda.model.sizes(), w.key.rows);
@@ -110,36 +110,32 @@ pub(super) fn add_ngrams(
         epsilon: sizes.epsilon,
     };
     cuda.queue.launch(gate, [rows, sizes.stream_count(), 1])?;
-    let inputs = ring(cuda, layer, 1, rows, [stride, channels]);
-    let convolve = ConvolveNgrams {
-        inputs,
-        taps: Matrix::new(w.convolution, cuda.weights.address(w.convolution), 0),
-        dilation: sizes.ngrams.map_or(1, |ngrams| ngrams.longest as u32),
-        streams: buffers.streams,
-    };
-    cuda.queue.launch(convolve, [rows, channels.div_ceil(THREADS), 1])?;
-    advance(cuda, inputs)
+    inputs.iter().try_for_each(|&Input { batch, .. }| {
+        let history = ring(cuda, batch, layer, 1, [stride, channels]);
+        let convolve = ConvolveNgrams {
+            inputs: history,
+            taps: Matrix::new(w.convolution, cuda.weights.address(w.convolution), 0),
+            dilation: sizes.ngrams.map_or(1, |ngrams| ngrams.longest as u32),
+            streams: buffers.streams.after::<f32>(batch.first * channels),
+        };
+        cuda.queue.launch(convolve, [batch.count, channels.div_ceil(THREADS), 1])?;
+        advance(cuda, history)
+    })
 }
 
-/// Where one `part` of `layer`'s recurrent state starts, and its floats.
-fn recurrent_part(cuda: &Cuda, layer: usize, part: usize) -> (Address, usize) {
-    let (start, parts) =
-        (cuda.buffers.layers[layer].recurrent.address, cuda.model.recurrent_parts(layer));
-    (start.after::<f32>(parts[..part].iter().sum()), parts[part])
-}
-
-/// The history in that part, which the projected `rows` go on with.
+/// The history in one `part` of `layer`'s recurrent state, which the projected rows of `batch` go on with.
 pub(super) fn ring(
     cuda: &Cuda,
+    batch: Batch,
     layer: usize,
     part: usize,
-    rows: usize,
     [stride, width]: [usize; 2],
 ) -> Ring {
-    let (kept, floats) = recurrent_part(cuda, layer, part);
-    let [length, rows, stride, width] = [floats / width, rows, stride, width].map(|it| it as u32);
-    let (fresh, position) = (cuda.buffers.projected, cuda.buffers.position);
-    Ring { kept, fresh, position, length, rows, stride, width }
+    let (kept, floats) = cuda.recurrent_part(batch.seat.state, layer, part);
+    let fresh = cuda.buffers.projected.after::<f32>(batch.first * stride);
+    let [length, rows, stride, width] =
+        [floats / width, batch.count, stride, width].map(|it| it as u32);
+    Ring { kept, fresh, position: cuda.position(batch), length, rows, stride, width }
 }
 
 pub(super) fn advance(cuda: &Cuda, ring: Ring) -> Result<()> {
@@ -148,8 +144,11 @@ pub(super) fn advance(cuda: &Cuda, ring: Ring) -> Result<()> {
 }
 
 /// To the projected rows.
-pub(super) fn gather(cuda: &Cuda, States { has_carried, rows, carries }: States) -> Result<()> {
-    let (carried, width) = recurrent_part(cuda, cuda.model.layers().len(), 1);
+pub(super) fn gather(
+    cuda: &Cuda,
+    States { state, has_carried, rows, carries }: States,
+) -> Result<()> {
+    let (carried, width) = cuda.recurrent_part(state, cuda.model.layers().len(), 1);
     let row = |row: usize| cuda.buffers.projected.after::<f32>(row * width);
     let (first, bytes) = (usize::from(has_carried), width * size_of::<f32>());
     if has_carried {
@@ -158,12 +157,8 @@ pub(super) fn gather(cuda: &Cuda, States { has_carried, rows, carries }: States)
     let Some((input, last_norm)) = rows else { return Ok(()) };
     let weight = last_norm.gate.is_none().then_some(last_norm.weight);
     let out = Activations { values: row(first), ..cuda.buffers.mixed };
-    norm(cuda, input.batch.count, streams(cuda, input.first), weight, false, out)?;
-    if carries {
-        cuda.queue.copy(carried, row(first + input.batch.count - 1), bytes)
-    } else {
-        Ok(())
-    }
+    norm(cuda, input.rows, streams(cuda, input.first), weight, false, out)?;
+    if carries { cuda.queue.copy(carried, row(first + input.rows - 1), bytes) } else { Ok(()) }
 }
 
 /// From the embeddings in the residual, and the gathered states.

@@ -100,6 +100,8 @@ impl Costs {
 }
 
 pub(crate) struct DraftScheduler {
+    /// The replies in the next round. Only a lone one's rounds are timed.
+    pub company: usize,
     /// The seconds of a plain round.
     plain: Option<f64>,
     verifying: Costs,
@@ -119,6 +121,7 @@ impl DraftScheduler {
         let guess = if on_gpu { 0.15 } else { 0.4 };
         let costs = Costs { base: 1.0, guess, slopes: Default::default(), timings: 0.0 };
         Self {
+            company: 1,
             plain: None,
             verifying: costs,
             // A row of a draft layer costs little more than the head.
@@ -136,7 +139,18 @@ impl DraftScheduler {
 
     /// The seconds that a plain round takes, if one has been timed.
     pub fn plain_seconds(&self) -> Option<f64> {
-        self.plain
+        self.plain.filter(|_| self.company == 1)
+    }
+
+    /// Whether a plain round has to be timed first.
+    fn lacks_timing(&self) -> bool {
+        self.plain.is_none() && self.company == 1
+    }
+
+    /// What a round that `costs` so much alone does in company, where a plain token is cheaper and a
+    /// draft's rows are not.
+    fn in_company(&self, costs: f64) -> f64 {
+        1.0 + (costs - 1.0) * self.company as f64 / self.verifying.of(self.company)
     }
 
     /// A pass takes longer deeper in the context, so each reply times a plain round first.
@@ -147,20 +161,20 @@ impl DraftScheduler {
     /// The draft for up to `most` rows, with a match of this length, and own drafts of the widths that it
     /// `can_draft`.
     pub fn choose(&self, most: usize, matched: usize, can_draft: impl Fn(usize) -> bool) -> Draft {
-        if self.plain.is_none() {
+        if self.lacks_timing() {
             return Draft::None;
         }
         let widths = || WIDTHS.into_iter().filter(|&rows| rows <= most);
         let lookups = widths().filter(|_| matched > 0).map(|rows| {
             let chances = (matched..).map(|length| self.matches[class(length)].share());
-            (tokens(rows, chances) / self.verifying.of(rows), Draft::Lookup(rows))
+            (tokens(rows, chances) / self.in_company(self.verifying.of(rows)), Draft::Lookup(rows))
         });
         let margin = if self.has_draft_layer { MTP_MARGIN } else { MARGIN };
         let own = |share| {
             let all = self.own_drafts(widths().filter(|&rows| can_draft(rows)), share);
             all.filter(move |(speed, _)| *speed > margin)
         };
-        let affordable = |draft: &Draft| matches!(draft, Draft::Own(rows) if self.own_round(*rows) <= self.credit + 1.0);
+        let affordable = |draft: &Draft| matches!(draft, Draft::Own(rows) if self.company == 1 && self.own_round(*rows) <= self.credit + 1.0);
         // The narrowest that could pay is the cheapest way to find out.
         let experiment =
             || own(OPTIMISTIC_ACCEPTANCE).next().map(|(_, draft)| draft).filter(affordable);
@@ -170,7 +184,7 @@ impl DraftScheduler {
 
     /// The best own draft of up to `most` rows, even if a plain token would be better.
     pub fn choose_own(&self, most: usize) -> Draft {
-        let widths = WIDTHS.into_iter().filter(|&rows| rows <= most && self.plain.is_some());
+        let widths = WIDTHS.into_iter().filter(|&rows| rows <= most && !self.lacks_timing());
         best(self.own_drafts(widths, self.own.share())).unwrap_or(Draft::None)
     }
 
@@ -181,7 +195,10 @@ impl DraftScheduler {
         share: f64,
     ) -> impl Iterator<Item = (f64, Draft)> {
         widths.map(move |rows| {
-            (tokens(rows, std::iter::repeat(share)) / self.own_round(rows), Draft::Own(rows))
+            (
+                tokens(rows, std::iter::repeat(share)) / self.in_company(self.own_round(rows)),
+                Draft::Own(rows),
+            )
         })
     }
 
@@ -200,6 +217,14 @@ impl DraftScheduler {
         drafting: Duration,
         verifying: Duration,
     ) {
+        if let Draft::Own(rows) = draft {
+            // A draft layer's rounds try only a token or two each.
+            let memory = if self.has_draft_layer { 0.95 } else { 0.8 };
+            self.own.note(tokens - 1, tokens.min(rows - 1), memory);
+        }
+        if self.company > 1 {
+            return;
+        }
         let [drafting, verifying] = [drafting, verifying].map(|time| time.as_secs_f64());
         let plain = *self.plain.get_or_insert(verifying);
         let cost = (drafting + verifying) / plain;
@@ -216,9 +241,6 @@ impl DraftScheduler {
             Draft::Own(rows) => {
                 self.drafting.note(rows, drafting / plain);
                 self.verifying.note(rows, verifying / plain);
-                // A draft layer's rounds try only a token or two each.
-                let memory = if self.has_draft_layer { 0.95 } else { 0.8 };
-                self.own.note(tokens - 1, tokens.min(rows - 1), memory);
                 self.credit = (self.credit + tokens as f64 - cost).min(self.credit.max(SAVINGS));
             }
         }

@@ -5,6 +5,6 @@ mod traits;
 
 pub use operands::Commit;
 pub(crate) use operands::{
-    Batch, ExpertOutputs, Mixed, Normed, Pass, Projected, Residual, Routed, States,
+    Batch, ExpertOutputs, Input, Mixed, Normed, Pass, Projected, Residual, Routed, Seat, States,
 };
 pub(crate) use traits::{Clock, Device, Inspection, Logits, Operations, State, StatePart};

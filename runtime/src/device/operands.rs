@@ -1,8 +1,9 @@
 //! What operations take and give. Each operand stands for the rows that now lie in the plan's buffer
-//! of its name, on whichever device runs the pass.
+//! of its name, on whichever device runs the pass, and counts them.
 
 use std::ops::Range;
 
+use lodger_gguf::TokenId;
 use lodger_model::Norm;
 
 /// Whether a pass changes the model's state.
@@ -33,43 +34,81 @@ impl Pass {
     }
 }
 
-/// The rows of a pass: `count` tokens, from `position` on.
+/// Where an engine keeps one sequence's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Seat {
+    /// Which of the recurrent states it has.
+    pub state: usize,
+    /// Where in the KV pool its first position lies. That is the start of a page.
+    pub start: usize,
+}
+
+/// One sequence's rows of a pass: `count` tokens, from `position` on.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch {
     pub pass: Pass,
+    pub seat: Seat,
     pub position: usize,
     pub count: usize,
+    /// The batches before it in the pass.
+    pub number: usize,
+    /// Their rows. Those that commit later come first, so this is its place in a record too.
+    pub first: usize,
 }
 
 impl Batch {
+    /// The only one of its pass.
+    pub fn alone(pass: Pass, seat: Seat, positions: Range<usize>) -> Self {
+        Self { pass, seat, position: positions.start, count: positions.len(), number: 0, first: 0 }
+    }
+
     /// The position after its last row.
     pub fn end(self) -> usize {
         self.position + self.count
     }
 
-    /// Only these of its `rows`.
+    /// Its rows of the pass.
+    pub fn rows(self) -> Range<usize> {
+        self.first..self.first + self.count
+    }
+
+    /// Only these of its rows, as the only batch of a pass.
     pub fn part(self, rows: Range<usize>) -> Self {
-        Self { position: self.position + rows.start, count: rows.len(), ..self }
+        Self::alone(self.pass, self.seat, self.position + rows.start..self.position + rows.end)
     }
 }
 
-/// The residual stream, from row `first` of its buffer.
+/// A batch, and a text whose last tokens are its rows.
 #[derive(Clone, Copy)]
-pub(crate) struct Residual {
+pub(crate) struct Input<'a> {
     pub batch: Batch,
-    pub first: usize,
+    pub text: &'a [TokenId],
 }
 
-impl Residual {
-    /// Only these of its `rows`.
-    pub fn part(self, rows: Range<usize>) -> Self {
-        Self { first: self.first + rows.start, batch: self.batch.part(rows) }
+impl Input<'_> {
+    pub fn tokens(&self) -> &[TokenId] {
+        &self.text[self.text.len() - self.batch.count..]
+    }
+}
+
+/// These `rows` of the residual stream, from row `first` of its buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Residual {
+    pub first: usize,
+    pub rows: usize,
+}
+
+impl From<Range<usize>> for Residual {
+    fn from(rows: Range<usize>) -> Self {
+        Self { first: rows.start, rows: rows.len() }
     }
 }
 
 /// The final states that a draft layer is to read next, in order.
 #[derive(Clone, Copy)]
 pub(crate) struct States {
+    /// The number of their sequence's recurrent state, in which one is carried over.
+    pub state: usize,
     /// Whether the first is the one that was carried over from the model's last pass.
     pub has_carried: bool,
     /// The rows that follow, with the norm of their head.
@@ -80,16 +119,17 @@ pub(crate) struct States {
 
 /// The residual after an RMS norm, as floats and quantised.
 #[derive(Clone, Copy)]
-pub(crate) struct Normed(pub Batch);
+pub(crate) struct Normed(pub usize);
 
 /// The results of several matrices, side by side.
-pub(crate) struct Projected(pub Batch);
+#[derive(Clone, Copy)]
+pub(crate) struct Projected(pub usize);
 
 /// A mixer's result or a dense network's hidden values, as floats and quantised.
-pub(crate) struct Mixed(pub Batch);
+pub(crate) struct Mixed(pub usize);
 
 /// The normed rows, their router scores, and their choices sorted by expert.
-pub(crate) struct Routed(pub Batch);
+pub(crate) struct Routed(pub usize);
 
 /// Each choice's result, and the shared expert's for each row.
-pub(crate) struct ExpertOutputs(pub Batch);
+pub(crate) struct ExpertOutputs(pub usize);

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::mpsc::Sender;
 
+use lodger_buffers::Demand;
 use lodger_gguf::TokenId;
 use lodger_model::{
-    AttentionWeights, DeltaNetWeights, DraftWeights, HeadNorms, IndexerWeights, LayerWeights,
-    NgramWeights, Norm, SwiGlu, Weight,
+    DeltaNetWeights, DraftWeights, HeadNorms, IndexerWeights, LayerWeights, NgramWeights, Norm,
+    SwiGlu, Weight,
 };
 
-use super::{Batch, ExpertOutputs, Mixed, Normed, Projected, Residual, Routed, States};
+use super::{Batch, ExpertOutputs, Input, Mixed, Normed, Projected, Residual, Routed, States};
 use crate::{
     Error, Expert, ExpertUse, Profile, Result, Routing, Sampler, Stage, Timing, TokenMask,
 };
@@ -19,16 +20,17 @@ pub(crate) trait Device: Operations + Logits + State + Clock + Inspection {}
 
 impl<T: Operations + Logits + State + Clock + Inspection> Device for T {}
 
-/// The fused operations of the forward pass. A GPU only queues them.
+/// The fused operations of the forward pass. A GPU only queues them. Those that take `batches` are the
+/// only ones in which a row depends on its sequence.
 pub(crate) trait Operations {
-    /// Starts a pass, with the embeddings of its `tokens`.
-    fn embed(&mut self, tokens: &[TokenId], batch: Batch) -> Result<Residual>;
+    /// Starts a pass, with the embeddings of its tokens.
+    fn embed(&mut self, inputs: &[Input], demand: Demand) -> Result<Residual>;
 
-    /// Adds what the n-gram table has for the pass's rows of `text` to the streams.
+    /// Adds what the n-gram table has for the rows to the streams.
     fn add_ngrams(
         &mut self,
         input: Residual,
-        text: &[TokenId],
+        inputs: &[Input],
         weights: &NgramWeights,
         layer: usize,
     ) -> Result<()>;
@@ -39,28 +41,52 @@ pub(crate) trait Operations {
 
     fn project(&mut self, input: Normed, matrices: &[Weight]) -> Result<Projected>;
 
-    /// Adds the keys of the pools that the rows finish to `layer`'s index.
-    fn index(&mut self, input: Normed, layer: usize, weights: &IndexerWeights) -> Result<()>;
+    /// From an indexer's raw keys, adds those of the pools that the rows finish to `layer`'s index.
+    fn index(
+        &mut self,
+        input: Projected,
+        batches: &[Batch],
+        layer: usize,
+        weights: &IndexerWeights,
+    ) -> Result<()>;
 
-    /// Picks each row's pools from that index, for the attention that follows.
-    fn pick(&mut self, input: Normed, layer: usize, weights: &IndexerWeights) -> Result<()>;
+    /// By its queries, picks pools for the attention that follows, in the batches that leave any out.
+    fn pick(
+        &mut self,
+        input: Projected,
+        batches: &[Batch],
+        layer: usize,
+        weights: &IndexerWeights,
+    ) -> Result<()>;
 
-    /// Adds the rows' keys and values to `layer`'s KV cache, and attends to nothing.
-    fn cache(&mut self, input: Normed, layer: usize, weights: &AttentionWeights) -> Result<()>;
+    /// Adds rows of keys and values to `layer`'s KV cache, and attends to nothing.
+    fn cache(
+        &mut self,
+        input: Projected,
+        batch: Batch,
+        layer: usize,
+        norms: Option<HeadNorms>,
+    ) -> Result<()>;
 
     /// Applies head norms and RoPE, adds to `layer`'s KV cache, attends over it, and applies any gates.
-    fn attend(&mut self, input: Projected, layer: usize, norms: Option<HeadNorms>)
-    -> Result<Mixed>;
+    fn attend(
+        &mut self,
+        input: Projected,
+        batches: &[Batch],
+        layer: usize,
+        norms: Option<HeadNorms>,
+    ) -> Result<Mixed>;
 
-    /// Convolves, scans (in a masked block, blends) and gates. A pass that commits later is recorded.
+    /// Convolves, scans (in a masked block, blends) and gates. A batch that commits later is recorded.
     fn delta_net(
         &mut self,
         input: Projected,
+        batches: &[Batch],
         layer: usize,
         weights: &DeltaNetWeights,
     ) -> Result<Mixed>;
 
-    /// Adds the first rows of `layer`'s record, which make up `batch`, to its state.
+    /// Adds the rows of `layer`'s record that make up `batch` to its state.
     fn replay(&mut self, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Result<()>;
 
     /// The hidden values of a dense network.
@@ -89,19 +115,19 @@ pub(crate) trait Operations {
     /// Lines up `states` for [`Self::embed_draft`]. With several streams, a state is those before their norm.
     fn gather(&mut self, states: States) -> Result<()>;
 
-    /// Starts a pass of the draft layer, which joins each of those states to one of `tokens`. One that
-    /// commits stays within the buffers and positions of the model's last pass.
+    /// Starts a pass of the draft layer, which joins each of those states to a token. Without a `demand`,
+    /// it stays within the buffers and positions of the model's last pass.
     fn embed_draft(
         &mut self,
-        tokens: &[TokenId],
-        batch: Batch,
+        input: Input,
         draft: &DraftWeights,
+        demand: Option<Demand>,
     ) -> Result<Residual>;
 
     /// A row that is not scored leaves the last layer nothing but its keys and values. A device may
-    /// cache those of all rows but the last here, and give back only that one.
-    fn retire(&mut self, input: Residual, _layer: usize, _: &LayerWeights) -> Result<Residual> {
-        Ok(input)
+    /// cache those of all rows of a lone `batch` but the last here, and give back only that one.
+    fn retire(&mut self, batch: Batch, _layer: usize, _: &LayerWeights) -> Result<Batch> {
+        Ok(batch)
     }
 }
 
@@ -121,30 +147,33 @@ pub(crate) trait Logits {
     }
 }
 
-/// Some of what a layer remembers, in the form that devices exchange.
+/// Where some of the state starts. Devices exchange it in the same form.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum StatePart {
-    /// What has one size, whatever the context.
-    Recurrent,
-    /// Position after position from this one: every key head, then every value head.
-    KvFrom(usize),
-    /// An indexer's keys, from that of this pool.
-    IndexFrom(usize),
+    /// The recurrent state of this number, layer after layer.
+    Recurrent(usize),
+    /// A layer's part of the KV pool, from a position on. Each has every key head, then every value head.
+    Kv { layer: usize, from: usize },
+    /// A layer's index, from the key of this number on.
+    Index { layer: usize, from: usize },
 }
 
 /// What lasts from pass to pass.
 pub(crate) trait State {
-    /// Zeroes the recurrent state.
-    fn reset(&mut self) -> Result<()>;
+    /// Zeroes the recurrent `state` of this number.
+    fn reset(&mut self, state: usize) -> Result<()>;
 
-    /// Copies part of `layer`'s state out.
-    fn save(&mut self, layer: usize, part: StatePart, bytes: &mut [u8]) -> Result<()>;
+    /// Copies some of the state out.
+    fn save(&mut self, part: StatePart, bytes: &mut [u8]) -> Result<()>;
 
     /// Puts back what any device saved.
-    fn restore(&mut self, layer: usize, part: StatePart, bytes: &[u8]) -> Result<()>;
+    fn restore(&mut self, part: StatePart, bytes: &[u8]) -> Result<()>;
 
-    /// Takes the KV cache before position `end` back from the lent slots, until the next pass.
-    fn reclaim(&mut self, _end: usize) -> Result<()> {
+    /// Moves `bytes` within one buffer. The two places may overlap, and those of KV start pages.
+    fn shift(&mut self, from: StatePart, to: StatePart, bytes: usize) -> Result<()>;
+
+    /// Takes what a pass with this `demand` would need back from the lent slots, until the next pass.
+    fn reclaim(&mut self, _demand: Demand) -> Result<()> {
         Ok(())
     }
 

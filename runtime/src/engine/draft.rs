@@ -2,9 +2,28 @@
 
 use lodger_gguf::TokenId;
 
+use super::pool::Want;
 use super::{Engine, LastPass, check_tokens};
-use crate::device::{Batch, Pass, Residual};
+use crate::device::{Batch, Input, Pass};
 use crate::{Commit, Error, Result, Sequence, forward};
+
+/// The rows of the last pass that the draft layer has yet to see. It would overwrite their residual, so it
+/// waits until their logits are no longer wanted.
+#[derive(Default)]
+pub(super) struct Backlog {
+    /// In the order of their rows, so that none overwrites a later one.
+    batches: Vec<Batch>,
+    /// Each row's.
+    tokens: Vec<TokenId>,
+}
+
+impl Backlog {
+    pub fn note(&mut self, batch: Batch, tokens: &[TokenId]) {
+        self.batches.insert(self.batches.partition_point(|it| it.first < batch.first), batch);
+        self.tokens.resize(self.tokens.len().max(batch.rows().end), TokenId(0));
+        self.tokens[batch.rows()].copy_from_slice(tokens);
+    }
+}
 
 impl Engine {
     /// Whether [`Self::draft_pass`] can be used.
@@ -21,51 +40,53 @@ impl Engine {
         let model = self.model.clone();
         let draft = model.draft().ok_or(Error::NoDraftLayer)?;
         let is_due = sequence.position > 0 && ahead.len() < self.workload.tentative.get();
-        let &token = ahead.last().filter(|_| is_due).ok_or(MISUSE)?;
+        ahead.last().filter(|_| is_due).ok_or(MISUSE)?;
         check_tokens(sequence.position, ahead, &model.network, &self.workload)?;
-        self.catch_up_draft_layer()?;
-        if !self.holds(sequence) {
-            return Err(Error::StateLost);
-        }
+        let claim = self.seat_of(sequence).and(sequence.claim.ok_or(Error::StateLost))?;
         let position = sequence.position + ahead.len() - 2;
-        let previous = match self.last_pass.take() {
-            _ if ahead.len() == 1 => None,
-            Some(LastPass { residual, is_draft: true, .. }) if residual.batch.end() == position => {
-                Some(residual)
-            }
-            _ => return Err(MISUSE),
+        let follows = |pass: &LastPass| {
+            let is_next =
+                |&(whose, batch): &(_, Batch)| whose == Some(claim) && batch.end() == position;
+            pass.is_draft && pass.open.iter().any(is_next)
         };
-        let batch = Batch { pass: Pass::Causal(Commit::Later), position, count: 1 };
-        self.claim = None;
-        let residual =
-            forward::draft(&model.network, draft, &mut *self.device, previous, token, batch)?;
-        (self.claim, self.last_pass) = (sequence.claim, Some(LastPass::of(residual, true)));
-        Ok(())
-    }
-
-    /// Notes the rows of the last pass that have joined `sequence`.
-    pub(super) fn note_for_draft_layer(&mut self, batch: Batch, sequence: &Sequence) {
-        if self.has_draft_layer() {
-            self.backlog.batch = Some(batch);
-            sequence.tokens[batch.position..batch.end()].clone_into(&mut self.backlog.tokens);
-        }
-    }
-
-    /// Must come before whatever reuses the scratch buffers or reads the state.
-    pub(super) fn catch_up_draft_layer(&mut self) -> Result<()> {
-        let Some((batch, draft)) = self.backlog.batch.take().zip(self.model.draft()) else {
-            return Ok(());
+        let previous = match ahead {
+            [_] => None,
+            _ => Some(
+                self.last_pass
+                    .take_if(|pass| follows(pass))
+                    .map(|_| (0..1).into())
+                    .ok_or(MISUSE)?,
+            ),
         };
-        let (claim, residual) = (self.claim.take(), Residual { batch, first: 0 });
-        self.last_pass = None;
-        forward::absorb(
-            &self.model.network,
-            draft,
-            &mut *self.device,
-            residual,
-            &self.backlog.tokens,
+        let pages = self.pages_for(sequence.position);
+        self.seat(
+            &[Want { claim, kept: position.max(sequence.position), filled: position + 1, pages }],
+            1,
         )?;
-        self.claim = claim;
+        let batch = Batch::alone(
+            Pass::Causal(Commit::Later),
+            self.seat_of(sequence)?,
+            position..position + 1,
+        );
+        let (input, demand) = (Input { batch, text: ahead }, self.pool.demand(1));
+        self.changing(|it| {
+            forward::draft(&model.network, draft, &mut *it.device, previous, input, demand)
+        })?;
+        let (open, scored) =
+            ([(Some(claim), batch)].into_iter().collect(), [batch.rows()].into_iter().collect());
+        self.last_pass = Some(LastPass { open, scored, is_draft: true, ..LastPass::default() });
         Ok(())
+    }
+
+    /// Must come before whatever reuses the scratch buffers, or reads or moves the state.
+    pub(super) fn catch_up_draft_layer(&mut self) -> Result<()> {
+        self.changing(|Self { model, device, backlog, last_pass, .. }| {
+            let Some(draft) = model.draft() else { return Ok(()) };
+            backlog.batches.drain(..).try_for_each(|batch| {
+                *last_pass = None;
+                let text = &backlog.tokens[..batch.rows().end];
+                forward::absorb(&model.network, draft, &mut **device, Input { batch, text })
+            })
+        })
     }
 }

@@ -6,6 +6,8 @@ use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 
 use super::Engine;
+use super::pool::Want;
+use crate::sequence::Claim;
 use crate::{Expert, Profile, Result, Routing, Sequence, Timing, timing};
 
 impl Engine {
@@ -53,11 +55,15 @@ impl Engine {
     }
 
     /// A sequence that stands at `position` with whatever state there is, so that a long context need
-    /// not be prefilled again. Its passes take the time that they should, and mean nothing.
+    /// not be prefilled again. Its passes take the time that they should, and mean nothing. All others lose their state.
     pub fn sequence_for_timing(&mut self, position: Tokens) -> Sequence {
         let position = position.min(self.workload.context).get();
-        let mut sequence = Sequence { tokens: vec![TokenId(0); position], position, claim: None };
-        self.grant(&mut sequence);
-        sequence
+        let (claim, pages) = (Claim::fresh(), self.pages_for(position));
+        self.pool.clear();
+        self.pool.arrange(&[Want { claim, kept: 0, filled: position, pages }]);
+        self.last_pass = None;
+        let mut tokens = Vec::with_capacity(self.workload.context.get());
+        tokens.resize(position, TokenId(0));
+        Sequence { tokens, position, claim: Some(claim) }
     }
 }

@@ -9,6 +9,7 @@ use lodger_kernels::{Isa, Kernels};
 use lodger_model::Spec;
 use lodger_planner::{Layout, Plan, buffers};
 
+use super::pool::Pool;
 use crate::allocation::Unallocated;
 use crate::cpu::Cpu;
 use crate::cuda::{Assignment, Cuda};
@@ -77,7 +78,11 @@ impl Engine {
         };
         list.finish()?;
         let (workload, on_gpu) = (plan.workload, placement != Placement::Cpu);
-        let (claim, last_pass, backlog, mask, traffic) = Default::default();
-        Ok(Self { model, device, workload, on_gpu, claim, last_pass, backlog, mask, traffic })
+        let pool = Pool::new(
+            &workload,
+            matches!(placement, Placement::Gpu { cached_experts, most_experts } if cached_experts < most_experts),
+        );
+        let (last_pass, backlog, mask, traffic) = Default::default();
+        Ok(Self { model, device, workload, on_gpu, pool, last_pass, backlog, mask, traffic })
     }
 }

@@ -56,7 +56,7 @@ impl Engine {
     }
 
     pub(crate) fn last_row(&self) -> usize {
-        self.last_pass.as_ref().map_or(0, |pass| pass.scored.end - 1)
+        self.last_pass.as_ref().and_then(|pass| pass.scored.last()).map_or(0, |run| run.end - 1)
     }
 
     /// Where the device has `row`'s logits. Whoever takes them may change them.
@@ -68,7 +68,8 @@ impl Engine {
         }
         // A GPU reads the head in the same time for all rows. A CPU may be spared the later ones.
         let most = if self.on_gpu { self.workload.logit_rows() } else { Self::LOGIT_ROWS };
-        let end = row.saturating_add(most).min(pass.scored.end);
+        let run = pass.scored.iter().find(|run| run.contains(&row)).ok_or(NO_SUCH_ROWS)?;
+        let end = row.saturating_add(most).min(run.end);
         *self.lm_head(row..end, most)? = row + 1..end;
         Ok(0)
     }
@@ -76,8 +77,9 @@ impl Engine {
     /// Has the device compute the logits of up to `most` rows, and lends out the note of those unused.
     fn lm_head(&mut self, rows: Range<usize>, most: usize) -> Result<&mut Range<usize>> {
         let is_few = (1..=most).contains(&rows.len());
+        let has_them = |run: &Range<usize>| run.start <= rows.start && rows.end <= run.end;
         let pass = (self.last_pass.as_mut())
-            .filter(|pass| is_few && pass.scored.start <= rows.start && rows.end <= pass.scored.end)
+            .filter(|pass| is_few && pass.scored.iter().any(has_them))
             .ok_or(NO_SUCH_ROWS)?;
         let draft = self.model.draft().filter(|_| pass.is_draft);
         let head = draft.map_or(self.model.network.head, |draft| draft.head);
@@ -85,7 +87,7 @@ impl Engine {
             traffic.push(Timing::reading(Stage::Head, head.output.bytes()));
         }
         (pass.unused, pass.first_logit_row) = (0..0, rows.start);
-        let residual = pass.residual.part(rows.start - pass.retired..rows.end - pass.retired);
+        let residual = (rows.start - pass.retired..rows.end - pass.retired).into();
         forward::lm_head(head, &mut *self.device, residual)?;
         Ok(&mut pass.unused)
     }

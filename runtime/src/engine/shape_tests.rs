@@ -89,6 +89,7 @@ fn planned(preset: &str, sizes: [usize; 3], kv: KvType) -> (Engine, Plan) {
         batch: Tokens(512),
         tentative: Tokens(32),
         draft_layer: false,
+        parallel: 1,
     };
     let (Machine { gpus, host, .. }, all) = (machine(), twin.model.network.total_experts());
     let plan = Plan::on_gpu(&twin.model.network, &gpus[0], &host, workload, all..=all);

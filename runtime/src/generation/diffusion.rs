@@ -8,7 +8,7 @@ use lodger_gguf::TokenId;
 use super::reply::{Filled, Finish};
 use super::step::Step;
 use crate::decode::Chances;
-use crate::{BlockRow, Result, TokenMask};
+use crate::{BlockRow, Result, Session, TokenMask};
 
 /// No token is sampled from the prompt's pass, so nothing else waits for a GPU to finish it.
 pub(super) fn begin(step: &mut Step) -> Result<()> {
@@ -26,8 +26,10 @@ pub(super) fn block(step: &mut Step) -> Result<Option<Finish>> {
     let Some(width) = (1..=most).rfind(|&rows| engine.can_mask(rows)) else {
         return Ok(Some(Finish::ContextFull));
     };
-    if !step.partial.reply().is_empty() {
-        step.catch_up()?;
+    if let last_block @ [_, ..] = &step.partial.text[step.position()..] {
+        let Session { engine, lives, .. } = step.session;
+        let used = engine.prefill(&mut lives[step.live].sequence, last_block)?;
+        step.partial.note_pass(used);
     }
     fill(step, &mut vec![mask; width], mask)
 }

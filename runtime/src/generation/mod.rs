@@ -5,87 +5,247 @@ mod prefill;
 mod reply;
 mod speculative;
 mod step;
+mod together;
+mod turn;
 
+use std::ops::Range;
+use std::time::Instant;
+
+use lodger_gguf::TokenId;
+use lodger_model::Tokens;
 use lodger_planner::Decode;
 
 use crate::sequence::Claim;
-use crate::{Error, Result, Session, check_prompt};
+use crate::session::Tenant;
+use crate::{Error, ExpertUse, Purpose, Result, Session, check_prompt};
 use prefill::Prefill;
 use speculative::Rounds;
 use step::{Partial, Step};
+use turn::Standing;
 
 pub use reply::{Event, Filled, Finish, Listener, Reply, Request, Speculation};
+pub use together::InProgress;
 
-/// A reply in progress, which its caller advances with [`Self::step`].
+/// A reply in progress, which [`Session::step`] advances.
 pub struct Generation {
     claim: Claim,
     partial: Partial,
+    prefill: Prefill,
     phase: Phase,
+    /// The positions that it has in the next pass, unless that is a round.
+    piece: Option<Range<usize>>,
+    /// While it has no sequence, how far into its text the prompt cache is likely to bring one.
+    reach: Option<usize>,
+    overtaken: usize,
+    reply: Option<Reply>,
 }
 
 enum Phase {
-    Prefill(Prefill),
+    Prompt,
     Rounds(Rounds),
     Diffusion,
 }
 
 impl Generation {
-    /// Brings `session` as far into the prompt as its cache can. A session has room for one reply in
-    /// progress, so any earlier one can go no further.
-    pub fn begin(session: &mut Session, request: Request) -> Result<Self> {
-        check_prompt(request.prompt, session.engine.network(), session.engine.workload())?;
+    /// One for any session with this one's model and plan. Nothing is run yet.
+    pub fn new(Session { engine, .. }: &Session, request: Request) -> Result<Self> {
+        check_prompt(request.prompt, engine.network(), engine.workload())?;
         if request.decoding.method.needs_masked_passes() {
-            session.engine.mask_token()?;
+            engine.mask_token()?;
         }
-        if request.decoding.method == Decode::Mtp && !session.engine.has_draft_layer() {
+        if request.decoding.method == Decode::Mtp && !engine.has_draft_layer() {
             return Err(Error::NoDraftLayer);
         }
-        let mut partial = Partial::new(&session.engine, request);
-        let prefill = Prefill::resume(session, request).inspect_err(|_| session.reset())?;
-        partial.cached = session.sequence.position();
-        let claim = *session.claim.insert(Claim::fresh());
-        Ok(Self { claim, partial, phase: Phase::Prefill(prefill) })
+        let (partial, prefill) = (Partial::new(engine, request), Prefill::new(request.turns));
+        let (claim, (piece, reach, overtaken, reply)) = (Claim::fresh(), Default::default());
+        Ok(Self { claim, partial, prefill, phase: Phase::Prompt, piece, reach, overtaken, reply })
     }
 
-    /// Runs one batch of the prompt, one round of decoding, or one block of diffusion, and tells
-    /// `listener` what happens. Gives the reply once it has ended.
-    pub fn step(
+    /// The reply, once it has ended.
+    pub fn reply(&self) -> Option<&Reply> {
+        self.reply.as_ref()
+    }
+
+    /// The last token is always run, since its logits are needed.
+    fn earlier(&self) -> &[TokenId] {
+        &self.partial.text[..self.partial.text.len() - 1]
+    }
+
+    /// Where prefill takes a sequence that stands at `position`, if it has anything to do. One that was
+    /// parked may have lost some of the reply too.
+    fn goal(&self, session: &Session, position: usize) -> Option<usize> {
+        let (length, block) = (self.partial.text.len(), session.engine.workload().tentative.get());
+        match self.phase {
+            Phase::Prompt => Some(length),
+            Phase::Rounds(_) => (position + 1 < length).then_some(length - 1),
+            Phase::Diffusion => (position + block < length).then_some(length - 1),
+        }
+    }
+
+    fn standing(&mut self, session: &Session) -> Standing {
+        let (Session { engine, cache, lives, .. }, length) = (session, self.partial.text.len());
+        let (unread, soon) =
+            match session.live_of(self.claim).map(|live| lives[live].tokens().len()) {
+                Some(position) => {
+                    let unread = self.goal(session, position).map_or(0, |goal| goal - position);
+                    (
+                        unread,
+                        if unread > 0 {
+                            length.min(position + engine.workload().batch.get())
+                        } else {
+                            length
+                        },
+                    )
+                }
+                None => {
+                    let reach = self.reach.unwrap_or_else(|| {
+                        cache.longest_reach(engine.state_size(), lives, self.earlier())
+                    });
+                    (length - *self.reach.insert(reach), length)
+                }
+            };
+        let is_plain =
+            matches!(self.phase, Phase::Rounds(_)) && self.partial.decoding.leniency.is_none();
+        let [pages, whole] = [soon, length].map(|tokens| engine.pages_for(tokens));
+        Standing {
+            unread,
+            pages,
+            whole,
+            can_ride: unread == 0 && is_plain,
+            overtaken: self.overtaken,
+        }
+    }
+
+    /// Takes a sequence, as [`Session::seat`] does.
+    fn take_seat(
         &mut self,
         session: &mut Session,
-        listener: &mut impl Listener,
-    ) -> Result<Option<Reply>> {
-        if session.claim != Some(self.claim) {
-            return Err(Error::Misuse("this reply has ended, or its session has begun another"));
+        listener: &mut dyn Listener,
+        (tenants, busy): (&[Tenant], &[Claim]),
+        hurries: bool,
+    ) -> Result<()> {
+        let (is_first, began) = (self.partial.prefill_began.is_none(), Instant::now());
+        let fork = session.cache.longest_shared(&session.lives, self.earlier());
+        let live =
+            session.seat(self.claim, self.earlier(), tenants, |owner| busy.contains(&owner))?;
+        if is_first {
+            self.partial.prefill_began = Some(began);
+            self.partial.cached = session.lives[live].sequence.position();
         }
-        let outcome = self.phase.step(&mut Step { session, listener, partial: &mut self.partial });
-        let Some(finish) = outcome.inspect_err(|_| session.reset())? else { return Ok(None) };
-        session.claim = None;
-        Ok(Some(self.partial.end(finish)))
+        self.reach = None;
+        self.prefill.plan(
+            &Step { session, live, listener, partial: &mut self.partial },
+            fork,
+            hurries,
+        );
+        Ok(())
+    }
+
+    /// Has `work` done on it. It must have a sequence.
+    fn with_step<T>(
+        &mut self,
+        session: &mut Session,
+        listener: &mut dyn Listener,
+        work: impl FnOnce(&mut Step, &mut Phase, &mut Prefill) -> T,
+    ) -> T {
+        let live = session.live_of(self.claim).expect("it has taken a seat");
+        let mut step = Step { session, live, listener, partial: &mut self.partial };
+        work(&mut step, &mut self.phase, &mut self.prefill)
+    }
+
+    /// Readies its next piece of prefill, if it has one of at most `room` rows, and says how many it has.
+    fn propose_piece(
+        &mut self,
+        session: &mut Session,
+        listener: &mut dyn Listener,
+        room: usize,
+    ) -> Result<usize> {
+        let position = self.with_step(session, listener, |step, _, _| step.position());
+        let Some(goal) = self.goal(session, position) else { return Ok(0) };
+        self.piece = self.with_step(session, listener, |step, phase, prefill| {
+            let piece = prefill.piece(step, goal);
+            if piece.len() > room {
+                return Ok(None);
+            }
+            prefill.pause(step)?;
+            if let Phase::Prompt = phase {
+                let (cached, length) = (step.partial.cached.get(), step.partial.prompt_length);
+                let [done, total] =
+                    [position, length].map(|end| Tokens(end.saturating_sub(cached) as u32));
+                step.listener.hear(Event::Prefill { done, total }, step.session);
+            }
+            Ok::<_, Error>(Some(piece))
+        })?;
+        Ok(self.piece.as_ref().map_or(0, Range::len))
+    }
+
+    /// Readies a round, and says so. A block of diffusion shares no pass, and is done here and now.
+    fn propose_round(
+        &mut self,
+        session: &mut Session,
+        listener: &mut dyn Listener,
+        may_draft: bool,
+    ) -> Result<bool> {
+        let finish = self.with_step(session, listener, |step, phase, _| match phase {
+            Phase::Rounds(rounds) => rounds.propose(step, may_draft).map(|()| None),
+            _ => diffusion::block(step),
+        })?;
+        self.reply = finish.map(|finish| self.partial.end(finish));
+        Ok(matches!(self.phase, Phase::Rounds(_)))
+    }
+
+    /// What it has readied for the next pass.
+    fn rows(&self) -> (&[TokenId], Purpose) {
+        match (self.piece.clone(), &self.phase) {
+            (None, Phase::Rounds(rounds)) => rounds.rows(),
+            (piece, _) => (&self.partial.text[piece.unwrap_or_default()], Purpose::Prefill),
+        }
+    }
+
+    /// Goes on from that pass, in which it had these `rows`.
+    fn conclude(
+        &mut self,
+        session: &mut Session,
+        listener: &mut dyn Listener,
+        rows: Range<usize>,
+        used: ExpertUse,
+    ) -> Result<()> {
+        let piece = self.piece.take();
+        let finish = self.with_step(session, listener, |step, phase, prefill| {
+            match (piece, &mut *phase) {
+                (None, Phase::Rounds(rounds)) => rounds.conclude(step, rows.start, used)?,
+                (Some(piece), Phase::Prompt) => {
+                    step.partial.prefill_experts += used;
+                    step.partial.prefilled.0 += piece.len() as u32;
+                    if piece.end < step.partial.prompt_length {
+                        return Ok(None);
+                    }
+                    prefill.store(step);
+                    if step.finish().is_none() {
+                        *phase = Phase::after_prompt(step, rows.end - 1)?;
+                    }
+                }
+                _ => {}
+            }
+            let is_full = step.partial.text.len() > step.session.engine.workload().context.get();
+            Ok::<_, Error>(step.finish().or(is_full.then_some(Finish::ContextFull)))
+        })?;
+        self.reply = finish.map(|finish| self.partial.end(finish));
+        Ok(())
+    }
+
+    /// Ends it between passes. What it has run stays usable.
+    fn interrupt(&mut self, session: &mut Session, listener: &mut dyn Listener) {
+        if matches!(self.phase, Phase::Prompt) && session.live_of(self.claim).is_some() {
+            self.with_step(session, listener, |step, _, prefill| prefill.store(step));
+        }
+        self.reply = Some(self.partial.end(Finish::Interrupted));
     }
 }
 
 impl Phase {
-    fn step(&mut self, step: &mut Step) -> Result<Option<Finish>> {
-        if let Self::Prefill(prefill) = self {
-            if step.listener.has_left() {
-                return Ok(Some(Finish::Interrupted));
-            }
-            if !prefill.batch(step)? {
-                return Ok(None);
-            }
-        }
-        if let Some(finish) = step.finish() {
-            return Ok(Some(finish));
-        }
-        match self {
-            Self::Prefill(_) => *self = Self::after_prefill(step)?,
-            Self::Rounds(rounds) => return rounds.round(step),
-            Self::Diffusion => return diffusion::block(step),
-        }
-        Ok(None)
-    }
-
-    fn after_prefill(step: &mut Step) -> Result<Self> {
+    /// The prompt's last token was this `row` of the last pass.
+    fn after_prompt(step: &mut Step, row: usize) -> Result<Self> {
         step.partial.sampler.set_exact(step.listener.is_exact());
         match step.partial.decoding.method {
             Decode::Diffusion
@@ -93,20 +253,8 @@ impl Phase {
             {
                 diffusion::begin(step).map(|()| Self::Diffusion)
             }
-            Decode::Diffusion => Rounds::begin(step, Decode::Draft).map(Self::Rounds),
-            method => Rounds::begin(step, method).map(Self::Rounds),
-        }
-    }
-}
-
-impl Session {
-    /// Runs a [`Generation`] to its end.
-    pub fn reply(&mut self, request: Request, listener: &mut impl Listener) -> Result<Reply> {
-        let mut generation = Generation::begin(self, request)?;
-        loop {
-            if let Some(reply) = generation.step(self, listener)? {
-                return Ok(reply);
-            }
+            Decode::Diffusion => Rounds::begin(step, Decode::Draft, row).map(Self::Rounds),
+            method => Rounds::begin(step, method, row).map(Self::Rounds),
         }
     }
 }

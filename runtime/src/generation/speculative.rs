@@ -9,12 +9,11 @@ use std::time::{Duration, Instant};
 use lodger_constants::EXACT_ROWS;
 use lodger_gguf::TokenId;
 use lodger_model::Tokens;
-use lodger_planner::Decode;
+use lodger_planner::{Decode, Workload};
 
-use super::reply::Finish;
 use super::step::Step;
 use crate::decode::{Draft, Match};
-use crate::{BlockRow, Commit, Result, Session, TokenMask};
+use crate::{BlockRow, Commit, ExpertUse, Purpose, Result, Session, TokenMask};
 
 /// Below this, a match is most likely chance.
 const SHORTEST_LOOKUP: usize = 2;
@@ -27,32 +26,47 @@ pub(super) struct Rounds {
     copying: Option<usize>,
     /// The last token, and then the draft.
     rows: Vec<TokenId>,
+    /// Where that draft is from, when the round began, and how long its drafting took.
+    round: (Draft, Instant, Duration),
 }
 
 impl Rounds {
-    /// Samples the first token, from the prompt's last pass.
-    pub fn begin(step: &mut Step, method: Decode) -> Result<Self> {
+    /// Samples the first token, from the prompt's last `row`.
+    pub fn begin(step: &mut Step, method: Decode, row: usize) -> Result<Self> {
         let rows = Vec::with_capacity(EXACT_ROWS);
-        let mut rounds = Self { method, found: None, copying: None, rows };
+        let round = (Draft::None, Instant::now(), Duration::ZERO);
+        let mut rounds = Self { method, found: None, copying: None, rows, round };
         step.session.scheduler.begin_reply();
-        let first = judge(step, step.session.engine.last_row(), None)?;
+        let first = judge(step, row, None)?;
         rounds.emit(step, first).map(|()| rounds)
     }
 
-    /// Drafts and verifies, unless the context is full.
-    pub fn round(&mut self, step: &mut Step) -> Result<Option<Finish>> {
-        let room = step.session.engine.workload().context.get() - step.session.sequence.position;
-        if room == 0 {
-            return Ok(Some(Finish::ContextFull));
-        }
-        let (kind, before) = (self.schedule(step, room), step.partial.text.len());
-        let started = Instant::now();
+    /// Begins a round, with a draft if it `may_draft`.
+    pub fn propose(&mut self, step: &mut Step, may_draft: bool) -> Result<()> {
+        let (kind, started) =
+            (if may_draft { self.schedule(step) } else { Draft::None }, Instant::now());
         self.draft(step, kind)?;
         let drafting =
             if matches!(kind, Draft::Own(_)) { started.elapsed() } else { Duration::ZERO };
-        self.verify(step)?;
+        self.round = (kind, started, drafting);
+        Ok(())
+    }
 
-        let Step { session: Session { scheduler, .. }, listener, partial } = step;
+    /// Its part of the next pass.
+    pub fn rows(&self) -> (&[TokenId], Purpose) {
+        (
+            &self.rows,
+            if self.rows.len() > 1 { Purpose::Score(Commit::Later) } else { Purpose::Prefill },
+        )
+    }
+
+    /// Ends the round, whose rows were those from the `first` on.
+    pub fn conclude(&mut self, step: &mut Step, first: usize, used: ExpertUse) -> Result<()> {
+        let ((kind, started, drafting), before) = (self.round, step.partial.text.len());
+        step.partial.note_pass(used);
+        self.verify(step, first)?;
+
+        let Step { session: Session { scheduler, .. }, listener, partial, .. } = step;
         let (time, made) = (started.elapsed(), &partial.text[before..]);
         scheduler.note_round(kind, made.len(), drafting, time - drafting);
         if let draft @ [_, ..] = &self.rows[1..] {
@@ -65,12 +79,16 @@ impl Rounds {
                 partial.speculation.lost += time.saturating_sub(plainly);
             }
         }
-        Ok(step.finish())
+        Ok(())
     }
 
-    fn schedule(&self, step: &Step, room: usize) -> Draft {
+    fn schedule(&self, step: &Step) -> Draft {
         let Session { engine, scheduler, .. } = &*step.session;
-        let most = engine.workload().tentative.get().min(room).min(EXACT_ROWS);
+        let Workload { context, tentative, .. } = *engine.workload();
+        let most = tentative.get().min(context.get() - step.position()).min(EXACT_ROWS);
+        // The replies of a pass share its rows, unless a draft's width could change the tokens.
+        let share = (tentative.get() / scheduler.company).max(2);
+        let most = if step.partial.decoding.leniency.is_some() { most } else { most.min(share) };
         let wanted = most.min(step.partial.wanted());
         let matched = self.found.map_or(0, |found| found.length);
         match self.method {
@@ -96,7 +114,7 @@ impl Rounds {
             }
             (Draft::Own(rows), _) if step.session.engine.has_draft_layer() => {
                 for row in 1..rows {
-                    let Session { engine, sequence, .. } = step.session;
+                    let (engine, sequence) = step.engine_and_sequence();
                     engine.draft_pass(sequence, &self.rows)?;
                     self.rows.push(guess(step, 0, row == 1, None)?);
                 }
@@ -116,25 +134,19 @@ impl Rounds {
     }
 
     /// Emits tokens for as long as they are the draft's, and one more. That one is not yet run.
-    fn verify(&mut self, step: &mut Step) -> Result<()> {
-        let has_draft = self.rows.len() > 1;
-        let Session { engine, sequence, .. } = step.session;
-        match has_draft {
-            true => step.partial.note_pass(engine.pass(sequence, &self.rows, Commit::Later)?),
-            false => step.catch_up()?,
-        }
+    fn verify(&mut self, step: &mut Step, first: usize) -> Result<()> {
         let mut kept = 0;
         while kept < self.rows.len() {
             let drafted = self.rows.get(kept + 1).copied();
-            let token = judge(step, kept, drafted)?;
+            let token = judge(step, first + kept, drafted)?;
             self.emit(step, token)?;
             kept += 1;
             if Some(token) != drafted || step.finish().is_some() {
                 break;
             }
         }
-        let Session { engine, sequence, .. } = step.session;
-        if has_draft { engine.commit(sequence, Tokens(kept as u32)) } else { Ok(()) }
+        let (engine, sequence) = step.engine_and_sequence();
+        if self.rows.len() > 1 { engine.commit(sequence, Tokens(kept as u32)) } else { Ok(()) }
     }
 
     fn emit(&mut self, step: &mut Step, token: TokenId) -> Result<()> {

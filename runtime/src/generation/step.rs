@@ -7,13 +7,13 @@ use lodger_model::Tokens;
 
 use super::reply::{Event, Finish, Listener, Reply, Request, Speculation};
 use crate::decode::Scorer;
-use crate::{Decoding, Endings, Engine, ExpertUse, Result, Sampler, Session};
+use crate::{Decoding, Endings, Engine, ExpertUse, Result, Sampler, Sequence, Session};
 
 /// A reply so far. Its figures are those of a [`Reply`].
 pub(super) struct Partial {
     /// The prompt, and then the reply.
     pub text: Vec<TokenId>,
-    prompt_length: usize,
+    pub prompt_length: usize,
     limit: Tokens,
     stop: Vec<TokenId>,
     pub decoding: Decoding,
@@ -24,7 +24,8 @@ pub(super) struct Partial {
     pub prefill_experts: ExpertUse,
     decode_experts: Option<ExpertUse>,
     pub speculation: Speculation,
-    prefill_began: Instant,
+    /// When it first had a sequence.
+    pub prefill_began: Option<Instant>,
     pub decode_began: Option<Instant>,
 }
 
@@ -36,7 +37,7 @@ impl Partial {
         text.extend_from_slice(prompt);
         let endings = Endings { stop: stop.to_vec(), think_end };
         Self {
-            prefill_began: Instant::now(),
+            prefill_began: None,
             text,
             prompt_length: prompt.len(),
             limit,
@@ -79,7 +80,7 @@ impl Partial {
             finish,
             cached: self.cached,
             prefilled: self.prefilled,
-            prefill_time: decode_began - self.prefill_began,
+            prefill_time: decode_began - self.prefill_began.unwrap_or(decode_began),
             decode_time: decode_began.elapsed(),
             experts: self.experts(),
             speculation: self.speculation,
@@ -90,11 +91,21 @@ impl Partial {
 /// What one step of a reply works with.
 pub(super) struct Step<'a> {
     pub session: &'a mut Session,
+    /// Which of its sequences the reply has.
+    pub live: usize,
     pub listener: &'a mut dyn Listener,
     pub partial: &'a mut Partial,
 }
 
 impl Step<'_> {
+    pub fn position(&self) -> usize {
+        self.session.lives[self.live].sequence.position
+    }
+
+    pub fn engine_and_sequence(&mut self) -> (&mut Engine, &mut Sequence) {
+        (&mut self.session.engine, &mut self.session.lives[self.live].sequence)
+    }
+
     /// Why no further token is wanted, if none is.
     pub fn finish(&self) -> Option<Finish> {
         if self.partial.reply().last().is_some_and(|last| self.partial.stop.contains(last)) {
@@ -108,7 +119,7 @@ impl Step<'_> {
 
     /// Adds `token` to the reply, and says whether it opens, continues or closes exact text.
     pub fn emit(&mut self, token: TokenId) -> bool {
-        let Self { session, listener, partial } = self;
+        let Self { session, listener, partial, .. } = self;
         let was_exact = listener.is_exact();
         partial.decode_began.get_or_insert_with(Instant::now);
         partial.text.push(token);
@@ -121,17 +132,11 @@ impl Step<'_> {
         was_exact || is_exact
     }
 
-    /// Runs the tokens of the reply that the sequence lacks.
-    pub fn catch_up(&mut self) -> Result<()> {
-        let Session { engine, sequence, .. } = self.session;
-        let used = engine.prefill(sequence, &self.partial.text[sequence.position..]);
-        used.map(|used| self.partial.note_pass(used))
-    }
-
     pub fn masked_pass(&mut self, block: &[TokenId]) -> Result<()> {
-        let Session { engine, sequence, .. } = self.session;
         self.partial.speculation.masked_passes += 1;
-        let used = engine.masked_pass(sequence, block, self.partial.decoding.history_decay);
+        let history_decay = self.partial.decoding.history_decay;
+        let (engine, sequence) = self.engine_and_sequence();
+        let used = engine.masked_pass(sequence, block, history_decay);
         used.map(|used| self.partial.note_pass(used))
     }
 }

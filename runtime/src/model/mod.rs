@@ -8,14 +8,15 @@ use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
-use lodger_buffers::{Workload, recurrent_parts};
-use lodger_gguf::{Gguf, TokenId, blocks};
+use lodger_buffers::{Workload, index_keys, recurrent_parts};
+use lodger_gguf::{Gguf, blocks};
 use lodger_kernels::{AttentionHeads, DeltaHeads, Matrix, Mixture, Sparsity};
 use lodger_model::{
     DraftWeights, ExpertWeights, Geometry, Indexer, LayerWeights, Network, RopePairs, Stack, Weight,
 };
 
 use crate::Result;
+use crate::device::{Batch, Input, Seat, StatePart};
 
 pub(crate) use diffusion::part_starts;
 pub use diffusion::{DiffusionWeights, SIDE_FILES};
@@ -41,6 +42,8 @@ pub(crate) struct MappedModel {
     pub rates_are_logarithms: bool,
     /// The angle that each RoPE pair turns by from one position to the next.
     frequencies: Vec<f64>,
+    /// Where in a recurrent state each part of each layer starts, in floats, and then where it ends.
+    recurrent_starts: Vec<usize>,
 }
 
 impl MappedModel {
@@ -63,7 +66,14 @@ impl MappedModel {
             let heads = AttentionHeads { queries, keys: 0, width, gated: false, cache, ..heads };
             Sparsity { heads, pool: sizes.pool(), picks: sizes.picks() }
         };
+        let layers = workload.layers(&network).enumerate();
+        let parts = layers.flat_map(|(index, layer)| recurrent_parts(&network, index, layer));
+        let ends = parts.scan(0, |end, floats| {
+            *end += floats;
+            Some(*end)
+        });
         let mut model = Self {
+            recurrent_starts: iter::once(0).chain(ends).collect(),
             rates_are_logarithms: (network.architecture.rates_are_logarithms)(&file)?,
             frequencies: Vec::new(),
             attention: heads,
@@ -125,9 +135,31 @@ impl MappedModel {
         self.network.dense().into_iter().chain(draft)
     }
 
-    /// The floats in each part of `layer`'s recurrent state.
-    pub fn recurrent_parts(&self, layer: usize) -> [usize; 2] {
-        recurrent_parts(&self.network, layer, self.layer(layer))
+    /// The floats in one sequence's recurrent state.
+    pub fn recurrent_floats(&self) -> usize {
+        self.recurrent_starts.last().copied().unwrap_or(0)
+    }
+
+    /// Which floats of all the recurrent states are the [parts](recurrent_parts) of `layer`'s in one `state`.
+    pub fn recurrent_parts(&self, state: usize, layer: usize) -> [Range<usize>; 2] {
+        let start =
+            |part| state * self.recurrent_floats() + self.recurrent_starts[2 * layer + part];
+        [start(0)..start(1), start(1)..start(2)]
+    }
+
+    /// Where the sequence in `seat` has its first position of `layer`'s KV, and its first key of the index.
+    pub fn caches(&self, seat: Seat, layer: usize) -> [StatePart; 2] {
+        let from = index_keys(self.sizes(), seat.start);
+        [StatePart::Kv { layer, from: seat.start }, StatePart::Index { layer, from }]
+    }
+
+    /// How many bytes into its buffer `part` starts.
+    pub fn offset(&self, part: StatePart) -> usize {
+        match part {
+            StatePart::Recurrent(state) => state * self.recurrent_floats() * size_of::<f32>(),
+            StatePart::Kv { from, .. } => from * self.attention.entry_bytes(),
+            StatePart::Index { from, .. } => from * self.index_key_bytes(),
+        }
     }
 
     /// The size of a pool's key; zero without an indexer.
@@ -185,9 +217,10 @@ impl MappedModel {
     }
 
     /// Writes each token's embedding, which starts its residual.
-    pub fn embed(&self, table: Weight, tokens: &[TokenId], residual: &mut [f32]) -> Result<()> {
-        let row_bytes = table.ty.row_bytes(table.width);
-        for (token, row) in tokens.iter().zip(residual.chunks_exact_mut(table.width)) {
+    pub fn embed(&self, table: Weight, inputs: &[Input], residual: &mut [f32]) -> Result<()> {
+        let (tokens, row_bytes) =
+            (inputs.iter().flat_map(Input::tokens), table.ty.row_bytes(table.width));
+        for (token, row) in tokens.zip(residual.chunks_exact_mut(table.width)) {
             let bytes = &self.bytes(table)[token.index() * row_bytes..][..row_bytes];
             blocks::dequantize(table.ty, bytes, row)?;
             row.iter_mut().for_each(|value| *value *= self.sizes().scales.embedding.unwrap_or(1.0));
@@ -195,23 +228,31 @@ impl MappedModel {
         Ok(())
     }
 
-    /// Writes the cosine and sine of each RoPE pair for these `positions`, and then for the start of each
-    /// pool that they finish. Says how many floats that makes.
+    /// The float at which the angles of `batch` start. Those before it leave room for their pools'.
+    pub fn first_angle(&self, Batch { first, number, .. }: Batch) -> usize {
+        (first + self.sparsity.map_or(0, |it| first / it.pool + number)) * self.attention.rotated
+    }
+
+    /// Writes the cosine and sine of each RoPE pair for the rows of `batch`, and then for the start of each
+    /// pool that they finish. Says at which float those end.
     /// Both devices take them from here: in f64 they stay exact at the end of a long context.
-    pub fn angles(&self, positions: Range<usize>, angles: &mut [f32]) -> usize {
+    pub fn angles(&self, batch: Batch, angles: &mut [f32]) -> usize {
+        let (positions, mut end) = (batch.position..batch.end(), self.first_angle(batch));
         let pools = self.sparsity.into_iter().flat_map(|Sparsity { pool, .. }| {
             (positions.start / pool..positions.end / pool).map(move |number| number * pool)
         });
-        let (gain, mut count) = (f64::from(self.sizes().rope.scaling.gain), 0);
-        for (position, angles) in
-            positions.clone().chain(pools).zip(angles.chunks_exact_mut(self.attention.rotated))
+        let gain = f64::from(self.sizes().rope.scaling.gain);
+        for (position, angles) in positions
+            .clone()
+            .chain(pools)
+            .zip(angles[end..].chunks_exact_mut(self.attention.rotated))
         {
             for (pair, frequency) in angles.as_chunks_mut().0.iter_mut().zip(&self.frequencies) {
                 let (sin, cos) = (position as f64 * frequency).sin_cos();
                 *pair = [(gain * cos) as f32, (gain * sin) as f32];
             }
-            count += angles.len();
+            end += angles.len();
         }
-        count
+        end
     }
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::MappedModel;
 use crate::Result;
+use crate::device::Input;
 
 impl MappedModel {
     /// Has the disk start on all the rows for `text` from `position` on, while the first layers run.
@@ -26,18 +27,19 @@ impl MappedModel {
         rayon::spawn(move || rows.into_iter().for_each(|row| request(&model, row)));
     }
 
-    /// The convolution's weights as floats, tap by tap.
-    pub fn ngram_taps(&self) -> Result<Vec<f32>> {
+    /// Writes the convolution's weights as floats, tap by tap.
+    pub fn ngram_taps(&self, taps: &mut [f32]) -> Result<()> {
         let ngrams = self.layers().iter().find_map(|layer| layer.ngrams);
-        let Some(weight) = ngrams.map(|it| it.convolution) else { return Ok(Vec::new()) };
+        let Some(weight) = ngrams.map(|it| it.convolution) else { return Ok(()) };
         let mut by_channel = vec![0.0; weight.width * weight.rows];
         blocks::dequantize(weight.ty, self.bytes(weight), &mut by_channel)?;
-        let tap = |tap| by_channel[tap..].iter().copied().step_by(weight.width);
-        Ok((0..weight.width).flat_map(tap).collect())
+        let tap = |tap| by_channel[tap..].iter().step_by(weight.width);
+        taps.iter_mut().zip((0..weight.width).flat_map(tap)).for_each(|(to, from)| *to = *from);
+        Ok(())
     }
 
-    /// Writes the rows of each position of `text` from `position` on, side by side.
-    pub fn read_ngrams(&self, text: &[TokenId], position: usize, out: &mut [f32]) -> Result<()> {
+    /// Writes the table's rows for each row of `input`, side by side, in their place among the pass's.
+    pub fn read_ngrams(&self, Input { batch, text }: Input, out: &mut [f32]) -> Result<()> {
         let Some((table, sizes)) = self.network.ngram_table.as_ref().zip(self.sizes().ngrams)
         else {
             return Ok(());
@@ -46,7 +48,7 @@ impl MappedModel {
         let read = |(row, out): (usize, &mut [f32])| {
             let bytes =
                 &mut [0; MAX_NGRAM_HEAD * size_of::<f32>()][..ty.row_bytes(sizes.head_width)];
-            let rows = table.hash.rows(&text[..=position + row]);
+            let rows = table.hash.rows(&text[..=batch.position + row]);
             for (row, out) in rows.zip(out.chunks_mut(sizes.head_width)) {
                 self.file.read(tensor, row * bytes.len(), bytes)?;
                 blocks::dequantize(ty, bytes, out)?;
@@ -56,8 +58,8 @@ impl MappedModel {
             }
             Ok(())
         };
-        let out = &mut out[..(text.len() - position) * sizes.width()];
-        match text.len() - position {
+        let out = &mut out[batch.first * sizes.width()..][..batch.count * sizes.width()];
+        match batch.count {
             ..=EXACT_ROWS => out.chunks_mut(sizes.width()).enumerate().try_for_each(read),
             _ => out.par_chunks_mut(sizes.width()).enumerate().try_for_each(read),
         }

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use lodger_buffers::{RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS, Workload};
+use lodger_buffers::{Demand, RING_SEGMENTS, SEGMENT_EXPERTS, Streaming, THIN_TOKENS, Workload};
 use lodger_kernels::Group;
 use lodger_model::Tokens;
 
@@ -92,7 +92,7 @@ impl Cache {
         self.draft.load(&*self.gpu, &self.model, meter)?;
         self.tell_policy_the_sizes();
         self.fill(meter)?;
-        self.loans.review(&self.model.network, Tokens(1), Tokens(1));
+        self.loans.review(&self.model.network, Demand::alone(Tokens(1), Tokens(1)));
         self.settle_loans()?;
         self.fill(meter)
     }
@@ -122,15 +122,16 @@ impl Cache {
         Ok(())
     }
 
-    /// Brings the slot table up to date for a pass of `rows` tokens that ends at position `end`.
-    pub fn prepare(&mut self, rows: Tokens, end: Tokens) -> Result<()> {
+    /// Brings the slot table up to date for a pass with this `demand`.
+    pub fn prepare(&mut self, demand: Demand) -> Result<()> {
+        let rows = demand.rows;
         if let (tokens, true) = std::mem::replace(&mut self.last_pass, (rows, false)) {
             self.policy.end_pass(tokens);
         }
         let streaming = Streaming::of(self.model.sizes().experts, rows.get());
         // Prefill has the ring and PCIe to itself.
         let is_prefill = streaming == Streaming::Ahead || rows > Policy::LONGEST_REPLY_PASS;
-        self.make_room(rows, end, is_prefill)?;
+        self.make_room(demand, is_prefill)?;
         if streaming != Streaming::Never {
             // The pass before may still read the staging buffers, or slots that they had lent.
             self.gpu.follow(Stream::Copy)?;
@@ -140,14 +141,14 @@ impl Cache {
     }
 
     /// The same for a row of the draft layer, which the policy does not hear of.
-    pub fn prepare_draft(&mut self, end: Tokens) -> Result<()> {
-        self.make_room(Tokens(1), end, false)?;
+    pub fn prepare_draft(&mut self, demand: Demand) -> Result<()> {
+        self.make_room(demand, false)?;
         self.slots.publish()
     }
 
     /// Calls in the loans that such a pass cannot spare. With `drain`, no promotion stays under way.
-    pub fn make_room(&mut self, rows: Tokens, end: Tokens, drain: bool) -> Result<()> {
-        let shrinks = self.loans.review(&self.model.network, rows, end);
+    pub fn make_room(&mut self, demand: Demand, drain: bool) -> Result<()> {
+        let shrinks = self.loans.review(&self.model.network, demand);
         for (expert, slot) in self.ring.collect(drain || shrinks)? {
             self.slots.map(expert, slot);
             self.policy.arrived(expert);

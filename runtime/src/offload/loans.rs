@@ -1,8 +1,8 @@
-//! The ends of KV and scratch buffers, lent as slots for as long as no pass needs them.
+//! The ends of buffers, lent as slots for as long as no pass needs them.
 
 use std::collections::HashSet;
 
-use lodger_buffers::{Buffer, Workload, in_use, lendable_slots, lending_end};
+use lodger_buffers::{Buffer, Demand, Workload, in_use, lendable_slots, lending_end};
 use lodger_gguf::Bytes;
 use lodger_model::{Network, Tokens};
 
@@ -42,7 +42,7 @@ impl Loans {
     ) -> Self {
         let slot = network.lent_slot_bytes();
         let can_lend = |buffer: Buffer| {
-            let least = in_use(buffer, network, &workload, Tokens(1), Tokens(1));
+            let least = in_use(buffer, network, &workload, Demand::alone(Tokens(1), Tokens(1)));
             most > 0 && lendable_slots(buffer.bytes, least, slot) > 0
         };
         let lenders = (placed.iter().filter(|(buffer, _)| can_lend(*buffer)))
@@ -50,12 +50,11 @@ impl Loans {
         Self { lenders: lenders.collect(), workload, slot, most }
     }
 
-    /// Works out the loans for a pass of `rows` tokens that ends at `end`, and says whether any
-    /// must be called in.
-    pub fn review(&mut self, network: &Network, rows: Tokens, end: Tokens) -> bool {
+    /// Works out the loans for a pass with this `demand`, and says whether any must be called in.
+    pub fn review(&mut self, network: &Network, demand: Demand) -> bool {
         let mut left = self.most;
         for lender in &mut self.lenders {
-            let needed = in_use(lender.buffer, network, &self.workload, rows, end);
+            let needed = in_use(lender.buffer, network, &self.workload, demand);
             lender.due = lendable_slots(lender.buffer.bytes, needed, self.slot).min(left);
             left -= lender.due;
         }

@@ -19,6 +19,13 @@ pub struct ExpertUse {
 }
 
 impl ExpertUse {
+    /// What falls to some `rows` of a pass that had `all`.
+    pub(crate) fn share(self, rows: usize, all: usize) -> Self {
+        let [total, hits] =
+            [self.total, self.hits].map(|uses| (uses * rows as u64 + all as u64 / 2) / all as u64);
+        Self { total, hits }
+    }
+
     /// The share of uses that hit the cache; zero if there were none.
     pub fn hit_rate(self) -> f64 {
         self.hits as f64 / self.total.max(1) as f64

@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use lodger_buffers::PAGE;
 use lodger_gguf::TokenId;
 
 use super::saved::Saved;
-
-/// The positions in a page of KV.
-pub(super) const PAGE: usize = 256;
+use crate::sequence::Claim;
 
 /// The KV of a run of positions.
 pub(super) struct Page {
@@ -22,25 +21,29 @@ pub(super) struct Checkpoint {
     pub parent: Option<u64>,
     pub tokens: Vec<TokenId>,
     /// The recurrent state after them.
-    pub recurrent: Saved,
-    /// Their KV. A page is `None` for as long as the engine's own cache has its content.
+    pub recurrent: Arc<Saved>,
+    /// Their KV. A page is `None` for as long as the engine has its content.
     pub pages: Vec<Option<Arc<Page>>>,
+    /// The live sequence that has those.
+    pub home: Claim,
     /// The request that last made use of it.
     pub used: u64,
 }
 
 impl Checkpoint {
-    /// The pages that it would lose if the engine kept only `kept` positions.
-    pub fn pages_at_risk(&self, kept: usize) -> impl Iterator<Item = usize> {
+    /// The pages that it would lose if the live sequence `home` kept only `kept` positions.
+    pub fn pages_at_risk(&self, home: Claim, kept: usize) -> impl Iterator<Item = usize> {
         let is_at_risk = move |&page: &usize| {
-            self.pages[page].is_none() && self.tokens.len().min((page + 1) * PAGE) > kept
+            self.home == home
+                && self.pages[page].is_none()
+                && self.tokens.len().min((page + 1) * PAGE) > kept
         };
         (kept / PAGE..self.pages.len()).filter(is_at_risk)
     }
 }
 
 /// How many tokens two texts start with in common.
-pub(super) fn shared_length(a: &[TokenId], b: &[TokenId]) -> usize {
+pub(crate) fn shared_length(a: &[TokenId], b: &[TokenId]) -> usize {
     let pages = a.chunks_exact(PAGE).zip(b.chunks_exact(PAGE)).take_while(|(a, b)| a == b).count();
     let rest = a[pages * PAGE..].iter().zip(&b[pages * PAGE..]);
     pages * PAGE + rest.take_while(|(a, b)| a == b).count()

@@ -1,21 +1,30 @@
-//! The sequences that an engine has held, and moving the live one between those texts.
+//! The texts that an engine has held, and moving its live sequences between them.
 //!
-//! KV is copied to RAM only when the engine is about to overwrite it, a page at a time, and
-//! checkpoints share those pages. So a change to the last turn copies very little.
+//! KV is copied to RAM only when the engine is about to overwrite it, or another sequence wants it, a
+//! page at a time, and checkpoints share those pages. So a change to the last turn copies very little.
 
 mod checkpoint;
+mod disk;
+mod live;
+mod resume;
 mod saved;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
+use lodger_buffers::PAGE;
 use lodger_gguf::{Bytes, TokenId};
 use lodger_model::{KvType, Tokens};
 use lodger_planner::StateSize;
 
-use crate::{Engine, Result, Sequence};
-use checkpoint::{Checkpoint, Checkpoints, PAGE, Page, shared_length};
+use crate::{Engine, Result};
+use checkpoint::{Checkpoint, Checkpoints, Page};
 use saved::Tally;
+
+pub(crate) use checkpoint::shared_length;
+pub use disk::DiskCache;
+pub(crate) use live::Live;
 
 /// Bounds the time of a search, for a model whose state is tiny.
 const MOST_CHECKPOINTS: usize = 256;
@@ -29,8 +38,7 @@ pub struct PromptCache {
     layout: Option<(KvType, bool)>,
     checkpoints: Checkpoints,
     tally: Tally,
-    /// Whole pages of the live sequence that are in RAM already, if a checkpoint still holds them.
-    live_pages: Vec<Weak<Page>>,
+    disk: Option<DiskCache>,
     requests: u64,
     next_id: u64,
 }
@@ -58,6 +66,11 @@ impl PromptCache {
         while self.used() > limit && self.evict(None) {}
     }
 
+    /// Keeps conversations on this `disk` too, from the next engine on.
+    pub fn set_disk(&mut self, disk: Option<DiskCache>) {
+        self.disk = disk;
+    }
+
     /// How full it is.
     pub fn usage(&self) -> CacheUse {
         CacheUse { used: self.used(), limit: self.limit, checkpoints: self.checkpoints.0.len() }
@@ -70,12 +83,21 @@ impl PromptCache {
         if self.layout.replace(layout) != Some(layout) {
             self.checkpoints.0.clear();
         }
+        self.disk.iter_mut().for_each(|disk| disk.attach(engine));
     }
 
     /// Gives up on the engine's state, which a failure may have left half changed.
     pub(crate) fn reset_live(&mut self) {
-        self.checkpoints.remove_where(|it| it.pages_at_risk(0).next().is_some());
-        self.live_pages.clear();
+        self.checkpoints.remove_where(|it| it.pages.iter().any(Option::is_none));
+        self.disk.iter_mut().for_each(DiskCache::abandon);
+    }
+
+    pub(crate) fn has_disk(&self) -> bool {
+        self.disk.is_some()
+    }
+
+    pub(crate) fn take_warnings(&mut self) -> Vec<String> {
+        self.disk.as_mut().map_or_else(Vec::new, DiskCache::take_warnings)
     }
 
     /// How many checkpoints there is room for; none if the engine can rewind without them.
@@ -83,65 +105,20 @@ impl PromptCache {
         self.limit.0.checked_div(size.recurrent.0).unwrap_or(0) as usize
     }
 
-    /// The most tokens that `prompt` shares with the `live` text, or any that is kept.
-    pub(crate) fn longest_shared(&self, live: &[TokenId], prompt: &[TokenId]) -> usize {
-        let texts = self.checkpoints.0.iter().map(|it| &it.tokens[..]).chain([live]);
-        texts.map(|text| shared_length(text, prompt)).max().unwrap_or(0)
-    }
-
-    /// Brings the `live` sequence as far into `prompt` as it can come without a pass.
-    pub(crate) fn resume(
-        &mut self,
-        engine: &mut Engine,
-        live: &mut Sequence,
-        prompt: &[TokenId],
-    ) -> Result<()> {
-        self.requests += 1;
-        let is_recurrent = engine.state_size().is_recurrent();
-        let reach = |text: &[TokenId]| match shared_length(text, prompt) {
-            shared if is_recurrent && shared < text.len() => 0,
-            shared => shared,
-        };
-        let best = self.checkpoints.0.iter().map(|it| (reach(&it.tokens), it.id)).max();
-        let (reached, source) = match (reach(live.tokens()), best) {
-            (live, Some((further, id))) if further > live => (further, Some(id)),
-            (live, _) => (live, None),
-        };
-        let on_the_way = || Some(self.checkpoints.last_within(&prompt[..reached])?.id);
-        if let Some(id) = source.or_else(on_the_way) {
-            self.checkpoints.touch(id, self.requests);
-        }
-        let kept = shared_length(live.tokens(), &prompt[..reached]);
-        self.park(engine, live.tokens(), kept, source)?;
-        self.live_pages.resize(kept / PAGE, Weak::new());
-        match source.and_then(|id| self.checkpoints.get(id)) {
-            Some(Checkpoint { recurrent, pages, .. }) => {
-                let pages = &pages[..reached.div_ceil(PAGE)];
-                let missing = pages.iter().skip(kept / PAGE).flatten().filter(|_| kept < reached);
-                let kv = missing.map(|page| (page.positions.clone(), &*page.kv.bytes));
-                engine.restore(live, &prompt[..reached], &recurrent.bytes, kv)?;
-                let weak = |page: &Option<_>| page.as_ref().map_or_else(Weak::new, Arc::downgrade);
-                self.live_pages.extend(pages[kept / PAGE..reached / PAGE].iter().map(weak));
-            }
-            None => _ = engine.rewind(live, Tokens(reached as u32)),
-        }
-        Ok(())
-    }
-
-    /// Makes a checkpoint at the end of the `live` tokens, if there is room for one.
+    /// Makes a checkpoint at the end of `live`, if there is room for one.
     pub(crate) fn mark(
         &mut self,
         engine: &mut Engine,
-        live: &[TokenId],
+        live: &Live,
         spared: Option<u64>,
     ) -> Result<()> {
-        let (size, length) = (engine.state_size(), live.len());
-        let before = self.checkpoints.last_within(live).map(|it| (it.id, it.tokens.len()));
-        if let Some((id, _)) = before.filter(|&(_, tokens)| tokens == length) {
+        let (size, text) = (engine.state_size(), live.tokens());
+        let before = self.checkpoints.last_within(text).map(|it| (it.id, it.tokens.len()));
+        if let Some((id, _)) = before.filter(|&(_, tokens)| tokens == text.len()) {
             self.checkpoints.touch(id, self.requests);
             return Ok(());
         }
-        let needed = size.recurrent + token_bytes(length);
+        let needed = size.recurrent + token_bytes(text.len());
         let is_full = |cache: &Self| {
             cache.used() + needed > cache.limit || cache.checkpoints.0.len() >= MOST_CHECKPOINTS
         };
@@ -150,77 +127,145 @@ impl PromptCache {
             return Ok(());
         }
         self.next_id += 1;
+        let fill = |bytes: &mut [u8]| engine.save_recurrent(&live.sequence, bytes);
         let new = Checkpoint {
             id: self.next_id,
-            parent: self.checkpoints.last_within(live).map(|it| it.id),
-            tokens: live.to_vec(),
-            recurrent: self.tally.save(size.recurrent, |bytes| engine.save_recurrent(bytes))?,
-            pages: (0..length.div_ceil(PAGE)).map(|page| self.page_in_ram(page)).collect(),
+            parent: self.checkpoints.last_within(text).map(|it| it.id),
+            tokens: text.to_vec(),
+            recurrent: Arc::new(self.tally.save(size.recurrent, fill)?),
+            pages: (0..text.len().div_ceil(PAGE)).map(|page| live.page_in_ram(page)).collect(),
+            home: live.id,
             used: self.requests,
         };
         self.checkpoints.insert(new);
         // Without a recurrent state, a text stands for all of its beginnings.
         if !size.is_recurrent() {
             let is_within =
-                |it: &Checkpoint| it.tokens.len() < length && live.starts_with(&it.tokens);
+                |it: &Checkpoint| it.tokens.len() < text.len() && text.starts_with(&it.tokens);
             self.checkpoints.remove_where(|it| is_within(it) && Some(it.id) != spared);
         }
         Ok(())
     }
 
-    /// Saves what would be lost when the engine keeps only the first `kept` of the `live` tokens.
+    /// Saves what would be lost when `live` keeps only its first `kept` tokens.
     pub(crate) fn park(
         &mut self,
         engine: &mut Engine,
-        live: &[TokenId],
+        live: &mut Live,
         kept: usize,
         spared: Option<u64>,
     ) -> Result<()> {
-        let (size, length) = (engine.state_size(), live.len());
+        let (size, length, home, limit) =
+            (engine.state_size(), live.tokens().len(), live.id, self.limit);
         if kept >= length {
             return Ok(());
         }
-        let page_bytes = |page: usize| size.kv(Tokens((length - page * PAGE).min(PAGE) as u32));
         // What could not be kept even alone must not push anything else out.
-        let limit = self.limit;
         let fits_alone = |tokens: usize| {
-            let kv: Bytes = (kept / PAGE..tokens.div_ceil(PAGE)).map(page_bytes).sum();
+            let kv: Bytes = (kept / PAGE..tokens.div_ceil(PAGE))
+                .map(|page| page_bytes(size, page, length))
+                .sum();
             size.recurrent + token_bytes(tokens) + kv <= limit
         };
         if fits_alone(length) {
             self.mark(engine, live, spared)?;
         }
-        let is_at_risk = |it: &Checkpoint| it.pages_at_risk(kept).next().is_some();
+        let is_at_risk = |it: &Checkpoint| it.pages_at_risk(home, kept).next().is_some();
         self.checkpoints
             .remove_where(|it| is_at_risk(it) && !fits_alone(it.tokens.len().min(length)));
+        self.save_pages(engine, live, kept..length, spared)?;
+        self.checkpoints.remove_where(is_at_risk);
+        Ok(())
+    }
 
-        let at_risk = loop {
-            let at_risk = self.checkpoints.0.iter().flat_map(|it| it.pages_at_risk(kept));
-            let at_risk: BTreeSet<_> = at_risk.collect();
-            let unsaved = at_risk.iter().copied().filter(|&page| self.page_in_ram(page).is_none());
-            if self.used() + unsaved.map(page_bytes).sum() <= limit || !self.evict(spared) {
-                break at_risk;
+    /// Gives checkpoints the pages of these `positions` that only `live` has, if there is room for all.
+    fn save_pages(
+        &mut self,
+        engine: &mut Engine,
+        live: &mut Live,
+        positions: Range<usize>,
+        spared: Option<u64>,
+    ) -> Result<()> {
+        let (size, length, home) = (engine.state_size(), live.tokens().len(), live.id);
+        let wanted = loop {
+            let at_risk =
+                self.checkpoints.0.iter().flat_map(|it| it.pages_at_risk(home, positions.start));
+            let wanted: BTreeSet<_> = at_risk.filter(|page| page * PAGE < positions.end).collect();
+            let unsaved = wanted.iter().filter(|&&page| live.page_in_ram(page).is_none());
+            if self.used() + unsaved.map(|&page| page_bytes(size, page, length)).sum() <= self.limit
+            {
+                break wanted;
+            } else if !self.evict(spared) {
+                return Ok(());
             }
         };
-        for number in at_risk {
-            let page = match self.page_in_ram(number) {
+        live.pages.resize(length / PAGE, Weak::new());
+        for number in wanted {
+            let page = match live.page_in_ram(number) {
                 Some(page) => page,
                 None => {
-                    let positions = number * PAGE..length.min((number + 1) * PAGE);
-                    let fill = |bytes: &mut [u8]| engine.save_kv(positions.clone(), bytes);
-                    Arc::new(Page { kv: self.tally.save(page_bytes(number), fill)?, positions })
+                    let positions = page_positions(number, length);
+                    let fill =
+                        |bytes: &mut [u8]| engine.save_kv(&live.sequence, positions.clone(), bytes);
+                    Arc::new(Page {
+                        kv: self.tally.save(page_bytes(size, number, length), fill)?,
+                        positions,
+                    })
                 }
             };
-            let owners = self.checkpoints.0.iter_mut().filter(|it| it.tokens.len() > kept);
-            for entry in owners.filter_map(|it| it.pages.get_mut(number)) {
+            live.pages.get_mut(number).into_iter().for_each(|known| *known = Arc::downgrade(&page));
+            let is_owner =
+                |it: &&mut Checkpoint| it.home == home && it.tokens.len() > positions.start;
+            for entry in self
+                .checkpoints
+                .0
+                .iter_mut()
+                .filter(is_owner)
+                .filter_map(|it| it.pages.get_mut(number))
+            {
                 entry.get_or_insert_with(|| page.clone());
             }
         }
         Ok(())
     }
 
-    fn page_in_ram(&self, number: usize) -> Option<Arc<Page>> {
-        self.live_pages.get(number)?.upgrade()
+    /// Has the disk keep as much of `text` as can be resumed from, and its beginnings that end at `milestones`.
+    pub(crate) fn store(&mut self, size: StateSize, text: &[TokenId], milestones: &[usize]) {
+        let Some(disk) = &mut self.disk else { return };
+        if !size.is_recurrent() {
+            return disk.keep(text, None);
+        }
+        let last = self.checkpoints.last_within(text).map(|it| it.tokens.len());
+        let milestones = milestones.iter().copied().filter(|&end| Some(end) < last);
+        for text in last.into_iter().chain(milestones).map(|end| &text[..end]) {
+            let checkpoint =
+                self.checkpoints.last_within(text).filter(|it| it.tokens.len() == text.len());
+            disk.keep(text, checkpoint.map(|it| it.recurrent.clone()));
+        }
+    }
+
+    /// Hands the disk's writer its next file if it is ready for one, or with `patience` once it is. Says
+    /// whether there is more to do.
+    pub(crate) fn write_some(
+        &mut self,
+        engine: &mut Engine,
+        lives: &[Live],
+        patience: bool,
+    ) -> Result<bool> {
+        let Some(disk) = &mut self.disk else { return Ok(false) };
+        let size = engine.state_size();
+        disk.write_some(patience, |text, number| {
+            if let Some(live) = lives.iter().find(|live| live.tokens().starts_with(text)) {
+                let (positions, bytes) =
+                    (page_positions(number, text.len()), page_bytes(size, number, text.len()));
+                let mut kv = vec![0; bytes.0 as usize];
+                engine.save_kv(&live.sequence, positions.clone(), &mut kv)?;
+                return Ok(Some((positions.len(), kv)));
+            }
+            let mut sources = self.checkpoints.0.iter().filter(|it| it.tokens.starts_with(text));
+            let page = sources.find_map(|it| it.pages[number].as_ref());
+            Ok(page.map(|page| (page.positions.len(), page.kv.bytes.to_vec())))
+        })
     }
 
     fn used(&self) -> Bytes {
@@ -237,4 +282,13 @@ impl PromptCache {
 
 fn token_bytes(count: usize) -> Bytes {
     Bytes((count * size_of::<TokenId>()) as u64)
+}
+
+/// Those of the page of this `number`, in a text of this `length`.
+fn page_positions(number: usize, length: usize) -> Range<usize> {
+    number * PAGE..length.min((number + 1) * PAGE)
+}
+
+fn page_bytes(size: StateSize, number: usize, length: usize) -> Bytes {
+    size.kv(Tokens(page_positions(number, length).len() as u32))
 }

@@ -55,6 +55,7 @@ impl Subject {
             batch,
             tentative: Tokens(BLOCK as u32),
             draft_layer: network.draft.is_ok(),
+            parallel: 1,
         };
         let hardware =
             Hardware { gpu: Some(gpu), threads: NonZeroUsize::MIN, isa: Isa::best(), features };

@@ -36,7 +36,7 @@ impl Case {
 
     fn load(&self, place: Place, kv: KvType, draft_layer: bool) -> Solo {
         let (context, batch, tentative) = (Tokens(80), Tokens(80), Tokens(4));
-        let workload = Workload { context, kv, batch, tentative, draft_layer };
+        let workload = Workload { context, kv, batch, tentative, draft_layer, parallel: 1 };
         Loadable::new(&self.model, workload, place.placement()).solo()
     }
 

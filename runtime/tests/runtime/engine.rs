@@ -14,6 +14,7 @@ const WORKLOAD: Workload = Workload {
     batch: Tokens(8),
     tentative: Tokens(6),
     draft_layer: false,
+    parallel: 1,
 };
 
 fn loadable(recipe: Recipe, place: Place) -> Loadable {

@@ -37,6 +37,7 @@ const WORKLOAD: Workload = Workload {
     batch: Tokens(192),
     tentative: Tokens(4),
     draft_layer: false,
+    parallel: 1,
 };
 
 /// Runs `test` in a process of its own for each schedule, since a process has one GPU.

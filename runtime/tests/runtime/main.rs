@@ -1,7 +1,9 @@
 //! Tests of the runtime in their own process, on the CPU and on cuda-sim.
 
 mod authors;
+mod company;
 mod decoders;
+mod disk;
 mod engine;
 #[cfg(target_os = "linux")]
 mod expert_cache;

@@ -84,7 +84,7 @@ fn ask(session: &mut Session, prompt: &[TokenId], limit: u32, steps: usize) -> R
 fn logits(session: &mut Session, prompt: &[TokenId]) -> (Vec<f32>, usize) {
     let reply = ask(session, prompt, 0, usize::MAX);
     assert_eq!(reply.cached.get() + reply.prefilled.get(), prompt.len());
-    let (engine, sequence) = session.engine_and_sequence();
+    let (engine, sequence) = session.engine_and_sequence().unwrap();
     (logits_and_drafts(engine, sequence), reply.cached.get())
 }
 
@@ -282,19 +282,19 @@ fn a_reply_ends_at_the_context_or_within_a_pass_of_its_listener_leaving() {
 }
 
 #[test]
-fn a_step_is_one_pass_and_a_reply_that_has_been_overtaken_goes_no_further() {
+fn a_step_is_one_pass_and_a_reply_that_has_lost_its_sequence_goes_on() {
     let (model, prompt) = (on_cpu(Recipe::RAGGED_CLOVER), token_ids(100));
     let expected = session(&model, AMPLE).reply(request(&prompt, 3), &mut |_| {}).unwrap().tokens;
     let mut session = session(&model, AMPLE);
-    let mut overtaken = Generation::begin(&mut session, request(&prompt[1..], 3)).unwrap();
-    assert!(overtaken.step(&mut session, &mut |_| {}).unwrap().is_none());
-
-    let mut generation = Generation::begin(&mut session, request(&prompt, 3)).unwrap();
-    // Two batches, the second of which gives a token, and then a round for each of the others.
-    let steps = [(); 4].map(|()| {
-        assert!(overtaken.step(&mut session, &mut |_| {}).is_err());
-        generation.step(&mut session, &mut |_| {}).unwrap().map(|reply| reply.tokens)
+    let mut generation = Generation::new(&session, request(&prompt, 3)).unwrap();
+    // Two batches, the second of which gives a token, and then a round for each of the others. To come
+    // back from the prompt cache takes a step too.
+    let steps = [false, false, true, false, false].map(|is_overtaken| {
+        if is_overtaken {
+            session.reply(request(&prompt[1..], 3), &mut |_| {}).unwrap();
+        }
+        session.step(&mut [(&mut generation, &mut |_| {})]).unwrap();
+        generation.reply().map(|reply| reply.tokens.clone())
     });
-    assert_eq!(steps, [None, None, None, Some(expected)]);
-    assert!(generation.step(&mut session, &mut |_| {}).is_err());
+    assert_eq!(steps, [None, None, None, None, Some(expected)]);
 }

@@ -120,7 +120,7 @@ async fn gate(
 
 fn status(shared: &Shared) -> Status {
     let mut status = lock(&shared.status).clone();
-    status.queued = shared.queue.len();
+    (status.queued, status.running) = shared.queue.counts();
     status
 }
 

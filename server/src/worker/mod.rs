@@ -1,4 +1,4 @@
-//! The thread that has the engine: it loads, answers one request at a time, and unloads.
+//! The thread that has the engine: it loads, answers a few requests at a time, and unloads.
 
 mod bounds;
 mod relay;
@@ -9,11 +9,15 @@ use std::sync::Arc;
 
 use lodger_gguf::Gguf;
 use lodger_library::{Listener, Loaded, Loader, statistics};
-use lodger_runtime::{Error, PromptCache, Session};
+use lodger_runtime::{Error, Generation, InProgress, PromptCache, Session};
 
 use crate::queue::{Client, Task};
 use crate::status::Activity;
 use crate::{Order, Refusal, Result, Shared, Update, lock};
+use relay::Relay;
+
+/// The replies in progress, in order of arrival.
+type Replies<'a> = Vec<(Generation, Relay<'a>)>;
 
 pub(crate) struct Worker {
     shared: Arc<Shared>,
@@ -37,83 +41,146 @@ impl Worker {
     }
 
     pub fn run(mut self) {
+        let (shared, mut replies) = (self.shared.clone(), Replies::new());
         loop {
-            let patience = self.shared.settings.idle_unload.filter(|_| self.session.is_some());
-            match self.shared.queue.next(patience) {
-                Task::Answer(_, client) if client.is_closed() => {
-                    lock(&self.shared.metrics).abandoned += 1;
-                    self.shared.queue.make_way();
+            match self.next_task(&mut replies) {
+                None => self.or_recover(&mut replies, None, Self::step),
+                Some(Task::Answer(_, client)) if client.is_closed() => {
+                    lock(&shared.metrics).abandoned += 1;
+                    shared.queue.make_way();
                 }
-                Task::Answer(order, client) => {
-                    let last = self.answer_or_recover(*order, &client);
-                    self.show_rest();
-                    self.shared.queue.make_way();
-                    client.send(last);
+                Some(Task::Answer(order, client)) => {
+                    self.or_recover(&mut replies, Some(&client), |it, replies| {
+                        it.begin(*order, &client, &shared, replies)
+                    })
                 }
-                Task::Unload(askers) => {
+                Some(Task::Unload(askers)) => {
                     self.unload();
                     askers.into_iter().for_each(|asker| _ = asker.send(()));
                 }
-                Task::Stop => return,
+                Some(Task::Stop) => return,
             }
         }
     }
 
-    /// Gives the reply's last update. An engine that fails is dropped, and the next request loads
-    /// another.
-    fn answer_or_recover(&mut self, order: Order, client: &Client) -> Update {
-        let reason = match panic::catch_unwind(AssertUnwindSafe(|| self.answer(order, client))) {
-            Ok(Ok(last)) => return last,
+    /// Only with no reply in progress does it wait for one. Until then the disk cache catches up.
+    fn next_task(&mut self, replies: &mut Replies) -> Option<Task> {
+        if let Some(session) = self.session.as_ref().filter(|_| !replies.is_empty()) {
+            return self.shared.queue.next_to_join(session.engine().workload().context);
+        }
+        self.or_recover(replies, None, |Self { session, shared, loader, .. }, _| {
+            let Some(session) = session else { return Ok(()) };
+            while shared.queue.is_empty() && session.write_some()? {}
+            loader.pass_on_warnings(session);
+            Ok(())
+        });
+        let patience = self.shared.settings.idle_unload.filter(|_| self.session.is_some());
+        Some(self.shared.queue.next(patience))
+    }
+
+    /// An engine that fails at its `work` is dropped, with the `replies` and that of any `newcomer`. The next
+    /// request loads another.
+    fn or_recover<'a>(
+        &mut self,
+        replies: &mut Replies<'a>,
+        newcomer: Option<&Client>,
+        work: impl FnOnce(&mut Self, &mut Replies<'a>) -> Result<(), Error>,
+    ) {
+        let reason = match panic::catch_unwind(AssertUnwindSafe(|| work(self, replies))) {
+            Ok(Ok(())) => return,
             Ok(Err(error)) => error.to_string(),
             Err(_) => {
                 "lodger has met a fault of its own; please report what the server printed".into()
             }
         };
-        lock(&self.shared.metrics).failed += 1;
         self.log.note(format!("a request failed, and the next loads the model again: {reason}"));
         if let Some(session) = self.session.take() {
             self.parked = session.abandon();
         }
-        Update::Failed(Refusal::failed(reason))
+        self.show_rest();
+        for client in replies.drain(..).map(|(_, relay)| relay.client).chain(newcomer.cloned()) {
+            lock(&self.shared.metrics).failed += 1;
+            self.end(&client, Update::Failed(Refusal::failed(&reason)));
+        }
     }
 
-    fn answer(&mut self, order: Order, client: &Client) -> Result<Update, Error> {
-        let constraint = client.lease.check().and_then(|()| self.shared.model.constraint(&order));
-        let constraint = match constraint {
-            Ok(constraint) => constraint,
-            Err(refusal) => return Ok(Update::Failed(refusal)),
-        };
-        self.drop_stale_engine();
+    /// Adds the reply to `order` to the `replies`, or refuses it.
+    fn begin<'a>(
+        &mut self,
+        order: Order,
+        client: &Client,
+        shared: &'a Shared,
+        replies: &mut Replies<'a>,
+    ) -> Result<(), Error> {
+        self.drop_stale_engine(replies);
+        let constraint = client.lease.check().and_then(|()| shared.model.constraint(&order));
+        match constraint.and_then(|it| Ok((it, self.session_for(order.prompt.tokens.len())?))) {
+            Ok((constraint, session)) => {
+                replies.push(relay::begin(session, order, constraint, client, shared)?)
+            }
+            Err(refusal) => {
+                self.rest_without(replies);
+                self.end(client, Update::Failed(refusal));
+            }
+        }
+        Ok(())
+    }
+
+    /// One with room for a prompt of this `length`.
+    fn session_for(&mut self, length: usize) -> Result<&Session> {
         let context = |session: &Session| session.engine().workload().context;
         // The last plan had to shorten the context, and there may be more room by now.
-        let length = order.prompt.tokens.len();
         if self.session.as_ref().is_some_and(|session| length > context(session).get()) {
             self.unload();
         }
-        let session = match self.session.take().map_or_else(|| self.load(), Ok) {
-            Ok(session) => self.session.insert(session),
-            Err(refusal) => return Ok(Update::Failed(refusal)),
-        };
-        let context = context(session);
-        if length > context.get() {
-            return Ok(Update::Failed(Refusal::too_long(length, context)));
-        }
-        let (reply, last) = relay::reply(session, order, constraint, client, &self.shared)?;
-        let mut metrics = lock(&self.shared.metrics);
-        metrics.count(&reply);
-        metrics.abandoned += u64::from(client.is_closed());
-        drop(metrics);
-        self.loader.after_reply(session);
-        self.log.note(statistics(&reply, session));
-        Ok(self.drop_stale_engine().map_or(last, |news| Update::Failed(Refusal::unavailable(news))))
+        let session = self.session.take().map_or_else(|| self.load(), Ok)?;
+        let (context, session) = (context(&session), self.session.insert(session));
+        if length > context.get() { Err(Refusal::too_long(length, context)) } else { Ok(session) }
     }
 
-    /// Drops an engine whose file has been written to, with all that it has read, and says why.
-    fn drop_stale_engine(&mut self) -> Option<String> {
-        let news = format!("{} was changed while it was loaded", self.file.rewritten()?.display());
-        self.session.take()?;
+    /// Advances the `replies`, and lets those go that end.
+    fn step(&mut self, replies: &mut Replies) -> Result<(), Error> {
+        let Some(session) = &mut self.session else { return Ok(()) };
+        session.step(&mut Vec::<InProgress>::from_iter(
+            replies.iter_mut().map(|(it, relay)| (it, relay as _)),
+        ))?;
+        while let Some(index) = replies.iter().position(|(it, _)| it.reply().is_some()) {
+            self.drop_stale_engine(replies);
+            let (Some(session), Some((generation, relay))) =
+                (&mut self.session, replies.get_mut(index))
+            else {
+                break;
+            };
+            let Some(reply) = generation.reply() else { break };
+            let last = relay.finish(reply, session);
+            let mut metrics = lock(&self.shared.metrics);
+            metrics.count(reply);
+            metrics.abandoned += u64::from(relay.client.is_closed());
+            drop(metrics);
+            self.loader.after_reply(session);
+            self.log.note(statistics(reply, session));
+            let (_, relay) = replies.remove(index);
+            self.rest_without(replies);
+            self.end(&relay.client, last);
+        }
+        Ok(())
+    }
+
+    fn end(&self, client: &Client, last: Update) {
+        self.shared.queue.make_way();
+        client.send(last);
+    }
+
+    /// Drops an engine whose file has been written to, with all that it has read, and tells the `replies` why.
+    fn drop_stale_engine(&mut self, replies: &mut Replies) {
+        let Some(path) = self.file.rewritten().filter(|_| self.session.is_some()) else { return };
+        let news = format!("{} was changed while it was loaded", path.display());
+        self.session = None;
         self.log.note(format!("{news}; it will be loaded again"));
-        Some(news)
+        self.show_rest();
+        for (_, relay) in replies.drain(..) {
+            self.end(&relay.client, Update::Failed(Refusal::unavailable(&news)));
+        }
     }
 
     fn load(&mut self) -> Result<Session> {
@@ -128,14 +195,16 @@ impl Worker {
         }
     }
 
-    fn start(&mut self, Loaded { engine, file, prompt_cache, plan }: Loaded) -> Session {
+    fn start(&mut self, Loaded { engine, file, prompt_cache, disk, plan }: Loaded) -> Session {
         lock(&self.shared.metrics).loads += 1;
         lock(&self.shared.status).show_plan(&plan);
+        self.shared.queue.set_parallel(plan.workload.parallel);
         if mem::replace(&mut self.file, file).revisions() != self.file.revisions() {
             self.log.note("the model's file has changed, so the prompt cache is emptied");
             self.parked = PromptCache::default();
         }
         self.parked.set_limit(prompt_cache);
+        self.parked.set_disk(disk);
         Session::new(engine, mem::take(&mut self.parked))
     }
 
@@ -149,14 +218,18 @@ impl Worker {
         }
     }
 
+    fn rest_without(&self, replies: &Replies) {
+        if replies.is_empty() {
+            self.show_rest();
+        }
+    }
+
     fn show_rest(&self) {
         let mut status = lock(&self.shared.status);
+        status.show_rest(if self.session.is_some() { Activity::Idle } else { Activity::Unloaded });
         match &self.session {
-            Some(session) => status.look_at(session, Activity::Idle),
-            None => {
-                (status.state, status.conversations) = (Activity::Unloaded, self.parked.usage());
-                (status.reading, status.experts) = (None, None);
-            }
+            Some(session) => status.look_at(session),
+            None => (status.conversations, status.experts) = (self.parked.usage(), None),
         }
     }
 }

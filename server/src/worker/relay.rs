@@ -6,12 +6,12 @@ use lodger_chat::{Constraint, Part, ReplyReader, Tokenizer, ToolChoice};
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
 use lodger_runtime::{
-    Error, Event, Finish, Listener, Logprobs, Reply, Request, Session, TokenMask,
+    Error, Event, Finish, Generation, Listener, Logprobs, Reply, Request, Session, TokenMask,
 };
 
 use super::bounds::Referee;
 use crate::queue::Client;
-use crate::status::{Activity, Progress};
+use crate::status::Progress;
 use crate::{Ending, Order, Refusal, Reports, Shared, Update, Usage, lock};
 
 /// How often the status is brought up to date while tokens are generated.
@@ -23,14 +23,14 @@ const BROKEN_CALL: &str = "the model wrote a malformed tool call, which must not
 const ALL_BANNED: &str =
     "`logit_bias` bans every token that may come next; ban fewer, or lower them by less than 100";
 
-/// Sends all the updates of the reply to `order` but the last, which it returns.
-pub(super) fn reply(
-    session: &mut Session,
+/// Begins the reply to `order`. The relay sends all its updates but the last.
+pub(super) fn begin<'a>(
+    session: &Session,
     order: Order,
     constraint: Option<Constraint>,
     client: &Client,
-    shared: &Shared,
-) -> Result<(Reply, Update), Error> {
+    shared: &'a Shared,
+) -> Result<(Generation, Relay<'a>), Error> {
     let Order { prompt, tools, choice, limit, bounds, sampling, stops, streamed, opening, .. } =
         order;
     let (bias, reports) = (order.bias, order.reports);
@@ -41,7 +41,7 @@ pub(super) fn reply(
     let reader = ReplyReader::new(stream.continuing(&opening), form, &tools, &stops);
     let mut relay = Relay {
         shared,
-        client,
+        client: client.clone(),
         tokenizer,
         reader: if streamed { reader.streaming_calls() } else { reader },
         constraint,
@@ -66,14 +66,12 @@ pub(super) fn reply(
         logprobs: reports.logprobs,
         ..prompter.request(&prompt)
     };
-    let reply = session.reply(request, &mut relay)?;
-    let last = relay.finish(&reply, session);
-    Ok((reply, last))
+    Ok((Generation::new(session, request)?, relay))
 }
 
-struct Relay<'a> {
+pub(super) struct Relay<'a> {
     shared: &'a Shared,
-    client: &'a Client,
+    pub client: Client,
     tokenizer: &'a Tokenizer,
     reader: ReplyReader<'a>,
     constraint: Option<Constraint>,
@@ -154,8 +152,10 @@ impl Relay<'_> {
         }
     }
 
-    fn finish(mut self, reply: &Reply, session: &Session) -> Update {
+    /// Gives the last update.
+    pub fn finish(&mut self, reply: &Reply, session: &Session) -> Update {
         let mut status = lock(&self.shared.status);
+        status.show_progress(self.began, None);
         status.prefill_tps = Some(reply.prefill_tps());
         status.decode_tps =
             (reply.tokens.len() > 1).then(|| reply.decode_tps()).or(status.decode_tps);
@@ -173,7 +173,7 @@ impl Relay<'_> {
             return Update::Failed(Refusal::failed(BROKEN_CALL));
         }
         let stop = self.reader.stopped_at().filter(|_| !self.has_broken_call);
-        let ending = match (stop, reply.finish, self.broken) {
+        let ending = match (stop, reply.finish, self.broken.take()) {
             (Some(stop), ..) => Ending::Stopped(stop.to_owned()),
             (None, Finish::Stop, _) if self.has_called => Ending::Called,
             (None, Finish::Stop, _) => Ending::Answered,
@@ -195,13 +195,15 @@ impl Listener for Relay<'_> {
         match event {
             Event::Prefill { done, total } => {
                 if self.phase_began.is_none() {
+                    // Its times start with its turn.
+                    self.began = now;
                     self.usage.cached = Tokens(self.usage.prompt.0 - total.0);
                     self.client.send(Update::Started(self.usage));
                 }
                 self.note_prefilled(Tokens(self.usage.cached.0 + done.0));
                 let mut status = lock(&shared.status);
-                status.look_at(session, Activity::Reading);
-                status.reading = Some(Progress { done, total });
+                status.look_at(session);
+                status.show_progress(self.began, Some(Progress { done, total }));
                 status.prefill_tps =
                     rate(done.0, *self.phase_began.get_or_insert(now)).or(status.prefill_tps);
             }
@@ -215,7 +217,8 @@ impl Listener for Relay<'_> {
                 }
                 self.refreshed = now;
                 let mut status = lock(&shared.status);
-                status.look_at(session, Activity::Writing);
+                status.look_at(session);
+                status.show_progress(self.began, None);
                 status.decode_tps =
                     rate(earlier, self.phase_began.unwrap_or(now)).or(status.decode_tps);
                 status.cache_hit_rate =

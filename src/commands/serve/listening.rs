@@ -5,6 +5,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use lodger_planner::Bytes;
+use lodger_planner::units::parse_size;
 use lodger_server::{Server, Settings};
 
 #[derive(clap::Args)]
@@ -34,7 +36,7 @@ pub struct ListeningArgs {
     #[arg(long, value_name = "ORIGIN")]
     allow_origin: Vec<String>,
 
-    /// How many requests may wait behind the one that is being answered [default: 16]
+    /// How many requests may wait behind those that are being answered [default: 16]
     #[arg(long, value_name = "N")]
     queue: Option<usize>,
 
@@ -45,12 +47,16 @@ pub struct ListeningArgs {
     /// Free the GPU after this long without a request, such as 10m; conversations are kept
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     idle_unload: Option<Duration>,
+
+    /// Keep conversations across restarts, in this much disk. That stores their prompts, in LODGER_HOME
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub cache_disk: Option<Bytes>,
 }
 
 impl ListeningArgs {
     /// One that was given, and that llama.cpp lacks.
     pub fn lodger_option(&self) -> Option<&'static str> {
-        self.queue.map(|_| "--queue")
+        self.queue.map(|_| "--queue").or(self.cache_disk.map(|_| "--cache-disk"))
     }
 
     pub fn bind(&self) -> Result<Server> {

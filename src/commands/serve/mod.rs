@@ -46,7 +46,7 @@ pub struct Args {
 pub fn run(mut args: Args) -> Result<Outcome> {
     #[cfg(unix)]
     secret::take_off_the_command_line(args.listening.api_key.as_deref());
-    args.model.load.serving = true;
+    (args.model.load.serving, args.model.load.cache_disk) = (true, args.listening.cache_disk);
     let Args { listening, sampling, decoding, reply, .. } = &args;
     let server = listening.bind()?;
     let own = [

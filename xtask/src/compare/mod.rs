@@ -18,10 +18,10 @@ use lodger_planner::Tokens;
 use crate::lodger::Lodger;
 use contest::Contest;
 pub use options::Options;
-use ours::Ours;
+pub use ours::Ours;
 use peer::Peer;
 use results::{Entrant, FileResults, Results, Side, Work};
-use subject::Subject;
+pub use subject::Subject;
 
 /// Prints the tables. After a failure they hold what had been measured by then.
 pub fn run(options: &Options) -> Result<()> {
@@ -31,7 +31,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// Its name, and the instruction set if lodger is held to one.
-fn processor() -> String {
+pub fn processor() -> String {
     let name = about::processor().unwrap_or_else(|| "An unnamed processor".to_owned());
     match std::env::var("LODGER_CPU") {
         Ok(set) => format!("{name}, with `LODGER_CPU={set}`"),

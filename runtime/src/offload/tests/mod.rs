@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use lodger_buffers::{Buffer, Memory, Placement, Role, Workload, in_use};
+use lodger_buffers::{Buffer, Demand, Memory, Placement, Role, Workload, in_use};
 use lodger_kernels::{Group, Isa, Kernels};
 use lodger_model::{KvType, Tokens};
 use test_support::{Recipe, assert_close};
@@ -77,13 +77,18 @@ impl Rig {
 
     /// A pass that writes all the KV and scratch that it may, and then finds every cached expert whole.
     fn pass(&mut self, rows: u32, end: u32, chosen: &[u32]) {
-        self.cache.prepare(Tokens(rows), Tokens(end)).unwrap();
+        self.cache.prepare(Demand::alone(Tokens(rows), Tokens(end))).unwrap();
         let (model, placed, held) = (self.model.clone(), self.placed.clone(), self.held());
         let table = self.address(Role::SlotTable);
         self.gpu.launch(move |vram| {
             for (buffer, start) in placed {
                 if !matches!(buffer.role, Role::Slots(_) | Role::SlotTable | Role::Staging(_)) {
-                    let used = in_use(buffer, &model.network, &WORKLOAD, Tokens(rows), Tokens(end));
+                    let used = in_use(
+                        buffer,
+                        &model.network,
+                        &WORKLOAD,
+                        Demand::alone(Tokens(rows), Tokens(end)),
+                    );
                     vram[range(start, used.0 as usize)].fill(0);
                 }
             }
@@ -145,7 +150,7 @@ fn lent_slots_are_called_in_from_the_coldest_and_lent_again() {
 fn staged_experts_are_there_for_the_next_kernel_and_leave_the_cache_alone() {
     let mut rig = Rig::new(0, 1);
     let before = rig.held();
-    rig.cache.prepare(Tokens(512), Tokens(512)).unwrap();
+    rig.cache.prepare(Demand::alone(Tokens(512), Tokens(512))).unwrap();
     for layer in 0..2 {
         let uncached = Vec::from_iter(rig.cache.uncached(layer));
         assert_eq!(uncached.len(), EXPERTS - OWN_SLOTS / 2);
@@ -178,7 +183,7 @@ fn the_cpu_computes_a_miss_from_what_the_router_left_in_vram() {
     // Where the misses, the hits and the staged experts end; then a miss, and a hit.
     let sorted: [u32; 15] = [1, 1, 0, 2, 2, 1, 2, 2, 1, 20, 0, 1, 0, 1, 1];
     let (groups, normed) = (rig.address(Role::Groups), rig.address(Role::Normed));
-    rig.cache.prepare(Tokens(1), Tokens(1)).unwrap();
+    rig.cache.prepare(Demand::alone(Tokens(1), Tokens(1))).unwrap();
     rig.gpu.launch(move |vram| {
         vram[range(groups, 60)].copy_from_slice(bytemuck::bytes_of(&sorted));
         vram[range(normed, 256)].copy_from_slice(bytemuck::cast_slice(&input));

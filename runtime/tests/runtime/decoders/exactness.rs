@@ -26,7 +26,14 @@ pub const SMALL: Recipe = Recipe {
 pub fn session(model: &ModelFile, place: Place, context: u32, width: u32) -> Session {
     let (context, tentative) = (Tokens(context), Tokens(width));
     let draft_layer = model.tensors.iter().any(|(info, _)| info.name.contains(".nextn."));
-    let workload = Workload { context, kv: KvType::F16, batch: Tokens(32), tentative, draft_layer };
+    let workload = Workload {
+        context,
+        kv: KvType::F16,
+        batch: Tokens(32),
+        tentative,
+        draft_layer,
+        parallel: 1,
+    };
     let mut engine = Loadable::new(model, workload, place.placement()).engine();
     if engine.network().geometry.masked_block.is_some() {
         engine

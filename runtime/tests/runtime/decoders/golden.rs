@@ -114,6 +114,7 @@ impl Trial {
             batch: Tokens(16),
             tentative: width,
             draft_layer: false,
+            parallel: 1,
         };
         let loadable = Loadable::new(model, workload, self.place.placement());
         let mut engine = loadable.engine();

@@ -1,5 +1,5 @@
 //! Lookup, self-drafting and block diffusion.
 
-mod exactness;
+pub mod exactness;
 mod golden;
 mod resting;

@@ -1,0 +1,255 @@
+//! Conversations that outlast the process.
+//!
+//! A text is a chain of files, one for each page, so texts with a common beginning share them. The last
+//! has the rest of its tokens, and the recurrent state.
+
+mod digest;
+mod file;
+mod folder;
+mod writer;
+
+use std::collections::{HashSet, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
+
+use lodger_buffers::PAGE;
+use lodger_gguf::{Bytes, Gguf, TokenId};
+use lodger_model::Tokens;
+use lodger_planner::StateSize;
+
+use super::checkpoint::shared_length;
+use super::saved::Saved;
+use crate::{Engine, Error, Result, Sequence};
+use file::Contents;
+use folder::Folder;
+use writer::Writer;
+
+/// A disk that falls further behind than this many texts skips the oldest.
+const LONGEST_BACKLOG: usize = 16;
+
+/// A folder in which a [`PromptCache`](super::PromptCache) keeps one model's conversations.
+pub struct DiskCache {
+    folder: Folder,
+    writer: Writer,
+    model: Arc<Gguf>,
+    /// That of its contents.
+    digest: String,
+    /// The key of the empty text, which also stands for the layout of the state.
+    root: String,
+    size: StateSize,
+    backlog: VecDeque<Text>,
+    /// Files that could not be read, in case they cannot be removed either.
+    damaged: HashSet<String>,
+    /// Each is given only once.
+    warnings: Vec<String>,
+    warned: usize,
+}
+
+/// One that is to be kept.
+struct Text {
+    tokens: Vec<TokenId>,
+    recurrent: Option<Arc<Saved>>,
+    names: Vec<String>,
+    /// The files that have yet to be written, the first last; `None` until room has been made for them.
+    missing: Option<Vec<usize>>,
+}
+
+/// The files that lead furthest into a prompt.
+pub(super) struct Found {
+    names: Vec<String>,
+    pub reach: usize,
+}
+
+impl DiskCache {
+    /// Keeps at most `limit` in `folder`, the files of other models included. The first time that it meets
+    /// this revision of `model`, it reads all of it.
+    pub fn open(folder: &Path, limit: Bytes, model: Arc<Gguf>) -> Result<Self> {
+        let unusable = |cause| Error::DiskCache { folder: folder.to_owned(), cause };
+        let folder = Folder::open(folder, limit).map_err(unusable)?;
+        let (digest, writer) =
+            (digest::of(&model, &folder)?, Writer::start(folder.clone()).map_err(unusable)?);
+        let (root, size, backlog, damaged, warnings, warned) = Default::default();
+        Ok(Self { folder, writer, model, digest, root, size, backlog, damaged, warnings, warned })
+    }
+
+    pub(super) fn attach(&mut self, engine: &Engine) {
+        let layout = format!(" {} {}", engine.workload().kv, engine.has_draft_layer());
+        self.root = file::key([file::MAGIC, self.digest.as_bytes(), layout.as_bytes()]);
+        self.size = engine.state_size();
+    }
+
+    /// Writes nothing more of what an engine has computed.
+    pub(super) fn abandon(&mut self) {
+        self.backlog.clear();
+    }
+
+    pub(super) fn take_warnings(&mut self) -> Vec<String> {
+        self.warnings[std::mem::replace(&mut self.warned, self.warnings.len())..].to_vec()
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.folder.has(name) && !self.damaged.contains(name)
+    }
+
+    /// How many tokens of `prompt` are in whole pages that it has.
+    pub(super) fn shared_length(&self, prompt: &[TokenId]) -> usize {
+        let pages = file::names(&self.root, prompt).take(prompt.len() / PAGE);
+        pages.take_while(|name| self.has(name)).count() * PAGE
+    }
+
+    pub(super) fn find(&self, prompt: &[TokenId]) -> Option<Found> {
+        let is_recurrent = self.size.is_recurrent();
+        let (chain, shared) =
+            (Vec::from_iter(file::names(&self.root, prompt)), self.shared_length(prompt));
+        let can_end =
+            |name: &String| (file::is_end(name) || !is_recurrent) && !self.damaged.contains(name);
+        let endings = Vec::from_iter(file::list(&self.folder.path).filter(can_end));
+        (0..=shared / PAGE).rev().find_map(|page| {
+            let reach = |name: &String| {
+                let tokens = file::read_tokens(&self.folder.path.join(name)).ok()?;
+                let shared = shared_length(&tokens, &prompt[page * PAGE..]);
+                let is_of_use = if is_recurrent { shared == tokens.len() } else { shared > 0 };
+                is_of_use.then(|| (page * PAGE + shared, name.clone()))
+            };
+            let here = endings.iter().filter(|name| name.starts_with(file::place(&chain[page])));
+            let (reach, last) = here.filter_map(reach).max()?;
+            Some(Found { names: [&chain[..page], &[last]].concat(), reach })
+        })
+    }
+
+    /// Makes `sequence`, which has its first `kept` pages, the `text` that was `found`. Says whether the
+    /// files were sound. If not, one has been dropped, and the sequence is of no use.
+    pub(super) fn load(
+        &mut self,
+        engine: &mut Engine,
+        sequence: &mut Sequence,
+        text: &[TokenId],
+        Found { names, .. }: &Found,
+        kept: usize,
+    ) -> Result<bool> {
+        let last = names.len() - 1;
+        for page in [last].into_iter().chain(kept..last) {
+            let Ok(Contents { positions, kv, recurrent }) =
+                file::read(&self.folder.path, &names[page], self.size)
+            else {
+                self.drop_file(&names[page]);
+                return Ok(false);
+            };
+            if page == last {
+                engine.restore(sequence, text, &recurrent)?;
+            }
+            engine.restore_kv(sequence, page * PAGE..page * PAGE + positions, &kv)?;
+        }
+        self.backlog.push_back(Text {
+            tokens: Vec::new(),
+            recurrent: None,
+            names: names.clone(),
+            missing: Some(Vec::new()),
+        });
+        Ok(true)
+    }
+
+    fn drop_file(&mut self, name: &str) {
+        match std::fs::remove_file(self.folder.path.join(name)) {
+            // Another server has needed its room.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return,
+            Err(_) => _ = self.damaged.insert(name.to_owned()),
+            Ok(()) => {}
+        }
+        self.warn(format!("a damaged file in {} was dropped", self.folder.path.display()));
+    }
+
+    /// Notes that `text` is to be kept, with the `recurrent` state after it. Without one that the model
+    /// needs, it stays if it is there.
+    pub(super) fn keep(&mut self, text: &[TokenId], recurrent: Option<Arc<Saved>>) {
+        // A short text is sooner read again than a large state is.
+        if text.is_empty()
+            || text.len() < PAGE && self.size.recurrent > self.size.kv(Tokens(PAGE as u32))
+        {
+            return;
+        }
+        let names = file::names(&self.root, text).collect();
+        self.backlog.push_back(Text { tokens: text.to_vec(), recurrent, names, missing: None });
+        self.backlog.drain(..self.backlog.len().saturating_sub(LONGEST_BACKLOG));
+    }
+
+    /// `kv` gives the last page of a text, which has this number, and the positions in it, if it still can.
+    pub(super) fn write_some(
+        &mut self,
+        patience: bool,
+        kv: impl FnOnce(&[TokenId], usize) -> Result<Option<(usize, Vec<u8>)>>,
+    ) -> Result<bool> {
+        if let Err(error) = self.writer.collect(patience) {
+            self.abandon();
+            self.warn(format!(
+                "cannot keep a conversation in {}: {error}",
+                self.folder.path.display()
+            ));
+        }
+        let Some(mut text) = self.backlog.pop_front_if(|_| !self.writer.is_busy) else {
+            return Ok(self.writer.is_busy);
+        };
+        match text.missing.as_mut().map(Vec::pop) {
+            None => self.make_room(&mut text),
+            Some(Some(page)) => {
+                let end = text.tokens.len().min((page + 1) * PAGE);
+                let kv = if end > page * PAGE {
+                    kv(&text.tokens[..end], page)?
+                } else {
+                    Some((0, Vec::new()))
+                };
+                // Weights that were overwritten in mid-pass are not those of the digest.
+                let Some((positions, kv)) = kv.filter(|_| self.model.rewritten().is_none()) else {
+                    return Ok(true);
+                };
+                let (name, tokens) =
+                    (text.names[page].clone(), text.tokens[page * PAGE..end].to_vec());
+                let recurrent = text.recurrent.clone().filter(|_| file::is_end(&name));
+                self.writer.give(move |folder| {
+                    let recurrent = recurrent.as_ref().map_or(&[][..], |saved| &saved.bytes);
+                    let contents = Contents { positions, kv: &kv[..], recurrent };
+                    folder.write(&name, |out| file::write(out, &name, &tokens, contents))
+                });
+            }
+            Some(None) => {
+                self.writer.give(move |folder| {
+                    folder.touch(&text.names);
+                    Ok(())
+                });
+                return Ok(true);
+            }
+        }
+        self.backlog.push_front(text);
+        Ok(true)
+    }
+
+    /// Lists the files that `text` lacks, unless it cannot be kept, and has room made for them.
+    fn make_room(&mut self, text: &mut Text) {
+        let (pages, size) = (0..text.names.len(), self.size);
+        let length = |page: usize| file::length(&text.names[page], size, PAGE, PAGE);
+        let mut missing =
+            Vec::from_iter(pages.clone().rev().filter(|&page| !self.folder.has(&text.names[page])));
+        let lacks_state = size.is_recurrent()
+            && text.recurrent.is_none()
+            && missing.first() == Some(&(pages.end - 1));
+        let is_too_long = pages.map(length).sum::<u64>() > self.folder.limit.0;
+        if is_too_long {
+            self.warn(format!(
+                "a prompt needs more than {} on disk, and is not kept; raise --cache-disk",
+                self.folder.limit
+            ));
+        }
+        missing.retain(|_| !lacks_state && !is_too_long);
+        if !missing.is_empty() {
+            let (spared, needed) = (text.names.clone(), missing.iter().copied().map(length).sum());
+            self.writer.give(move |folder| folder.make_room(&spared, needed));
+        }
+        text.missing = Some(missing);
+    }
+}
