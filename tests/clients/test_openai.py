@@ -122,6 +122,28 @@ def test_answers_parse_as_the_model_that_was_asked_for(client):
     assert chat.choices[0].message.parsed == response.output_parsed
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+def test_logprobs_spell_the_answer_on_both_protocols(client, streamed):
+    messages = [{"role": "user", "content": "Say hi."}]
+    [choice] = complete(client, streamed, messages=messages, logprobs=True, top_logprobs=2).choices
+    entries = choice.logprobs.content
+    assert b"".join(bytes(it.bytes) for it in entries).decode() == choice.message.content != ""
+    assert all(it.top_logprobs[0].logprob >= it.logprob for it in entries)
+
+    include = ["message.output_text.logprobs"]
+    response = respond(client, streamed, input=messages, include=include, top_logprobs=2)
+    found = response.output[-1].content[0].logprobs
+    assert [it.to_dict() for it in found] == [it.to_dict() for it in entries]
+
+
+def test_a_forced_token_keeps_its_own_logprob(client):
+    request = {"prompt": "xq", "max_tokens": 2, "logit_bias": {"64": 100}, "logprobs": 1}
+    logprobs = client.completions.create(model=MODEL, **request).choices[0].logprobs
+    assert (logprobs.tokens, logprobs.text_offset) == (["a", "a"], [0, 1])
+    best = logprobs.top_logprobs[0]
+    assert best["a"] == logprobs.token_logprobs[0] < max(best.values())
+
+
 def test_a_text_is_continued(server):
     # The package's own types allow no chunk without a reason to finish, which every stream has.
     client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="sesame")

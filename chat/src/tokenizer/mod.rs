@@ -13,6 +13,7 @@ mod words;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use lodger_gguf::{Metadata, TokenId};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
@@ -112,6 +113,12 @@ impl Tokenizer {
         self.encode_with(text, Cow::Borrowed)
     }
 
+    /// The same, but what spells a control token is text.
+    pub fn encode_without_control(&self, text: &str) -> Vec<TokenId> {
+        let added = self.specials.find_in(text).filter(|(_, special)| !special.is_control);
+        self.encode_around(text, added, Cow::Borrowed)
+    }
+
     /// The tokens of `text`, which is ordinary text whatever it spells, and gets no space before it.
     pub fn encode_text(&self, text: &str) -> Vec<TokenId> {
         let mut tokens = Vec::new();
@@ -190,7 +197,7 @@ impl Tokenizer {
     }
 
     /// `tokens`, starting with one BOS token if the model wants it.
-    pub(crate) fn with_bos(&self, mut tokens: Vec<TokenId>) -> Vec<TokenId> {
+    pub fn with_bos(&self, mut tokens: Vec<TokenId>) -> Vec<TokenId> {
         if let Some(bos) = self.bos.filter(|bos| tokens.first() != Some(bos)) {
             tokens.insert(0, bos);
         }
@@ -204,10 +211,19 @@ impl Tokenizer {
         text: &'a str,
         rewrite: impl Fn(&'a str) -> Cow<'a, str>,
     ) -> Vec<TokenId> {
+        self.encode_around(text, self.specials.find_in(text), rewrite)
+    }
+
+    fn encode_around<'a, 's>(
+        &self,
+        text: &'a str,
+        specials: impl Iterator<Item = (Range<usize>, &'s Special)>,
+        rewrite: impl Fn(&'a str) -> Cow<'a, str>,
+    ) -> Vec<TokenId> {
         let mut tokens = Vec::new();
         let mut scratch = Scratch::default();
         let mut done = 0;
-        for (place, special) in self.specials.find_in(text) {
+        for (place, special) in specials {
             self.encode_fresh(&rewrite(&text[done..place.start]), &mut scratch, &mut tokens);
             tokens.push(special.id);
             done = place.end;

@@ -21,6 +21,12 @@ impl Tokenizer {
         starts
     }
 
+    /// Whether a reply may leave a token out: a control or stop token, or a tag around reasoning.
+    pub fn is_tag(&self, token: TokenId) -> bool {
+        let tags = [crate::THINK_START, crate::THINK_END].map(str::as_bytes);
+        self.is_silent(token) || tags.contains(&self.bytes(token))
+    }
+
     /// Whether a token is a control or stop token, whose spelling is no part of a reply.
     pub(crate) fn is_silent(&self, token: TokenId) -> bool {
         self.is_control(token) || self.stop_tokens.contains(&token)

@@ -10,13 +10,15 @@ use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
+use lodger_chat::Part;
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout_at};
 
 use super::intake::Place;
 use crate::memory::Lease;
-use crate::protocols::{self, Events, Field, Protocol};
+use crate::protocols::{self, Aligner, Entry, Events, Field, Protocol};
 use crate::{Refusal, Result, Shared, Update, Usage, lock};
 
 pub async fn answer<P: Protocol>(
@@ -27,15 +29,21 @@ pub async fn answer<P: Protocol>(
         let (job, protocol) = P::read(body, &shared.model, &shared.responses)?;
         let order = (shared.model.order(job, shared.context))
             .map_err(|refusal| protocols::explain_overflow(body, refusal))?;
-        let lease = shared.replies.lease(order.bytes() + protocol.bytes())?;
+        // Logprobs need a copy of a row of logits.
+        let row = order.reports.logprobs.map_or(0, |_| shared.model.prompter.tokenizer.len());
+        let lease =
+            shared.replies.lease(order.bytes() + protocol.bytes() + row * size_of::<f32>())?;
         Ok((order, protocol, lease))
     })
     .await?;
     let (streamed, times_tokens) = (order.streamed, order.reports.timings);
+    let aligner =
+        order.reports.logprobs.map(|_| Aligner::new(shared.model.prompter.tokenizer.clone()));
     let updates = shared.queue.push(order, lease.clone())?;
     let exchange = Exchange {
         protocol,
         updates,
+        aligner,
         times_tokens,
         so_far: None,
         is_over: false,
@@ -58,6 +66,30 @@ pub async fn count_tokens(
     Ok(Json(json!({"input_tokens": counted.await?.0})))
 }
 
+pub async fn tokenize(State(shared): State<Arc<Shared>>, request: Request) -> Result<Response> {
+    let work = |shared: &Shared, body: &Field| {
+        respond(shared, protocols::tokenize(body, &shared.model.prompter.tokenizer)?)
+    };
+    Ok(prepare(&shared, request, work).await?.0)
+}
+
+pub async fn detokenize(State(shared): State<Arc<Shared>>, request: Request) -> Result<Response> {
+    let work = |shared: &Shared, body: &Field| {
+        respond(shared, protocols::detokenize(body, &shared.model.prompter.tokenizer)?)
+    };
+    Ok(prepare(&shared, request, work).await?.0)
+}
+
+fn respond(shared: &Shared, answer: impl Serialize) -> Result<Response> {
+    let json = written(answer)?;
+    let lease = shared.replies.lease(json.len())?;
+    Ok(leased_json(json, lease))
+}
+
+fn written(answer: impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(&answer).map_err(|error| Refusal::failed(error.to_string()))
+}
+
 /// A response with this `json`, which keeps its `lease` until the client has been sent all of it.
 pub fn leased_json(json: impl Into<Bytes>, lease: Arc<Lease>) -> Response {
     struct Leased(Bytes, #[expect(dead_code)] Arc<Lease>);
@@ -74,6 +106,7 @@ pub fn leased_json(json: impl Into<Bytes>, lease: Arc<Lease>) -> Response {
 struct Exchange<P> {
     protocol: P,
     updates: UnboundedReceiver<Update>,
+    aligner: Option<Aligner>,
     times_tokens: bool,
     /// The reply up to its last token, if each is timed.
     so_far: Option<Usage>,
@@ -88,8 +121,7 @@ impl<P: Protocol> Exchange<P> {
         while !self.is_over {
             self.next(&mut Events::discarded()).await?;
         }
-        let json = serde_json::to_vec(&self.protocol.whole());
-        Ok(leased_json(json.map_err(|error| Refusal::failed(error.to_string()))?, self.lease))
+        Ok(leased_json(written(self.protocol.whole())?, self.lease))
     }
 
     /// The headers wait for the first event, so that an early failure still has its own status.
@@ -136,19 +168,34 @@ impl<P: Protocol> Exchange<P> {
                     .extras
                     .insert("prompt_progress".into(), protocols::progress(processed, usage));
                 self.protocol.keep_alive(events);
+                events.extras.clear();
             }
-            Update::Token(_, usage) => self.so_far = self.times_tokens.then_some(usage),
-            Update::Part(part) => {
-                events
-                    .extras
-                    .extend(self.so_far.map(|it| ("timings".into(), protocols::timings(it))));
-                self.protocol.add(part, events);
+            Update::Token(logprobs, usage) => {
+                self.so_far = self.times_tokens.then_some(usage);
+                if let Some((aligner, logprobs)) = self.aligner.as_mut().zip(logprobs) {
+                    self.lease.grow((1 + logprobs.top.len()) * P::LOGPROB_BYTES);
+                    aligner.push(logprobs);
+                }
             }
-            Update::Ended(ending, usage) => self.protocol.end(ending, usage, events),
+            Update::Part(part) => match self.aligner.as_mut() {
+                Some(aligner) => aligner.add(part).into_iter().for_each(|it| self.add(it, events)),
+                None => self.add((part, Vec::new()), events),
+            },
+            Update::Ended(ending, usage) => {
+                if let Some(rest) = self.aligner.as_mut().and_then(Aligner::release) {
+                    self.add(rest, events);
+                }
+                self.protocol.end(ending, usage, events);
+            }
             Update::Failed(refusal) => return Err(refusal),
         }
-        events.extras.clear();
         Ok(())
+    }
+
+    fn add(&mut self, (part, entries): (Part, Vec<Entry>), events: &mut Events) {
+        events.extras.extend(self.so_far.map(|it| ("timings".into(), protocols::timings(it))));
+        self.protocol.add(part, entries, events);
+        events.extras.clear();
     }
 }
 

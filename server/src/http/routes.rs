@@ -26,7 +26,7 @@ type Served = State<Arc<Shared>>;
 const RETRY_SECONDS: u16 = 5;
 const HEALTH: &str = "/health";
 
-fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 13] {
+fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 15] {
     [
         ("/v1/chat/completions", post(exchange::answer::<ChatCompletion>)),
         ("/v1/completions", post(exchange::answer::<Completion>)),
@@ -36,6 +36,8 @@ fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 13] {
         ("/v1/messages/count_tokens", post(exchange::count_tokens)),
         ("/v1/models", get(models)),
         ("/v1/models/{*name}", get(model)),
+        ("/tokenize", post(exchange::tokenize)),
+        ("/detokenize", post(exchange::detokenize)),
         ("/props", get(props)),
         (HEALTH, get(health)),
         ("/metrics", get(metrics)),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::envelope::Envelope;
 use super::history::{self, History};
 use super::stamp::new_id;
-use super::{Events, Field, Protocol, ResponseStore, options, tools, unsupported};
+use super::{Entry, Events, Field, Protocol, ResponseStore, logprobs, options, tools, unsupported};
 use crate::{Chat, Ending, Input, Job, Result, Served, Usage};
 
 pub struct ChatCompletion {
@@ -18,11 +18,22 @@ pub struct ChatCompletion {
     calls: Vec<Value>,
     /// The id of the call that is being written, and how much of its arguments has been sent.
     open_call: Option<(String, usize)>,
+    scores: Option<Scores>,
+}
+
+/// A choice's `logprobs`.
+#[derive(Default, Serialize)]
+struct Scores {
+    content: Vec<Entry>,
+    refusal: (),
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reasoning_content: Vec<Entry>,
 }
 
 impl Protocol for ChatCompletion {
     fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self)> {
         let objects = ["chat.completion", "chat.completion.chunk"];
+        let logprobs = logprobs::of_chat(body)?;
         let reply = Self {
             envelope: Envelope::new("chatcmpl-", objects, body, model)?,
             has_begun: false,
@@ -30,22 +41,29 @@ impl Protocol for ChatCompletion {
             answer: String::new(),
             calls: Vec::new(),
             open_call: None,
+            scores: logprobs.map(|_| Scores::default()),
         };
-        Ok((options::job(body, model, Input::Chat(read_chat(body, model)?.into()))?, reply))
+        Ok((
+            options::job(body, model, Input::Chat(read_chat(body, model)?.into()), logprobs)?,
+            reply,
+        ))
     }
 
     fn start(&mut self, _: Usage, events: &mut Events) {
         self.keep_alive(events);
     }
 
-    fn add(&mut self, part: Part, events: &mut Events) {
+    fn add(&mut self, part: Part, entries: Vec<Entry>, events: &mut Events) {
+        let mut more = Scores::default();
         let delta = match part {
             Part::Reasoning(text) => {
                 self.reasoning += &text;
+                more.reasoning_content = entries;
                 json!({"reasoning_content": text})
             }
             Part::Answer(text) => {
                 self.answer += &text;
+                more.content = entries;
                 json!({"content": text})
             }
             Part::Arguments { name, json } => self.call_delta(&name, &json),
@@ -59,7 +77,12 @@ impl Protocol for ChatCompletion {
             }
             Part::BrokenCall => return,
         };
-        self.envelope.chunk(json!({"delta": delta}), events);
+        let logprobs = self.scores.as_ref().and(Some(&more));
+        self.envelope.chunk(json!({"delta": delta, "logprobs": logprobs}), events);
+        if let Some(all) = &mut self.scores {
+            all.content.append(&mut more.content);
+            all.reasoning_content.append(&mut more.reasoning_content);
+        }
     }
 
     fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events) {
@@ -82,7 +105,7 @@ impl Protocol for ChatCompletion {
         if !self.calls.is_empty() {
             message["tool_calls"] = self.calls.into();
         }
-        self.envelope.whole(json!({"message": message}))
+        self.envelope.whole(json!({"message": message}), self.scores)
     }
 }
 

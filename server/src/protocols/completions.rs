@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::envelope::Envelope;
-use super::{Events, Field, Protocol, ResponseStore, options, unsupported};
+use super::logprobs::{self, Columns};
+use super::{Entry, Events, Field, Protocol, ResponseStore, options, unsupported};
 use crate::{Ending, Input, Job, Result, Served, Usage};
 
 /// The protocol's own default.
@@ -17,6 +18,8 @@ pub struct Completion {
     envelope: Envelope,
     /// It starts as the prompt, if that is to be echoed.
     text: String,
+    /// The logprobs so far, and the characters that they cover.
+    scores: Option<(Vec<Entry>, usize)>,
 }
 
 impl Protocol for Completion {
@@ -34,12 +37,13 @@ impl Protocol for Completion {
             }
             _ => String::new(),
         };
-        let mut job = options::job(body, model, input)?;
+        let logprobs = logprobs::of_completion(body)?;
+        let mut job = options::job(body, model, input, logprobs)?;
         if options::limit(body)?.is_none() {
             job.limit = job.limit.min(USUAL_LIMIT);
         }
         let envelope = Envelope::new("cmpl-", ["text_completion"; 2], body, model)?;
-        Ok((job, Self { envelope, text }))
+        Ok((job, Self { envelope, text, scores: logprobs.map(|_| Default::default()) }))
     }
 
     fn bytes(&self) -> usize {
@@ -50,10 +54,15 @@ impl Protocol for Completion {
         self.envelope.chunk(json!({"text": self.text}), events);
     }
 
-    fn add(&mut self, part: Part, events: &mut Events) {
+    fn add(&mut self, part: Part, entries: Vec<Entry>, events: &mut Events) {
         if let Part::Answer(text) = part {
             self.text += &text;
-            self.envelope.chunk(json!({"text": text}), events);
+            let logprobs = self.scores.as_ref().map(|(_, before)| Columns(&entries, *before));
+            self.envelope.chunk(json!({"text": text, "logprobs": logprobs}), events);
+            if let Some((all, characters)) = &mut self.scores {
+                all.extend(entries);
+                *characters += text.chars().count();
+            }
         }
     }
 
@@ -66,7 +75,8 @@ impl Protocol for Completion {
     }
 
     fn whole(self) -> impl Serialize {
-        self.envelope.whole(json!({"text": self.text}))
+        let logprobs = self.scores.map(|(all, _)| Columns(all, 0));
+        self.envelope.whole(json!({"text": self.text}), logprobs)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What OpenAI's two kinds of completion wrap their one choice in.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::stamp::Stamp;
@@ -13,6 +14,20 @@ pub struct Envelope {
     streams_usage: bool,
     finish_reason: Option<&'static str>,
     usage: Usage,
+}
+
+#[derive(Serialize)]
+pub struct Whole<L> {
+    #[serde(flatten)]
+    head: Value,
+    choices: [WholeChoice<L>; 1],
+}
+
+#[derive(Serialize)]
+struct WholeChoice<L> {
+    #[serde(flatten)]
+    head: Value,
+    logprobs: Option<L>,
 }
 
 impl Envelope {
@@ -56,16 +71,20 @@ impl Envelope {
         events.done();
     }
 
-    pub fn whole(&self, choice: Value) -> Value {
-        let mut whole = self.wrap(self.objects[0], Some(choice), Some(self.usage()));
-        whole["timings"] = timings(self.usage);
-        whole
+    /// The `logprobs` never become a [`Value`], which would take ten times their RAM.
+    pub fn whole<L: Serialize>(&self, choice: Value, logprobs: Option<L>) -> Whole<L> {
+        let mut head = self.wrap(self.objects[0], Some(choice), Some(self.usage()));
+        head["timings"] = timings(self.usage);
+        let remove = |from: &mut Value, key| from.as_object_mut()?.shift_remove(key);
+        let mut choice = remove(&mut head, "choices").unwrap_or_default()[0].take();
+        remove(&mut choice, "logprobs");
+        Whole { head, choices: [WholeChoice { head: choice, logprobs }] }
     }
 
     fn wrap(&self, object: &str, mut choice: Option<Value>, usage: Option<Value>) -> Value {
         if let Some(choice) = &mut choice {
             choice["index"] = 0.into();
-            choice["logprobs"] = Value::Null;
+            choice["logprobs"] = choice["logprobs"].take();
             choice["finish_reason"] = self.finish_reason.into();
         }
         let Stamp { id, created, model } = &self.stamp;

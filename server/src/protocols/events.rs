@@ -1,6 +1,6 @@
 //! Server-sent events.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use serde_json::{Map, Value};
 
@@ -28,12 +28,24 @@ impl Events {
     }
 
     /// An event that has the name `kind`, and that as the `type` beside its `fields`.
-    pub fn typed(&mut self, kind: &str, mut fields: Value) {
+    pub fn typed(&mut self, kind: &str, fields: Value) {
+        self.typed_as(kind, fields, |fields| fields);
+    }
+
+    /// The same, with JSON that `write` makes of all those fields.
+    pub fn typed_as<D: Display>(
+        &mut self,
+        kind: &str,
+        mut fields: Value,
+        write: impl FnOnce(Value) -> D,
+    ) {
         if let Some(fields) = fields.as_object_mut() {
             fields.shift_insert(0, "type".into(), kind.into());
         }
         self.add_extras(&mut fields);
-        self.write(format_args!("event: {kind}\ndata: {fields}\n\n"));
+        if self.text.is_some() {
+            self.write(format_args!("event: {kind}\ndata: {}\n\n", write(fields)));
+        }
     }
 
     /// What follows the last chunk of a completion.

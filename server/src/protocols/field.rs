@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use lodger_chat::Tokenizer;
+use lodger_gguf::TokenId;
 use serde_json::{Map, Value};
 
 use crate::{Refusal, Result};
@@ -31,6 +33,11 @@ impl<'a> Field<'a> {
     /// This, or else the same thing under another name.
     pub fn or(self, other: Self) -> Self {
         if self.is_absent() && !other.is_absent() { other } else { self }
+    }
+
+    /// This, with errors that name `other` in its place.
+    pub fn placed_at(self, other: &Self) -> Self {
+        Self { path: other.path.clone(), ..self }
     }
 
     pub fn is_absent(&self) -> bool {
@@ -83,6 +90,20 @@ impl<'a> Field<'a> {
     /// A count, or llama-server's -1 for no limit.
     pub fn limit(&self) -> Read<u32> {
         if self.value.as_f64() == Some(-1.0) { Ok(Some(u32::MAX)) } else { self.count() }
+    }
+
+    /// The id of a token that the model has.
+    pub fn token(&self, tokenizer: &Tokenizer) -> Result<TokenId> {
+        self.known_token(self.value.as_u64(), tokenizer)
+    }
+
+    /// The same for an `id` that names this field.
+    pub fn known_token(&self, id: Option<u64>, tokenizer: &Tokenizer) -> Result<TokenId> {
+        let last = tokenizer.len() as u64 - 1;
+        let token = id.filter(|&id| id <= last).map(|id| TokenId(id as u32));
+        token.ok_or_else(|| {
+            self.refuse(format!("is no token of this model, whose ids are 0 to {last}"))
+        })
     }
 
     /// The bits of any integer.

@@ -1,5 +1,7 @@
 //! The wire formats. Each reads a request into a [`Job`], and writes its reply.
 
+mod aligner;
+mod bias;
 mod chat;
 mod completions;
 mod context;
@@ -8,6 +10,7 @@ mod events;
 mod family;
 mod field;
 mod history;
+mod logprobs;
 mod messages;
 mod options;
 mod props;
@@ -17,6 +20,7 @@ mod stamp;
 #[cfg(test)]
 mod tests;
 mod timings;
+mod tokens;
 mod tools;
 mod unsupported;
 mod weight;
@@ -26,22 +30,28 @@ use serde::Serialize;
 
 use crate::{Ending, Job, Refusal, Result, Served, Usage};
 
+pub use aligner::Aligner;
 pub use chat::ChatCompletion;
 pub use completions::Completion;
 pub use context::manage;
 pub use events::Events;
 pub use family::{Family, model_entry, model_list};
 pub use field::Field;
+pub use logprobs::Entry;
 pub use messages::{MessageReply, keep_inputs_as_written, read_messages};
 pub use props::props;
 pub use responses::{ResponseReply, ResponseStore};
 pub use timings::{progress, timings};
+pub use tokens::{detokenize, tokenize};
 pub use unsupported::explain_overflow;
 pub use weight::weight;
 
 /// One reply in some protocol. It is told the same steps whether or not it is streamed, so the
 /// stream and the whole cannot differ.
 pub trait Protocol: Sized + Send + 'static {
+    /// The RAM of one logprob, as it is kept and as JSON.
+    const LOGPROB_BYTES: usize = 320;
+
     fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self)>;
     /// The RAM of what it keeps of the request.
     fn bytes(&self) -> usize {
@@ -49,7 +59,8 @@ pub trait Protocol: Sized + Send + 'static {
     }
 
     fn start(&mut self, usage: Usage, events: &mut Events);
-    fn add(&mut self, part: Part, events: &mut Events);
+    /// `entries` are the logprobs of its text, if the job asked for any.
+    fn add(&mut self, part: Part, entries: Vec<Entry>, events: &mut Events);
     fn end(&mut self, ending: Ending, usage: Usage, events: &mut Events);
     /// Ends a stream that has begun.
     fn fail(&mut self, refusal: &Refusal, events: &mut Events) {

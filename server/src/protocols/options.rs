@@ -5,8 +5,8 @@ use lodger_planner::Tokens;
 use lodger_runtime::{Defaults, Ramp, Sampling};
 use serde_json::{Value, json};
 
-use super::{Field, context, samplers, tools, unsupported};
-use crate::{Bias, Bounds, Chat, Input, Job, Refusal, Reports, Result, Served};
+use super::{Field, bias, context, samplers, tools, unsupported};
+use crate::{Bounds, Chat, Input, Job, Refusal, Reports, Result, Served};
 
 /// Each is looked for after every token.
 const MOST_STOPS: usize = 64;
@@ -14,7 +14,7 @@ const LONGEST_STOP: usize = 1024;
 /// llama-server's seeds for "draw one": -1, and the same in 32 bits.
 const RANDOM_SEEDS: [u64; 2] = [u64::MAX, u32::MAX as u64];
 
-pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job> {
+pub fn job(body: &Field, model: &Served, mut input: Input, logprobs: Option<usize>) -> Result<Job> {
     unsupported::refuse_any(body)?;
     if let Input::Chat(chat) = &mut input {
         chat.strict_tools = tools::strict(body, None)?;
@@ -35,9 +35,9 @@ pub fn job(body: &Field, model: &Served, mut input: Input) -> Result<Job> {
             ignores_end: is_on("ignore_eos")?,
         },
         sampling,
-        bias: Bias::default(),
+        bias: bias::read(&body.get("logit_bias"), &model.prompter.tokenizer)?,
         reports: Reports {
-            logprobs: None,
+            logprobs,
             timings: streamed && is_on("timings_per_token")?,
             progress: streamed && is_on("return_progress")?,
         },

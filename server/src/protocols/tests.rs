@@ -37,7 +37,7 @@ fn chat<P: Protocol>(body: &Value) -> Chat {
 
 fn finish(mut reply: impl Protocol, parts: impl IntoIterator<Item = Part>) -> Value {
     let events = &mut Events::discarded();
-    parts.into_iter().for_each(|part| reply.add(part, events));
+    parts.into_iter().for_each(|part| reply.add(part, Vec::new(), events));
     reply.end(Ending::Called, Usage::default(), events);
     json!(reply.whole())
 }
@@ -383,4 +383,56 @@ fn each_protocols_effort_becomes_one_that_the_template_takes() {
     let begun = json!({"role": "assistant", "reasoning_content": "Hm.", "content": "So"});
     let more = json!({"messages": [begun], "continue_final_message": true});
     assert_eq!(by_chat(more), "high<think>Hm.</think>So");
+}
+
+/// Each token's logprob is its place in the reply, which shows whose bytes an entry has.
+#[test]
+fn logprobs_line_up_with_any_reply() {
+    use lodger_chat::{ReplyReader, ReplyStream};
+    use lodger_runtime::{Logprob, Logprobs};
+
+    let prompter = model_at(fixture("model.gguf")).prompter;
+    let (tokenizer, form) = (&prompter.tokenizer, prompter.template.call_form());
+    let call =
+        "<tool_call>\n<function=f>\n<parameter=a>\na\n</parameter>\n</function>\n</tool_call>";
+    let texts =
+        ["<think>", "</think>", "<|im_start|>", "\n", " the", "t", "a", "<", "é", "語", call];
+    let mut runs = Vec::from_iter(texts.map(|text| tokenizer.encode(text)));
+    runs.push(tokenizer.encode("語")[..2].to_vec());
+    let tools = [json!({"type": "function", "function": {"name": "f"}})];
+    let mut rng = fastrand::Rng::with_seed(1);
+    for case in 0..1000 {
+        let tokens = Vec::from_iter((0..10).flat_map(|_| rng.choice(&runs).unwrap()).copied());
+        let stream = ReplyStream::new(tokenizer, rng.bool());
+        let mut reader = ReplyReader::new(stream, form, &tools[..case % 2], &["hea".into()]);
+        let (mut aligner, mut scored) = (Aligner::new(tokenizer.clone()), Vec::new());
+        for (place, &token) in tokens.iter().enumerate() {
+            aligner
+                .push(Logprobs { chosen: Logprob { token, logprob: place as f32 }, top: vec![] });
+            scored.extend(reader.push(token).into_iter().flat_map(|part| aligner.add(part)));
+        }
+        scored.extend(reader.finish().into_iter().flat_map(|part| aligner.add(part)));
+        scored.extend(aligner.release());
+
+        let case = format!(
+            "{:?}",
+            Vec::from_iter(tokens.iter().map(|&it| tokenizer.bytes(it).escape_ascii().to_string()))
+        );
+        let mut places = Vec::new();
+        for (part, entries) in scored {
+            let (Part::Reasoning(text) | Part::Answer(text)) = part else { continue };
+            let bytes = Vec::from_iter(entries.iter().flat_map(|it| it.chosen.bytes.clone()));
+            assert_eq!(String::from_utf8_lossy(&bytes), text, "{case}");
+            for Entry { chosen, .. } in entries {
+                let own = tokenizer.bytes(tokens[chosen.logprob as usize]);
+                assert!(
+                    own.windows(chosen.bytes.len()).any(|it| it == chosen.bytes),
+                    "{} in {case}",
+                    chosen.token
+                );
+                places.push(chosen.logprob);
+            }
+        }
+        assert!(places.is_sorted_by(|a, b| a < b), "{case}: {places:?}");
+    }
 }

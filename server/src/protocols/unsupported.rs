@@ -9,14 +9,12 @@ use crate::{Refusal, Result};
 /// Whether a value, in this body, asks for nothing.
 type IsNeutral = fn(&Value, &Value) -> bool;
 
-const FIELDS: [(&str, IsNeutral); 42] = [
+const FIELDS: [(&str, IsNeutral); 40] = [
     ("n", at_most_one),
     ("n_cmpl", at_most_one),
     ("best_of", at_most_one),
-    ("logprobs", blank),
-    ("top_logprobs", blank),
     ("n_probs", blank),
-    ("logit_bias", no_bias),
+    ("post_sampling_probs", |it, body| blank(it, body) || blank(&body["logprobs"], body)),
     ("suffix", blank),
     ("grammar", blank),
     // llama-server's further samplers and limits.
@@ -44,6 +42,7 @@ const FIELDS: [(&str, IsNeutral); 42] = [
     ("guided_regex", blank),
     ("guided_choice", blank),
     ("guided_grammar", blank),
+    ("prompt_logprobs", |_, _| false),
     ("min_tokens", blank),
     ("bad_words", blank),
     ("allowed_token_ids", blank),
@@ -54,7 +53,6 @@ const FIELDS: [(&str, IsNeutral); 42] = [
     ("modalities", |it, _| every(it, |kind| kind == "text")),
     ("web_search_options", |_, _| false),
     ("moderation", blank),
-    ("include", |it, _| every(it, |extra| extra != "message.output_text.logprobs")),
     ("background", blank),
     ("conversation", blank),
     ("mcp_servers", blank),
@@ -67,6 +65,7 @@ pub fn refuse_any(body: &Field) -> Result<()> {
         let field = body.get(name);
         if !field.is_absent() && !is_neutral(field.value, body.value) {
             let remedy = match name {
+                "n_probs" => "ask for `logprobs`",
                 "functions" => "send them as `tools`",
                 "function_call" => "use `tool_choice`",
                 "grammar" | "structured_outputs" | "guided_json" | "guided_regex"
@@ -82,6 +81,10 @@ pub fn refuse_any(body: &Field) -> Result<()> {
 
 pub fn refuse(field: &Field, remedy: &str) -> Refusal {
     field.refuse(format!("is not supported; {remedy}")).coded("unsupported_parameter")
+}
+
+pub fn refuse_unless_blank(field: &Field, remedy: &str) -> Result<()> {
+    if blank(field.value, &Value::Null) { Ok(()) } else { Err(refuse(field, remedy)) }
 }
 
 /// Says so if the request asked the server to shorten a prompt that has proved too long.
@@ -109,15 +112,6 @@ fn at_most_one(value: &Value, _: &Value) -> bool {
 
 fn not_positive(value: &Value, _: &Value) -> bool {
     value.as_f64().is_some_and(|number| number <= 0.0)
-}
-
-/// By token, or as llama-server's pairs, where `false` bars a token.
-fn no_bias(value: &Value, _: &Value) -> bool {
-    let is_zero = |bias: &Value| bias.as_f64() == Some(0.0);
-    match value.as_object() {
-        Some(by_token) => by_token.values().all(is_zero),
-        None => every(value, |pair| is_zero(&pair[1])),
-    }
 }
 
 fn every(list: &Value, holds: impl Fn(&Value) -> bool) -> bool {

@@ -44,12 +44,12 @@ fn a_value_that_changes_nothing_is_never_refused() {
 fn what_would_change_the_reply_and_is_not_honoured_is_refused_by_name() {
     let server = Server::start("");
     let refused = json!({
-        "grammar": "root ::= \"a\"", "logit_bias": [[5, false]], "typical_p": 0.5, "top_n_sigma": 1,
+        "grammar": "root ::= \"a\"", "typical_p": 0.5, "top_n_sigma": 1,
         "xtc_probability": 0.5, "dynatemp_range": 1, "dry_multiplier": 0.8, "mirostat": 2,
         "adaptive_target": 0.5, "min_keep": 3, "n_probs": 3, "n_cmpl": 2, "n_indent": 4,
         "t_max_predict_ms": 10, "lora": [{"id": 0, "scale": 1}], "functions": [{"name": "f"}],
         "function_call": {"name": "f"}, "modalities": ["text", "audio"], "web_search_options": {},
-        "include": ["message.output_text.logprobs"], "mcp_servers": [{"name": "m"}],
+        "prompt_logprobs": 0, "mcp_servers": [{"name": "m"}],
         "extra_params": {"seed": 1}, "reasoning_format": "none", "repeat_last_n": 8,
         "samplers": "kpet", "guided_json": {"enum": [7]}, "structured_outputs": {"regex": "a"},
         "min_tokens": 9, "bad_words": ["one"], "chat_template": "a",

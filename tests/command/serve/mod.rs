@@ -1,5 +1,6 @@
 //! `lodger serve`, over loopback.
 
+mod bias;
 #[cfg(target_os = "linux")]
 mod bounded;
 mod calls;
@@ -10,6 +11,8 @@ mod conversation;
 mod fields;
 mod guards;
 mod lifecycle;
+mod llama_server;
+mod logprobs;
 mod parrot;
 mod penalties;
 mod protocols;

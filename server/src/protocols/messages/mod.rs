@@ -11,7 +11,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::stamp::{Stamp, new_id};
-use super::{Events, Family, Field, Protocol, ResponseStore, history, options};
+use super::{Entry, Events, Family, Field, Protocol, ResponseStore, history, logprobs, options};
 use crate::{Ending, Input, Job, Refusal, Result, Served, Usage};
 
 pub use inputs::keep_inputs_as_written;
@@ -48,6 +48,7 @@ impl Protocol for MessageReply {
     fn read(body: &Field, model: &Served, _: &ResponseStore) -> Result<(Job, Self)> {
         let chat = read_messages(body, model)?;
         body.get("max_tokens").required()?;
+        logprobs::refuse(body)?;
         let reply = Self {
             stamp: Stamp::new("msg_", body, model)?,
             hides_thinking: body.get("thinking").get("display").text()? == Some("omitted"),
@@ -56,7 +57,7 @@ impl Protocol for MessageReply {
             ending: None,
             usage: Usage::default(),
         };
-        Ok((options::job(body, model, Input::Chat(chat.into()))?, reply))
+        Ok((options::job(body, model, Input::Chat(chat.into()), None)?, reply))
     }
 
     fn start(&mut self, usage: Usage, events: &mut Events) {
@@ -64,7 +65,7 @@ impl Protocol for MessageReply {
         events.typed("message_start", json!({"message": self.message()}));
     }
 
-    fn add(&mut self, part: Part, events: &mut Events) {
+    fn add(&mut self, part: Part, _: Vec<Entry>, events: &mut Events) {
         if !matches!(
             (&self.open, &part),
             (Some(Open::Thinking(_)), Part::Reasoning(_))

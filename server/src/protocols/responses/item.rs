@@ -21,7 +21,7 @@ pub type Event = (String, Value);
 
 pub struct Item {
     pub kind: Kind,
-    id: String,
+    pub id: String,
     /// The fields that are known from the start.
     fixed: Value,
     /// What is streamed: the words, or a call's arguments.

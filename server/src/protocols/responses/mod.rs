@@ -2,6 +2,7 @@
 
 mod item;
 mod request;
+mod scores;
 mod store;
 
 use std::collections::HashMap;
@@ -12,11 +13,12 @@ use serde_json::{Value, json};
 
 use super::history::History;
 use super::stamp::Stamp;
-use super::{Events, Field, Protocol, options, timings};
+use super::{Entry, Events, Field, Protocol, logprobs, options, timings};
 use crate::memory::size_of_json;
 use crate::{Ending, Input, Job, Refusal, Result, Served, Usage};
 use item::{Event, Item, Kind};
 use request::{Alias, Asked};
+use scores::{Scores, Whole, WithScores};
 
 pub use store::ResponseStore;
 
@@ -29,10 +31,14 @@ pub struct ResponseReply {
     seals_reasoning: bool,
     /// Where to keep it once it has ended, with what came before it.
     keeping: Option<(ResponseStore, History)>,
+    scores: Scores,
     sent: usize,
 }
 
 impl Protocol for ResponseReply {
+    /// A stream ends with four copies of them.
+    const LOGPROB_BYTES: usize = 768;
+
     fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self)> {
         let Asked { chat, history, aliases } = request::read(body, model, store)?;
         let reasoning = body.get("reasoning");
@@ -46,9 +52,13 @@ impl Protocol for ResponseReply {
             reasoning: if summary.is_some() { Kind::Summary } else { Kind::Reasoning },
             seals_reasoning: included.iter().any(|it| it.value == "reasoning.encrypted_content"),
             keeping: body.get("store").flag()?.unwrap_or(true).then(|| (store.clone(), history)),
+            scores: Scores::new(),
             sent: 0,
         };
-        Ok((options::job(body, model, Input::Chat(chat.into()))?, reply))
+        Ok((
+            options::job(body, model, Input::Chat(chat.into()), logprobs::of_response(body)?)?,
+            reply,
+        ))
     }
 
     fn bytes(&self) -> usize {
@@ -61,7 +71,7 @@ impl Protocol for ResponseReply {
         self.keep_alive(events);
     }
 
-    fn add(&mut self, part: Part, events: &mut Events) {
+    fn add(&mut self, part: Part, entries: Vec<Entry>, events: &mut Events) {
         let new = match &part {
             Part::Reasoning(_) => Item::words(self.reasoning, self.seals_reasoning),
             Part::Answer(_) => Item::words(Kind::Answer, false),
@@ -76,6 +86,12 @@ impl Protocol for ResponseReply {
         }
         let (item, is_last) = (self.open.get_or_insert(new), matches!(part, Part::Call(_)));
         let delta = match part {
+            Part::Answer(text) if !entries.is_empty() => {
+                let (step, mut fields) = item.add(text);
+                fields["logprobs"] = json!(entries);
+                self.scores.entry(item.id.clone()).or_default().extend(entries);
+                Some((step, fields))
+            }
             Part::Reasoning(text) | Part::Answer(text) => Some(item.add(text)),
             Part::Arguments { json, .. } => item.add_arguments(json),
             Part::Call(call) => Some(item.end_arguments(call.arguments.as_str())),
@@ -121,7 +137,7 @@ impl Protocol for ResponseReply {
     }
 
     fn whole(self) -> impl Serialize {
-        self.response
+        Whole(self.response, self.scores)
     }
 }
 
@@ -156,7 +172,9 @@ impl ResponseReply {
     fn send(&mut self, (step, mut fields): Event, events: &mut Events) {
         fields["sequence_number"] = self.sent.into();
         self.sent += 1;
-        events.typed(&format!("response.{step}"), fields);
+        events.typed_as(&format!("response.{step}"), fields, |fields| {
+            serde_json::to_string(&WithScores::new(&fields, &self.scores)).unwrap_or_default()
+        });
     }
 }
 

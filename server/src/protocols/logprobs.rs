@@ -1,0 +1,143 @@
+//! How each of OpenAI's routes asks for logprobs, and the entries that it gets.
+
+use std::fmt::Write;
+
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use super::{Field, unsupported};
+use crate::Result;
+
+const MOST_ALTERNATIVES: u32 = 20;
+const INCLUDED: &str = "message.output_text.logprobs";
+
+/// A token at one place in a reply.
+#[derive(Clone, Serialize)]
+pub struct Choice {
+    pub token: String,
+    pub logprob: f64,
+    pub bytes: Vec<u8>,
+}
+
+/// The token that was sampled there, and the likeliest.
+#[derive(Serialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub chosen: Choice,
+    pub top_logprobs: Vec<Choice>,
+}
+
+impl Choice {
+    pub fn new(bytes: Vec<u8>, logprob: f32) -> Self {
+        let token = str::from_utf8(&bytes).map(str::to_owned).unwrap_or_else(|_| {
+            let mut spelt = String::from("bytes:");
+            bytes.iter().for_each(|byte| _ = write!(spelt, "\\x{byte:02x}"));
+            spelt
+        });
+        Self { token, logprob: logprob.into(), bytes }
+    }
+}
+
+/// How many alternatives a chat completion wants, if it wants logprobs at all.
+pub fn of_chat(body: &Field) -> Result<Option<usize>> {
+    refuse_included(body, "set `logprobs` to true")?;
+    let (switch, top) = (body.get("logprobs"), body.get("top_logprobs"));
+    let (is_on, count) = (*switch.value != 0 && switch.flag()? == Some(true), alternatives(&top)?);
+    if !is_on && count > Some(0) {
+        return Err(top.refuse("needs `logprobs` to be true"));
+    }
+    Ok(is_on.then(|| count.unwrap_or(0)))
+}
+
+/// The same for a completion of a text.
+pub fn of_completion(body: &Field) -> Result<Option<usize>> {
+    let remedy = "give the number of alternatives as `logprobs`";
+    refuse_included(body, remedy)?;
+    unsupported::refuse_unless_blank(&body.get("top_logprobs"), remedy)?;
+    let count = body.get("logprobs");
+    let count = if *count.value == false { None } else { alternatives(&count)? };
+    if count.is_some() && body.get("echo").flag()? == Some(true) {
+        let remedy = "the prompt's tokens have no logprobs, so leave out `echo` or `logprobs`";
+        return Err(unsupported::refuse(&body.get("echo"), remedy));
+    }
+    Ok(count)
+}
+
+/// The same for a response.
+pub fn of_response(body: &Field) -> Result<Option<usize>> {
+    unsupported::refuse_unless_blank(&body.get("logprobs"), &format!("`include` {INCLUDED}"))?;
+    let count = alternatives(&body.get("top_logprobs"))?.unwrap_or(0);
+    Ok((is_included(body)? || count > 0).then_some(count))
+}
+
+/// For a protocol that has no place for them.
+pub fn refuse(body: &Field) -> Result<()> {
+    let remedy = "only OpenAI's routes give logprobs";
+    refuse_included(body, remedy)?;
+    let refuse = |name| unsupported::refuse_unless_blank(&body.get(name), remedy);
+    refuse("logprobs").and(refuse("top_logprobs"))
+}
+
+fn alternatives(field: &Field) -> Result<Option<usize>> {
+    match field.count() {
+        Ok(count) if count <= Some(MOST_ALTERNATIVES) => Ok(count.map(|count| count as usize)),
+        _ => Err(field.refuse(format!("must be a whole number from 0 to {MOST_ALTERNATIVES}"))),
+    }
+}
+
+fn is_included(body: &Field) -> Result<bool> {
+    Ok(body.get("include").items()?.iter().any(|extra| extra.value == INCLUDED))
+}
+
+fn refuse_included(body: &Field, remedy: &str) -> Result<()> {
+    if is_included(body)? { Err(unsupported::refuse(&body.get("include"), remedy)) } else { Ok(()) }
+}
+
+/// Entries in the form of `/v1/completions`, with the number of characters that came before them.
+pub struct Columns<E>(pub E, pub usize);
+
+impl<E: AsRef<[Entry]>> Serialize for Columns<E> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Lists<'a> {
+            tokens: Vec<&'a str>,
+            token_logprobs: Vec<f64>,
+            top_logprobs: Vec<ByToken<'a>>,
+            text_offset: Vec<usize>,
+        }
+        let entries = self.0.as_ref();
+        Lists {
+            tokens: entries.iter().map(|it| it.chosen.token.as_str()).collect(),
+            token_logprobs: entries.iter().map(|it| it.chosen.logprob).collect(),
+            top_logprobs: entries.iter().map(ByToken).collect(),
+            text_offset: offsets(entries, self.1),
+        }
+        .serialize(serializer)
+    }
+}
+
+/// For each entry, the number of the character that holds its first byte.
+fn offsets(entries: &[Entry], before: usize) -> Vec<usize> {
+    let bytes = Vec::from_iter(entries.iter().flat_map(|it| &it.chosen.bytes).copied());
+    let lengths = bytes.utf8_chunks().flat_map(|chunk| {
+        let invalid = Some(chunk.invalid().len()).filter(|&length| length > 0);
+        chunk.valid().chars().map(char::len_utf8).chain(invalid)
+    });
+    let mut numbers =
+        lengths.zip(before..).flat_map(|(length, it)| std::iter::repeat_n(it, length));
+    let first = |entry: &Entry| numbers.by_ref().take(entry.chosen.bytes.len()).min();
+    entries.iter().map(first).map(|number| number.unwrap_or(before)).collect()
+}
+
+/// The likeliest tokens and the sampled one. Of two that are spelt alike, the first.
+struct ByToken<'a>(&'a Entry);
+
+impl Serialize for ByToken<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = Map::new();
+        for Choice { token, logprob, .. } in self.0.top_logprobs.iter().chain([&self.0.chosen]) {
+            map.entry(token).or_insert(Value::from(*logprob));
+        }
+        map.serialize(serializer)
+    }
+}
