@@ -1,5 +1,7 @@
 //! The page at `/`, and its files.
 
+pub mod markdown;
+
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 
