@@ -26,7 +26,7 @@ type Served = State<Arc<Shared>>;
 const RETRY_SECONDS: u16 = 5;
 const HEALTH: &str = "/health";
 
-fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 15] {
+fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 16] {
     [
         ("/v1/chat/completions", post(exchange::answer::<ChatCompletion>)),
         ("/v1/completions", post(exchange::answer::<Completion>)),
@@ -43,6 +43,7 @@ fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 15] {
         ("/metrics", get(metrics)),
         ("/status", get(async |State(shared): Served| Json(status(&shared)))),
         ("/unload", post(unload)),
+        ("/markdown", post(markdown)),
     ]
 }
 
@@ -168,6 +169,12 @@ async fn health(State(shared): Served) -> Json<Value> {
 async fn metrics(State(shared): Served) -> impl IntoResponse {
     let status = status(&shared);
     ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], lock(&shared.metrics).text(&status))
+}
+
+async fn markdown(State(shared): Served, request: Request) -> Result<Response> {
+    let (json, _) = shared.intake.prepare(request, |it| page::markdown::render_all(&it?)).await?;
+    let lease = shared.replies.lease(json.len())?;
+    Ok(exchange::leased_json(json, lease))
 }
 
 async fn unload(State(shared): Served) -> Result<Json<Value>> {
