@@ -1,67 +1,65 @@
-// Calls to the server, and the key that they may need.
+// Calls to the server.
 
-const KEY_ITEM = "lodger-api-key";
-const STATUS_TIMEOUT_MS = 10_000;
+import { key, showKeyForm } from "./key.js";
 
-const keyForm = document.getElementById("key-form");
-const keyField = document.getElementById("key");
-const keyReason = document.getElementById("key-reason");
+/**
+ * @typedef {{total: number, cache: number, processed: number, time_ms: number}} Progress
+ * @typedef {{cache_n: number, prompt_n: number, prompt_per_second: number | null,
+ *   predicted_n: number, predicted_per_second: number | null}} Timings
+ * @typedef {object} Chunk
+ * @property {{delta?: {content?: string, reasoning_content?: string}, finish_reason?: string}[]} [choices]
+ * @property {Progress} [prompt_progress]
+ * @property {Timings} [timings]
+ */
 
-/** Fires "change" when the status is worth fetching again at once. */
-export const activity = new EventTarget();
+const TIMEOUT_MS = 10_000;
+
+/**
+ * Fires "activity" when the status is worth fetching at once, "reached" whenever it has been
+ * fetched, and "ready" when the server is back or has become idle.
+ */
+export const server = new EventTarget();
+
+/** A failure that a server which is ready has put behind it. */
+export class Passing extends Error {}
 
 /** The server answered 401. */
-export class KeyNeeded extends Error {}
+export class KeyNeeded extends Passing {}
 
-/** The server did not answer. */
-export class Unreachable extends Error {}
-
-let key = sessionStorage.getItem(KEY_ITEM);
-let model;
-
-keyForm.addEventListener("submit", (event) => {
-  event.preventDefault();
-  key = keyField.value.trim();
-  sessionStorage.setItem(KEY_ITEM, key);
-  keyForm.reset();
-  keyForm.hidden = true;
-  announceActivity();
-});
-
-/** @returns {void} */
-function announceActivity() {
-  activity.dispatchEvent(new Event("change"));
-}
-
-/** @returns {void} */
-function askForKey() {
-  if (!keyForm.hidden) return;
-  keyForm.hidden = false;
-  keyReason.textContent = key ? "That key was refused." : "This server needs a key.";
-  keyField.focus();
+/**
+ * @param {unknown} error
+ * @returns {Error}
+ */
+export function asError(error) {
+  return error instanceof Error ? error : new Error(String(error));
 }
 
 /**
  * Fetches with the key, and throws unless the answer is a success.
  * @param {string} path
- * @param {RequestInit} options
+ * @param {object} [body] Makes it a POST.
+ * @param {AbortSignal | null} [signal]
  * @returns {Promise<Response>}
  */
-async function request(path, options) {
+async function request(path, body, signal = AbortSignal.timeout(TIMEOUT_MS)) {
   const sentKey = key;
-  const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
-  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => {
-    throw new Unreachable("Cannot reach the server.");
+  const response = await fetch(path, {
+    ...(body && { method: "POST", body: JSON.stringify(body) }),
+    headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) },
+    cache: "no-store",
+    signal,
+  }).catch(() => {
+    throw new Passing("Cannot reach the server");
   });
+  const refused = response.status === 401;
+  // A late refusal of the old key says nothing about the new one.
+  if (refused && sentKey !== key) return request(path, body, signal);
+  showKeyForm(refused);
+  if (refused) throw new KeyNeeded("Key needed");
   if (response.ok) return response;
-  if (response.status === 401) {
-    // A late refusal of the old key says nothing about the new one.
-    if (sentKey !== key) return request(path, options);
-    askForKey();
-    throw new KeyNeeded("Enter the API key, then try again.");
-  }
-  const body = await response.json().catch(() => null);
-  throw new Error(body?.error?.message ?? `The server answered ${response.status}.`);
+  const answer = await response.json().catch(() => null);
+  const message = answer?.error?.message ?? `The server answered ${response.status}`;
+  throw response.status === 429 ? new Passing(message) : new Error(message);
 }
 
 /**
@@ -70,13 +68,13 @@ async function request(path, options) {
  * @returns {AsyncGenerator<string>}
  */
 async function* eventData(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let unfinishedLine = "";
   for (;;) {
-    const { done, value } = await reader.read().catch(() => ({ done: true }));
-    if (done) return;
-    const lines = (unfinishedLine + value).split("\n");
-    unfinishedLine = lines.pop();
+    const piece = await reader?.read().catch(() => null);
+    if (!piece || piece.done) return;
+    const lines = (unfinishedLine + piece.value).split("\n");
+    unfinishedLine = lines.pop() ?? "";
     for (const line of lines) {
       if (line.startsWith("data:")) yield line.slice("data:".length).trim();
     }
@@ -85,43 +83,38 @@ async function* eventData(response) {
 
 /** @returns {Promise<import("./status.js").Status>} */
 export async function fetchStatus() {
-  const response = await request("status", { signal: AbortSignal.timeout(STATUS_TIMEOUT_MS) });
-  const status = await response.json();
-  model = status.model;
-  return status;
+  return (await request("status")).json();
+}
+
+/** @returns {Promise<import("./settings.js").Props>} */
+export async function fetchProps() {
+  return (await request("props")).json();
+}
+
+/**
+ * @param {string[]} texts
+ * @returns {Promise<(string | null)[]>} Sanitised HTML, or null for a text to be shown as it is.
+ */
+export async function renderMarkdown(texts) {
+  return (await (await request("markdown", { texts })).json()).html;
 }
 
 /** @returns {Promise<void>} */
 export async function unload() {
-  try {
-    await request("unload", { method: "POST" });
-  } finally {
-    announceActivity();
-  }
+  await request("unload", {}, null);
 }
 
 /**
  * Yields the chunks of a reply, and throws if it does not reach its end.
- * @param {object[]} messages
- * @param {boolean} thinking
+ * @param {object} fields
  * @param {AbortSignal} signal
- * @returns {AsyncGenerator<object>}
+ * @returns {AsyncGenerator<Chunk>}
  */
-export async function* streamChat(messages, thinking, signal) {
+export async function* streamChat(fields, signal) {
   try {
-    const response = await request("v1/chat/completions", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({
-        model,
-        messages,
-        stream: true,
-        stream_options: { include_usage: true },
-        chat_template_kwargs: { enable_thinking: thinking },
-      }),
-      signal,
-    });
-    announceActivity();
+    const body = { ...fields, stream: true, return_progress: true, timings_per_token: true };
+    const response = await request("v1/chat/completions", body, signal);
+    server.dispatchEvent(new Event("activity"));
     let complete = false;
     for await (const data of eventData(response)) {
       // Read on after [DONE], so that the connection can be used again.
@@ -131,8 +124,8 @@ export async function* streamChat(messages, thinking, signal) {
       if (chunk.error) throw new Error(chunk.error.message);
       yield chunk;
     }
-    if (!complete) throw new Error("The connection was lost before the reply ended.");
+    if (!complete) throw new Passing("The connection was lost");
   } finally {
-    announceActivity();
+    server.dispatchEvent(new Event("activity"));
   }
 }

@@ -1,170 +1,157 @@
-// The conversation. Text from the user or the model only ever goes into text nodes.
+// The open conversation. Its id is the address's fragment, so reloads and Back find it.
 
-import { streamChat } from "./api.js";
+import { Passing, server } from "./api.js";
+import { focusComposer, showReplying, startComposer } from "./composer.js";
+import { find } from "./dom.js";
+import { followEnd } from "./follow.js";
+import { showList, titleOf } from "./list.js";
+import { uncoverChat } from "./panels.js";
+import { ask, failures, replies } from "./reply.js";
+import { lastSettings, settingsForm, showSettings } from "./settings.js";
+import { conversations, create, remove, save, store } from "./store.js";
+import { TurnView } from "./turn.js";
+
+/** @import {Conversation, Turn} from "./store.js" */
+
+/** @type {TurnView[]} */
+const views = [];
+let current = create({});
 
 /**
- * @typedef {{role: string, content: string, reasoning_content?: string}} Message
- * @typedef {{prompt_tokens: number, completion_tokens: number,
- *   prompt_tokens_details?: {cached_tokens: number}}} Usage
+ * @param {number} index
+ * @param {Turn} turn
+ * @returns {TurnView}
  */
-
-// More than the height that the reading progress takes from the log.
-const FOLLOW_WITHIN_PX = 64;
-const IME_KEY_CODE = 229;
-
-const log = document.getElementById("log");
-const composer = document.getElementById("composer");
-const messageField = document.getElementById("message");
-const thinkingSwitch = document.getElementById("thinking");
-const sendButton = document.getElementById("send");
-const stopButton = document.getElementById("stop");
-const errorLine = document.getElementById("chat-error");
-
-/** @type {Message[]} */
-let conversation = [];
-/** @type {AbortController | null} */
-let replyInProgress = null;
+function addView(index, turn) {
+  const view = new TurnView(turn, {
+    redo: (question) => redo(index, question),
+    remove: () => removeTurn(index),
+  });
+  views.push(view);
+  find("#turns").append(view.element);
+  return view;
+}
 
 /**
- * Makes a change to the log and follows it, unless the reader has scrolled away.
- * @param {() => void} change
+ * @param {number} index
  * @returns {void}
  */
-function keepingEndInView(change) {
-  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < FOLLOW_WITHIN_PX;
-  change();
-  if (atEnd) log.scrollTop = log.scrollHeight;
+function showTurn(index) {
+  const turn = current.turns[index];
+  if (!turn) return;
+  const view = views[index] ?? addView(index, turn);
+  view.show(turn, index === current.turns.length - 1, replies.get(current));
+}
+
+/**
+ * @param {number} count
+ * @returns {void}
+ */
+function keepViews(count) {
+  for (const view of views.splice(count)) view.element.remove();
+}
+
+/** @returns {void} */
+function show() {
+  const { id, turns, settings } = current;
+  const fragment = turns.length ? `#${id}` : "";
+  if (location.hash !== fragment) history.replaceState(null, "", fragment || location.pathname);
+  document.title = turns.length ? `${titleOf(current)} – lodger` : "lodger";
+  keepViews(turns.length);
+  for (const index of turns.keys()) showTurn(index);
+  showReplying(replies.has(current));
+  showSettings(settings);
+  showList(id);
+}
+
+/**
+ * @param {Conversation} [conversation] A new one unless given.
+ * @returns {void}
+ */
+function open(conversation = create(lastSettings())) {
+  current = conversation;
+  keepViews(0);
+  show();
+  followEnd();
+  focusComposer();
+}
+
+/**
+ * Leaves the open conversation in the history.
+ * @param {Conversation} [conversation]
+ * @returns {void}
+ */
+function visit(conversation) {
+  if (current.turns.length) history.pushState(null, "");
+  open(conversation);
 }
 
 /**
  * @param {string} question
- * @returns {HTMLElement}
- */
-function addTurn(question) {
-  const turn = document.getElementById("turn-template").content.firstElementChild.cloneNode(true);
-  turn.querySelector(".question").textContent = question;
-  // Screen readers then read the reply once, not token by token.
-  turn.setAttribute("aria-busy", "true");
-  log.append(turn);
-  log.scrollTop = log.scrollHeight;
-  return turn;
-}
-
-/**
- * Adds to the reply and shows the addition. Appending keeps the reader's selection.
- * @param {HTMLElement} turn
- * @param {Message} reply
- * @param {{content?: string, reasoning_content?: string}} delta
+ * @param {Turn} [retried]
  * @returns {void}
  */
-function extendReply(turn, reply, delta) {
-  const details = turn.querySelector("details");
-  if (delta.reasoning_content) {
-    if (details.hidden) details.open = true;
-    details.hidden = false;
-    reply.reasoning_content = (reply.reasoning_content ?? "") + delta.reasoning_content;
-    turn.querySelector(".reasoning").append(delta.reasoning_content);
-  }
-  if (delta.content) {
-    if (!reply.content) details.open = false;
-    reply.content += delta.content;
-    turn.querySelector(".answer").append(delta.content);
-  }
+function send(question, retried) {
+  for (const turn of current.turns) failures.delete(turn);
+  focusComposer();
+  void ask(current, question, () => showTurn(current.turns.length - 1), retried);
+  followEnd();
 }
 
 /**
- * @param {Usage} usage
- * @returns {string}
- */
-function describeUsage(usage) {
-  const [read, cached, written] = [
-    usage.prompt_tokens,
-    usage.prompt_tokens_details?.cached_tokens ?? 0,
-    usage.completion_tokens,
-  ].map((tokens) => tokens.toLocaleString("en-GB"));
-  return `Tokens: ${read} read (${cached} cached), ${written} written.`;
-}
-
-/**
- * @param {AbortController | null} controller
+ * Asks again from a turn. If later turns would be lost, it does so in a copy.
+ * @param {number} index
+ * @param {string} question
  * @returns {void}
  */
-function setReplyInProgress(controller) {
-  const buttonHadFocus = [sendButton, stopButton].includes(document.activeElement);
-  replyInProgress = controller;
-  sendButton.hidden = controller !== null;
-  stopButton.hidden = controller === null;
-  if (buttonHadFocus) messageField.focus();
+function redo(index, question) {
+  const { settings, turns } = current;
+  if (index < turns.length - 1) visit(create(settings, turns.slice(0, index + 1)));
+  const replaced = current.turns.pop();
+  send(question, replaced?.question === question ? replaced : undefined);
 }
 
 /**
- * @param {string} text
- * @returns {Promise<void>}
+ * @param {number} index
+ * @returns {void}
  */
-async function send(text) {
-  const earlier = conversation;
-  const question = { role: "user", content: text };
-  const reply = { role: "assistant", content: "" };
-  const turn = addTurn(text);
-  const controller = new AbortController();
-  const notes = [];
-  let failure = null;
-
-  setReplyInProgress(controller);
-  try {
-    const chunks = streamChat([...earlier, question], thinkingSwitch.checked, controller.signal);
-    for await (const { choices, usage } of chunks) {
-      const choice = choices?.[0];
-      if (choice?.delta) keepingEndInView(() => extendReply(turn, reply, choice.delta));
-      if (choice?.finish_reason === "length") notes.push("Cut off at the length limit.");
-      if (usage) notes.push(describeUsage(usage));
-    }
-  } catch (error) {
-    failure = error;
-  }
-  setReplyInProgress(null);
-
-  const newChatBegan = conversation !== earlier;
-  if (newChatBegan) return;
-  const stopped = controller.signal.aborted;
-  if (failure && !stopped) errorLine.textContent = failure.message;
-  if (failure && !reply.content && !(stopped && reply.reasoning_content)) {
-    // Nothing worth keeping came back, so hand the text back to be sent again.
-    turn.remove();
-    messageField.value = [text, messageField.value].filter(Boolean).join("\n\n");
+function removeTurn(index) {
+  if (!confirm("Delete this message and its reply?")) return;
+  if (current.turns.length === 1) {
+    remove(current.id);
     return;
   }
-  if (failure) notes.push(stopped ? "Stopped." : "Unfinished.");
-  conversation.push(question, reply);
-  keepingEndInView(() => {
-    turn.querySelector(".ending").textContent = notes.join(" ");
-    turn.removeAttribute("aria-busy");
-  });
+  for (const turn of current.turns) failures.delete(turn);
+  current.turns.splice(index, 1);
+  keepViews(index);
+  save(current);
 }
 
-composer.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const text = messageField.value;
-  if (replyInProgress || !text.trim()) return;
-  messageField.value = "";
-  errorLine.textContent = "";
-  send(text);
-});
+/** @returns {void} */
+function openFromAddress() {
+  open(conversations.get(location.hash.slice(1)));
+}
 
-messageField.addEventListener("keydown", (event) => {
-  // Safari ends a composition before the Enter that confirms it, leaving only the key code.
-  const composing = event.isComposing || event.keyCode === IME_KEY_CODE;
-  if (event.key !== "Enter" || event.shiftKey || composing) return;
-  event.preventDefault();
-  composer.requestSubmit();
+store.addEventListener("change", () => {
+  // Another tab may have changed it, and any tab may have deleted it.
+  if (current.turns.length && !replies.has(current)) {
+    current = conversations.get(current.id) ?? create(lastSettings());
+  }
+  show();
 });
-
-stopButton.addEventListener("click", () => replyInProgress?.abort());
-
-document.getElementById("new-chat").addEventListener("click", () => {
-  replyInProgress?.abort();
-  conversation = [];
-  log.replaceChildren();
-  errorLine.textContent = "";
-  messageField.focus();
+settingsForm.addEventListener("change", () => {
+  if (current.turns.length) save(current);
 });
+server.addEventListener("ready", () => {
+  for (const turn of [...conversations.values()].flatMap((it) => it.turns)) {
+    if (failures.get(turn) instanceof Passing) failures.delete(turn);
+  }
+  show();
+});
+find("#new-chat").addEventListener("click", () => {
+  uncoverChat();
+  visit();
+});
+window.addEventListener("hashchange", openFromAddress);
+startComposer({ send, stop: () => replies.get(current)?.controller.abort() });
+openFromAddress();

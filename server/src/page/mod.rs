@@ -2,12 +2,15 @@
 
 pub mod markdown;
 
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_DNS_PREFETCH_CONTROL,
+};
 use axum::response::{IntoResponse, Response};
 
 /// Should text ever be taken for markup, it could neither run nor call out.
-const POLICY: &str =
-    "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+                      img-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'none'";
+const STYLE: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 pub struct File {
@@ -16,12 +19,37 @@ pub struct File {
     content: &'static str,
 }
 
-pub static FILES: [File; 5] = [
-    File { path: "/", kind: "text/html; charset=utf-8", content: include_str!("index.html") },
-    File { path: "/page.css", kind: "text/css; charset=utf-8", content: include_str!("page.css") },
-    File { path: "/api.js", kind: SCRIPT, content: include_str!("api.js") },
-    File { path: "/chat.js", kind: SCRIPT, content: include_str!("chat.js") },
-    File { path: "/status.js", kind: SCRIPT, content: include_str!("status.js") },
+macro_rules! asset {
+    ($name:literal, $kind:expr) => {
+        File { path: concat!("/", $name), kind: $kind, content: include_str!($name) }
+    };
+}
+
+pub static FILES: [File; 24] = [
+    File { path: "/", ..asset!("index.html", "text/html; charset=utf-8") },
+    asset!("chat.css", STYLE),
+    asset!("markdown.css", STYLE),
+    asset!("page.css", STYLE),
+    asset!("status.css", STYLE),
+    asset!("api.js", SCRIPT),
+    asset!("chat.js", SCRIPT),
+    asset!("clipboard.js", SCRIPT),
+    asset!("composer.js", SCRIPT),
+    asset!("dom.js", SCRIPT),
+    asset!("follow.js", SCRIPT),
+    asset!("format.js", SCRIPT),
+    asset!("key.js", SCRIPT),
+    asset!("list.js", SCRIPT),
+    asset!("map.js", SCRIPT),
+    asset!("markdown.js", SCRIPT),
+    asset!("panels.js", SCRIPT),
+    asset!("plan.js", SCRIPT),
+    asset!("reply.js", SCRIPT),
+    asset!("settings.js", SCRIPT),
+    asset!("status.js", SCRIPT),
+    asset!("storage.js", SCRIPT),
+    asset!("store.js", SCRIPT),
+    asset!("turn.js", SCRIPT),
 ];
 
 impl File {
@@ -30,6 +58,8 @@ impl File {
             (CONTENT_TYPE, self.kind),
             (CONTENT_SECURITY_POLICY, POLICY),
             (CACHE_CONTROL, "no-cache"),
+            // Looking up the host of a model's link would already tell that host something.
+            (X_DNS_PREFETCH_CONTROL, "off"),
         ];
         (headers, self.content).into_response()
     }
