@@ -154,6 +154,7 @@ impl ChatAnswer {
             finish,
             cached,
             prefilled,
+            parked: 0,
             prefill_time,
             decode_time,
             experts,

@@ -25,6 +25,7 @@ pub fn counts(reply: &Reply, generated: usize) -> String {
         (drafted > Tokens(0))
             .then(|| format!("{} of {} drafted tokens accepted", accepted.0, drafted.0)),
         (masked_passes > 0).then(|| format!("{masked_passes} masked-block passes")),
+        (reply.parked > 0).then(|| format!("parked {}x for want of context", reply.parked)),
     ];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }

@@ -82,31 +82,29 @@ impl Generation {
         }
     }
 
-    fn standing(&mut self, session: &Session) -> Standing {
-        let (Session { engine, cache, lives, .. }, length) = (session, self.partial.text.len());
-        let (unread, soon) =
-            match session.live_of(self.claim).map(|live| lives[live].tokens().len()) {
-                Some(position) => {
-                    let unread = self.goal(session, position).map_or(0, |goal| goal - position);
-                    (
-                        unread,
-                        if unread > 0 {
-                            length.min(position + engine.workload().batch.get())
-                        } else {
-                            length
-                        },
+    fn standing(&mut self, session: &mut Session) -> Standing {
+        let (length, batch) = (self.partial.text.len(), session.engine.workload().batch.get());
+        let (unread, soon) = match session.live_of(self.claim) {
+            Some(live) => {
+                let position = session.lives[live].tokens().len();
+                let unread = self.goal(session, position).map_or(0, |goal| goal - position);
+                (unread, if unread > 0 { length.min(position + batch) } else { length })
+            }
+            None => {
+                let Session { engine, cache, lives, .. } = session;
+                let reach = || {
+                    cache.longest_reach(
+                        engine.state_size(),
+                        lives,
+                        &self.partial.text[..length - 1],
                     )
-                }
-                None => {
-                    let reach = self.reach.unwrap_or_else(|| {
-                        cache.longest_reach(engine.state_size(), lives, self.earlier())
-                    });
-                    (length - *self.reach.insert(reach), length)
-                }
-            };
+                };
+                (length - *self.reach.get_or_insert_with(reach), length)
+            }
+        };
         let is_plain =
             matches!(self.phase, Phase::Rounds(_)) && self.partial.decoding.leniency.is_none();
-        let [pages, whole] = [soon, length].map(|tokens| engine.pages_for(tokens));
+        let [pages, whole] = [soon, length].map(|tokens| session.engine.pages_for(tokens));
         Standing {
             unread,
             pages,
@@ -132,7 +130,7 @@ impl Generation {
             self.partial.prefill_began = Some(began);
             self.partial.cached = session.lives[live].sequence.position();
         }
-        self.reach = None;
+        (self.reach, self.partial.parked) = (None, self.partial.parked + usize::from(!is_first));
         self.prefill.plan(
             &Step { session, live, listener, partial: &mut self.partial },
             fork,

@@ -144,6 +144,8 @@ pub struct Reply {
     pub cached: Tokens,
     /// Those that had to be run.
     pub prefilled: Tokens,
+    /// How often it had to leave the engine, to make room for an earlier reply.
+    pub parked: usize,
     /// The time to run them and sample the first token.
     pub prefill_time: Duration,
     /// The time for all later tokens.

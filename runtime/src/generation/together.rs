@@ -46,10 +46,11 @@ fn advance(session: &mut Session, replies: &mut [InProgress]) -> Result<()> {
     session.cache.write_some(&mut session.engine, &session.lives, false)?;
 
     let (workload, began) = (*session.engine.workload(), Instant::now());
+    let pages = session.engine.pages_for(usize::MAX);
     let unfinished = replies.iter_mut().enumerate().filter(|(_, (it, _))| it.reply.is_none());
     let standings =
         unfinished.map(|(index, (generation, _))| (index, generation.standing(session)));
-    let admitted = turn::admit(standings, workload.parallel, session.engine.pages_for(usize::MAX));
+    let admitted = turn::admit(standings, workload.parallel, pages);
     let tenants = Few::from_iter(
         admitted
             .iter()

@@ -35,13 +35,13 @@ impl PromptCache {
 
     /// How far into `prompt` a sequence is likely to come.
     pub(crate) fn longest_reach(
-        &self,
+        &mut self,
         size: StateSize,
         lives: &[Live],
         prompt: &[TokenId],
     ) -> usize {
         let on_disk =
-            self.disk.as_ref().and_then(|disk| disk.find(prompt)).map(|found| found.reach);
+            self.disk.as_mut().and_then(|disk| disk.find(prompt)).map(|found| found.reach);
         self.texts(lives).map(|text| reach(size, text, prompt)).chain(on_disk).max().unwrap_or(0)
     }
 
@@ -169,7 +169,7 @@ impl PromptCache {
         reached: usize,
     ) -> Result<Option<bool>> {
         let kept = shared_length(live.tokens(), prompt);
-        let Some(found) = self.disk.as_ref().and_then(|disk| disk.find(prompt)) else {
+        let Some(found) = self.disk.as_mut().and_then(|disk| disk.find(prompt)) else {
             return Ok(None);
         };
         if found.reach.saturating_sub(reached) * DISK_LEAD <= found.reach.saturating_sub(kept) {

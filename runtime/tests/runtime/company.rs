@@ -7,7 +7,7 @@ use lodger_gguf::{Bytes, TokenId};
 use lodger_planner::{Decode, KvType, Placement, StateSize, Tokens, Workload};
 use lodger_runtime::{
     Commit, Decoding, DiffusionWeights, Engine, Event, Finish, Generation, InProgress, Leniency,
-    Listener, Logprobs, Part, PromptCache, Purpose, Request, Sampling, Sequence, Session,
+    Listener, Logprobs, Part, PromptCache, Purpose, Reply, Request, Sampling, Sequence, Session,
     TokenMask,
 };
 
@@ -110,6 +110,7 @@ struct Client {
     is_scored: bool,
     /// It leaves once it has heard of this many passes and tokens.
     patience: usize,
+    unloads: usize,
     allowed: TokenMask,
     tokens: Vec<TokenId>,
     scores: Vec<Logprobs>,
@@ -119,7 +120,7 @@ impl Client {
     fn of(prompt: Vec<TokenId>, limit: u32) -> Self {
         let allowed = TokenMask::barring((ALPHABET..101).map(TokenId));
         let (sampling, decoding) = (Sampling::GREEDY, Decoding::by(Decode::Causal));
-        let (is_scored, tokens, scores) = Default::default();
+        let (is_scored, unloads, tokens, scores) = Default::default();
         Self {
             prompt,
             limit,
@@ -127,6 +128,7 @@ impl Client {
             decoding,
             is_scored,
             patience: usize::MAX,
+            unloads,
             allowed,
             tokens,
             scores,
@@ -142,7 +144,7 @@ impl Client {
         let mut prompt = start.unwrap_or_default();
         prompt.truncate(if rng.bool() { longest } else { rng.usize(..=prompt.len().min(longest)) });
         let length =
-            [rng.usize(1..30), 244 - rng.usize(..9), longest - rng.usize(..9)][rng.usize(..5) / 2];
+            [rng.usize(1..30), 244 - rng.usize(..9), longest - rng.usize(..9)][rng.usize(..3)];
         prompt.resize_with(length.max(prompt.len() + 1), || TokenId(rng.u32(..ALPHABET)));
         let mut methods = vec![Decode::Causal, Decode::Auto, Decode::Lookup];
         methods.extend(recipe.has_draft_layer.then_some(Decode::Mtp));
@@ -231,7 +233,7 @@ fn assert_exact(recipe: Recipe, placement: Placement, checkpoints: u64, count: u
         PromptCache::new((size.recurrent + size.kv(Tokens(300))) * checkpoints),
     );
     let (mut replies, mut ended) = (Vec::<(Generation, Client)>::new(), Vec::new());
-    let (mut shared, mut waited) = (0, 0);
+    let (mut shared, mut parked) = (0, 0);
     while ended.len() < count {
         if replies.len() + ended.len() < count && replies.len() < 5 && rng.u8(..4) == 0 {
             let known =
@@ -241,22 +243,18 @@ fn assert_exact(recipe: Recipe, placement: Placement, checkpoints: u64, count: u
         }
         if rng.u8(..100) == 0 {
             session = Session::new(engine(&model), session.unload());
+            replies.iter_mut().for_each(|(_, client)| client.unloads += 1);
         }
-        let decoding = replies.iter().filter(|(_, client)| !client.tokens.is_empty()).count();
-        let served = step(&mut session, &mut replies);
-        shared += usize::from(served > 1);
-        waited += usize::from(0 < served && served < decoding);
+        shared += usize::from(step(&mut session, &mut replies) > 1);
         for (generation, client) in replies.extract_if(.., |(it, _)| it.reply().is_some()) {
-            let finish = generation.reply().unwrap().finish;
+            let Reply { finish, parked: times, .. } = *generation.reply().unwrap();
+            parked += usize::from(times > client.unloads);
             assert_eq!(finish, if client.has_left() { Finish::Interrupted } else { Finish::Limit });
             ended.push(client);
         }
     }
     let name = format!("{} on {placement:?}, with seed {seed}", recipe.architecture);
-    assert!(
-        shared > 0 && waited > 0,
-        "{name}: {shared} steps were shared, and in {waited} one was parked"
-    );
+    assert!(shared > 0 && parked > 0, "{name}: {shared} steps were shared, {parked} parked");
 
     let reference = Loadable::new(&file, workload(recipe, CONTEXT, 1), Placement::Cpu);
     for found in ended {

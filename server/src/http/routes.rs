@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{exchange, guard};
 use crate::protocols::{self, ChatCompletion, Completion, Family, MessageReply, ResponseReply};
-use crate::status::{Activity, Status};
+use crate::status::Status;
 use crate::{Refusal, Result, Shared, lock, metrics, page};
 
 type Served = State<Arc<Shared>>;
@@ -139,7 +139,7 @@ async fn model(State(shared): Served, name: Result<Path<String>, PathRejection>)
 
 async fn props(State(shared): Served) -> Json<Value> {
     let status = lock(&shared.status);
-    Json(protocols::props(&shared.model, status.context, status.state == Activity::Unloaded))
+    Json(protocols::props(&shared.model, &status))
 }
 
 async fn stored_response(State(shared): Served, method: Method, uri: Uri) -> Result<Response> {

@@ -4,15 +4,13 @@ use lodger_planner::Tokens;
 use serde_json::{Value, json};
 
 use crate::Served;
+use crate::status::{Activity, Status};
 
-/// How many replies are generated at once.
-const TOTAL_SLOTS: usize = 1;
-
-pub fn props(model: &Served, context: Tokens, is_unloaded: bool) -> Value {
+pub fn props(model: &Served, status: &Status) -> Value {
     let (prompter, template) = (&model.prompter, &model.prompter.template);
     json!({
-        "default_generation_settings": {"n_ctx": context, "params": params(model)},
-        "total_slots": TOTAL_SLOTS,
+        "default_generation_settings": {"n_ctx": status.context, "params": params(model)},
+        "total_slots": status.parallel,
         "model_alias": model.name,
         // Clients take the name from this. The folder is none of their business.
         "model_path": model.name,
@@ -28,7 +26,7 @@ pub fn props(model: &Served, context: Tokens, is_unloaded: bool) -> Value {
         "endpoint_slots": false,
         "endpoint_props": false,
         "endpoint_metrics": true,
-        "is_sleeping": is_unloaded,
+        "is_sleeping": status.state == Activity::Unloaded,
         "thinking": {"can_switch": model.can_switch_thinking, "default": prompter.thinking},
     })
 }

@@ -204,8 +204,7 @@ impl Listener for Relay<'_> {
                 let mut status = lock(&shared.status);
                 status.look_at(session);
                 status.show_progress(self.began, Some(Progress { done, total }));
-                status.prefill_tps =
-                    rate(done.0, *self.phase_began.get_or_insert(now)).or(status.prefill_tps);
+                status.prefill_tps = rate(done.0, *self.phase_began.get_or_insert(now));
             }
             Event::Token { token, experts } => {
                 let earlier = self.usage.generated.0;
@@ -219,6 +218,10 @@ impl Listener for Relay<'_> {
                 let mut status = lock(&shared.status);
                 status.look_at(session);
                 status.show_progress(self.began, None);
+                if earlier == 0 {
+                    status.prefill_tps =
+                        rate(self.usage.prompt.0 - self.usage.cached.0, self.began);
+                }
                 status.decode_tps =
                     rate(earlier, self.phase_began.unwrap_or(now)).or(status.decode_tps);
                 status.cache_hit_rate =

@@ -33,9 +33,9 @@ pub(super) fn names(root: &str, text: &[TokenId]) -> impl Iterator<Item = String
     })
 }
 
-/// What the names of all the files that could stand in the place of this one start with.
-pub(super) fn place(name: &str) -> &str {
-    &name[..=KEY_DIGITS]
+/// The key of the text before it.
+pub(super) fn parent(name: &str) -> &str {
+    &name[..KEY_DIGITS]
 }
 
 pub(super) fn is_end(name: &str) -> bool {
@@ -45,7 +45,7 @@ pub(super) fn is_end(name: &str) -> bool {
 /// Whether it is the name of such a file, of any model.
 pub(super) fn is_name(name: &str) -> bool {
     let keys = name.strip_suffix(WHOLE).or(name.strip_suffix(END));
-    keys.is_some_and(|keys| keys.len() == 2 * KEY_DIGITS + 1)
+    keys.is_some_and(|keys| keys.is_ascii() && keys.len() == 2 * KEY_DIGITS + 1)
 }
 
 /// The length of one with these `tokens`, and the KV of these `positions`.
@@ -74,12 +74,15 @@ pub(super) fn write(
     file.write_all(&checksum(name, &parts))
 }
 
-/// Only its tokens, which are not checked.
-pub(super) fn read_tokens(path: &Path) -> io::Result<Vec<TokenId>> {
-    let mut file = File::open(path)?;
+/// Only its tokens, which must be those that its name stands for.
+pub(super) fn read_tokens(folder: &Path, name: &str) -> io::Result<Vec<TokenId>> {
+    let mut file = File::open(folder.join(name))?;
     let mut bytes = vec![0; read_header(&mut file)?.1[0] * WORD];
     file.read_exact(&mut bytes)?;
-    Ok(bytes.as_chunks().0.iter().map(|&word| TokenId(u32::from_le_bytes(word))).collect())
+    let tokens =
+        Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| TokenId(u32::from_le_bytes(word))));
+    let is_sound = names(parent(name), &tokens).next().is_some_and(|own| own == name);
+    is_sound.then_some(tokens).ok_or(ErrorKind::InvalidData.into())
 }
 
 pub(super) fn read(folder: &Path, name: &str, size: StateSize) -> io::Result<Contents<Vec<u8>>> {

@@ -103,21 +103,23 @@ impl DiskCache {
         pages.take_while(|name| self.has(name)).count() * PAGE
     }
 
-    pub(super) fn find(&self, prompt: &[TokenId]) -> Option<Found> {
+    pub(super) fn find(&mut self, prompt: &[TokenId]) -> Option<Found> {
         let is_recurrent = self.size.is_recurrent();
-        let (chain, shared) =
-            (Vec::from_iter(file::names(&self.root, prompt)), self.shared_length(prompt));
+        let chain = Vec::from_iter(file::names(&self.root, prompt));
         let can_end =
             |name: &String| (file::is_end(name) || !is_recurrent) && !self.damaged.contains(name);
         let endings = Vec::from_iter(file::list(&self.folder.path).filter(can_end));
-        (0..=shared / PAGE).rev().find_map(|page| {
+        (0..=self.shared_length(prompt) / PAGE).rev().find_map(|page| {
             let reach = |name: &String| {
-                let tokens = file::read_tokens(&self.folder.path.join(name)).ok()?;
+                let tokens = file::read_tokens(&self.folder.path, name)
+                    .inspect_err(|_| self.drop_file(name))
+                    .ok()?;
                 let shared = shared_length(&tokens, &prompt[page * PAGE..]);
                 let is_of_use = if is_recurrent { shared == tokens.len() } else { shared > 0 };
                 is_of_use.then(|| (page * PAGE + shared, name.clone()))
             };
-            let here = endings.iter().filter(|name| name.starts_with(file::place(&chain[page])));
+            let here =
+                endings.iter().filter(|name| file::parent(name) == file::parent(&chain[page]));
             let (reach, last) = here.filter_map(reach).max()?;
             Some(Found { names: [&chain[..page], &[last]].concat(), reach })
         })
