@@ -27,6 +27,14 @@ pub(super) fn multiply_strip<S: Simd, F: Format<S>>(
     out: &mut [Strip],
 ) -> usize {
     let whole = |unit: usize| strip.rows / unit * unit;
+    if let ([first, second], [left, right]) = (inputs, &mut *out) {
+        let (rows, inputs) = (strip.slice(0..whole(S::LANES)), [first.blocks, second.blocks]);
+        simd.enable(
+            #[inline(always)]
+            move || fused::<S, F, 2>(simd, rows, next, inputs, [&mut left[..], &mut right[..]]),
+        );
+        return whole(S::LANES);
+    }
     let paired = if inputs.len() > 1 { whole(TILES * S::LANES) } else { 0 };
     if paired > 0 {
         simd.enable(
@@ -40,7 +48,7 @@ pub(super) fn multiply_strip<S: Simd, F: Format<S>>(
             let (rows, out) = (strip.slice(rest.clone()), &mut out[rest.clone()]);
             simd.enable(
                 #[inline(always)]
-                move || single::<S, F>(simd, rows, next, input.blocks, out),
+                move || fused::<S, F, 1>(simd, rows, next, [input.blocks], [out]),
             );
         }
     }
@@ -57,43 +65,55 @@ const fn block_panels<S: Simd, F: Format<S>>() -> usize {
     F::BLOCKS * F::TYPE.block_values() / BLOCK_VALUES
 }
 
-/// One token: each panel is used as it is unpacked, and never leaves the registers.
+/// One token or two: each panel is used as it is unpacked, and never leaves the registers.
 #[inline(always)]
-fn single<S: Simd, F: Format<S>>(
+fn fused<S: Simd, F: Format<S>, const N: usize>(
     simd: S,
     rows: Matrix,
     next: &[u8],
-    input: &[Block],
-    out: &mut [f32],
+    inputs: [&[Block]; N],
+    out: [&mut [f32]; N],
 ) {
-    let (stride, input) = (rows.row_bytes, &input[..rows.width / BLOCK_VALUES]);
-    let mut ahead = Interleaved::new(next, out.len() / S::LANES * input.len());
-    for (index, out) in out.chunks_exact_mut(S::LANES).enumerate() {
+    let (stride, per_block) = (rows.row_bytes, const { block_panels::<S, F>() });
+    let (tiles, blocks) = (rows.rows / S::LANES, rows.width / BLOCK_VALUES / per_block);
+    let inputs = inputs.map(|input| &input[..blocks * per_block]);
+    let mut ahead = Interleaved::new(next, tiles * blocks * per_block);
+    for index in 0..tiles {
         let tile = Tile::new(simd, &rows.bytes[index * S::LANES * stride..], stride);
-        let mut total = [[Floats::splat(simd, 0.0)]];
-        for (block, input) in input.chunks_exact(const { block_panels::<S, F>() }).enumerate() {
-            let (total, ahead) = (&mut total, &mut ahead);
-            let mut sink = Fused { total, input, ahead, step: const { panel_bytes::<S, F>() } };
+        let mut totals = [[Floats::splat(simd, 0.0)]; N];
+        for block in 0..blocks {
+            let mut own = inputs;
+            for token in 0..N {
+                own[token] = &inputs[token][block * per_block..][..per_block];
+            }
+            let (totals, ahead) = (&mut totals, &mut ahead);
+            let mut sink =
+                Fused { totals, inputs: own, ahead, step: const { panel_bytes::<S, F>() } };
             F::unpack(tile.column(block, const { F::BLOCKS * F::TYPE.block_bytes() }), &mut sink);
         }
-        total[0][0].store(out);
+        for token in 0..N {
+            totals[token][0].store(&mut out[token][index * S::LANES..][..S::LANES]);
+        }
     }
 }
 
-struct Fused<'a, S: Simd> {
-    total: &'a mut Grid<Floats<S>, 1, 1>,
-    input: &'a [Block],
+struct Fused<'a, S: Simd, const N: usize> {
+    totals: &'a mut Grid<Floats<S>, 1, N>,
+    inputs: [&'a [Block]; N],
     ahead: &'a mut Interleaved,
     step: usize,
 }
 
-impl<S: Simd, P: Panel<S>> Sink<P> for Fused<'_, S> {
+impl<S: Simd, P: Panel<S>, const N: usize> Sink<P> for Fused<'_, S, N> {
     #[inline(always)]
     fn take(&mut self, panel: P) {
         // A panel's worth at a time: a longer burst would stall the core.
         self.ahead.step(self.step);
-        P::add_to([&panel], [&self.input[0]], self.total);
-        self.input = &self.input[1..];
+        let mut firsts = [&self.inputs[0][0]; N];
+        for (first, input) in firsts.iter_mut().zip(&mut self.inputs) {
+            (*first, *input) = (&input[0], &input[1..]);
+        }
+        P::add_to([&panel], firsts, self.totals);
     }
 }
 
@@ -114,7 +134,7 @@ impl<P> Sink<P> for Kept<'_, P> {
     }
 }
 
-/// Several tokens, which share the work of unpacking.
+/// More tokens, which share the work of unpacking.
 #[inline(always)]
 fn batch<S: Simd, F: Format<S>>(
     simd: S,
