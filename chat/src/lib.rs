@@ -44,7 +44,7 @@ pub use grammar::{Constraint, Demands, Grammars, ToolChoice};
 pub use reader::{Part, ReplyReader};
 pub use reply::{Piece, ReplyStream};
 pub use template::{ChatTemplate, EFFORT_LEVELS, Prompt};
-pub use tokenizer::Tokenizer;
+pub use tokenizer::{Tokenizer, has_token};
 
 /// The token that opens a model's reasoning.
 const THINK_START: &str = "<think>";

@@ -17,6 +17,11 @@ pub enum SpecError {
     /// Diffusion tensors are neither all there nor all absent.
     #[error("the file has some diffusion tensors but no usable {0}; download or convert it again")]
     PartialDiffusionTensors(String),
+    /// Sparse layers do not say how large their pools are. llama.cpp would run them as dense ones.
+    #[error(
+        "{0} is missing or all zeros, so the sparse layers would attend to every position, which the model was not trained on; convert it again, with that key set to the size of its pools"
+    )]
+    NoPools(String),
     /// A projector was given as the model.
     #[error(
         "it is a projector for images or sound, not a language model; \
@@ -68,6 +73,7 @@ impl SpecError {
             Self::Unsupported(_) | Self::Inconsistent(_) | Self::Metadata(_) => {
                 format!("lodger cannot run it: {}", self.cause())
             }
+            Self::NoPools(key) => format!("lodger cannot run it without {key}"),
             other => other.to_string(),
         }
     }

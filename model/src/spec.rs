@@ -71,15 +71,8 @@ impl Spec {
         if quirks.checked == Checked::Nothing {
             guesses.insert(0, describe_unchecked(keys.architecture, &layers));
         }
-        let has_indexers =
-            layers.iter().filter_map(|it| it.mixer.attention).any(|it| it.indexer.is_some());
-        if has_indexers && network.as_ref().is_ok_and(|it| it.geometry.attention.indexer.is_none())
-        {
-            guesses.push(format!(
-                "the file's {} are all zero, so its sparse layers attend to every position; \
-                 a long context is then slower, and not what the model was trained on",
-                keys.full("attention.compress_ratios")
-            ));
+        if let Err(fault @ SpecError::NoPools(_)) = &network {
+            guesses.push(fault.to_string());
         }
         let bare = layers.iter().filter(|layer| layer.parts.is_empty()).count();
         if bare > 0 {

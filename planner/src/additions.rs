@@ -1,13 +1,16 @@
 //! What a plan of lodger's gets unasked, as far as that costs it no context, precision, batch or verdict.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 
-use lodger_model::Spec;
+use lodger_model::{Network, Spec};
 
-use crate::{Assumption, Decode, EngineKind, Machine, Plan, PlanRequest, Workload};
+use crate::{
+    Assumption, Decode, EngineKind, Gpu, Host, Machine, Plan, PlanRequest, StateSize, Workload,
+};
 
 /// The replies that a server has in progress at once: an agent's own, its side requests and a subagent or two.
-pub const USUAL_PARALLEL: usize = 4;
+const USUAL_PARALLEL: usize = 4;
 
 impl PlanRequest {
     /// `plan`, with the model's draft layer if that is left open.
@@ -52,11 +55,49 @@ impl PlanRequest {
     fn at_no_cost_to(&self, plan: &Plan, spec: &Spec, machine: &Machine) -> Option<Plan> {
         let Workload { context, kv, batch, .. } = plan.workload;
         let alike = Self { context: Some(context), kv: Some(kv), batch: Some(batch), ..*self };
-        let room = |plan: &Plan| self.checkpoints_in(plan, spec);
         let mut with = alike.best_that_fits(spec, machine).ok()?;
         let is_new = |it: &&Assumption| with.assumptions.iter().all(|own| own.option != it.option);
         let earlier = Vec::from_iter(plan.assumptions.iter().filter(is_new).cloned());
         with.assumptions.splice(..0, earlier);
-        (with.verdict >= plan.verdict && room(&with) >= room(plan)).then_some(with)
+        self.is_no_worse(&with, plan, spec).then_some(with)
+    }
+
+    fn is_no_worse(&self, plan: &Plan, other: &Plan, spec: &Spec) -> bool {
+        let room = |plan| self.checkpoints_in(plan, spec);
+        plan.fits() && plan.verdict >= other.verdict && room(plan) >= room(other)
+    }
+
+    /// The plan for a `workload` that has been settled, on the CPU or with so many experts on a GPU. A
+    /// server's further recurrent states may take the place of slots, since they are lent back while idle.
+    pub fn follow(
+        &self,
+        spec: &Spec,
+        network: &Network,
+        workload: Workload,
+        host: &Host,
+        gpu: Option<(&Gpu, RangeInclusive<usize>)>,
+    ) -> Plan {
+        let judge = |parallel, spared| {
+            let workload = Workload { parallel, ..workload };
+            let plan = match &gpu {
+                None => Plan::on_cpu(network, host, workload),
+                Some((gpu, experts)) => {
+                    let experts = experts.start().saturating_sub(spared)..=*experts.end();
+                    Plan::on_gpu(network, gpu, host, workload, experts)
+                }
+            };
+            plan.with_least_requests(self).with_spare_ram_used(network, self, host)
+        };
+        let (state, settled) =
+            (StateSize::of(network, &workload).recurrent.0, judge(workload.parallel, 0));
+        let counts = match self.parallel {
+            None if self.serving => 2..=USUAL_PARALLEL,
+            _ => workload.parallel.max(2)..=workload.parallel,
+        };
+        let mut roomier = counts.rev().flat_map(|count| {
+            let slots = (state * (count as u64 - 1)).checked_div(network.lent_slot_bytes().0);
+            [0, slots.map_or(0, |it| it as usize + 1)].map(|spared| judge(count, spared))
+        });
+        roomier.find(|plan| self.is_no_worse(plan, &settled, spec)).unwrap_or(settled)
     }
 }

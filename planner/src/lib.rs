@@ -27,7 +27,6 @@ mod speed;
 mod stage;
 pub mod units;
 
-pub use additions::USUAL_PARALLEL;
 pub use alternative::{Alternative, CONTEXT_STEP, Change, Situation};
 pub use assumption::Assumption;
 pub use decode::Decode;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use lodger_buffers::PAGE;
 use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 
@@ -75,7 +74,7 @@ impl Session {
     /// that it held are lost.
     pub fn unload(mut self) -> PromptCache {
         while let Ok(true) = self.write_some() {}
-        while let Ok(true) = self.park_oldest(|_| true) {}
+        while let Ok(true) = self.park_oldest(None, |_| true) {}
         self.abandon()
     }
 
@@ -107,67 +106,65 @@ impl Session {
         tenants: &[Tenant],
         is_busy: impl Fn(Claim) -> bool,
     ) -> Result<usize> {
-        let (size, is_full) =
-            (self.engine.state_size(), self.lives.len() == self.engine.workload().parallel);
+        let size = self.engine.state_size();
         let idle = || self.lives.iter().enumerate().filter(|(_, live)| !is_busy(live.owner));
         let goes_on = |(index, live): (usize, &Live)| {
             let shared = shared_length(live.tokens(), text);
-            let is_only_way = shared >= PAGE && !self.cache.could_carry(size, shared);
-            (2 * shared >= live.tokens().len() || is_only_way).then_some((shared, index))
+            // Even a small part is worth the rest, if that is the only way to have it.
+            let parts =
+                if size.is_recurrent() || self.cache.could_carry(size, shared) { 2 } else { 8 };
+            (parts * shared >= live.tokens().len()).then_some((shared, index))
         };
+        let is_full = self.lives.len() == self.engine.workload().parallel;
+        let pages = tenants.iter().find(|it| it.owner == owner).map_or(0, |it| it.pages);
+        // One that would have to go anyway can leave behind what it has of the text.
+        let must_go = is_full || self.is_crowded(tenants, pages);
         let oldest =
-            || idle().min_by_key(|(_, live)| live.used).filter(|_| is_full).map(|(index, _)| index);
+            || idle().min_by_key(|(_, live)| live.used).filter(|_| must_go).map(|(index, _)| index);
+        let spared = self.cache.furthest(size, text).map(|(_, id)| id);
         match idle().filter_map(goes_on).max().map(|(_, index)| index).or_else(oldest) {
             Some(index) => self.lives[index].owner = owner,
             None => {
-                self.park_oldest(|live| {
-                    is_full && tenants.iter().all(|it| it.owner != live.owner)
-                })?;
+                let is_waiting = |live: &Live| tenants.iter().all(|it| it.owner != live.owner);
+                self.park_oldest(spared, |live| is_full && is_waiting(live))?;
                 self.lives.push(Live::new(owner));
             }
         }
-        self.make_room(tenants)?;
+        self.make_room(tenants, spared)?;
         let index = self.live_of(owner).expect("a tenant keeps its sequence");
         self.cache.resume(&mut self.engine, &mut self.lives, index, text).map(|()| index)
     }
 
-    /// Parks other sequences until the `tenants` that have one have their pages.
-    pub(crate) fn make_room(&mut self, tenants: &[Tenant]) -> Result<()> {
-        let tenant = |live: &Live| tenants.iter().find(|it| it.owner == live.owner);
+    /// Whether its sequences, with the room that the `tenants` need, leave fewer than these `pages`.
+    fn is_crowded(&self, tenants: &[Tenant], pages: usize) -> bool {
+        let taken = |live: &Live| match tenants.iter().find(|it| it.owner == live.owner) {
+            Some(tenant) => tenant.pages,
+            None => self.engine.pages_for(live.tokens().len()),
+        };
+        self.lives.iter().map(taken).sum::<usize>() + pages > self.engine.pages_for(usize::MAX)
+    }
+
+    /// Parks other sequences until the `tenants` that have one have their pages. That does not cost the
+    /// cache its `spared` checkpoint.
+    pub(crate) fn make_room(&mut self, tenants: &[Tenant], spared: Option<u64>) -> Result<()> {
         self.steps += 1;
-        let now = self.steps;
-        self.lives
-            .iter_mut()
-            .filter(|live| tenant(live).is_some())
-            .for_each(|live| live.used = now);
-        loop {
-            let pages = |live| {
-                tenant(live)
-                    .map_or_else(|| self.engine.pages_for(live.tokens().len()), |it| it.pages)
-            };
-            let is_crowded =
-                self.lives.iter().map(pages).sum::<usize>() > self.engine.pages_for(usize::MAX);
-            let patience = if is_crowded {
-                0
-            } else if self.engine.lends() {
-                IDLE_STEPS
-            } else {
-                u64::MAX
-            };
-            if !self.park_oldest(|live| now - live.used > patience)? {
-                return Ok(());
-            }
-        }
+        let (now, is_tenant) = (self.steps, |owner| tenants.iter().any(|it| it.owner == owner));
+        self.lives.iter_mut().filter(|live| is_tenant(live.owner)).for_each(|live| live.used = now);
+        while self.is_crowded(tenants, 0) && self.park_oldest(spared, |live| live.used < now)? {}
+        while self.engine.lends()
+            && self.park_oldest(spared, |live| now - live.used > IDLE_STEPS)?
+        {}
+        Ok(())
     }
 
     /// Moves the sequence that was used longest ago, of those that `may_go`, to the prompt cache. Says
     /// whether there was one.
-    fn park_oldest(&mut self, may_go: impl Fn(&Live) -> bool) -> Result<bool> {
+    fn park_oldest(&mut self, spared: Option<u64>, may_go: impl Fn(&Live) -> bool) -> Result<bool> {
         let candidates = self.lives.iter().enumerate().filter(|(_, live)| may_go(live));
         let Some((index, _)) = candidates.min_by_key(|(_, live)| live.used) else {
             return Ok(false);
         };
-        self.cache.park(&mut self.engine, &mut self.lives[index], 0, None)?;
+        self.cache.park(&mut self.engine, &mut self.lives[index], 0, spared)?;
         self.engine.rewind(&mut self.lives.remove(index).sequence, Tokens(0));
         Ok(true)
     }

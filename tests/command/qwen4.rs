@@ -34,14 +34,18 @@ fn a_table_in_fp8_with_a_scale_gives_what_its_floats_do() {
 }
 
 #[test]
-fn a_file_without_the_size_of_its_pools_attends_to_everything_and_says_so() {
-    let lodger = Lodger::new();
-    let (mut roomy, mut silent) = (Recipe::QWEN4.build(), Recipe::QWEN4.build());
-    roomy.metadata.insert("qwen4exp.attention.indexer.top_k", 300_u32);
+fn a_file_without_the_size_of_its_pools_is_refused_and_not_handed_to_llama_cpp() {
+    let (lodger, mut silent) = (Lodger::new(), ModelFile::speaking(Recipe::QWEN4));
     silent.metadata.insert("qwen4exp.attention.compress_ratios", vec![0_u32; 4]);
-    let everything = logits(&lodger, &roomy);
-    assert_ne!(logits(&lodger, &Recipe::QWEN4.build()), everything);
-    assert_same_bits(&logits(&lodger, &silent), &everything, "with no pools");
+    silent.write(lodger.path("qwen4.gguf"));
+    for command in
+        ["run qwen4.gguf -p Hi", "serve qwen4.gguf --port 0", "eval qwen4.gguf --tokens 1,2"]
+    {
+        let answer = lodger.run(command);
+        let names_it =
+            answer.stderr.contains("compress_ratios") && answer.stderr.contains("convert it again");
+        assert!(answer.code == 2 && names_it && !answer.stderr.contains("llama"), "{answer:?}");
+    }
     assert!(lodger.json("plan qwen4.gguf")["warnings"].to_string().contains("compress_ratios"));
 }
 

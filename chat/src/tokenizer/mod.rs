@@ -278,7 +278,7 @@ impl fmt::Debug for Tokenizer {
 }
 
 /// Whether the file has a token with this `spelling`.
-pub(crate) fn has_token(metadata: &Metadata, spelling: &str) -> Result<bool, Error> {
+pub fn has_token(metadata: &Metadata, spelling: &str) -> Result<bool, Error> {
     let tokens = metadata.strings(vocabulary::TOKENS)?;
     Ok(tokens.is_some_and(|tokens| tokens.iter().any(|token| token == spelling)))
 }

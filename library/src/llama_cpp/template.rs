@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lodger_chat::ChatTemplate;
+use lodger_chat::{ChatTemplate, has_token};
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::Gguf;
 
@@ -35,9 +35,9 @@ pub fn file_for(
 
 /// Any other model would never end the reasoning that the format begins, and so never answer.
 fn knows_clovers_format(model: &Gguf) -> bool {
-    let tokens = model.metadata().strings("tokenizer.ggml.tokens").ok().flatten();
-    let has = |mark: &str| tokens.is_some_and(|all| all.iter().any(|token| token == mark));
-    has("<|im_start|>") && has("</think>")
+    ["<|im_start|>", "</think>"]
+        .iter()
+        .all(|mark| has_token(model.metadata(), mark).unwrap_or(false))
 }
 
 fn built_in() -> Result<PathBuf> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lodger_hardware_db::{Description, GpuChoice};
 use lodger_model::Spec;
-use lodger_planner::{Machine, Plan, PlanRequest, StateSize, USUAL_PARALLEL, Workload};
+use lodger_planner::{Machine, PlanRequest};
 
 use super::here::Here;
 use super::planned::{LoadRequest, PlannedModel};
@@ -59,35 +59,9 @@ pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<P
             )));
         }
     };
-    let judge = |workload, spared: usize| {
-        let plan = match &on_gpu {
-            None => Plan::on_cpu(&network, host, workload),
-            Some((gpu, experts)) => {
-                let experts = experts.start().saturating_sub(spared)..=*experts.end();
-                Plan::on_gpu(&network, gpu, host, workload, experts)
-            }
-        };
-        plan.with_least_requests(&request)
-    };
-    let as_saved = judge(workload, 0);
-    // Further recurrent states may take the place of slots, since they are lent back while they are idle.
-    let (state, slot) =
-        (StateSize::of(&network, &workload).recurrent.0, network.lent_slot_bytes().0);
-    let counts = if request.serving && request.parallel.is_none() {
-        2..=USUAL_PARALLEL
-    } else {
-        workload.parallel..=workload.parallel
-    };
-    let roomier = counts.rev().flat_map(|parallel| {
-        let slots =
-            (state * (parallel as u64 - 1)).checked_div(slot).map_or(0, |it| it as usize + 1);
-        [0, slots].map(|spared| judge(Workload { parallel, ..workload }, spared))
-    });
-    let is_no_worse = |plan: &Plan| plan.fits() && plan.verdict >= as_saved.verdict;
-    let plan = roomier.filter(|it| it.workload.parallel > 1).find(is_no_worse).unwrap_or(as_saved);
+    let plan = request.follow(spec, &network, workload, host, on_gpu);
     if plan.fits() {
         let file = model.file_here().map_err(explain)?;
-        let plan = plan.with_spare_ram_used(&network, &request, host);
         return Ok(here.planned((file, network, spec.clone()), (request, plan), asked, listener));
     }
     let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(spec, &here, request)?);

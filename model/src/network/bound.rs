@@ -76,12 +76,7 @@ impl Network {
         let layers: Vec<LayerWeights> = layers.collect::<Result<_, _>>()?;
 
         let drafting = layers.len()..layers.len() + header.draft_layers;
-        let has_idle_indexers =
-            architecture.pools_index_keys && geometry.attention.indexer.is_none();
-        let is_read = |part: &str| {
-            !(DIFFUSION_TENSORS.contains(&part)
-                || has_idle_indexers && part.starts_with("indexer."))
-        };
+        let is_read = |part: &str| !DIFFUSION_TENSORS.contains(&part);
         let weight_bytes =
             table.weigh(ngram_table.as_ref(), |name| match layer_and_part(name) {
                 Some((layer, part)) => !drafting.contains(&layer) && is_read(part),

@@ -86,11 +86,7 @@ impl Geometry {
         keys.required_common_size("attention.head_count")?;
         keys.common_size("attention.head_count_kv")?;
         let attention = layers.iter().find_map(|layer| layer.mixer.attention);
-        let mut attention = attention.or(header.declared_attention).unwrap_or_default();
-        // As in llama.cpp, a file that gives no size for its pools attends to everything.
-        if keys.per_layer(RATIOS)?.into_iter().flatten().all(|ratio| ratio == 0) {
-            attention.indexer = None;
-        }
+        let attention = attention.or(header.declared_attention).unwrap_or_default();
         let geometry = Self {
             width: header.width,
             vocabulary: header.vocabulary,
@@ -122,6 +118,9 @@ impl Geometry {
     fn check_indexer(&self, keys: &Keys, layers: &[Layer]) -> Result<()> {
         let Some(indexer) = self.attention.indexer else { return Ok(()) };
         let ratios = keys.per_layer(RATIOS)?.unwrap_or_default();
+        if ratios.iter().all(|&ratio| ratio == 0) {
+            return Err(SpecError::NoPools(keys.full(RATIOS)));
+        }
         let mut attending =
             layers.iter().zip(ratios).filter_map(|(it, ratio)| Some((it.mixer.attention?, ratio)));
         let is_uniform = attending

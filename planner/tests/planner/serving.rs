@@ -1,6 +1,8 @@
 //! A server's context, and the RAM that keeps conversations.
 
-use lodger_planner::{Bytes, EngineKind, Plan, PlanRequest, Tokens};
+use std::num::NonZeroUsize;
+
+use lodger_planner::{Bytes, EngineKind, Plan, PlanRequest, Tokens, Workload};
 
 use crate::fixtures::{CLOVER, machine};
 
@@ -36,8 +38,9 @@ fn short_of_that_it_takes_the_longest_context_that_leaves_a_few_checkpoints() {
 
 #[test]
 fn requests_have_a_line_of_their_own_out_of_the_spare_ram() {
-    let bare =
-        PlanRequest { context: Some(Tokens(8192)), cache_ram: Some(Bytes::ZERO), ..serving() };
+    let (context, cache_ram, parallel) =
+        (Some(Tokens(8192)), Some(Bytes::ZERO), Some(NonZeroUsize::MIN));
+    let bare = PlanRequest { context, cache_ram, parallel, ..serving() };
     let chat_plan = plan(PlanRequest { serving: false, ..bare }, None, Bytes::gib(64));
     let chat = &chat_plan.host;
     assert_eq!(chat.requests, Bytes::ZERO);
@@ -103,4 +106,24 @@ fn a_context_that_was_named_keeps_its_checkpoints_too() {
     let named =
         plan(PlanRequest { context: Some(chosen.workload.context), ..serving() }, vram, ram);
     assert!(named.workload == chosen.workload && named.prompt_cache() >= CHECKPOINT * 4);
+}
+
+#[test]
+fn room_for_several_replies_costs_a_lone_conversation_no_context_and_no_more_than_one_expert() {
+    let mut counts = Vec::new();
+    for (vram, ram) in
+        [(Some(8), 32), (Some(12), 32), (Some(16), 64), (Some(24), 64), (None, 64), (None, 21)]
+    {
+        let [usual, alone] = [None, Some(NonZeroUsize::MIN)]
+            .map(|parallel| plan(PlanRequest { parallel, ..serving() }, vram, Bytes::gib(ram)));
+        assert_eq!(
+            (Workload { parallel: 1, ..usual.workload }, usual.verdict),
+            (alone.workload, alone.verdict)
+        );
+        let [held, at_most] =
+            [&usual, &alone].map(|it| it.experts_while_decoding(&CLOVER.shape(), Tokens(0)));
+        assert!(held + 1 >= at_most, "{held} of {at_most} experts on {vram:?} GiB");
+        counts.push(usual.workload.parallel);
+    }
+    assert!(counts[..5] == [4; 5] && counts[5] < 4, "{counts:?}");
 }

@@ -5,6 +5,7 @@ mod traits;
 
 pub use operands::Commit;
 pub(crate) use operands::{
-    Batch, ExpertOutputs, Input, Mixed, Normed, Pass, Projected, Residual, Routed, Seat, States,
+    Batch, ExpertOutputs, Input, Mixed, Normed, Pass, Projected, Residual, Routed, Seat, StatePart,
+    States,
 };
-pub(crate) use traits::{Clock, Device, Inspection, Logits, Operations, State, StatePart};
+pub(crate) use traits::{Clock, Device, Inspection, Logits, Operations, State};

@@ -43,6 +43,17 @@ pub(crate) struct Seat {
     pub start: usize,
 }
 
+/// Where some of the state starts. Devices exchange it in the same form.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StatePart {
+    /// The recurrent state of this number, layer after layer.
+    Recurrent(usize),
+    /// A layer's part of the KV pool, from a position on. Each has every key head, then every value head.
+    Kv { layer: usize, from: usize },
+    /// A layer's index, from the key of this number on.
+    Index { layer: usize, from: usize },
+}
+
 /// One sequence's rows of a pass: `count` tokens, from `position` on.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch {

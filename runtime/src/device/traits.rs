@@ -10,7 +10,9 @@ use lodger_model::{
     SwiGlu, Weight,
 };
 
-use super::{Batch, ExpertOutputs, Input, Mixed, Normed, Projected, Residual, Routed, States};
+use super::{
+    Batch, ExpertOutputs, Input, Mixed, Normed, Projected, Residual, Routed, StatePart, States,
+};
 use crate::{
     Error, Expert, ExpertUse, Profile, Result, Routing, Sampler, Stage, Timing, TokenMask,
 };
@@ -145,17 +147,6 @@ pub(crate) trait Logits {
     ) -> Result<Option<Vec<(TokenId, f32)>>> {
         Ok(None)
     }
-}
-
-/// Where some of the state starts. Devices exchange it in the same form.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum StatePart {
-    /// The recurrent state of this number, layer after layer.
-    Recurrent(usize),
-    /// A layer's part of the KV pool, from a position on. Each has every key head, then every value head.
-    Kv { layer: usize, from: usize },
-    /// A layer's index, from the key of this number on.
-    Index { layer: usize, from: usize },
 }
 
 /// What lasts from pass to pass.

@@ -2,28 +2,11 @@
 
 use lodger_gguf::TokenId;
 
+use super::last_pass::LastPass;
 use super::pool::Want;
-use super::{Engine, LastPass, check_tokens};
+use super::{Engine, check_tokens};
 use crate::device::{Batch, Input, Pass};
 use crate::{Commit, Error, Result, Sequence, forward};
-
-/// The rows of the last pass that the draft layer has yet to see. It would overwrite their residual, so it
-/// waits until their logits are no longer wanted.
-#[derive(Default)]
-pub(super) struct Backlog {
-    /// In the order of their rows, so that none overwrites a later one.
-    batches: Vec<Batch>,
-    /// Each row's.
-    tokens: Vec<TokenId>,
-}
-
-impl Backlog {
-    pub fn note(&mut self, batch: Batch, tokens: &[TokenId]) {
-        self.batches.insert(self.batches.partition_point(|it| it.first < batch.first), batch);
-        self.tokens.resize(self.tokens.len().max(batch.rows().end), TokenId(0));
-        self.tokens[batch.rows()].copy_from_slice(tokens);
-    }
-}
 
 impl Engine {
     /// Whether [`Self::draft_pass`] can be used.

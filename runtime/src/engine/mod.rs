@@ -2,6 +2,7 @@
 
 mod draft;
 mod inspect;
+mod last_pass;
 mod load;
 mod logits;
 mod pass;
@@ -20,10 +21,9 @@ use lodger_planner::StateSize;
 
 use crate::device::Device;
 use crate::model::{self, MappedModel};
-use crate::{Commit, DiffusionWeights, Error, ExpertUse, Result, Sequence, Timing};
+use crate::{DiffusionWeights, Error, Result, Sequence, Timing};
 
-use draft::Backlog;
-use pass::LastPass;
+use last_pass::{Backlog, LastPass};
 use pool::Pool;
 
 pub use load::Hardware;
@@ -88,21 +88,6 @@ impl Engine {
         if self.on_gpu { EXACT_ROWS } else { usize::MAX }
     }
 
-    /// Runs up to a batch of `tokens`, after those of `sequence`.
-    pub fn pass(
-        &mut self,
-        sequence: &mut Sequence,
-        tokens: &[TokenId],
-        commit: Commit,
-    ) -> Result<ExpertUse> {
-        self.shared_pass(&mut [Part { sequence, tokens, purpose: Purpose::Score(commit) }])
-    }
-
-    /// A pass that commits now, and has logits for its last row alone. That saves the CPU most of a layer.
-    pub fn prefill(&mut self, sequence: &mut Sequence, tokens: &[TokenId]) -> Result<ExpertUse> {
-        self.shared_pass(&mut [Part { sequence, tokens, purpose: Purpose::Prefill }])
-    }
-
     /// Takes `sequence` back towards `position`, and says where it arrived. A KV cache can be cut
     /// anywhere, but a recurrent state cannot be rewound: a model that has one goes back to the start.
     pub fn rewind(&mut self, sequence: &mut Sequence, position: Tokens) -> Tokens {
@@ -146,20 +131,6 @@ impl Engine {
         let sizes = self.model.sizes().masked_block.filter(|_| self.mask.is_some());
         sizes.is_some_and(|it| it.block.is_multiple_of(rows))
             && rows <= self.workload.tentative.get()
-    }
-
-    /// Scores each row of `block`, given all the others and `sequence`, which it leaves as it is.
-    pub fn masked_pass(
-        &mut self,
-        sequence: &mut Sequence,
-        block: &[TokenId],
-        history_decay: bool,
-    ) -> Result<ExpertUse> {
-        self.shared_pass(&mut [Part {
-            sequence,
-            tokens: block,
-            purpose: Purpose::Fill { history_decay },
-        }])
     }
 
     /// Work that fails leaves the state half changed, and so nobody's.

@@ -7,11 +7,11 @@ use lodger_buffers::MOST_SEQUENCES;
 use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 
+use super::last_pass::LastPass;
 use super::pool::Want;
 use super::{Engine, check_tokens};
 use crate::device::{Batch, Input, Pass};
 use crate::forward::{self, Scored};
-use crate::sequence::Claim;
 use crate::{Commit, Error, ExpertUse, Result, Sequence, timing};
 
 /// One sequence's part of a pass.
@@ -48,24 +48,36 @@ impl Purpose {
     }
 }
 
-/// The pass whose logits can still be read.
-#[derive(Default)]
-pub(super) struct LastPass {
-    /// The batches that may yet be committed, and whose they are.
-    pub open: ArrayVec<(Option<Claim>, Batch), MOST_SEQUENCES>,
-    /// Whether it was the draft layer's.
-    pub is_draft: bool,
-    /// The runs of rows that may be scored.
-    pub scored: ArrayVec<Range<usize>, MOST_SEQUENCES>,
-    /// The first rows, which the residual lacks.
-    pub retired: usize,
-    /// The rows whose logits the device holds, as yet untouched.
-    pub unused: Range<usize>,
-    /// The row that the device's logits start with.
-    pub first_logit_row: usize,
-}
-
 impl Engine {
+    /// Runs up to a batch of `tokens`, after those of `sequence`.
+    pub fn pass(
+        &mut self,
+        sequence: &mut Sequence,
+        tokens: &[TokenId],
+        commit: Commit,
+    ) -> Result<ExpertUse> {
+        self.shared_pass(&mut [Part { sequence, tokens, purpose: Purpose::Score(commit) }])
+    }
+
+    /// A pass that commits now, and has logits for its last row alone. That saves the CPU most of a layer.
+    pub fn prefill(&mut self, sequence: &mut Sequence, tokens: &[TokenId]) -> Result<ExpertUse> {
+        self.shared_pass(&mut [Part { sequence, tokens, purpose: Purpose::Prefill }])
+    }
+
+    /// Scores each row of `block`, given all the others and `sequence`, which it leaves as it is.
+    pub fn masked_pass(
+        &mut self,
+        sequence: &mut Sequence,
+        block: &[TokenId],
+        history_decay: bool,
+    ) -> Result<ExpertUse> {
+        self.shared_pass(&mut [Part {
+            sequence,
+            tokens: block,
+            purpose: Purpose::Fill { history_decay },
+        }])
+    }
+
     /// Runs the `parts` together, so that weights are read once for all. Each gets the bits that it would
     /// alone. Their rows are numbered in order, and those that commit later must come first.
     pub fn shared_pass(&mut self, parts: &mut [Part]) -> Result<ExpertUse> {

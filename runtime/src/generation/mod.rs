@@ -122,20 +122,19 @@ impl Generation {
         (tenants, busy): (&[Tenant], &[Claim]),
         hurries: bool,
     ) -> Result<()> {
-        let (is_first, began) = (self.partial.prefill_began.is_none(), Instant::now());
-        let fork = session.cache.longest_shared(&session.lives, self.earlier());
+        let (began, fork) =
+            (Instant::now(), session.cache.longest_shared(&session.lives, self.earlier()));
         let live =
             session.seat(self.claim, self.earlier(), tenants, |owner| busy.contains(&owner))?;
-        if is_first {
-            self.partial.prefill_began = Some(began);
-            self.partial.cached = session.lives[live].sequence.position();
+        self.reach = None;
+        if self.partial.prefill_began.is_some() {
+            // It keeps its pauses, and so its pieces.
+            self.partial.parked += 1;
+            return Ok(());
         }
-        (self.reach, self.partial.parked) = (None, self.partial.parked + usize::from(!is_first));
-        self.prefill.plan(
-            &Step { session, live, listener, partial: &mut self.partial },
-            fork,
-            hurries,
-        );
+        self.partial.prefill_began = Some(began);
+        self.partial.cached = session.lives[live].sequence.position();
+        self.with_step(session, listener, |step, _, prefill| prefill.plan(step, fork, hurries));
         Ok(())
     }
 

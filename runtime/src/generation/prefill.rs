@@ -34,7 +34,7 @@ impl Prefill {
         Self { turns: turns.to_vec(), ..Self::default() }
     }
 
-    /// Plans the pauses of a reply that has just been given a sequence. One that `hurries` makes none
+    /// Plans the pauses of a reply that has been given its first sequence. One that `hurries` makes none
     /// in what fits a pass, if that changes no bit.
     pub fn plan(&mut self, step: &Step, fork: usize, hurries: bool) {
         let (Session { engine, cache, .. }, start) = (&*step.session, step.position());

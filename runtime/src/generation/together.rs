@@ -56,7 +56,7 @@ fn advance(session: &mut Session, replies: &mut [InProgress]) -> Result<()> {
             .iter()
             .map(|&(index, it)| Tenant { owner: replies[index].0.claim, pages: it.pages }),
     );
-    session.make_room(&tenants)?;
+    session.make_room(&tenants, None)?;
 
     let decoders = admitted.iter().filter(|(_, it)| it.unread == 0);
     let turn = turn::choose(&admitted, workload.batch.get(), !session.owed.is_zero());

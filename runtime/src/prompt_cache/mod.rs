@@ -233,14 +233,14 @@ impl PromptCache {
     pub(crate) fn store(&mut self, size: StateSize, text: &[TokenId], milestones: &[usize]) {
         let Some(disk) = &mut self.disk else { return };
         if !size.is_recurrent() {
-            return disk.keep(text, None);
+            return disk.keep(text, Weak::new());
         }
         let last = self.checkpoints.last_within(text).map(|it| it.tokens.len());
         let milestones = milestones.iter().copied().filter(|&end| Some(end) < last);
         for text in last.into_iter().chain(milestones).map(|end| &text[..end]) {
             let checkpoint =
                 self.checkpoints.last_within(text).filter(|it| it.tokens.len() == text.len());
-            disk.keep(text, checkpoint.map(|it| it.recurrent.clone()));
+            disk.keep(text, checkpoint.map_or_else(Weak::new, |it| Arc::downgrade(&it.recurrent)));
         }
     }
 

@@ -8,6 +8,7 @@ use lodger_model::Tokens;
 use lodger_planner::StateSize;
 
 use super::checkpoint::{Checkpoint, shared_length};
+use super::disk::Found;
 use super::{DiskCache, Live, PromptCache};
 use crate::{Engine, Result};
 
@@ -45,6 +46,12 @@ impl PromptCache {
         self.texts(lives).map(|text| reach(size, text, prompt)).chain(on_disk).max().unwrap_or(0)
     }
 
+    /// How far into `prompt` a checkpoint leads at most, and which does.
+    pub(crate) fn furthest(&self, size: StateSize, prompt: &[TokenId]) -> Option<(usize, u64)> {
+        let reaches = self.checkpoints.0.iter().map(|it| (reach(size, &it.tokens, prompt), it.id));
+        reaches.max().filter(|&(reached, _)| reached > 0)
+    }
+
     /// Whether the first `tokens` of one live sequence could go to another, by way of RAM.
     pub(crate) fn could_carry(&self, size: StateSize, tokens: usize) -> bool {
         size.recurrent + size.kv(Tokens(tokens.next_multiple_of(PAGE) as u32)) < self.limit
@@ -61,14 +68,12 @@ impl PromptCache {
         self.requests += 1;
         self.borrow(engine, lives, index, prompt)?;
         let (size, live) = (engine.state_size(), &mut lives[index]);
-        let (reached, source) = loop {
-            let (reached, source) = self.best_in_ram(size, live, prompt);
-            match self.resume_from_disk(engine, live, prompt, reached)? {
-                Some(true) => return Ok(()),
-                Some(false) => {}
-                None => break (reached, source),
+        while let Some(found) = self.better_on_disk(size, live, prompt) {
+            if self.resume_from_disk(engine, live, &prompt[..found.reach], &found)? {
+                return Ok(());
             }
-        };
+        }
+        let (reached, source) = self.best_in_ram(size, live, prompt);
         let on_the_way = || Some(self.checkpoints.last_within(&prompt[..reached])?.id);
         if let Some(id) = source.or_else(on_the_way) {
             self.checkpoints.touch(id, self.requests);
@@ -104,7 +109,7 @@ impl PromptCache {
         let is_usable = |&(reached, it): &(usize, &Checkpoint)| {
             let is_in_ram =
                 || it.pages[kept / PAGE..reached.div_ceil(PAGE)].iter().all(Option::is_some);
-            reached > own && (reached <= kept || it.home == live.id || is_in_ram())
+            reached > own && (reached <= kept || is_in_ram())
         };
         reaches
             .filter(is_usable)
@@ -137,21 +142,15 @@ impl PromptCache {
     ) -> Result<()> {
         let size = engine.state_size();
         let (reached, spared) = self.best_in_ram(size, &lives[index], prompt);
-        let furthest = |cache: &Self| {
-            let reaches =
-                cache.checkpoints.0.iter().map(|it| (reach(size, &it.tokens, prompt), it));
-            reaches
-                .max_by_key(|(reached, _)| *reached)
-                .map(|(reached, it)| (reached, it.id, it.home))
-        };
-        let known = furthest(self).map_or(0, |(reached, ..)| reached).max(reached);
+        let known = self.furthest(size, prompt).map_or(0, |(reached, _)| reached).max(reached);
         let other = lives.iter().max_by_key(|live| reach(size, live.tokens(), prompt));
         if let Some(other) = other.filter(|live| reach(size, live.tokens(), prompt) > known) {
             self.mark(engine, other, spared)?;
         }
         let kept = shared_length(lives[index].tokens(), prompt);
-        if let Some((further, id, home)) = furthest(self)
+        if let Some((further, id)) = self.furthest(size, prompt)
             && further > reached
+            && let Some(&Checkpoint { home, .. }) = self.checkpoints.get(id)
             && let Some(other) = lives.iter_mut().find(|live| live.id == home)
             && self.could_carry(size, further.saturating_sub(kept))
         {
@@ -160,31 +159,36 @@ impl PromptCache {
         Ok(())
     }
 
-    /// `None` if the disk leads little further than is `reached`; otherwise whether its files were sound.
+    /// The files that lead furthest, if that is enough further than RAM does to be worth reading them.
+    fn better_on_disk(
+        &mut self,
+        size: StateSize,
+        live: &Live,
+        prompt: &[TokenId],
+    ) -> Option<Found> {
+        let found = self.disk.as_mut()?.find(prompt)?;
+        let gain = found.reach.saturating_sub(self.best_in_ram(size, live, prompt).0);
+        let read = found.reach.saturating_sub(shared_length(live.tokens(), prompt));
+        (gain * DISK_LEAD > read.max(PAGE)).then_some(found)
+    }
+
+    /// Says whether the files of `text` were sound. If not, `live` is empty.
     fn resume_from_disk(
         &mut self,
         engine: &mut Engine,
         live: &mut Live,
-        prompt: &[TokenId],
-        reached: usize,
-    ) -> Result<Option<bool>> {
-        let kept = shared_length(live.tokens(), prompt);
-        let Some(found) = self.disk.as_mut().and_then(|disk| disk.find(prompt)) else {
-            return Ok(None);
-        };
-        if found.reach.saturating_sub(reached) * DISK_LEAD <= found.reach.saturating_sub(kept) {
-            return Ok(None);
-        }
-        let text = &prompt[..found.reach];
+        text: &[TokenId],
+        found: &Found,
+    ) -> Result<bool> {
         let kept = self.cut(engine, live, text, None)?;
         let load =
-            |disk: &mut DiskCache| disk.load(engine, &mut live.sequence, text, &found, kept / PAGE);
+            |disk: &mut DiskCache| disk.load(engine, &mut live.sequence, text, found, kept / PAGE);
         let is_sound = self.disk.as_mut().map_or(Ok(false), load)?;
         if !is_sound {
             self.checkpoints.remove_where(|it| it.pages_at_risk(live.id, 0).next().is_some());
             engine.rewind(&mut live.sequence, Tokens(0));
             live.pages.clear();
         }
-        Ok(Some(is_sound))
+        Ok(is_sound)
     }
 }

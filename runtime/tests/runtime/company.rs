@@ -168,7 +168,7 @@ impl Client {
             decoding,
             is_scored: rng.bool(),
             patience: if rng.u8(..4) == 0 { rng.usize(..20) } else { usize::MAX },
-            ..Self::of(prompt, rng.u32(1..30))
+            ..Self::of(prompt, rng.u32(1..50))
         }
     }
 
@@ -234,14 +234,24 @@ fn assert_exact(recipe: Recipe, placement: Placement, checkpoints: u64, count: u
     );
     let (mut replies, mut ended) = (Vec::<(Generation, Client)>::new(), Vec::new());
     let (mut shared, mut parked) = (0, 0);
+    // The first outgrows its pages just after two others have taken the rest.
+    for (length, token) in [(500, 1), (3, 2), (3, 3)] {
+        let client = Client::of(vec![TokenId(token); length], 12);
+        replies.push((client.begin(&session), client));
+        while replies[0].1.tokens.is_empty() {
+            step(&mut session, &mut replies);
+        }
+    }
     while ended.len() < count {
-        if replies.len() + ended.len() < count && replies.len() < 5 && rng.u8(..4) == 0 {
+        let has_begun = !ended.is_empty();
+        if replies.len() + ended.len() < count && replies.len() < 5 && has_begun && rng.u8(..4) == 0
+        {
             let known =
                 Vec::from_iter(ended.iter().chain(replies.iter().map(|(_, it)| it)).cloned());
             let client = Client::random(&mut rng, recipe, &known, 500);
             replies.push((client.begin(&session), client));
         }
-        if rng.u8(..100) == 0 {
+        if has_begun && rng.u8(..100) == 0 {
             session = Session::new(engine(&model), session.unload());
             replies.iter_mut().for_each(|(_, client)| client.unloads += 1);
         }
@@ -279,7 +289,7 @@ fn assert_exact(recipe: Recipe, placement: Placement, checkpoints: u64, count: u
 fn whoever_comes_leaves_or_fills_the_pool_every_reply_is_the_one_that_it_gets_alone() {
     for (seed, recipe) in (0..).zip([Recipe::RAGGED_CLOVER, Recipe::GRANITE, Recipe::QWEN4]) {
         for checkpoints in [0, 2, 20] {
-            assert_exact(recipe, Placement::Cpu, checkpoints, 20, seed + 3 * checkpoints);
+            assert_exact(recipe, Placement::Cpu, checkpoints, 16, seed + 3 * checkpoints);
         }
     }
 }
@@ -290,7 +300,7 @@ fn whoever_comes_leaves_or_fills_the_pool_every_reply_is_the_one_that_it_gets_al
 fn so_it_is_on_a_gpu_that_lends_what_they_leave() {
     let clover = Recipe { recurrent: &[true, false], ..SMALL };
     for (recipe, checkpoints, seed) in [(clover, 20, 1), (Recipe::QWEN4, 4, 2)] {
-        assert_exact(recipe, lending(recipe), checkpoints, 9, seed);
+        assert_exact(recipe, lending(recipe), checkpoints, 8, seed);
     }
 }
 
@@ -375,4 +385,25 @@ fn a_lone_conversation_has_the_experts_that_it_would_without_room_for_others() {
         step(&mut shared, &mut replies);
     }
     assert!(held(&shared) >= crowded + states as usize, "idle conversations keep their room");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_gpus_tiles_and_tensor_cores_give_a_part_the_same_bits_in_company() {
+    let recipe = Recipe { recurrent: &[true, false], attention: [2, 1, 64, 16], ..SMALL };
+    let workload = Workload { batch: Tokens(64), ..workload(recipe, 512, 2) };
+    let mut engine = Loadable::new(&recipe.build(), workload, lending(recipe)).engine();
+    let texts = [token_ids(1), token_ids(50)];
+    let alone = texts.each_ref().map(|text| {
+        engine.prefill(&mut Sequence::default(), text).unwrap();
+        engine.last_logits().unwrap().to_vec()
+    });
+    let mut sequences = [(); 2].map(|()| Sequence::default());
+    let parts = sequences.iter_mut().zip(&texts);
+    let parts =
+        parts.map(|(sequence, tokens)| Part { sequence, tokens, purpose: Purpose::Prefill });
+    engine.shared_pass(&mut Vec::from_iter(parts)).unwrap();
+    for (row, alone) in [0, 50].into_iter().zip(alone) {
+        assert_same_bits(engine.logits(row..row + 1).unwrap(), &alone, "in a long pass");
+    }
 }

@@ -298,3 +298,30 @@ fn a_step_is_one_pass_and_a_reply_that_has_lost_its_sequence_goes_on() {
     });
     assert_eq!(steps, [None, None, None, None, Some(expected)]);
 }
+
+#[test]
+fn conversations_that_do_not_fit_the_pool_together_lose_no_more_to_a_second_seat_than_without_it() {
+    for recipe in [Recipe::RAGGED_CLOVER, Recipe::GRANITE] {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let [first, second] = [(); 2].map(|()| turn(&mut rng, 700));
+        let compacted = [&first[..300], &turn(&mut rng, 400)].concat();
+        let texts = [&first, &second, &first, &second, &first, &compacted];
+        for tokens in [400, 1200] {
+            let [alone, seated] = [1, 4].map(|parallel| {
+                let model = Loadable::new(
+                    &recipe.build(),
+                    Workload { parallel, ..WORKLOAD },
+                    Placement::Cpu,
+                );
+                let size = state_size(&model);
+                let mut session = session(&model, size.recurrent * 4 + size.kv(Tokens(tokens)));
+                let mut longer = |(text, more): (&Vec<_>, usize)| {
+                    logits(&mut session, &[text, &[TURN; 6][..more]].concat()).1
+                };
+                Vec::from_iter(texts.into_iter().zip(0..).map(&mut longer))
+            });
+            assert_eq!(seated, alone);
+            assert!(tokens == 400 || alone[2] >= 700, "{alone:?}");
+        }
+    }
+}

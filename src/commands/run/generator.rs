@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lodger::llama_cpp::Chat;
-use lodger::{Answer, Input, Model, Update, statistics};
+use lodger::{Answer, Input, Model, TokenizedPrompt, Update, statistics};
 use lodger_runtime::Finish;
 use serde_json::{Value, json};
 
@@ -14,7 +14,8 @@ use crate::interrupt::{self, STOP};
 use crate::output;
 
 pub enum Engine {
-    Lodger(Box<Model>),
+    /// With its first input, if that had to be tokenised before the load.
+    Lodger(Box<Model>, Option<TokenizedPrompt>),
     LlamaCpp(Box<Chat>),
 }
 
@@ -56,8 +57,8 @@ impl Generator {
         hear: &mut dyn FnMut(Update),
     ) -> lodger::Result<(Answer, usize, String)> {
         match &mut self.engine {
-            Engine::Lodger(model) => {
-                let prompt = model.prompter.tokenize(input)?;
+            Engine::Lodger(model, first) => {
+                let prompt = first.take().map_or_else(|| model.prompter.tokenize(input), Ok)?;
                 let answer = model.generate(&prompt, &STOP, hear)?;
                 let figures = statistics(&answer.reply, &model.session);
                 Ok((answer, prompt.tokens.len(), figures))

@@ -85,7 +85,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         (_, text) => text.as_ref().map(|_| Input::Conversation(&conversation)),
     };
     let engine = match planned {
-        Planned::Lodger(planned) => Engine::Lodger(load(args, *planned, input)?.into()),
+        Planned::Lodger(planned) => load(args, *planned, input)?,
         Planned::LlamaCpp(planned) => {
             let chat = Chat::start(&planned, &reply.defaults(&planned, sampling, args.is_raw()));
             Engine::LlamaCpp(chat.map_err(with_way_to_convert)?.into())
@@ -98,11 +98,11 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 /// Loads the model into lodger's engine, for one `input` or else for a chat.
-fn load(args: &Args, planned: PlannedModel, input: Option<Input>) -> Result<Model> {
+fn load(args: &Args, planned: PlannedModel, input: Option<Input>) -> Result<Engine> {
     let prompter = args.reply.prompter(&planned, &args.sampling, &args.decoding, args.is_raw())?;
-    if let Some(input) = input {
-        let tokens = prompter.tokenize(input)?.tokens;
-        lodger_runtime::check_prompt(&tokens, &planned.network, &planned.plan.workload)?;
+    let first = input.map(|input| prompter.tokenize(input)).transpose()?;
+    if let Some(prompt) = &first {
+        lodger_runtime::check_prompt(&prompt.tokens, &planned.network, &planned.plan.workload)?;
     }
-    Ok(Model::load_with(planned, prompter, input.is_none())?)
+    Ok(Engine::Lodger(Model::load_with(planned, prompter, first.is_none())?.into(), first))
 }

@@ -8,7 +8,7 @@ use super::server::{CHAT, COMPLETIONS, Heard, MESSAGES, RESPONSES, Server, quest
 use crate::support::{Lodger, bytes, read_json};
 
 /// With passes of one token, this keeps the engine busy until its client leaves.
-const SLOW: &str = "--batch 1 --keep-alive 10ms";
+const SLOW: &str = "--batch 1 --parallel 1 --keep-alive 10ms";
 
 fn long_question(path: &str, stream: bool) -> Value {
     question(path, &"~".repeat(4000), json!({"stream": stream, "max_tokens": 1}))

@@ -8,11 +8,14 @@ mod calls;
 mod changed_file;
 mod context;
 mod conversation;
+#[cfg(unix)]
+mod disk;
 mod fields;
 mod guards;
 mod lifecycle;
 mod llama_server;
 mod logprobs;
+mod parallel;
 mod parrot;
 mod penalties;
 mod protocols;

@@ -1,4 +1,4 @@
-//! Many clients at once, some of them careless.
+//! Many clients at once, some of them careless, on a pool that has room for only three.
 
 use std::io::Read;
 use std::sync::atomic::AtomicUsize;
@@ -35,7 +35,7 @@ fn resident(server: &Server) -> u64 {
 
 #[test]
 fn a_thousand_requests_each_get_their_own_answer_or_a_refusal_and_memory_stays_flat() {
-    let server = Server::start("--queue 12 --cache-ram 4MiB");
+    let server = Server::start("--queue 9 --ctx 700 --cache-ram 4MiB");
     let alone = |number| {
         let (path, body) = numbered(number, false);
         said(path, &server.post(path, &body))
@@ -65,6 +65,7 @@ fn a_thousand_requests_each_get_their_own_answer_or_a_refusal_and_memory_stays_f
                 stream.set_read_timeout(Some(Duration::from_millis(rng.u64(1..200)))).unwrap();
                 let _ = stream.read(&mut [0; 64]);
             }
+            2 if index % 100 == 2 => _ = server.ask("/unload", &json!({})),
             _ => match server.post(path, &body) {
                 heard if heard.status == 429 => {
                     heard.refusal(path, 429);
@@ -91,7 +92,7 @@ fn a_thousand_requests_each_get_their_own_answer_or_a_refusal_and_memory_stays_f
     let (early, late) = (run(0..REQUESTS / 4), run(REQUESTS / 4..REQUESTS));
     let (answered, turned_away) = (answered.into_inner(), turned_away.into_inner());
     eprintln!("{answered} answered, {turned_away} turned away; {early} bytes, then {late}");
-    assert!(answered + turned_away == REQUESTS * 8 / 10 && answered > QUESTIONS);
+    assert!(answered + turned_away == REQUESTS * 79 / 100 && answered > QUESTIONS);
     assert!(late < early + 2 * MIB, "{early} bytes grew to {late}");
     assert_eq!((alone(0), server.metric("replies_failed_total")), (expected[0].clone(), 0.0));
 }

@@ -9,8 +9,10 @@ mod folder;
 mod writer;
 
 use std::collections::{HashSet, VecDeque};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use lodger_buffers::PAGE;
 use lodger_gguf::{Bytes, Gguf, TokenId};
@@ -26,6 +28,8 @@ use writer::Writer;
 
 /// A disk that falls further behind than this many texts skips the oldest.
 const LONGEST_BACKLOG: usize = 16;
+/// A shorter text is sooner read again; and so is one under a page, than a large recurrent state.
+const SHORTEST: usize = 32;
 
 /// A folder in which a [`PromptCache`](super::PromptCache) keeps one model's conversations.
 pub struct DiskCache {
@@ -38,8 +42,8 @@ pub struct DiskCache {
     root: String,
     size: StateSize,
     backlog: VecDeque<Text>,
-    /// Files that could not be read, in case they cannot be removed either.
-    damaged: HashSet<String>,
+    /// Files that are not to be tried again.
+    unreadable: HashSet<String>,
     /// Each is given only once.
     warnings: Vec<String>,
     warned: usize,
@@ -48,9 +52,10 @@ pub struct DiskCache {
 /// One that is to be kept.
 struct Text {
     tokens: Vec<TokenId>,
-    recurrent: Option<Arc<Saved>>,
+    /// The prompt cache may need its room first.
+    recurrent: Weak<Saved>,
     names: Vec<String>,
-    /// The files that have yet to be written, the first last; `None` until room has been made for them.
+    /// The files that have yet to be written, the next last; `None` until room has been made for them.
     missing: Option<Vec<usize>>,
 }
 
@@ -68,8 +73,19 @@ impl DiskCache {
         let folder = Folder::open(folder, limit).map_err(unusable)?;
         let (digest, writer) =
             (digest::of(&model, &folder)?, Writer::start(folder.clone()).map_err(unusable)?);
-        let (root, size, backlog, damaged, warnings, warned) = Default::default();
-        Ok(Self { folder, writer, model, digest, root, size, backlog, damaged, warnings, warned })
+        let (root, size, backlog, unreadable, warnings, warned) = Default::default();
+        Ok(Self {
+            folder,
+            writer,
+            model,
+            digest,
+            root,
+            size,
+            backlog,
+            unreadable,
+            warnings,
+            warned,
+        })
     }
 
     pub(super) fn attach(&mut self, engine: &Engine) {
@@ -94,7 +110,7 @@ impl DiskCache {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.folder.has(name) && !self.damaged.contains(name)
+        self.folder.has(name) && !self.unreadable.contains(name)
     }
 
     /// How many tokens of `prompt` are in whole pages that it has.
@@ -106,13 +122,14 @@ impl DiskCache {
     pub(super) fn find(&mut self, prompt: &[TokenId]) -> Option<Found> {
         let is_recurrent = self.size.is_recurrent();
         let chain = Vec::from_iter(file::names(&self.root, prompt));
-        let can_end =
-            |name: &String| (file::is_end(name) || !is_recurrent) && !self.damaged.contains(name);
+        let can_end = |name: &String| {
+            (file::is_end(name) || !is_recurrent) && !self.unreadable.contains(name)
+        };
         let endings = Vec::from_iter(file::list(&self.folder.path).filter(can_end));
         (0..=self.shared_length(prompt) / PAGE).rev().find_map(|page| {
             let reach = |name: &String| {
                 let tokens = file::read_tokens(&self.folder.path, name)
-                    .inspect_err(|_| self.drop_file(name))
+                    .inspect_err(|why| self.give_up(name, why))
                     .ok()?;
                 let shared = shared_length(&tokens, &prompt[page * PAGE..]);
                 let is_of_use = if is_recurrent { shared == tokens.len() } else { shared > 0 };
@@ -137,10 +154,10 @@ impl DiskCache {
     ) -> Result<bool> {
         let last = names.len() - 1;
         for page in [last].into_iter().chain(kept..last) {
+            let read = file::read(&self.folder.path, &names[page], self.size);
             let Ok(Contents { positions, kv, recurrent }) =
-                file::read(&self.folder.path, &names[page], self.size)
+                read.map_err(|why| self.give_up(&names[page], &why))
             else {
-                self.drop_file(&names[page]);
                 return Ok(false);
             };
             if page == last {
@@ -148,37 +165,35 @@ impl DiskCache {
             }
             engine.restore_kv(sequence, page * PAGE..page * PAGE + positions, &kv)?;
         }
-        self.backlog.push_back(Text {
-            tokens: Vec::new(),
-            recurrent: None,
-            names: names.clone(),
-            missing: Some(Vec::new()),
-        });
+        self.keep(text, Weak::new());
         Ok(true)
     }
 
-    fn drop_file(&mut self, name: &str) {
-        match std::fs::remove_file(self.folder.path.join(name)) {
+    /// Drops a file that has proved damaged. One that could not be read for another reason is only left alone.
+    fn give_up(&mut self, name: &str, why: &io::Error) {
+        let (path, folder) = (self.folder.path.join(name), self.folder.path.display().to_string());
+        match why.kind() {
             // Another server has needed its room.
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return,
-            Err(_) => _ = self.damaged.insert(name.to_owned()),
-            Ok(()) => {}
+            ErrorKind::NotFound if !path.is_symlink() => {}
+            ErrorKind::InvalidData | ErrorKind::UnexpectedEof if fs::remove_file(&path).is_ok() => {
+                self.warn(format!("a damaged file in {folder} was dropped"));
+            }
+            _ => {
+                self.unreadable.insert(name.to_owned());
+                self.warn(format!("cannot read a conversation in {folder}: {why}"));
+            }
         }
-        self.warn(format!("a damaged file in {} was dropped", self.folder.path.display()));
     }
 
     /// Notes that `text` is to be kept, with the `recurrent` state after it. Without one that the model
     /// needs, it stays if it is there.
-    pub(super) fn keep(&mut self, text: &[TokenId], recurrent: Option<Arc<Saved>>) {
-        // A short text is sooner read again than a large state is.
-        if text.is_empty()
-            || text.len() < PAGE && self.size.recurrent > self.size.kv(Tokens(PAGE as u32))
-        {
-            return;
+    pub(super) fn keep(&mut self, text: &[TokenId], recurrent: Weak<Saved>) {
+        let is_large = self.size.recurrent > self.size.kv(Tokens(PAGE as u32));
+        if text.len() >= if is_large { PAGE } else { SHORTEST } {
+            let names = file::names(&self.root, text).collect();
+            self.backlog.push_back(Text { tokens: text.to_vec(), recurrent, names, missing: None });
+            self.backlog.drain(..self.backlog.len().saturating_sub(LONGEST_BACKLOG));
         }
-        let names = file::names(&self.root, text).collect();
-        self.backlog.push_back(Text { tokens: text.to_vec(), recurrent, names, missing: None });
-        self.backlog.drain(..self.backlog.len().saturating_sub(LONGEST_BACKLOG));
     }
 
     /// `kv` gives the last page of a text, which has this number, and the positions in it, if it still can.
@@ -212,7 +227,11 @@ impl DiskCache {
                 };
                 let (name, tokens) =
                     (text.names[page].clone(), text.tokens[page * PAGE..end].to_vec());
-                let recurrent = text.recurrent.clone().filter(|_| file::is_end(&name));
+                let has_state = file::is_end(&name) && self.size.is_recurrent();
+                let recurrent = text.recurrent.upgrade().filter(|_| has_state);
+                if has_state && recurrent.is_none() {
+                    return Ok(true);
+                }
                 self.writer.give(move |folder| {
                     let recurrent = recurrent.as_ref().map_or(&[][..], |saved| &saved.bytes);
                     let contents = Contents { positions, kv: &kv[..], recurrent };
@@ -237,9 +256,10 @@ impl DiskCache {
         let length = |page: usize| file::length(&text.names[page], size, PAGE, PAGE);
         let mut missing =
             Vec::from_iter(pages.clone().rev().filter(|&page| !self.folder.has(&text.names[page])));
-        let lacks_state = size.is_recurrent()
-            && text.recurrent.is_none()
-            && missing.first() == Some(&(pages.end - 1));
+        // The end goes first, while its state is at hand.
+        let lacks_end = missing.first() == Some(&(pages.end - 1));
+        missing.rotate_left(lacks_end.into());
+        let lacks_state = lacks_end && size.is_recurrent() && text.recurrent.strong_count() == 0;
         let is_too_long = pages.map(length).sum::<u64>() > self.folder.limit.0;
         if is_too_long {
             self.warn(format!(
