@@ -48,7 +48,7 @@ impl Envelope {
 
     pub fn chunk(&self, choice: Value, events: &mut Events) {
         let usage = self.streams_usage.then_some(Value::Null);
-        events.data(self.wrap(self.objects[1], Some(choice), usage));
+        events.data(self.wrap(Some(choice), usage));
     }
 
     /// Ends a stream, with an `empty` choice to carry the reason.
@@ -62,9 +62,9 @@ impl Envelope {
         let mut last = match self.streams_usage {
             true => {
                 self.chunk(empty, events);
-                self.wrap(self.objects[1], None, Some(self.usage()))
+                self.wrap(None, Some(self.usage()))
             }
-            false => self.wrap(self.objects[1], Some(empty), None),
+            false => self.wrap(Some(empty), None),
         };
         last["timings"] = timings(usage);
         events.data(last);
@@ -73,26 +73,31 @@ impl Envelope {
 
     /// The `logprobs` never become a [`Value`], which would take ten times their RAM.
     pub fn whole<L: Serialize>(&self, choice: Value, logprobs: Option<L>) -> Whole<L> {
-        let mut head = self.wrap(self.objects[0], Some(choice), Some(self.usage()));
-        head["timings"] = timings(self.usage);
-        let remove = |from: &mut Value, key| from.as_object_mut()?.shift_remove(key);
-        let mut choice = remove(&mut head, "choices").unwrap_or_default()[0].take();
-        remove(&mut choice, "logprobs");
-        Whole { head, choices: [WholeChoice { head: choice, logprobs }] }
+        let mut head = self.head(self.objects[0]);
+        (head["usage"], head["timings"]) = (self.usage(), timings(self.usage));
+        Whole { head, choices: [WholeChoice { head: self.choice(choice), logprobs }] }
     }
 
-    fn wrap(&self, object: &str, mut choice: Option<Value>, usage: Option<Value>) -> Value {
+    fn wrap(&self, mut choice: Option<Value>, usage: Option<Value>) -> Value {
         if let Some(choice) = &mut choice {
-            choice["index"] = 0.into();
             choice["logprobs"] = choice["logprobs"].take();
-            choice["finish_reason"] = self.finish_reason.into();
         }
-        let Stamp { id, created, model } = &self.stamp;
-        let mut wrapped = json!({"id": id, "object": object, "created": created, "model": model, "choices": choice.as_slice()});
+        let mut chunk = self.head(self.objects[1]);
+        chunk["choices"] = choice.map(|it| self.choice(it)).into_iter().collect();
         if let Some(usage) = usage {
-            wrapped["usage"] = usage;
+            chunk["usage"] = usage;
         }
-        wrapped
+        chunk
+    }
+
+    fn head(&self, object: &str) -> Value {
+        let Stamp { id, created, model } = &self.stamp;
+        json!({"id": id, "object": object, "created": created, "model": model})
+    }
+
+    fn choice(&self, mut fields: Value) -> Value {
+        (fields["index"], fields["finish_reason"]) = (0.into(), self.finish_reason.into());
+        fields
     }
 
     fn usage(&self) -> Value {
