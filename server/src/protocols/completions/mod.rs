@@ -1,5 +1,7 @@
 //! OpenAI's `/v1/completions`: a text is continued, with no template.
 
+mod columns;
+
 use lodger_chat::Part;
 use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
@@ -7,9 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::envelope::Envelope;
-use super::logprobs::{self, Columns};
-use super::{Entry, Events, Field, Protocol, ResponseStore, options, unsupported};
+use super::{Entry, Events, Field, Protocol, ResponseStore, logprobs, options, unsupported};
 use crate::{Ending, Input, Job, Result, Served, Usage};
+use columns::Columns;
 
 /// The protocol's own default.
 const USUAL_LIMIT: Tokens = Tokens(16);
