@@ -15,7 +15,9 @@ pub fn weight(body: &Value) -> usize {
         ("messages" | "input" | "system" | "instructions", _) => turns(value),
         ("prompt", Value::String(text)) => text.len(),
         // Token ids leave their JSON behind.
-        ("prompt", _) => size_of_json(value) / 8,
+        ("prompt" | "tokens" | "content" | "logit_bias", Value::Array(_) | Value::Object(_)) => {
+            size_of_json(value) / 8 + text(value)
+        }
         // A response repeats these, whatever they are.
         ("metadata" | "reasoning" | "text", _) => all(value),
         (_, Value::String(_)) => 0,

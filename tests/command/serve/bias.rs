@@ -15,6 +15,7 @@ fn a_bias_forces_and_bans_in_every_form_and_way_of_decoding() {
         for forcing in [json!({"64": 100}), json!({"a": 100}), json!([["a", 50], [64, 50]])] {
             assert_eq!(text(forcing), "aaa", "{way}");
         }
+        assert_eq!(text(json!(vec![(64, 0.005); 20_000])), "aaa", "{way}");
         for ban in [json!(false), json!(-100)] {
             assert_eq!(text(json!([[64, 100], [64, 100], [64, ban], [65, 60]])), "bbb", "{way}");
         }

@@ -22,6 +22,9 @@ fn text_and_tokens_convert_while_the_model_is_unloaded() {
     for tokens in [ids, plain] {
         assert_eq!(server.ask("/detokenize", &json!({"tokens": tokens}))["content"], text);
     }
+    let many = json!(vec![64; 100_000]);
+    assert_eq!(tokens(json!({"content": many})), many);
+    assert_eq!(server.ask("/detokenize", &json!({"tokens": many}))["content"], "a".repeat(100_000));
     for (path, body, start) in [
         ("/tokenize", json!({"prompt": "a"}), "`content` is required"),
         ("/tokenize", json!({"content": {}}), "`content` must be"),
