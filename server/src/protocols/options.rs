@@ -53,7 +53,10 @@ pub fn limit(body: &Field) -> Result<Option<Tokens>> {
     }
     let names = ["max_output_tokens", "n_predict", "max_completion_tokens", "max_tokens"];
     let [first, second, third, fourth] = names.map(|name| body.get(name));
-    Ok(first.or(second).or(third).or(fourth).limit()?.map(Tokens))
+    // `/props` has this -1, and a client may send that back beside a limit of its own.
+    let own = third.or(fourth);
+    let limit = if *second.value == -1 { own.or(second) } else { second.or(own) };
+    Ok(first.or(limit).limit()?.map(Tokens))
 }
 
 fn sampling(body: &Field, usual: Sampling) -> Result<Sampling> {

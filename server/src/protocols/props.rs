@@ -52,7 +52,8 @@ fn params(model: &Served) -> Value {
         "repeat_last_n": -1,
         "samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"],
         "max_tokens": limit,
-        "n_predict": limit,
+        // Any other value would override the `max_tokens` that a client adds.
+        "n_predict": -1,
         "ignore_eos": false,
     })
 }

@@ -48,7 +48,7 @@ fn props_tell_the_defaults_to_whoever_has_the_key() {
     assert_eq!(props["chat_template"], "{{ messages[-1].content }}");
     assert_eq!(props["chat_template_caps"]["supports_tools"], false);
 
-    let server = Server::start("--no-think --ctx 256 --top-p 0.9");
+    let server = Server::start("--no-think --ctx 256 --top-p 0.9 -n 9");
     let props = server.get("/props").json();
     assert_eq!(props["thinking"], json!({"can_switch": true, "default": false}));
     assert_eq!(props["chat_template_caps"]["supports_tools"], true);
@@ -56,7 +56,10 @@ fn props_tell_the_defaults_to_whoever_has_the_key() {
     let settings = &props["default_generation_settings"];
     assert_eq!([&settings["n_ctx"], &settings["params"]["top_p"]], [&json!(256), &json!(0.9)]);
     let reply = |more| said(CHAT, &server.post(CHAT, &question(CHAT, "Say hi.", more)));
-    assert_eq!(reply(settings["params"].clone()), reply(json!({})));
+    assert_eq!(reply(settings["params"].clone()), reply(json!({"max_tokens": null})));
+    let mut own = question(CHAT, "Count.", settings["params"].clone());
+    own["max_tokens"] = 2.into();
+    assert_eq!(server.ask(CHAT, &own)["usage"]["completion_tokens"], 2);
 }
 
 #[test]
