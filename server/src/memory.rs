@@ -1,10 +1,12 @@
 //! The RAM that requests may take, shared out among the stages that they pass through.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lodger_gguf::Bytes;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{Refusal, Result};
@@ -64,6 +66,23 @@ pub fn size_once_parsed(json: &[u8]) -> usize {
     json.iter().map(size).sum()
 }
 
+/// The length of `value` as JSON, which is not kept.
+pub fn size_once_written(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    let _ = serde_json::to_writer(&mut counter, value);
+    counter.0
+}
+
 /// Counts the RAM of what waits, for the engine or for a client.
 pub struct Pool {
     limit: usize,
@@ -86,6 +105,15 @@ impl Pool {
         let lease = Lease { pool: self.clone(), bytes: AtomicUsize::new(0) };
         lease.grow(bytes);
         lease.check().map(|()| Arc::new(lease))
+    }
+
+    /// Refuses an answer that would leave others less than half of the pool.
+    pub fn check_size(&self, bytes: usize, remedy: &str) -> Result<()> {
+        if bytes <= self.limit / 2 {
+            return Ok(());
+        }
+        let most = (self.limit / 2) >> 20;
+        Err(Refusal::invalid(format!("the answer would take over {most} MiB of RAM; {remedy}")))
     }
 }
 

@@ -4,22 +4,20 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use lodger_chat::Part;
-use serde::Serialize;
-use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout_at};
 
-use super::intake::Place;
+use super::intake::{Place, prepare};
+use super::leased;
 use crate::memory::Lease;
-use crate::protocols::{self, Aligner, Entry, Events, Field, Protocol};
-use crate::{Refusal, Result, Shared, Update, Usage, lock};
+use crate::protocols::{self, Aligner, Entry, Events, Protocol};
+use crate::{Refusal, Result, Shared, Update, Usage};
 
 pub async fn answer<P: Protocol>(
     State(shared): State<Arc<Shared>>,
@@ -54,54 +52,6 @@ pub async fn answer<P: Protocol>(
     if streamed { exchange.stream().await } else { exchange.whole().await }
 }
 
-pub async fn count_tokens(
-    State(shared): State<Arc<Shared>>,
-    request: Request,
-) -> Result<Json<Value>> {
-    let counted = prepare(&shared, request, |Shared { model, .. }, body| {
-        let mut chat = protocols::read_messages(body, model)?;
-        protocols::manage(body, model, &mut chat)?;
-        Ok(model.prompt(&mut chat)?.tokens.len())
-    });
-    Ok(Json(json!({"input_tokens": counted.await?.0})))
-}
-
-pub async fn tokenize(State(shared): State<Arc<Shared>>, request: Request) -> Result<Response> {
-    let work = |shared: &Shared, body: &Field| {
-        respond(shared, protocols::tokenize(body, &shared.model.prompter.tokenizer)?)
-    };
-    Ok(prepare(&shared, request, work).await?.0)
-}
-
-pub async fn detokenize(State(shared): State<Arc<Shared>>, request: Request) -> Result<Response> {
-    let work = |shared: &Shared, body: &Field| {
-        respond(shared, protocols::detokenize(body, &shared.model.prompter.tokenizer)?)
-    };
-    Ok(prepare(&shared, request, work).await?.0)
-}
-
-fn respond(shared: &Shared, answer: impl Serialize) -> Result<Response> {
-    let json = written(answer)?;
-    let lease = shared.replies.lease(json.len())?;
-    Ok(leased_json(json, lease))
-}
-
-fn written(answer: impl Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(&answer).map_err(|error| Refusal::failed(error.to_string()))
-}
-
-/// A response with this `json`, which keeps its `lease` until the client has been sent all of it.
-pub fn leased_json(json: impl Into<Bytes>, lease: Arc<Lease>) -> Response {
-    struct Leased(Bytes, #[expect(dead_code)] Arc<Lease>);
-    impl AsRef<[u8]> for Leased {
-        fn as_ref(&self) -> &[u8] {
-            &self.0
-        }
-    }
-    ([(CONTENT_TYPE, "application/json")], Bytes::from_owner(Leased(json.into(), lease)))
-        .into_response()
-}
-
 /// Dropping it tells the engine that the client has left.
 struct Exchange<P> {
     protocol: P,
@@ -121,7 +71,7 @@ impl<P: Protocol> Exchange<P> {
         while !self.is_over {
             self.next(&mut Events::discarded()).await?;
         }
-        Ok(leased_json(written(self.protocol.whole())?, self.lease))
+        Ok(leased::response(leased::written(self.protocol.whole())?, self.lease))
     }
 
     /// The headers wait for the first event, so that an early failure still has its own status.
@@ -197,17 +147,4 @@ impl<P: Protocol> Exchange<P> {
         self.protocol.add(part, entries, events);
         events.extras.clear();
     }
-}
-
-async fn prepare<T: Send + 'static>(
-    shared: &Arc<Shared>,
-    request: Request,
-    work: fn(&Shared, &Field) -> Result<T>,
-) -> Result<(T, Place)> {
-    let own = shared.clone();
-    let counted = move |json: Result<Value>| {
-        lock(&own.metrics).prepared += 1;
-        work(&own, &Field::root(&json?))
-    };
-    shared.intake.prepare(request, counted).await
 }

@@ -1,9 +1,11 @@
 //! The HTTP side: connections, routes and signals, on a thread of its own.
 
 mod body;
+mod conversions;
 mod exchange;
 mod guard;
 mod intake;
+mod leased;
 mod limits;
 mod routes;
 mod signal;

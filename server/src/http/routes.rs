@@ -15,7 +15,7 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{exchange, guard};
+use super::{conversions, exchange, guard, leased};
 use crate::protocols::{self, ChatCompletion, Completion, Family, MessageReply, ResponseReply};
 use crate::status::Status;
 use crate::{Refusal, Result, Shared, lock, metrics, page};
@@ -33,17 +33,17 @@ fn api() -> [(&'static str, MethodRouter<Arc<Shared>>); 16] {
         ("/v1/responses", post(exchange::answer::<ResponseReply>)),
         ("/v1/responses/{id}", get(stored_response).delete(stored_response)),
         ("/v1/messages", post(exchange::answer::<MessageReply>)),
-        ("/v1/messages/count_tokens", post(exchange::count_tokens)),
+        ("/v1/messages/count_tokens", post(conversions::count_tokens)),
         ("/v1/models", get(models)),
         ("/v1/models/{*name}", get(model)),
-        ("/tokenize", post(exchange::tokenize)),
-        ("/detokenize", post(exchange::detokenize)),
+        ("/tokenize", post(conversions::tokenize)),
+        ("/detokenize", post(conversions::detokenize)),
         ("/props", get(props)),
         (HEALTH, get(health)),
         ("/metrics", get(metrics)),
         ("/status", get(async |State(shared): Served| Json(status(&shared)))),
         ("/unload", post(unload)),
-        ("/markdown", post(markdown)),
+        ("/markdown", post(conversions::markdown)),
     ]
 }
 
@@ -159,7 +159,7 @@ async fn stored_response(State(shared): Served, method: Method, uri: Uri) -> Res
         ));
     }
     let lease = shared.replies.lease(json.len())?;
-    Ok(exchange::leased_json(json, lease))
+    Ok(leased::response(json, lease))
 }
 
 async fn health(State(shared): Served) -> Json<Value> {
@@ -169,12 +169,6 @@ async fn health(State(shared): Served) -> Json<Value> {
 async fn metrics(State(shared): Served) -> impl IntoResponse {
     let status = status(&shared);
     ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], lock(&shared.metrics).text(&status))
-}
-
-async fn markdown(State(shared): Served, request: Request) -> Result<Response> {
-    let (json, _) = shared.intake.prepare(request, |it| page::markdown::render_all(&it?)).await?;
-    let lease = shared.replies.lease(json.len())?;
-    Ok(exchange::leased_json(json, lease))
 }
 
 async fn unload(State(shared): Served) -> Result<Json<Value>> {

@@ -56,7 +56,7 @@ static SANITISER: LazyLock<Builder> = LazyLock::new(|| {
 });
 
 /// Answers `{"texts": […]}` with `{"html": […]}`, which has `null` for a text to be shown as it is.
-pub fn render_all(body: &Value) -> Result<String> {
+pub fn render_all(body: &Value) -> Result<Value> {
     let texts: Vec<&str> = (body["texts"].as_array())
         .and_then(|texts| texts.iter().map(Value::as_str).collect())
         .ok_or_else(|| Refusal::invalid("`texts` must be a list of strings"))?;
@@ -66,7 +66,7 @@ pub fn render_all(body: &Value) -> Result<String> {
     }
     let began = Instant::now();
     let html = texts.into_iter().map(|text| (began.elapsed() < CALL_TIME).then(|| render(text))?);
-    Ok(json!({"html": Value::from_iter(html)}).to_string())
+    Ok(json!({"html": Value::from_iter(html)}))
 }
 
 fn render(text: &str) -> Option<String> {
@@ -201,7 +201,7 @@ mod tests {
     #[test]
     fn a_call_takes_several_texts_within_its_limit() {
         let answer = |texts: Value| render_all(&json!({"texts": texts})).map_err(|it| it.status);
-        let both = json!({"html": ["<p>a</p>\n", null]}).to_string();
+        let both = json!({"html": ["<p>a</p>\n", null]});
         assert_eq!(answer(json!(["a", ">".repeat(99)])), Ok(both));
         assert_eq!(answer(json!(["a", 1])), Err(StatusCode::BAD_REQUEST));
         assert_eq!(answer(json!(["a".repeat(CALL_BYTES)])), Err(StatusCode::PAYLOAD_TOO_LARGE));

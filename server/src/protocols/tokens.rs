@@ -33,10 +33,16 @@ pub fn tokenize(body: &Field, tokenizer: &Tokenizer) -> Result<impl Serialize> {
     Ok(BTreeMap::from([("tokens", Listed { tokens, pieces: with_pieces.then_some(tokenizer) })]))
 }
 
-pub fn detokenize(body: &Field, tokenizer: &Tokenizer) -> Result<Value> {
+/// `check` may refuse the text for its length so far.
+pub fn detokenize(
+    body: &Field,
+    tokenizer: &Tokenizer,
+    check: impl Fn(usize) -> Result<()>,
+) -> Result<Value> {
     let mut bytes = Vec::new();
     for item in body.get("tokens").required()?.items()? {
         bytes.extend_from_slice(tokenizer.bytes(item.token(tokenizer)?));
+        check(bytes.len())?;
     }
     Ok(json!({"content": String::from_utf8_lossy(&bytes)}))
 }

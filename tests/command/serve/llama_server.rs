@@ -25,9 +25,11 @@ fn text_and_tokens_convert_while_the_model_is_unloaded() {
     let many = json!(vec![64; 100_000]);
     assert_eq!(tokens(json!({"content": many})), many);
     assert_eq!(server.ask("/detokenize", &json!({"tokens": many}))["content"], "a".repeat(100_000));
+    let long = json!({"content": "語 ".repeat(200_000), "with_pieces": true});
     for (path, body, start) in [
         ("/tokenize", json!({"prompt": "a"}), "`content` is required"),
         ("/tokenize", json!({"content": {}}), "`content` must be"),
+        ("/tokenize", long, "the answer would take over 16 MiB"),
         ("/detokenize", json!({"tokens": [1, 9999]}), "`tokens[1]` is no token"),
     ] {
         assert!(server.post(path, &body).refusal(path, 400).starts_with(start));
