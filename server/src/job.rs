@@ -88,6 +88,14 @@ pub enum Update {
     Failed(Refusal),
 }
 
+impl Update {
+    /// The RAM that is free again once it has been received. Its text is kept.
+    pub fn bytes_in_transit(&self) -> usize {
+        let Self::Token(Some(logprobs), _) = self else { return size_of::<Self>() };
+        size_of::<Self>() + size_of_val(&logprobs.top[..])
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
     Answered,

@@ -123,6 +123,12 @@ impl Lease {
         self.pool.used.fetch_add(bytes, Relaxed);
     }
 
+    /// Gives back some of what it has grown by.
+    pub fn shrink(&self, bytes: usize) {
+        self.bytes.fetch_sub(bytes, Relaxed);
+        self.pool.used.fetch_sub(bytes, Relaxed);
+    }
+
     /// Refuses to go on while others fill the pool.
     pub fn check(&self) -> Result<()> {
         if self.pool.used.load(Relaxed) <= self.pool.limit.max(self.bytes.load(Relaxed)) {

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::intake::{Place, prepare};
 use super::leased;
-use crate::memory::Lease;
+use crate::memory::{Lease, size_once_written};
 use crate::protocols::{self, Aligner, Entry, Events, Protocol};
 use crate::{Refusal, Result, Shared, Update, Usage};
 
@@ -42,6 +42,7 @@ pub async fn answer<P: Protocol>(
         protocol,
         updates,
         aligner,
+        logprob_bytes: 0,
         times_tokens,
         so_far: None,
         is_over: false,
@@ -57,6 +58,8 @@ struct Exchange<P> {
     protocol: P,
     updates: UnboundedReceiver<Update>,
     aligner: Option<Aligner>,
+    /// The RAM of the logprobs that are kept for the end, and of their JSON there.
+    logprob_bytes: usize,
     times_tokens: bool,
     /// The reply up to its last token, if each is timed.
     so_far: Option<Usage>,
@@ -108,9 +111,19 @@ impl<P: Protocol> Exchange<P> {
     }
 
     async fn next(&mut self, events: &mut Events) -> Result<()> {
-        let update =
-            self.updates.recv().await.unwrap_or_else(|| Update::Failed(Refusal::stopping()));
-        self.is_over = matches!(update, Update::Ended(..) | Update::Failed(_));
+        let update = self.updates.recv().await;
+        let aligning = |this: &Self| this.aligner.as_ref().map_or(0, Aligner::bytes);
+        let before = update.as_ref().map_or(0, Update::bytes_in_transit) + aligning(self);
+        let update = update.unwrap_or_else(|| Update::Failed(Refusal::stopping()));
+        let is_last = matches!(update, Update::Ended(..));
+        let outcome = self.take(update, events);
+        self.is_over = is_last || outcome.is_err();
+        self.lease.grow(aligning(self));
+        self.lease.shrink(before);
+        outcome
+    }
+
+    fn take(&mut self, update: Update, events: &mut Events) -> Result<()> {
         match update {
             Update::Started(usage) => self.protocol.start(usage, events),
             Update::Prefilled(processed, usage) => {
@@ -123,17 +136,18 @@ impl<P: Protocol> Exchange<P> {
             Update::Token(logprobs, usage) => {
                 self.so_far = self.times_tokens.then_some(usage);
                 if let Some((aligner, logprobs)) = self.aligner.as_mut().zip(logprobs) {
-                    self.lease.grow((1 + logprobs.top.len()) * P::LOGPROB_BYTES);
                     aligner.push(logprobs);
                 }
             }
             Update::Part(part) => match self.aligner.as_mut() {
-                Some(aligner) => aligner.add(part).into_iter().for_each(|it| self.add(it, events)),
-                None => self.add((part, Vec::new()), events),
+                Some(aligner) => {
+                    aligner.add(part).into_iter().try_for_each(|it| self.add(it, events))?
+                }
+                None => self.add((part, Vec::new()), events)?,
             },
             Update::Ended(ending, usage) => {
                 if let Some(rest) = self.aligner.as_mut().and_then(Aligner::release) {
-                    self.add(rest, events);
+                    self.add(rest, events)?;
                 }
                 self.protocol.end(ending, usage, events);
             }
@@ -142,9 +156,24 @@ impl<P: Protocol> Exchange<P> {
         Ok(())
     }
 
-    fn add(&mut self, (part, entries): (Part, Vec<Entry>), events: &mut Events) {
+    fn add(&mut self, (part, entries): (Part, Vec<Entry>), events: &mut Events) -> Result<()> {
+        self.make_room(&entries, P::logprob_copies(&part, !events.are_discarded()))?;
         events.extras.extend(self.so_far.map(|it| ("timings".into(), protocols::timings(it))));
         self.protocol.add(part, entries, events);
         events.extras.clear();
+        Ok(())
+    }
+
+    /// Leases what `entries` will take if they are kept, with so many `copies` as JSON.
+    fn make_room(&mut self, entries: &[Entry], copies: usize) -> Result<()> {
+        if copies == 0 || entries.is_empty() {
+            return Ok(());
+        }
+        let bytes = entries.iter().map(|it| it.bytes() + copies * size_once_written(it)).sum();
+        self.logprob_bytes += bytes;
+        let remedy = "ask for logprobs of fewer tokens or alternatives, or stream a completion";
+        self.shared.replies.check_size(self.logprob_bytes, remedy)?;
+        self.lease.grow(bytes);
+        self.lease.check()
     }
 }

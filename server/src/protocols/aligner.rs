@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lodger_chat::{Part, Tokenizer};
-use lodger_runtime::{Logprob, Logprobs};
+use lodger_runtime::Logprobs;
 
 use super::logprobs::{Choice, Entry};
 
@@ -41,6 +41,12 @@ impl Aligner {
     pub fn new(tokenizer: Arc<Tokenizer>) -> Self {
         let (bytes, passed, tags, waiting, held, call_end) = Default::default();
         Self { tokenizer, bytes, passed, tags, waiting, held, call_end }
+    }
+
+    /// The RAM of the tokens that wait for their text, as all those of a call do.
+    pub fn bytes(&self) -> usize {
+        let top = self.waiting.front().map_or(0, |it| size_of_val(&it.logprobs.top[..]));
+        self.waiting.len() * (size_of::<Waiting>() + top)
     }
 
     /// Takes a token, ahead of its text.
@@ -81,10 +87,10 @@ impl Aligner {
     /// Gives what is held back, if need be with only a part of its last token.
     pub fn release(&mut self) -> Option<Scored> {
         let part = self.held.take()?;
-        let other = |it: &Logprob| Choice::new(self.tokenizer.bytes(it.token).to_vec(), it.logprob);
         let entry = |Waiting { logprobs, shown, .. }: &mut Waiting| Entry {
             chosen: Choice::new(mem::take(shown), logprobs.chosen.logprob),
-            top_logprobs: logprobs.top.iter().map(other).collect(),
+            top: logprobs.top.clone(),
+            tokenizer: self.tokenizer.clone(),
         };
         let entries =
             self.waiting.iter_mut().filter(|it| !it.shown.is_empty()).map(entry).collect();

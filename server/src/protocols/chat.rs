@@ -79,7 +79,7 @@ impl Protocol for ChatCompletion {
         };
         let logprobs = self.scores.as_ref().and(Some(&more));
         self.envelope.chunk(json!({"delta": delta, "logprobs": logprobs}), events);
-        if let Some(all) = &mut self.scores {
+        if let Some(all) = self.scores.as_mut().filter(|_| events.are_discarded()) {
             all.content.append(&mut more.content);
             all.reasoning_content.append(&mut more.reasoning_content);
         }

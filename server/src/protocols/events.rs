@@ -53,6 +53,10 @@ impl Events {
         self.write(format_args!("data: [DONE]\n\n"));
     }
 
+    pub fn are_discarded(&self) -> bool {
+        self.text.is_none()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.text.as_ref().is_none_or(String::is_empty)
     }

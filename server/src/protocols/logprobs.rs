@@ -1,8 +1,11 @@
 //! How each of OpenAI's routes asks for logprobs, and the entries that it gets.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use serde::Serialize;
+use lodger_chat::Tokenizer;
+use lodger_runtime::Logprob;
+use serde::{Serialize, Serializer};
 
 use super::{Field, unsupported};
 use crate::Result;
@@ -18,12 +21,36 @@ pub struct Choice {
     pub bytes: Vec<u8>,
 }
 
-/// The token that was sampled there, and the likeliest.
-#[derive(Serialize)]
+/// The token that was sampled there, and the likeliest, which are spelt only as they are written.
 pub struct Entry {
-    #[serde(flatten)]
     pub chosen: Choice,
-    pub top_logprobs: Vec<Choice>,
+    pub top: Vec<Logprob>,
+    pub tokenizer: Arc<Tokenizer>,
+}
+
+impl Entry {
+    pub fn alternatives(&self) -> impl Iterator<Item = Choice> {
+        self.top.iter().map(|it| Choice::new(self.tokenizer.bytes(it.token).to_vec(), it.logprob))
+    }
+
+    /// Its RAM in a list, which takes up to twice its length.
+    pub fn bytes(&self) -> usize {
+        let Choice { token, bytes, .. } = &self.chosen;
+        2 * size_of::<Self>() + token.capacity() + bytes.capacity() + size_of_val(&self.top[..])
+    }
+}
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Spelt<'a> {
+            #[serde(flatten)]
+            chosen: &'a Choice,
+            top_logprobs: Vec<Choice>,
+        }
+        Spelt { chosen: &self.chosen, top_logprobs: self.alternatives().collect() }
+            .serialize(serializer)
+    }
 }
 
 impl Choice {

@@ -49,13 +49,14 @@ pub use weight::weight;
 /// One reply in some protocol. It is told the same steps whether or not it is streamed, so the
 /// stream and the whole cannot differ.
 pub trait Protocol: Sized + Send + 'static {
-    /// The RAM of one logprob, as it is kept and as JSON.
-    const LOGPROB_BYTES: usize = 320;
-
     fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self)>;
     /// The RAM of what it keeps of the request.
     fn bytes(&self) -> usize {
         0
+    }
+    /// How often the reply's end holds the logprobs of `part` as JSON. If never, it keeps none.
+    fn logprob_copies(_part: &Part, streamed: bool) -> usize {
+        usize::from(!streamed)
     }
 
     fn start(&mut self, usage: Usage, events: &mut Events);

@@ -1,10 +1,13 @@
 //! Logprobs are the model's own, and spell the text that they come with.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
 use serde_json::{Value, json};
 
 use super::calls::{offer, write};
 use super::parrot::parrot;
-use super::server::{CHAT, COMPLETIONS, MESSAGES, RESPONSES, Server, question};
+use super::server::{CHAT, COMPLETIONS, MESSAGES, OPTIONS, RESPONSES, Server, question};
 use crate::support::{Lodger, Place, fixture, read_floats, read_json};
 
 pub fn list(value: &Value) -> Vec<Value> {
@@ -145,6 +148,29 @@ fn they_spell_reasoning_and_parts_of_characters_on_every_route() {
     let events = server.post(COMPLETIONS, &body).events();
     let streamed = events.iter().flat_map(|it| list(&it["choices"][0]["logprobs"]["text_offset"]));
     assert_eq!(Vec::from_iter(streamed), offsets);
+}
+
+#[test]
+fn a_stream_holds_none_that_it_has_sent_and_other_replies_only_their_share() {
+    // Replies then have under 5 MiB.
+    let lodger = Lodger::new();
+    let mut command = lodger.command(&OPTIONS.replace("--ram 8", "--ram 0.15 --gpu none"));
+    command.stderr(File::create(lodger.path("log")).unwrap());
+    let server = Server::of(lodger, command);
+    let mut more = json!({
+        "top_logprobs": 20, "logit_bias": {"64": 100}, "reasoning_effort": "none", "stream": true,
+        "max_tokens": -1,
+    });
+    let events = server.post(RESPONSES, &question(RESPONSES, "xq", more.clone())).events();
+    let error = &events.last().unwrap()["response"]["error"]["message"];
+    assert!(error.as_str().unwrap().contains("over 2 MiB of RAM; ask for logprobs"), "{error}");
+    assert!((200..500).contains(&events.len()), "{}", events.len());
+
+    more["logprobs"] = true.into();
+    let mut lines = BufReader::new(server.begin(CHAT, &question(CHAT, "xq", more))).lines();
+    let mut scored = lines.by_ref().filter(|it| it.as_ref().unwrap().contains("top_logprobs"));
+    assert!(scored.nth(1500).is_some());
+    assert_eq!(server.ask("/tokenize", &json!({"content": "a"}))["tokens"], json!([64]));
 }
 
 #[test]

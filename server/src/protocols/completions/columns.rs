@@ -47,8 +47,8 @@ struct ByToken<'a>(&'a Entry);
 impl Serialize for ByToken<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = Map::new();
-        for Choice { token, logprob, .. } in self.0.top_logprobs.iter().chain([&self.0.chosen]) {
-            map.entry(token).or_insert(Value::from(*logprob));
+        for Choice { token, logprob, .. } in self.0.alternatives().chain([self.0.chosen.clone()]) {
+            map.entry(token).or_insert(Value::from(logprob));
         }
         map.serialize(serializer)
     }

@@ -20,7 +20,7 @@ pub struct Completion {
     envelope: Envelope,
     /// It starts as the prompt, if that is to be echoed.
     text: String,
-    /// The logprobs so far, and the characters that they cover.
+    /// The logprobs so far, unless they were streamed, and the characters that they cover.
     scores: Option<(Vec<Entry>, usize)>,
 }
 
@@ -62,7 +62,7 @@ impl Protocol for Completion {
             let logprobs = self.scores.as_ref().map(|(_, before)| Columns(&entries, *before));
             self.envelope.chunk(json!({"text": text, "logprobs": logprobs}), events);
             if let Some((all, characters)) = &mut self.scores {
-                all.extend(entries);
+                all.extend(entries.into_iter().filter(|_| events.are_discarded()));
                 *characters += text.chars().count();
             }
         }

@@ -36,9 +36,6 @@ pub struct ResponseReply {
 }
 
 impl Protocol for ResponseReply {
-    /// A stream ends with four copies of them.
-    const LOGPROB_BYTES: usize = 768;
-
     fn read(body: &Field, model: &Served, store: &ResponseStore) -> Result<(Job, Self)> {
         let Asked { chat, history, aliases } = request::read(body, model, store)?;
         let reasoning = body.get("reasoning");
@@ -65,6 +62,15 @@ impl Protocol for ResponseReply {
         // Once as it is, and once as the text of an event.
         let history = self.keeping.as_ref().map_or(0, |(_, history)| history.bytes());
         2 * size_of_json(&self.response) + history
+    }
+
+    fn logprob_copies(part: &Part, streamed: bool) -> usize {
+        match part {
+            // Four events repeat them, and each is written apart before it joins the others.
+            Part::Answer(_) if streamed => 5,
+            Part::Answer(_) => 1,
+            _ => 0,
+        }
     }
 
     fn start(&mut self, _: Usage, events: &mut Events) {
