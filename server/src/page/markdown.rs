@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
 use serde_json::{Value, json};
 
+use super::restore;
 use crate::{Refusal, Result};
 
 /// Of all the texts in a call. Prompts wait for the same thread.
@@ -76,7 +77,8 @@ fn render(text: &str) -> Option<String> {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut markup = String::new();
-    html::push_html(&mut markup, defuse(Parser::new_ext(text, options))?.into_iter());
+    let events = restore::events(text, Parser::new_ext(text, options));
+    html::push_html(&mut markup, defuse(events)?.into_iter());
     let searches =
         markup.matches("&amp;").count() + markup.bytes().filter(|&it| it == 0xc2).count();
     if markup.len() > MOST_GROWTH * text.len() + SLACK_BYTES || searches > MOST_SEARCHES {
@@ -105,9 +107,9 @@ fn is_slow_to_parse(text: &str) -> bool {
 }
 
 /// Turns raw HTML into text and images into links, unless the nesting is too deep.
-fn defuse(parser: Parser<'_>) -> Option<Vec<Event<'_>>> {
+fn defuse(parsed: Vec<Event<'_>>) -> Option<Vec<Event<'_>>> {
     let (mut events, mut depth, mut links) = (Vec::new(), 0, 0);
-    for event in parser {
+    for event in parsed {
         match event {
             Event::Start(_) if depth == MOST_DEPTH => return None,
             Event::Start(_) => depth += 1,
@@ -161,6 +163,19 @@ mod tests {
         assert_has("3. a\nb", "<ol start=\"3\">\n<li>a<br>\nb</li>");
         assert_has("```rust\nVec<u8>", r#"<pre><code class="language-rust">Vec&lt;u8&gt;"#);
         assert_has("```a\terror\nb", "<pre><code>b");
+    }
+
+    #[test]
+    fn link_definitions_and_the_backslashes_of_tex_are_shown() {
+        let source = r#"[1]: https://a.example/ "Source""#;
+        for around in ["@", "a\n\n@\n\nb", "- @\n- b", "> @", "[a][1]\n\n[1]: b\n@\n"] {
+            assert_has(&around.replace('@', source), &format!("{source}</p>"));
+        }
+        for tex in [r"\(x\)", r"\[ a \]", r"\{a\,b\} \\ c \\[2pt]"] {
+            assert_has(tex, &format!("<p>{tex}</p>"));
+        }
+        assert_has(r"\*a\* `\(` [b](http://[::1]:1)", r"<p>*a* <code>\(</code> <a ");
+        assert_has("[b](http://[::1]:1)", ">b</a></p>");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The page at `/`, and its files.
 
 pub mod markdown;
+mod restore;
 
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_DNS_PREFETCH_CONTROL,
