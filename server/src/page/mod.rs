@@ -65,3 +65,20 @@ impl File {
         (headers, self.content).into_response()
     }
 }
+
+#[test]
+fn the_page_knows_the_parts_of_a_plan_by_their_labels() {
+    use lodger_library::parts::{PLANNED, SPARE, WITHHELD};
+    use std::collections::BTreeSet;
+
+    let labels = PLANNED.iter().chain([&SPARE]).chain(&WITHHELD).map(|part| part.label);
+    let of_other_engines =
+        ["Checkpoints", "Expert cache", "GPU-only buffers", "Projector", "llama-server"];
+    let labels = BTreeSet::from_iter(labels.filter(|label| !of_other_engines.contains(label)));
+    let keys = include_str!("plan.js").lines().filter_map(|line| line.split_once(": \""));
+    let keys = keys.map(|(key, _)| key.trim_matches([' ', '"']));
+    assert_eq!(BTreeSet::from_iter(keys.filter(|key| key.starts_with(char::is_uppercase))), labels);
+    for rule in include_str!("status.css").split("[data-part=\"").skip(1) {
+        assert!(labels.contains(rule.split('"').next().unwrap()), "{rule}");
+    }
+}

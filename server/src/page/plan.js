@@ -15,31 +15,30 @@ const VERDICTS = {
   offload: "Experts are split between the GPU and RAM.",
   cpu: "The model runs on the CPU.",
 };
-/** @type {Record<string, string>} */
-const MEANINGS = {
+/** What each part holds, by the server's labels. An unload frees these. */
+const MODEL_PARTS = {
   "Dense weights": "The weights that every token uses.",
   "Routed experts": "The weights of which each token uses a few.",
   "KV cache": "Attention's keys and values, for a full context.",
   "Recurrent state": "What recurrent layers remember, at any length.",
   Scratch: "Working buffers for one pass through the model.",
-  Program: "lodger itself, its tokenizer and the GPU's libraries.",
   "Pinned, if spare": "Copies of experts that the GPU can fetch faster.",
   "Held by the GPU": "RAM that the GPU uses as its own.",
+};
+const LASTING_PARTS = {
+  Program: "lodger itself, its tokenizer and the GPU's libraries.",
   "Prompt cache": "Earlier prompts, kept so that they are not prefilled again.",
   Requests: "Requests that wait, and replies that have not been read.",
-  Spare: "Usable memory that the plan does not need.",
   Headroom: "Left free on purpose, for other programs. --reserve sets it.",
   Driver: "What the driver or the system keeps.",
   "Other programs": "In use when the plan was made.",
 };
-const NOT_THE_MODEL = [
-  "Program",
-  "Prompt cache",
-  "Requests",
-  "Headroom",
-  "Driver",
-  "Other programs",
-];
+/** @type {Record<string, string>} */
+const MEANINGS = {
+  ...MODEL_PARTS,
+  ...LASTING_PARTS,
+  Spare: "Usable memory that the plan does not need.",
+};
 
 let shown = "";
 
@@ -48,7 +47,7 @@ let shown = "";
  * @returns {Device} With the model's parts counted as spare.
  */
 function withoutModel(device) {
-  const parts = device.parts.filter((part) => NOT_THE_MODEL.includes(part.label));
+  const parts = device.parts.filter((part) => part.label in LASTING_PARTS);
   const bytes = parts.reduce((left, part) => left - part.bytes, device.capacity);
   return { ...device, parts: [...parts, { label: "Spare", bytes }] };
 }

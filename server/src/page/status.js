@@ -11,7 +11,7 @@ import { showPlan } from "./plan.js";
  * @property {string} model
  * @property {keyof typeof STATES} state
  * @property {number} queued
- * @property {number} [running]
+ * @property {number} running
  * @property {import("./plan.js").Plan} plan
  * @property {number | null} prefill_tps
  * @property {number | null} decode_tps
@@ -43,7 +43,7 @@ let latestPoll = 0;
  * @returns {void}
  */
 function showStatus(status) {
-  const { state, queued, running = 0, cache_hit_rate: hitRate } = status;
+  const { state, queued, running, cache_hit_rate: hitRate } = status;
   const words = [STATES[state].label];
   if (running > 1) words.push(`${running} replies`);
   if (queued) words.push(`${queued} waiting`);
