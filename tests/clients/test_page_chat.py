@@ -72,18 +72,26 @@ def test_only_changed_settings_are_sent(page, serve):
     assert set(untouched) == {"messages", "stream", "return_progress", "timings_per_token"}
     expect(page.locator(".ending")).to_contain_text("Cut off at the length limit")
 
-    thinking.check()
+    button(page, "New chat").click()
     page.get_by_role("button", name="Settings").click()
     expect(page.get_by_label("Temperature")).to_have_value("0.3")
     page.get_by_label("Top-k").fill("7")
     page.get_by_label("System prompt").fill("Be brief.")
     save_screenshots(page, "settings")
     button(page, "Done").click()
+    # A change in the older chat leaves the other settings for new ones alone.
+    page.go_back()
+    expect(page.locator(".turn")).to_have_count(1)
+    thinking.check()
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_label("Temperature").fill("0.5")
+    button(page, "Done").click()
     button(page, "New chat").click()
     page.reload()
     assert send(page, "Count.") == untouched | {
         "messages": [{"role": "system", "content": "Be brief."}, *untouched["messages"]],
         "top_k": 7,
+        "temperature": 0.5,
         "chat_template_kwargs": {"enable_thinking": True},
     }
 

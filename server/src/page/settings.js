@@ -59,12 +59,14 @@ function fillDialog() {
 }
 
 /**
- * @param {Settings} change
+ * Changes the open conversation's settings, and in the same way those for new ones.
+ * @param {(settings: Settings) => Settings} change Gives the fields to replace.
  * @returns {void}
  */
 function apply(change) {
-  Object.assign(shown, change);
-  write("localStorage", ITEM, JSON.stringify(shown));
+  const last = lastSettings();
+  Object.assign(shown, change(shown));
+  write("localStorage", ITEM, JSON.stringify({ ...last, ...change(last) }));
   showChanges();
   settingsForm.dispatchEvent(new Event("change"));
 }
@@ -95,18 +97,20 @@ export function requestFields({ thinking, sampling }) {
 for (const field of samplingFields) {
   field.addEventListener("input", () => {
     if (!field.validity.valid) return;
-    const { [field.name]: _, ...sampling } = shown.sampling ?? {};
     const isUsual = !field.value || field.valueAsNumber === defaultOf(field.name);
-    apply({ sampling: isUsual ? sampling : { ...sampling, [field.name]: field.valueAsNumber } });
+    apply((settings) => {
+      const { [field.name]: _, ...others } = settings.sampling ?? {};
+      return { sampling: isUsual ? others : { ...others, [field.name]: field.valueAsNumber } };
+    });
   });
 }
-systemField.addEventListener("input", () => apply({ system: systemField.value }));
+systemField.addEventListener("input", () => apply(() => ({ system: systemField.value })));
 thinkingSwitch.addEventListener("change", () => {
   const { checked } = thinkingSwitch;
-  apply({ thinking: checked === props?.thinking.default ? undefined : checked });
+  apply(() => ({ thinking: checked === props?.thinking.default ? undefined : checked }));
 });
 find("#reset-sampling").addEventListener("click", () => {
-  apply({ sampling: {} });
+  apply(() => ({ sampling: {} }));
   fillDialog();
 });
 opener.addEventListener("click", () => {
