@@ -10,9 +10,11 @@ CHAT = "**/v1/chat/completions"
 # Playwright's routes cannot answer a piece at a time, so this stands in for `fetch`.
 HOLD_REPLIES = """() => {
     const original = fetch;
+    window.begun = 0;
     window.fetch = async (path, options) => {
         if (path !== "v1/chat/completions") return original(path, options);
         const start = (stream) => {
+            window.begun++;
             window.feed = (chunk) =>
                 stream.enqueue(new TextEncoder().encode(`data: ${JSON.stringify(chunk)}\\n\\n`));
             options.signal.onabort = () => stream.error();

@@ -152,9 +152,10 @@ def test_an_error_lasts_as_long_as_its_cause(page, serve, expected_errors):
     error, answer = page.locator(".turn .error"), page.locator(".answer")
     send(page, "Count. " * 600)
     expect(error).to_contain_text("prompt is too long")
-    button(page, "Edit").click()
-    page.get_by_label("Edited message").fill("Count.")
-    request_of(page, button(page, "Resend").click)
+    page.reload()
+    expect(page.locator(".ending")).to_have_text("Refused, so later messages leave it out")
+    assert send(page, "Count.")["messages"] == [{"role": "user", "content": "Count."}]
+    button(page, "Delete").first.click()
     expect(error).to_be_empty()
 
     for path in ("**/status", CHAT):
@@ -166,6 +167,16 @@ def test_an_error_lasts_as_long_as_its_cause(page, serve, expected_errors):
     page.unroute_all()
     poll_now(page)
     expect(page.locator("#state")).to_have_text("Ready")
+    expect(error).to_be_empty()
+
+    feed = hold_replies(page)
+    page.route("**/status", lambda route: route.abort())
+    button(page, "Retry").click()
+    feed(error={"message": "the server is stopping", "code": "service_unavailable"})
+    expect(error).to_have_text("the server is stopping")
+    expect(page.locator("#state")).to_have_text("Cannot reach the server")
+    page.unroute_all()
+    poll_now(page)
     expect(error).to_be_empty()
 
 
@@ -187,3 +198,20 @@ def test_on_a_phone_enter_starts_a_line_and_all_fits(page, serve):
     expect(message_box(page)).to_be_hidden()
     page.get_by_role("link", name="one Replying").tap()
     expect(page.get_by_text("Unseen.")).to_be_visible()
+
+
+def test_a_fifth_reply_waits_in_the_page(page, serve):
+    visit(page, serve())
+    feed = hold_replies(page)
+    for number in range(6):
+        button(page, "New chat").click()
+        submit(page, f"Chat {number}")
+    expect(page.locator(".ending")).to_have_text("Waiting for its turn")
+    page.keyboard.press("Escape")
+    expect(page.locator(".ending")).to_have_text("Stopped")
+    assert page.evaluate("begun") == 4
+    feed(error={"message": "That ends the fourth."})
+    page.wait_for_function("() => begun === 5")
+    feed("At last.")
+    page.get_by_role("link", name="Chat 4 Replying").click()
+    expect(page.locator(".answer")).to_have_text("At last.")

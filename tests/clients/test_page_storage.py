@@ -2,7 +2,7 @@
 
 import json
 
-from page_steps import button, hold_replies, message_box, send, submit, visit
+from page_steps import CHAT, button, hold_replies, message_box, request_of, send, submit, visit
 from playwright.sync_api import expect
 
 FILL_STORAGE = """() => {
@@ -16,6 +16,11 @@ FILL_STORAGE = """() => {
 }"""
 
 
+def stored_turns(page):
+    items = page.evaluate("({...localStorage})").items()
+    return [json.loads(item)["turns"] for key, item in items if key.startswith("lodger-chat-")]
+
+
 def test_chats_outlast_a_reload_and_a_second_tab(page, serve):
     visit(page, serve())
     send(page, "Count.")
@@ -24,6 +29,7 @@ def test_chats_outlast_a_reload_and_a_second_tab(page, serve):
     feed = hold_replies(page)
     submit(page, "Mine")
     expect(other.locator(".question")).to_have_text(["Count.", "Mine"])
+    expect(other.locator(".ending").last).to_have_text("Replying in another tab")
     send(other, "Theirs")
 
     feed("Half a reply")
@@ -41,6 +47,44 @@ def test_chats_outlast_a_reload_and_a_second_tab(page, serve):
     button(entry, "Delete chat").click()
     expect(other.locator(".turn")).to_have_count(0)
     expect(other.locator("#chats li")).to_contain_text(["2 turns"])
+
+    hold_replies(page)
+    submit(page, "Doomed")
+    other.reload()
+    entry = other.locator("#chats li", has_text="Replying")
+    entry.hover()
+    button(entry, "Delete chat").click()
+    expect(page.locator(".turn")).to_have_count(0)
+    expect(button(page, "Send")).to_be_enabled()
+    assert stored_turns(page) == []
+
+
+def test_an_answer_outlasts_a_retry_or_an_edit_that_fails(page, serve, expected_errors):
+    expected_errors.append("ERR_FAILED")
+    visit(page, serve())
+    send(page, "Count.")
+    [old] = stored_turns(page)
+    page.route(CHAT, lambda route: route.fulfill(body="data: [DONE]\n\n"))
+    request_of(page, button(page, "Retry").click)
+    expect(page.locator(".turn .error")).to_contain_text("the old one is kept")
+    assert stored_turns(page) == [old]
+
+    page.route(CHAT, lambda route: route.abort())
+    button(page, "Edit").click()
+    page.get_by_label("Edited message").fill("Edited")
+    request_of(page, button(page, "Resend").click)
+    expect(page.locator("#chats .title")).to_have_text(["Edited", "Count."])
+    page.go_back()
+
+    feed = hold_replies(page)
+    button(page, "Retry").click()
+    feed("Half")
+    expect(page.locator(".answer")).to_have_text("Half")
+    assert old in stored_turns(page)
+    page.keyboard.press("Escape")
+    expect(page.locator(".ending")).to_have_text("Stopped")
+    answers = {turns[0]["answer"] for turns in stored_turns(page)}
+    assert answers == {old[0]["answer"], "", "Half"}
 
 
 def test_a_newer_format_and_full_storage_lose_nothing(page, serve):

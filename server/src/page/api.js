@@ -13,6 +13,14 @@ import { key, showKeyForm } from "./key.js";
  */
 
 const TIMEOUT_MS = 10_000;
+// Browsers open six connections to a host, and the status and Markdown need one each.
+const MOST_STREAMS = 4;
+// Those of 429 and 503, which within a stream have no status.
+const PASSING_CODES = ["rate_limit_exceeded", "service_unavailable"];
+
+let streams = 0;
+/** @type {(() => void)[]} */
+const waitingForStream = [];
 
 /**
  * Fires "activity" when the status is worth fetching at once, "reached" whenever it has been
@@ -25,6 +33,18 @@ export class Passing extends Error {}
 
 /** The server answered 401. */
 export class KeyNeeded extends Passing {}
+
+/** The request itself is at fault, so it would be refused again. */
+export class Refused extends Error {}
+
+/**
+ * @param {{message: string, type?: string, code?: string}} error As the server sends it.
+ * @returns {Error}
+ */
+function failureOf({ message, type, code = "" }) {
+  if (PASSING_CODES.includes(code)) return new Passing(message);
+  return type === "invalid_request_error" ? new Refused(message) : new Error(message);
+}
 
 /**
  * @param {unknown} error
@@ -58,8 +78,7 @@ async function request(path, body, signal = AbortSignal.timeout(TIMEOUT_MS)) {
   if (refused) throw new KeyNeeded("Key needed");
   if (response.ok) return response;
   const answer = await response.json().catch(() => null);
-  const message = answer?.error?.message ?? `The server answered ${response.status}`;
-  throw response.status === 429 ? new Passing(message) : new Error(message);
+  throw failureOf(answer?.error ?? { message: `The server answered ${response.status}` });
 }
 
 /**
@@ -111,6 +130,13 @@ export async function unload() {
  * @returns {AsyncGenerator<Chunk>}
  */
 export async function* streamChat(fields, signal) {
+  while (streams === MOST_STREAMS) {
+    await new Promise((resume, stop) => {
+      waitingForStream.push(() => resume(null));
+      signal.addEventListener("abort", stop);
+    });
+  }
+  streams++;
   try {
     const body = { ...fields, stream: true, return_progress: true, timings_per_token: true };
     const response = await request("v1/chat/completions", body, signal);
@@ -121,11 +147,13 @@ export async function* streamChat(fields, signal) {
       complete ||= data === "[DONE]";
       if (complete) continue;
       const chunk = JSON.parse(data);
-      if (chunk.error) throw new Error(chunk.error.message);
+      if (chunk.error) throw failureOf(chunk.error);
       yield chunk;
     }
     if (!complete) throw new Passing("The connection was lost");
   } finally {
+    streams--;
+    for (const resume of waitingForStream.splice(0)) resume();
     server.dispatchEvent(new Event("activity"));
   }
 }

@@ -9,6 +9,7 @@ import { uncoverChat } from "./panels.js";
 import { ask, failures, replies } from "./reply.js";
 import { lastSettings, settingsForm, showSettings } from "./settings.js";
 import { conversations, create, remove, save, store } from "./store.js";
+import { isReplyingElsewhere } from "./tabs.js";
 import { TurnView } from "./turn.js";
 
 /** @import {Conversation, Turn} from "./store.js" */
@@ -37,10 +38,12 @@ function addView(index, turn) {
  * @returns {void}
  */
 function showTurn(index) {
-  const turn = current.turns[index];
+  const isLast = index === current.turns.length - 1;
+  const reply = replies.get(current);
+  const turn = isLast && reply ? reply.turn : current.turns[index];
   if (!turn) return;
   const view = views[index] ?? addView(index, turn);
-  view.show(turn, index === current.turns.length - 1, replies.get(current));
+  view.show(turn, isLast, reply, isLast && isReplyingElsewhere(current.id));
 }
 
 /**
@@ -99,16 +102,19 @@ function send(question, retried) {
 }
 
 /**
- * Asks again from a turn. If later turns would be lost, it does so in a copy.
+ * Asks again from a turn. If later turns or the reply to another question would be lost, it does
+ * so in a copy.
  * @param {number} index
  * @param {string} question
  * @returns {void}
  */
 function redo(index, question) {
   const { settings, turns } = current;
-  if (index < turns.length - 1) visit(create(settings, turns.slice(0, index + 1)));
-  const replaced = current.turns.pop();
-  send(question, replaced?.question === question ? replaced : undefined);
+  const old = turns[index];
+  const isLast = index === turns.length - 1;
+  if (isLast && !old?.answer && !old?.reasoning) turns.pop();
+  else if (!isLast || old?.question !== question) visit(create(settings, turns.slice(0, index)));
+  send(question, current.turns[index]);
 }
 
 /**

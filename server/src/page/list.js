@@ -5,6 +5,7 @@ import { formatCount } from "./format.js";
 import { uncoverChat } from "./panels.js";
 import { abandon, replies } from "./reply.js";
 import { conversations, remove, unreadable, unsaved } from "./store.js";
+import { isReplyingElsewhere } from "./tabs.js";
 
 /** @import {Conversation} from "./store.js" */
 
@@ -30,7 +31,7 @@ export function titleOf({ turns }) {
  */
 function describe(conversation) {
   if (unsaved.has(conversation)) return "Not saved";
-  if (replies.has(conversation)) return "Replying";
+  if (replies.has(conversation) || isReplyingElsewhere(conversation.id)) return "Replying";
   return `${WHEN.format(conversation.updated)} · ${formatCount(conversation.turns.length, "turn")}`;
 }
 

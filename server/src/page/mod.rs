@@ -26,7 +26,7 @@ macro_rules! asset {
     };
 }
 
-pub static FILES: [File; 24] = [
+pub static FILES: [File; 25] = [
     File { path: "/", ..asset!("index.html", "text/html; charset=utf-8") },
     asset!("chat.css", STYLE),
     asset!("markdown.css", STYLE),
@@ -50,6 +50,7 @@ pub static FILES: [File; 24] = [
     asset!("status.js", SCRIPT),
     asset!("storage.js", SCRIPT),
     asset!("store.js", SCRIPT),
+    asset!("tabs.js", SCRIPT),
     asset!("turn.js", SCRIPT),
 ];
 

@@ -1,16 +1,18 @@
 // Getting the reply to a conversation's last turn.
 
-import { asError, streamChat } from "./api.js";
+import { asError, Refused, streamChat } from "./api.js";
 import { requestFields } from "./settings.js";
-import { conversations, save, store } from "./store.js";
+import { conversations, create, isDeleted, remove, save, store } from "./store.js";
+import { tellTabs } from "./tabs.js";
 
 /**
  * @import {Chunk, Progress} from "./api.js"
- * @import {Conversation, Turn} from "./store.js"
- * @typedef {{controller: AbortController, progress?: Progress}} Reply
+ * @import {Conversation, Settings, Turn} from "./store.js"
+ * @typedef {{turn: Turn, controller: AbortController, progress?: Progress}} Reply
  */
 
 const SAVE_EVERY_MS = 2000;
+const NO_NEW_ANSWER = "The new reply had no answer, so the old one is kept";
 
 /** @type {Map<Conversation, Reply>} Those under way. They go on while another chat is open. */
 export const replies = new Map();
@@ -18,11 +20,13 @@ export const replies = new Map();
 export const failures = new WeakMap();
 
 /**
- * @param {Conversation} conversation
+ * @param {Settings} settings
+ * @param {Turn[]} turns
  * @returns {object[]}
  */
-function messagesOf({ settings, turns }) {
-  const messages = turns.flatMap(({ question, reasoning, answer }) => {
+function messagesOf(settings, turns) {
+  const messages = turns.flatMap(({ question, reasoning, answer, ending }) => {
+    if (ending === "refused") return [];
     const thought = reasoning && { reasoning_content: reasoning };
     const asked = { role: "user", content: question };
     return answer ? [asked, { role: "assistant", content: answer, ...thought }] : [asked];
@@ -44,39 +48,69 @@ function extend(turn, { choices, timings }) {
 }
 
 /**
+ * Saves a conversation that is being replied to, unless another tab has deleted it.
+ * @param {Conversation} conversation
+ * @returns {void}
+ */
+function keep(conversation) {
+  if (isDeleted(conversation)) {
+    abandon(conversation.id);
+    remove(conversation.id);
+  } else save(conversation);
+}
+
+/**
+ * Ends a retry. If its answer broke off, the old one lives on in a copy of the conversation.
+ * @param {Conversation} conversation
+ * @param {Turn} old
+ * @param {Turn} turn
+ * @returns {void}
+ */
+function settle({ settings, turns }, old, turn) {
+  if (!turn.answer) {
+    if (turn.ending !== "stopped") failures.set(old, failures.get(turn) ?? Error(NO_NEW_ANSWER));
+    return;
+  }
+  if (turn.ending === "stopped" || turn.ending === "unfinished") save(create(settings, turns));
+  turns[turns.length - 1] = turn;
+}
+
+/**
  * Adds a turn to `conversation`, and fills in its reply.
  * @param {Conversation} conversation
  * @param {string} question
  * @param {() => void} onChunk
- * @param {Turn} [retried] It comes back if no new answer does.
+ * @param {Turn} [retried] The last turn. It stays stored until the new reply has ended.
  * @returns {Promise<void>}
  */
 export async function ask(conversation, question, onChunk, retried) {
   /** @type {Turn} */
-  let turn = { question, reasoning: "", answer: "", ending: "unfinished" };
+  const turn = { question, reasoning: "", answer: "", ending: "unfinished" };
   /** @type {Reply} */
-  const reply = { controller: new AbortController() };
+  const reply = { turn, controller: new AbortController() };
   const { signal } = reply.controller;
   const { turns, settings } = conversation;
-  turns.push(turn);
+  if (!retried) turns.push(turn);
   replies.set(conversation, reply);
   save(conversation);
   try {
-    const fields = { messages: messagesOf(conversation), ...requestFields(settings) };
-    for await (const chunk of streamChat(fields, signal)) {
+    const messages = messagesOf(settings, [...turns.slice(0, -1), turn]);
+    for await (const chunk of streamChat({ messages, ...requestFields(settings) }, signal)) {
       if (signal.aborted) throw signal.reason;
       extend(turn, chunk);
       reply.progress = chunk.prompt_progress ?? reply.progress;
       const hasGrown = chunk.timings && Date.now() - conversation.updated > SAVE_EVERY_MS;
-      if (hasGrown) save(conversation);
+      if (hasGrown) keep(conversation);
       onChunk();
     }
   } catch (error) {
     if (signal.aborted) turn.ending = "stopped";
-    if (retried?.answer && !turn.answer) turn = turns[turns.length - 1] = retried;
-    if (!signal.aborted) failures.set(turn, asError(error));
+    else failures.set(turn, asError(error));
+    if (error instanceof Refused && !turn.answer) turn.ending = "refused";
   }
-  if (replies.delete(conversation)) save(conversation);
+  if (!replies.has(conversation)) return;
+  if (retried) settle(conversation, retried, turn);
+  if (replies.delete(conversation)) keep(conversation);
 }
 
 /**
@@ -94,9 +128,11 @@ export function abandon(id) {
 
 // If another tab has changed one that is being replied to, saving it now makes it a copy.
 store.addEventListener("change", () => {
-  for (const it of replies.keys()) if (conversations.get(it.id) !== it) save(it);
+  for (const it of replies.keys()) if (conversations.get(it.id) !== it) keep(it);
+  tellTabs([...replies.keys()].map((it) => it.id));
 });
 // Leaving the page breaks the streams, so this is the last chance.
 window.addEventListener("pagehide", () => {
-  for (const conversation of replies.keys()) save(conversation);
+  for (const conversation of replies.keys()) keep(conversation);
+  tellTabs([]);
 });

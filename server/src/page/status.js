@@ -97,7 +97,8 @@ async function poll() {
     showStatus(status);
     busy = STATES[status.state].mood === "busy" || status.queued > 0;
     server.dispatchEvent(new Event("reached"));
-    if (!lastState || (!busy && status.state !== lastState))
+    // Not on becoming unloaded, which may be a load that has just failed.
+    if (!lastState || (status.state === "idle" && lastState !== "idle"))
       server.dispatchEvent(new Event("ready"));
     lastState = status.state;
   } catch (error) {

@@ -7,7 +7,7 @@ import { attempt, read, write } from "./storage.js";
  * @property {string} question
  * @property {string} reasoning
  * @property {string} answer
- * @property {"done" | "length" | "stopped" | "unfinished"} ending
+ * @property {"done" | "length" | "stopped" | "unfinished" | "refused"} ending
  * @property {import("./api.js").Timings} [timings]
  *
  * @typedef {object} Settings Only what the user has changed.
@@ -117,6 +117,14 @@ export function save(conversation) {
   conversation.updated = Date.now();
   unsaved.add(conversation);
   announce();
+}
+
+/**
+ * @param {Conversation} conversation
+ * @returns {boolean} Whether it was stored, and another tab has deleted it since.
+ */
+export function isDeleted(conversation) {
+  return items.has(conversation) && read("localStorage", PREFIX + conversation.id) === null;
 }
 
 /**

@@ -18,6 +18,7 @@ const ENDINGS = {
   length: "Cut off at the length limit",
   stopped: "Stopped",
   unfinished: "Unfinished",
+  refused: "Refused, so later messages leave it out",
 };
 
 /**
@@ -100,9 +101,10 @@ export class TurnView {
    * @param {Turn} turn
    * @param {boolean} isLast
    * @param {Reply} [conversationReply] The one under way in this turn's conversation.
+   * @param {boolean} [isElsewhere] Whether another tab is getting its reply.
    * @returns {void}
    */
-  show(turn, isLast, conversationReply) {
+  show(turn, isLast, conversationReply, isElsewhere) {
     this.#turn = turn;
     const reply = isLast ? conversationReply : undefined;
     // Screen readers then read the reply once, not token by token.
@@ -118,8 +120,8 @@ export class TurnView {
     if (thinking !== this.#thinking) details.open = thinking;
     this.#thinking = thinking;
 
-    this.#showNotes(reply);
-    this.#find(".fork-note").hidden = isLast;
+    this.#showNotes(reply, isElsewhere);
+    this.#find(".fork-note").hidden = isLast && !turn.answer && !turn.reasoning;
     this.#find("[name=copy]").hidden = !turn.answer;
     for (const button of this.element.querySelectorAll(".changes")) {
       button.toggleAttribute("disabled", Boolean(conversationReply));
@@ -128,12 +130,15 @@ export class TurnView {
 
   /**
    * @param {Reply} [reply]
+   * @param {boolean} [isElsewhere]
    * @returns {void}
    */
-  #showNotes(reply) {
+  #showNotes(reply, isElsewhere) {
     const turn = this.#turn;
     const isEmpty = !turn.reasoning && !turn.answer;
-    const ending = isEmpty && turn.ending !== "stopped" ? "No reply" : ENDINGS[turn.ending];
+    const isExplained = !isEmpty || turn.ending === "stopped" || turn.ending === "refused";
+    const stored = isExplained ? ENDINGS[turn.ending] : "No reply";
+    const ending = isElsewhere ? "Replying in another tab" : stored;
     const notes = describeTimings(turn);
     if (!reply && ending) notes.unshift(ending);
     const progress = isEmpty ? reply?.progress : undefined;

@@ -26,6 +26,9 @@ impl Family {
         };
         match self {
             Self::OpenAi => {
+                // Within a stream there is no status to tell it by.
+                let is_away = *status == StatusCode::SERVICE_UNAVAILABLE;
+                let code = code.or(is_away.then_some("service_unavailable"));
                 json!({"error": {"message": message, "type": kind, "param": field, "code": code}})
             }
             Self::Anthropic => {
@@ -61,4 +64,12 @@ pub fn model_entry(name: &str, context: Tokens) -> Value {
         "created_at": "1970-01-01T00:00:00Z",
         "lifecycle": "active",
     })
+}
+
+#[test]
+fn the_page_knows_the_codes_of_errors_that_pass() {
+    for refusal in [Refusal::stopping(), Refusal::busy("")] {
+        let code = Family::OpenAi.error(&refusal)["error"]["code"].take();
+        assert!(code.is_string() && include_str!("../page/api.js").contains(&code.to_string()));
+    }
 }
