@@ -21,9 +21,9 @@ impl<T: Pod> Ram<T> {
         let length = bytes.0 as usize / size_of::<T>() * size_of::<T>();
         let pages = MmapMut::map_anon(length).map_err(|_| Error::OutOfRam(bytes))?;
         // A pass touches a few lines in each of many rows, which small pages make a TLB miss each.
-        // The advice may be refused.
+        // The advice may be refused. Smaller buffers would only come to share one, which none could free.
         #[cfg(target_os = "linux")]
-        let _ = pages.advise(memmap2::Advice::HugePage);
+        let _ = (bytes >= Bytes::mib(2)).then(|| pages.advise(memmap2::Advice::HugePage));
         Ok(Self { pages, item: PhantomData })
     }
 }

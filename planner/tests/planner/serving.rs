@@ -111,11 +111,13 @@ fn a_context_that_was_named_keeps_its_checkpoints_too() {
 #[test]
 fn room_for_several_replies_costs_a_lone_conversation_no_context_and_no_more_than_one_expert() {
     let mut counts = Vec::new();
+    let tight = plan(PlanRequest::default(), None, Bytes::gib(64)).host.total + Bytes::mib(400);
+    let roomy = [(Some(8), 32), (Some(12), 32), (Some(16), 64), (Some(24), 64), (None, 64)];
     for (vram, ram) in
-        [(Some(8), 32), (Some(12), 32), (Some(16), 64), (Some(24), 64), (None, 64), (None, 21)]
+        roomy.map(|(vram, ram)| (vram, Bytes::gib(ram))).into_iter().chain([(None, tight)])
     {
         let [usual, alone] = [None, Some(NonZeroUsize::MIN)]
-            .map(|parallel| plan(PlanRequest { parallel, ..serving() }, vram, Bytes::gib(ram)));
+            .map(|parallel| plan(PlanRequest { parallel, ..serving() }, vram, ram));
         assert_eq!(
             (Workload { parallel: 1, ..usual.workload }, usual.verdict),
             (alone.workload, alone.verdict)

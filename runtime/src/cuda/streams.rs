@@ -180,6 +180,8 @@ pub(super) fn join(cuda: &Cuda, rows: usize, draft: &DraftWeights) -> Result<()>
     let mut out = buffers.residual;
     if sizes.streams.is_some() {
         cuda.queue.zero(out, rows * sizes.width * size_of::<f32>())?;
+        // No share of that matters, but no pass may have set one yet.
+        cuda.queue.zero(buffers.gains, pairs * size_of::<f32>())?;
         out = buffers.streams;
     }
     project(cuda, pairs, &[draft.join], buffers.mixed, Target::floats(out, sizes.width))

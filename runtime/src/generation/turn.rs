@@ -45,7 +45,7 @@ pub(super) enum Turn {
     /// A round for each that can decode.
     Decode,
     /// A pass of these prompts, none of which is longer, as far as they fit. Plain rounds fill it up.
-    Short(Few<usize>),
+    Short(Vec<usize>),
     /// A pass of one prompt that has more than a batch to go.
     Long(usize),
 }
@@ -54,7 +54,7 @@ pub(super) enum Turn {
 pub(super) fn choose(admitted: &[(usize, Standing)], batch: usize, is_owed: bool) -> Turn {
     let turn_of = |&(index, it): &(usize, Standing)| match it.unread {
         0 => Turn::Decode,
-        unread if unread <= batch => Turn::Short([index].into_iter().collect()),
+        unread if unread <= batch => Turn::Short(vec![index]),
         _ => Turn::Long(index),
     };
     if let Some(impatient) = admitted.iter().find(|(_, it)| it.overtaken >= PATIENCE) {
@@ -99,7 +99,7 @@ mod tests {
             all[0].1.overtaken = overtaken;
             choose(&all, 100, is_owed)
         };
-        let short = |order: &[usize]| Turn::Short(order.iter().copied().collect());
+        let short = |order: &[usize]| Turn::Short(order.to_vec());
         assert_eq!(turn(&[900, 80, 0, 5], 0, true), short(&[3, 1]));
         assert_eq!(turn(&[900, 80, 0, 5], PATIENCE, true), Turn::Long(0));
         assert_eq!(turn(&[900, 500, 0], 0, false), Turn::Long(0));

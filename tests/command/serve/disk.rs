@@ -20,10 +20,11 @@ fn ask(server: &Server) -> (Value, Value) {
 
 #[test]
 fn after_a_kill_or_a_restart_a_stored_prompt_is_not_read_and_gives_a_cold_runs_logits() {
-    let (home, model) = (
+    let (home, mut model) = (
         tempfile::tempdir().unwrap(),
         ModelFile::speaking(Recipe { recurrent: &[true, false], ..Recipe::RAGGED_CLOVER }),
     );
+    model.metadata.insert("clover_moe.context_length", 9000_u32);
     let start = |more: &str| {
         let lodger = Lodger::new().with("LODGER_HOME", home.path().to_str().unwrap());
         model.write(lodger.path("model.gguf"));
