@@ -18,7 +18,7 @@ use lodger_presets::{Library, Named};
 use serde_json::Value;
 
 use super::*;
-use crate::{Features, Hardware, Sampler, Sampling};
+use crate::{Commit, Features, Hardware, Sampler, Sampling};
 
 const CONTEXT: Tokens = Tokens(32 * 1024);
 const CLOVER_EXPERTS: usize = 256;

@@ -1,9 +1,23 @@
 //! The thread that does all the writing, a job at a time, so that no pass waits for a disk.
 
 use std::io;
+use std::sync::Weak;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 
+use lodger_gguf::TokenId;
+
 use super::folder::Folder;
+use crate::prompt_cache::saved::Saved;
+
+/// A text that is to be kept.
+pub(super) struct Text {
+    pub tokens: Vec<TokenId>,
+    /// The prompt cache may need its room first.
+    pub recurrent: Weak<Saved>,
+    pub names: Vec<String>,
+    /// The files that have yet to be written, the next last; `None` until room has been made for them.
+    pub missing: Option<Vec<usize>>,
+}
 
 type Job = Box<dyn FnOnce(&Folder) -> io::Result<()> + Send>;
 
