@@ -86,14 +86,16 @@ impl Rounds {
         let Session { engine, scheduler, .. } = &*step.session;
         let Workload { context, tentative, .. } = *engine.workload();
         let most = tentative.get().min(context.get() - step.position()).min(EXACT_ROWS);
-        // The replies of a pass share its rows, unless a draft's width could change the tokens.
+        // A lossy draft's width changes the tokens, so it goes neither by the company nor by the clock.
+        let is_lossy = step.partial.decoding.leniency.is_some();
         let share = (tentative.get() / scheduler.company).max(2);
-        let most = if step.partial.decoding.leniency.is_some() { most } else { most.min(share) };
+        let most = if is_lossy { most } else { most.min(share) };
         let wanted = most.min(step.partial.wanted());
         let matched = self.found.map_or(0, |found| found.length);
         match self.method {
             Decode::Auto => scheduler
                 .choose(wanted, matched, |rows| engine.has_draft_layer() || engine.can_mask(rows)),
+            Decode::Mtp if is_lossy && wanted > 1 => Draft::Own(wanted),
             Decode::Mtp => scheduler.choose_own(wanted),
             Decode::Lookup if matched >= SHORTEST_LOOKUP => {
                 Draft::lookup_within(wanted.min(matched + 1))

@@ -155,7 +155,8 @@ impl Client {
         );
         let mut decoding = Decoding::by(rng.choice(methods).unwrap());
         decoding.leniency =
-            (decoding.method == Decode::Draft && rng.bool()).then_some(Leniency::USUAL);
+            (matches!(decoding.method, Decode::Lookup | Decode::Mtp | Decode::Draft) && rng.bool())
+                .then_some(Leniency::USUAL);
         let seed = Some(rng.u64(..));
         Self {
             sampling: Sampling {
