@@ -25,7 +25,8 @@ fn workload(recipe: Recipe, context: u32, parallel: usize) -> Workload {
 
 /// A GPU on which two experts have slots, and the rest compete for what is lent.
 fn lending(recipe: Recipe) -> Placement {
-    Placement::Gpu { cached_experts: 2, most_experts: recipe.total_experts() }
+    let most_experts = recipe.total_experts();
+    Placement::Gpu { cached_experts: most_experts.min(2), most_experts }
 }
 
 fn engine(model: &Loadable) -> Engine {
@@ -302,6 +303,18 @@ fn so_it_is_on_a_gpu_that_lends_what_they_leave() {
     let clover = Recipe { recurrent: &[true, false], ..SMALL };
     for (recipe, checkpoints, seed) in [(clover, 20, 1), (Recipe::QWEN4, 4, 2)] {
         assert_exact(recipe, lending(recipe), checkpoints, 8, seed);
+    }
+}
+
+#[test]
+#[ignore = "a soak, which .ci/release runs"]
+fn soak_many_crowds_on_both_devices() {
+    let clover = Recipe { recurrent: &[true, false], ..SMALL };
+    let recipes = [clover, Recipe::GRANITE, Recipe::QWEN4, Recipe::DENSE_QWEN];
+    for (seed, recipe) in (100..160).zip(recipes.into_iter().cycle()) {
+        let is_on_gpu = cfg!(target_os = "linux") && seed % 5 == 0;
+        let placement = if is_on_gpu { lending(recipe) } else { Placement::Cpu };
+        assert_exact(recipe, placement, [0, 2, 20][seed as usize % 3], 16, seed);
     }
 }
 

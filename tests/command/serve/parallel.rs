@@ -12,7 +12,7 @@ fn endless(number: u32) -> Value {
 
 #[test]
 fn short_requests_are_answered_while_long_ones_are_read_and_written_and_a_fifth_waits() {
-    let server = Server::start("--batch 2 --queue 1 --decode causal");
+    let server = Server::start("--batch 1 --queue 1 --decode causal");
     let short = question(MESSAGES, "Count.", json!({}));
     let alone = said(MESSAGES, &server.post(MESSAGES, &short));
     assert_eq!(server.get("/props").json()["total_slots"], 4);
@@ -39,14 +39,14 @@ fn short_requests_are_answered_while_long_ones_are_read_and_written_and_a_fifth_
 #[test]
 fn replies_that_outgrow_the_pool_together_are_parked_and_neither_cut_nor_changed() {
     let bodies = [1, 2, 3].map(|seed| {
-        json!({"prompt": vec![seed; 200], "ignore_eos": true, "max_tokens": 80, "temperature": 2, "seed": seed, "logprobs": 1})
+        json!({"prompt": vec![seed; 200], "ignore_eos": true, "max_tokens": 400, "temperature": 2, "seed": seed, "logprobs": 1})
     });
     let server = Server::start("--ctx 768 --cache-ram 0 --decode lookup");
     let together = bodies.each_ref().map(|body| server.begin(COMPLETIONS, body)).map(Heard::from);
     assert!(server.log().contains("parked"), "{}", server.log());
     for (heard, body) in together.iter().zip(&bodies) {
         assert_eq!(heard.json()["choices"], server.ask(COMPLETIONS, body)["choices"]);
-        assert_eq!(heard.json()["usage"]["completion_tokens"], 80);
+        assert_eq!(heard.json()["usage"]["completion_tokens"], 400);
     }
 }
 
