@@ -26,7 +26,9 @@ impl EitherEngineArgs {
     pub fn planned(&self, lodger_option: Option<&'static str>) -> Result<Planned> {
         let mut load = self.load.request()?;
         load.options = self.engine.request(load.options)?;
-        let given = self.engine.given(load.options.engine);
+        let mut given = self.engine.given(load.options.engine);
+        // Without this, `pull` would take the count for llama.cpp's slots.
+        given.extend(load.options.parallel.map(|_| vec!["--serve".to_owned()]));
         let listener = if self.yes { listener::agreeing() } else { listener::asking() };
         let request = EngineRequest { load, mmproj: self.engine.mmproj.clone(), lodger_option };
         request.plan(&listener).map_err(|error| self.load.with_pull_command(error, given))

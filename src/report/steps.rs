@@ -56,6 +56,9 @@ impl Report<'_> {
             machine.push(vec!["--engine".to_owned(), "lodger".to_owned()]);
         }
         run.words.extend([machine, question.workload.given()].concat().concat());
+        let parallel =
+            query.request.parallel.map(|count| ["--parallel".to_owned(), count.to_string()]);
+        run.words.extend(parallel.into_iter().flatten());
         self.pull().into_iter().chain([run]).map(Step::Type).collect()
     }
 

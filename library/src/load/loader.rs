@@ -110,7 +110,9 @@ fn difference<'a>(old: &'a Gguf, new: &'a Gguf) -> Option<&'a str> {
 }
 
 fn load(planned: &mut PlannedModel, diffusion: &Diffusion) -> Result<Loaded> {
-    let disk = planned.asked.cache_disk.map(|limit| open_disk(planned, limit)).transpose()?;
+    // Whoever says 0 means none, and not that what is stored should go.
+    let limit = planned.asked.cache_disk.filter(|&limit| limit > Bytes::ZERO);
+    let disk = limit.map(|limit| open_disk(planned, limit)).transpose()?;
     let mut engine = planned.load_engine()?;
     diffusion.enable(&mut engine)?;
     let PlannedModel { file, plan, spec, request, listener, .. } = &*planned;

@@ -46,6 +46,7 @@ fn after_a_kill_or_a_restart_a_stored_prompt_is_not_read_and_gives_a_cold_runs_l
         std::thread::sleep(Duration::from_millis(5));
     }
     drop(killed);
+    drop(start("--cache-disk 0"));
     assert_eq!(ask(&start("--cache-disk 64MiB"), LENGTH), (cold.clone(), json!(LENGTH - 1)));
 
     // One that is asked to stop finishes its writing first.

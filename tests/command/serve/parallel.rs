@@ -77,6 +77,8 @@ fn a_servers_plan_has_room_for_four_unless_it_is_told_otherwise_and_a_saved_one_
     }
     assert_eq!(usual["host"]["kv"], plan("--serve --parallel 1")["host"]["kv"]);
     assert_eq!(plan("--parallel 2")["workload"]["slots"], 2);
+    let steps = lodger.run("plan model.gguf --gpu none --ram 8 --serve -np 2").stdout;
+    assert!(steps.trim_end().ends_with("--parallel 2"), "{steps}");
     let refused = lodger.run("serve model.gguf --port 0 --parallel 33");
     assert!(refused.code == 2 && refused.stderr.contains("at most 32"), "{refused:?}");
 
