@@ -7,7 +7,7 @@ use axum::response::Response;
 use serde::Serialize;
 use serde_json::json;
 
-use super::intake::prepare;
+use super::counted::prepare;
 use super::leased;
 use crate::memory::size_once_written;
 use crate::protocols::{self, Field};

@@ -13,7 +13,8 @@ use lodger_chat::Part;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout_at};
 
-use super::intake::{Place, prepare};
+use super::counted::prepare;
+use super::intake::Place;
 use super::leased;
 use crate::memory::{Lease, size_once_written};
 use crate::protocols::{self, Aligner, Entry, Events, Protocol};

@@ -17,8 +17,7 @@ use tokio::time::{Instant, timeout};
 use super::body;
 use super::limits::{MOST_CONNECTIONS, STALL_TIME};
 use crate::memory::Shares;
-use crate::protocols::Field;
-use crate::{Refusal, Result, Shared, lock};
+use crate::{Refusal, Result};
 
 /// Half of the connections, so that the others are free for `/health` and the page.
 const MOST_REQUESTS: usize = MOST_CONNECTIONS / 2;
@@ -122,20 +121,6 @@ impl Intake {
             |_| Refusal::failed("lodger has met a fault of its own while reading the request");
         Ok((outcome.await.map_err(fault)??, place))
     }
-}
-
-/// [`Intake::prepare`] for a request to the model, which the metrics count.
-pub async fn prepare<T: Send + 'static>(
-    shared: &Arc<Shared>,
-    request: Request,
-    work: fn(&Shared, &Field) -> Result<T>,
-) -> Result<(T, Place)> {
-    let own = shared.clone();
-    let counted = move |json: Result<Value>| {
-        lock(&own.metrics).prepared += 1;
-        work(&own, &Field::root(&json?))
-    };
-    shared.intake.prepare(request, counted).await
 }
 
 async fn take(semaphore: &Arc<Semaphore>, count: usize) -> OwnedSemaphorePermit {

@@ -2,6 +2,7 @@
 
 mod body;
 mod conversions;
+mod counted;
 mod exchange;
 mod guard;
 mod intake;
