@@ -20,6 +20,11 @@ from playwright.sync_api import expect
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 MARKUP = '<img src="/seen" onerror="window.ran = true">'
 CODE = 'if a < b:\n    print("' + "long " * 30 + '")'
+# "popstate" comes after the address has changed, and before "hashchange".
+REDRAW_IN_MID_NAVIGATION = """async () => {
+    const {store} = await import("./store.js");
+    addEventListener("popstate", () => store.dispatchEvent(new Event("change")));
+}"""
 MARKDOWN = f"""## Title
 
 **Bold** {MARKUP} ![cat](https://pictures.example/cat) [run](javascript:window.ran=true)
@@ -61,6 +66,23 @@ def test_edit_retry_and_delete_change_what_is_sent(page, serve):
     expect(page.locator(".question")).to_have_text(["Count.", "What is a clover?"])
     button(first, "Delete").click()
     assert request_of(page, button(last, "Retry").click)["messages"] == messages[2:]
+
+
+def test_a_redraw_does_not_undo_back_forward_or_a_link(page, serve):
+    visit(page, serve("-n", "1"))
+    send(page, "First")
+    button(page, "New chat").click()
+    send(page, "Second")
+    page.evaluate(REDRAW_IN_MID_NAVIGATION)
+    question = page.locator(".question")
+    page.go_back()
+    expect(question).to_have_text("First")
+    page.go_forward()
+    expect(question).to_have_text("Second")
+    page.get_by_role("link", name="First").click()
+    expect(question).to_have_text("First")
+    page.go_back()
+    expect(question).to_have_text("Second")
 
 
 def test_only_changed_settings_are_sent(page, serve):

@@ -75,6 +75,7 @@ def test_an_answer_outlasts_a_retry_or_an_edit_that_fails(page, serve, expected_
     request_of(page, button(page, "Resend").click)
     expect(page.locator("#chats .title")).to_have_text(["Edited", "Count."])
     page.go_back()
+    expect(page.locator(".question")).to_have_text("Count.")
 
     feed = hold_replies(page)
     button(page, "Retry").click()

@@ -17,6 +17,8 @@ import { TurnView } from "./turn.js";
 /** @type {TurnView[]} */
 const views = [];
 let current = create({});
+/** The address's fragment, as it was last read or written. */
+let knownFragment = "";
 
 /**
  * @param {number} index
@@ -54,11 +56,21 @@ function keepViews(count) {
   for (const view of views.splice(count)) view.element.remove();
 }
 
+/**
+ * @param {string} fragment
+ * @returns {void}
+ */
+function showAddress(fragment) {
+  // Back or a link changes the address some time before "hashchange", and that must not be undone.
+  if (location.hash !== knownFragment || fragment === knownFragment) return;
+  history.replaceState(null, "", fragment || location.pathname);
+  knownFragment = fragment;
+}
+
 /** @returns {void} */
 function show() {
   const { id, turns, settings } = current;
-  const fragment = turns.length ? `#${id}` : "";
-  if (location.hash !== fragment) history.replaceState(null, "", fragment || location.pathname);
+  showAddress(turns.length ? `#${id}` : "");
   document.title = turns.length ? `${titleOf(current)} – lodger` : "lodger";
   keepViews(turns.length);
   for (const index of turns.keys()) showTurn(index);
@@ -135,7 +147,8 @@ function removeTurn(index) {
 
 /** @returns {void} */
 function openFromAddress() {
-  open(conversations.get(location.hash.slice(1)));
+  knownFragment = location.hash;
+  open(conversations.get(knownFragment.slice(1)));
 }
 
 store.addEventListener("change", () => {
