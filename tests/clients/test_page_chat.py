@@ -25,6 +25,10 @@ REDRAW_IN_MID_NAVIGATION = """async () => {
     const {store} = await import("./store.js");
     addEventListener("popstate", () => store.dispatchEvent(new Event("change")));
 }"""
+RECORD_LABELS = """(button) => {
+    window.labels = [];
+    new MutationObserver(() => labels.push(button.textContent)).observe(button, {childList: true});
+}"""
 MARKDOWN = f"""## Title
 
 **Bold** {MARKUP} ![cat](https://pictures.example/cat) [run](javascript:window.ran=true)
@@ -119,9 +123,9 @@ def test_only_changed_settings_are_sent(page, serve):
 
     props = page.request.get(page.url.split("#")[0] + "props").json()
     props["thinking"]["can_switch"] = False
+    expect(thinking).to_be_visible()
     page.route("**/props", lambda route: route.fulfill(json=props))
-    with page.expect_response("**/props"):
-        page.reload()
+    page.evaluate("import('./api.js').then((api) => api.server.dispatchEvent(new Event('ready')))")
     expect(thinking).to_be_hidden()
     assert "chat_template_kwargs" not in send(page, "Count.")
 
@@ -145,7 +149,7 @@ def test_a_reply_shows_its_own_progress_and_safe_markdown(page, serve, expected_
     feed(MARKDOWN[:5])
     feed(MARKDOWN[5:20])
     expect(answer).to_have_text(MARKDOWN[:20])
-    page.unroute("**/markdown")
+    page.unroute_all(behavior="wait")
     poll_now(page)
     expect(answer.locator("h2")).to_have_text("Title")
     answer.locator("h2").select_text()
@@ -156,8 +160,9 @@ def test_a_reply_shows_its_own_progress_and_safe_markdown(page, serve, expected_
     expect(ending).to_have_text("Stopped")
 
     expect(answer.locator("pre code")).to_have_css("font-family", re.compile("monospace"))
+    button(answer, "Copy").evaluate(RECORD_LABELS)
     button(answer, "Copy").click()
-    expect(button(answer, "Copied")).to_be_visible()
+    page.wait_for_function("() => labels.includes('Copied')")
     assert page.evaluate("navigator.clipboard.readText()") == CODE
     expect(answer).to_contain_text(MARKUP)
     expect(page.locator(".question")).to_have_text(MARKUP)
@@ -186,7 +191,7 @@ def test_an_error_lasts_as_long_as_its_cause(page, serve, expected_errors):
     expect(error).to_have_text("Cannot reach the server")
     expect(page.locator("#state")).to_have_text("Cannot reach the server")
     expect(answer).to_contain_text("one, two,")
-    page.unroute_all()
+    page.unroute_all(behavior="wait")
     poll_now(page)
     expect(page.locator("#state")).to_have_text("Ready")
     expect(error).to_be_empty()
@@ -197,7 +202,7 @@ def test_an_error_lasts_as_long_as_its_cause(page, serve, expected_errors):
     feed(error={"message": "the server is stopping", "code": "service_unavailable"})
     expect(error).to_have_text("the server is stopping")
     expect(page.locator("#state")).to_have_text("Cannot reach the server")
-    page.unroute_all()
+    page.unroute_all(behavior="wait")
     poll_now(page)
     expect(error).to_be_empty()
 
@@ -209,12 +214,14 @@ def test_on_a_phone_enter_starts_a_line_and_all_fits(page, serve):
     submit(page, "one")
     expect(message_box(page)).to_have_value("one\n")
     button(page, "Send").tap()
+    expect(page.locator(".ending")).to_have_text("Waiting for its turn")
     feed(MARKDOWN)
     expect(page.locator(".code")).to_be_visible()
     for box in ("html", "#log", "#composer"):
         assert page.locator(box).evaluate("(box) => box.scrollWidth") <= 360
     save_screenshots(page, "phone")
     button(page, "New chat").tap()
+    expect(page.locator(".turn")).to_have_count(0)
     feed("Unseen.")
     button(page, "Chats").tap()
     expect(message_box(page)).to_be_hidden()

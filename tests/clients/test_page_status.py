@@ -21,6 +21,20 @@ READ_MAP = """(canvas, [layers, experts]) => {
 }"""
 
 
+# A success arrives after a later request's refusal. Says what has the focus then.
+OVERTAKE = """async () => {
+    const api = await import("./api.js");
+    const [original, held] = [fetch, Promise.withResolvers()];
+    window.fetch = () => held.promise;
+    const earlier = api.fetchProps();
+    window.fetch = original;
+    await api.fetchStatus().catch(() => {});
+    held.resolve(Response.json({}));
+    await earlier;
+    return document.activeElement.id;
+}"""
+
+
 def show_status(page, status):
     """Answers in the server's place, and waits until the page has drawn that."""
     page.route("**/status", lambda route: route.fulfill(json=status | {"model": "frozen"}))
@@ -56,7 +70,7 @@ def test_the_panel_follows_the_status_and_an_unload(page, serve):
         assert [width / sum(widths) for width in widths] == pytest.approx(shares, abs=0.04)
     save_screenshots(page, "status")
 
-    page.unroute("**/status")
+    page.unroute_all(behavior="wait")
     button(page, "Unload").click()
     expect(page.locator("#state")).to_have_text("Unloaded")
     expect(page.locator("#devices")).not_to_contain_text("Dense weights")
@@ -92,6 +106,13 @@ def test_a_full_size_map_is_exact_on_a_desktop_and_a_phone(page, serve):
         save_screenshots(page, f"map-{width}")
 
 
+def test_an_overtaken_answer_leaves_the_key_form_alone(page, serve, expected_errors):
+    expected_errors.append("status of 401")
+    page.goto(serve("--api-key", "sesame").url)
+    page.get_by_label("API key").fill("ses")
+    assert page.evaluate(OVERTAKE) == "key"
+
+
 def test_the_key_is_asked_for_only_while_it_is_needed(page, serve, expected_errors):
     expected_errors.append("status of 401")
     server = serve("--api-key", "sesame")
@@ -108,7 +129,7 @@ def test_the_key_is_asked_for_only_while_it_is_needed(page, serve, expected_erro
     page.route("**/*", lambda route: route.continue_(headers=right))
     poll_now(page)
     expect(page.get_by_label("API key")).to_be_hidden()
-    page.unroute_all()
+    page.unroute_all(behavior="wait")
     poll_now(page)
 
     page.get_by_label("API key").fill("sesame")

@@ -31,6 +31,7 @@ def test_chats_outlast_a_reload_and_a_second_tab(page, serve):
     expect(other.locator(".question")).to_have_text(["Count.", "Mine"])
     expect(other.locator(".ending").last).to_have_text("Replying in another tab")
     send(other, "Theirs")
+    expect(page.locator("#chats li")).to_have_count(2)
 
     feed("Half a reply")
     expect(page.locator(".answer").last).to_have_text("Half a reply")

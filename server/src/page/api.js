@@ -19,6 +19,9 @@ const MOST_STREAMS = 4;
 const PASSING_CODES = ["rate_limit_exceeded", "service_unavailable"];
 
 let streams = 0;
+let requests = 0;
+/** The number of the latest request that has been answered. */
+let latestAnswered = 0;
 /** @type {(() => void)[]} */
 const waitingForStream = [];
 
@@ -62,7 +65,7 @@ export function asError(error) {
  * @returns {Promise<Response>}
  */
 async function request(path, body, signal = AbortSignal.timeout(TIMEOUT_MS)) {
-  const sentKey = key;
+  const [sentKey, number] = [key, ++requests];
   const response = await fetch(path, {
     ...(body && { method: "POST", body: JSON.stringify(body) }),
     headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) },
@@ -74,7 +77,9 @@ async function request(path, body, signal = AbortSignal.timeout(TIMEOUT_MS)) {
   const refused = response.status === 401;
   // A late refusal of the old key says nothing about the new one.
   if (refused && sentKey !== key) return request(path, body, signal);
-  showKeyForm(refused);
+  latestAnswered = Math.max(latestAnswered, number);
+  // An overtaken answer must not hide the form, or the rest of a key would go into the message.
+  if (number === latestAnswered) showKeyForm(refused);
   if (refused) throw new KeyNeeded("Key needed");
   if (response.ok) return response;
   const answer = await response.json().catch(() => null);
