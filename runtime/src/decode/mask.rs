@@ -30,12 +30,15 @@ impl TokenMask {
         }
     }
 
+    /// Whether `token` may not come next.
+    pub fn bars(&self, token: TokenId) -> bool {
+        self.barred.get(token.index() / 32).is_some_and(|it| it >> (token.index() % 32) & 1 == 1)
+    }
+
     /// Whether it leaves no token of a `vocabulary`.
     pub fn bars_all(&self, vocabulary: usize) -> bool {
-        let is_barred =
-            |id: usize| self.barred.get(id / 32).is_some_and(|it| it >> (id % 32) & 1 == 1);
         let full_words = self.barred.iter().take_while(|&&word| word == u32::MAX).count();
-        (32 * full_words..vocabulary).all(is_barred)
+        (32 * full_words..vocabulary).all(|id| self.bars(TokenId(id as u32)))
     }
 
     /// The bits, lowest token first. Tokens beyond them are allowed.

@@ -52,11 +52,30 @@ impl<'a> Referee<'a> {
         }
     }
 
+    /// A spent budget waits for a grammar that cannot end the reasoning yet, or no token would be left.
     pub fn narrow(&self, allowed: &mut TokenMask) {
-        if let Some(Budget { tokens_left: 0, is_open: true, end, .. }) = self.budget {
+        if let Some(Budget { tokens_left: 0, is_open: true, end, .. }) = self.budget
+            && !allowed.bars(end)
+        {
             allowed.bar((0..self.tokenizer.len() as u32).map(TokenId).filter(|&it| it != end));
         } else if self.ignores_end {
             allowed.bar(self.tokenizer.stop_tokens().iter().copied());
         }
     }
+}
+
+#[test]
+fn a_spent_budget_ends_the_reasoning_as_soon_as_the_grammar_lets_it() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/clover-tiny/model.gguf");
+    let file = lodger_gguf::Gguf::open(path).unwrap();
+    let tokenizer = Tokenizer::from_metadata(file.metadata()).unwrap();
+    let bounds = Bounds { reasoning: Some(lodger_planner::Tokens(0)), ignores_end: false };
+    let left_of = |by_grammar: &[TokenId]| {
+        let all = || (0..tokenizer.len() as u32).map(TokenId);
+        let mut allowed = TokenMask::barring(all().filter(|it| !by_grammar.contains(it)));
+        Referee::new(bounds, &tokenizer, Some(true)).narrow(&mut allowed);
+        Vec::from_iter(all().filter(|&it| !allowed.bars(it)))
+    };
+    let [letter, end] = ["a", "</think>"].map(|text| tokenizer.find(text).unwrap());
+    assert_eq!([left_of(&[letter, end]), left_of(&[letter])], [[end], [letter]]);
 }
