@@ -15,6 +15,7 @@ use lodger_gguf::TokenId;
 use lodger_model::Tokens;
 use lodger_planner::Decode;
 
+use crate::prompt_cache::shared_length;
 use crate::sequence::Claim;
 use crate::session::Tenant;
 use crate::{Error, ExpertUse, Purpose, Result, Session, check_prompt};
@@ -37,6 +38,7 @@ pub struct Generation {
     /// While it has no sequence, how far into its text the prompt cache is likely to bring one.
     reach: Option<usize>,
     overtaken: usize,
+    is_crowded_out: bool,
     reply: Option<Reply>,
 }
 
@@ -57,13 +59,19 @@ impl Generation {
             return Err(Error::NoDraftLayer);
         }
         let (partial, prefill) = (Partial::new(engine, request), Prefill::new(request.turns));
-        let (claim, (piece, reach, overtaken, reply)) = (Claim::fresh(), Default::default());
-        Ok(Self { claim, partial, prefill, phase: Phase::Prompt, piece, reach, overtaken, reply })
+        let (claim, phase) = (Claim::fresh(), Phase::Prompt);
+        let (piece, reach, overtaken, is_crowded_out, reply) = Default::default();
+        Ok(Self { claim, partial, prefill, phase, piece, reach, overtaken, is_crowded_out, reply })
     }
 
     /// The reply, once it has ended.
     pub fn reply(&self) -> Option<&Reply> {
         self.reply.as_ref()
+    }
+
+    /// Whether the last step had no room for it.
+    pub fn is_crowded_out(&self) -> bool {
+        self.is_crowded_out
     }
 
     /// The last token is always run, since its logits are needed.
@@ -92,14 +100,8 @@ impl Generation {
             }
             None => {
                 let Session { engine, cache, lives, .. } = session;
-                let reach = || {
-                    cache.longest_reach(
-                        engine.state_size(),
-                        lives,
-                        &self.partial.text[..length - 1],
-                    )
-                };
-                (length - *self.reach.get_or_insert_with(reach), length)
+                let look = || cache.longest_reach(engine.state_size(), lives, self.earlier());
+                (length - *self.reach.insert(self.reach.unwrap_or_else(look)), length)
             }
         };
         let is_plain =
@@ -112,6 +114,18 @@ impl Generation {
             can_ride: unread == 0 && is_plain,
             overtaken: self.overtaken,
         }
+    }
+
+    /// Whether it has no sequence yet, and `leader` is about to read a part that it can take over.
+    fn trails(&self, leader: &Self, session: &Session) -> bool {
+        let (Some(reach), Some(live)) = (self.reach, session.live_of(leader.claim)) else {
+            return false;
+        };
+        let (size, position) = (session.engine.state_size(), session.lives[live].tokens().len());
+        let shared = shared_length(self.earlier(), leader.earlier());
+        let kept =
+            if size.is_recurrent() { leader.prefill.last_checkpoint(shared) } else { shared };
+        (reach..kept).contains(&position) && session.cache.could_carry(size, kept)
     }
 
     /// Takes a sequence, as [`Session::seat`] does.

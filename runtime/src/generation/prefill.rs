@@ -59,6 +59,12 @@ impl Prefill {
         start..pause.min(goal).min(start + engine.workload().batch.get())
     }
 
+    /// How far into its first `length` tokens a checkpoint will lead, at the least.
+    pub fn last_checkpoint(&self, length: usize) -> usize {
+        let pause = self.pauses.range(..=length).next_back().copied().unwrap_or(0);
+        pause.max(length.saturating_sub(INTERVAL))
+    }
+
     /// Makes the checkpoint that is due before that pass, if one is.
     pub fn pause(&mut self, step: &mut Step) -> Result<()> {
         let (start, Session { engine, lives, cache, .. }) = (step.position(), &mut *step.session);

@@ -59,7 +59,11 @@ fn advance(session: &mut Session, replies: &mut [InProgress]) -> Result<()> {
     session.make_room(&tenants, None)?;
 
     let decoders = admitted.iter().filter(|(_, it)| it.unread == 0);
-    let turn = turn::choose(&admitted, workload.batch.get(), !session.owed.is_zero());
+    let trails = |index: usize| {
+        admitted.iter().any(|&(leader, _)| replies[index].0.trails(replies[leader].0, session))
+    };
+    let ready = Few::from_iter(admitted.iter().copied().filter(|&(index, _)| !trails(index)));
+    let turn = turn::choose(&ready, workload.batch.get(), !session.owed.is_zero());
     let hurries = admitted.iter().any(|(_, it)| it.unread > workload.batch.get());
     let members = match &turn {
         Turn::Decode => {
@@ -80,12 +84,15 @@ fn advance(session: &mut Session, replies: &mut [InProgress]) -> Result<()> {
             session.owed = began.elapsed().mul_f64(DECODING_SHARE);
         }
     }
-    for &(index, _) in &admitted {
-        let overtaken = &mut replies[index].0.overtaken;
+    for (index, (generation, _)) in replies.iter_mut().enumerate() {
+        let is_admitted = admitted.iter().any(|&(other, _)| other == index);
+        generation.is_crowded_out = !is_admitted && generation.reply.is_none();
+        // What has been read may bring it further.
+        generation.reach.take_if(|_| turn != Turn::Decode);
         if members.contains(&index) {
-            *overtaken = 0;
-        } else if turn != Turn::Decode && members.iter().any(|&member| member > index) {
-            *overtaken += 1;
+            generation.overtaken = 0;
+        } else if is_admitted && turn != Turn::Decode && members.iter().any(|&it| it > index) {
+            generation.overtaken += 1;
         }
     }
     Ok(())

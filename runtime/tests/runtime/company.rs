@@ -364,6 +364,35 @@ fn requests_that_come_together_read_what_they_share_once() {
     }
 }
 
+#[test]
+fn a_short_question_after_a_long_shared_start_neither_reads_that_again_nor_waits_for_the_rest() {
+    // The second comes with the first, or once that has begun, and is of like length or far shorter.
+    for (recipe, head_start, rest) in [Recipe::RAGGED_CLOVER, Recipe::GRANITE]
+        .into_iter()
+        .flat_map(|recipe| [(recipe, 0, 300), (recipe, 0, 900), (recipe, 2, 900)])
+    {
+        let model = Loadable::new(&recipe.build(), workload(recipe, 4096, 2), Placement::Cpu);
+        let mut session = Session::new(model.engine(), PromptCache::new(AMPLE));
+        let begin = |session: &Session, own: &[TokenId]| {
+            let client = Client::of([&[TokenId(7); 700][..], &[TokenId(0); 2], own].concat(), 1);
+            (client.begin(session), client)
+        };
+        let mut replies = vec![begin(&session, &vec![TokenId(1); rest])];
+        (0..head_start).for_each(|_| _ = step(&mut session, &mut replies));
+        replies.push(begin(&session, &[TokenId(2); 5]));
+        let name = format!("{}, {head_start}, {rest}", recipe.architecture);
+        while replies[1].0.reply().is_none() {
+            assert!(replies[0].0.reply().is_none(), "{name}");
+            step(&mut session, &mut replies);
+        }
+        while replies[0].0.reply().is_none() {
+            step(&mut session, &mut replies);
+        }
+        let read: usize = replies.iter().map(|(it, _)| it.reply().unwrap().prefilled.get()).sum();
+        assert!(read <= 707 + rest + 32, "{name}: {read}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_lone_conversation_has_the_experts_that_it_would_without_room_for_others() {
