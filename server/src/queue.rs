@@ -41,16 +41,24 @@ pub enum Task {
 #[derive(Default)]
 struct Waiting {
     tasks: VecDeque<Task>,
-    /// The replies in progress, and the most that there may be.
+    /// The replies in progress, and the most that may share a pass.
     running: usize,
     parallel: usize,
     is_stopping: bool,
 }
 
 impl Waiting {
-    /// Forgets the orders whose clients have left, and counts the others.
+    /// Forgets the tasks whose clients have left.
+    fn prune(&mut self) {
+        self.tasks.retain(|task| match task {
+            Task::Answer(_, client) => !client.is_closed(),
+            Task::Unload(askers) => askers.iter().any(|asker| !asker.is_closed()),
+            Task::Stop => true,
+        });
+    }
+
     fn orders(&mut self) -> usize {
-        self.tasks.retain(|task| !matches!(task, Task::Answer(_, client) if client.is_closed()));
+        self.prune();
         self.tasks.iter().filter(|task| matches!(task, Task::Answer(..))).count()
     }
 }
@@ -76,15 +84,23 @@ impl Queue {
         lock(&self.waiting).parallel = parallel;
     }
 
-    pub fn push(&self, order: Order, lease: Arc<Lease>) -> Result<mpsc::UnboundedReceiver<Update>> {
+    pub fn push(
+        &self,
+        mut order: Order,
+        lease: Arc<Lease>,
+    ) -> Result<mpsc::UnboundedReceiver<Update>> {
         let mut waiting = lock(&self.waiting);
         if waiting.is_stopping {
             return Err(Refusal::stopping());
         }
-        if waiting.orders() + waiting.running >= self.capacity.saturating_add(waiting.parallel) {
+        let ahead = waiting.orders() + waiting.running;
+        if ahead >= self.capacity.saturating_add(waiting.parallel) {
             let message =
                 "the server is busy and its queue is full; try again shortly, or raise --queue";
             return Err(Refusal::busy(message));
+        }
+        if ahead >= waiting.parallel {
+            order.constraint = None;
         }
         let (sender, updates) = mpsc::unbounded_channel();
         let client = Client { updates: sender, lease };
@@ -132,10 +148,12 @@ impl Queue {
         lock(&self.waiting).tasks.is_empty()
     }
 
-    /// The next task, if it is an order that can join the replies under way, in their `context`.
-    pub fn next_to_join(&self, context: Tokens) -> Option<Task> {
+    /// The next task, if it is an order that can join the replies under way, in their `context`. Those that
+    /// are `crowded_out` of it leave their places to others, up to as many again.
+    pub fn next_to_join(&self, context: Tokens, crowded_out: usize) -> Option<Task> {
         let mut waiting = lock(&self.waiting);
-        let has_room = waiting.running < waiting.parallel;
+        waiting.prune();
+        let has_room = waiting.running < waiting.parallel + crowded_out.min(waiting.parallel);
         let can_join = |task: &mut Task| {
             has_room
                 && matches!(task, Task::Answer(order, _) if order.prompt.tokens.len() <= context.get())

@@ -37,6 +37,9 @@ pub(crate) struct Order {
     pub streamed: bool,
     /// The start of the answer, which the prompt ends in.
     pub opening: String,
+    /// A compiled grammar takes megabytes, and llguidance does not say how many. So an order that has to
+    /// queue loses it, and has it compiled again when its turn comes.
+    pub constraint: Option<Constraint>,
 }
 
 impl Order {
@@ -97,8 +100,8 @@ impl Served {
             Input::Tokens(tokens) => (self.prompter.tokens(tokens), raw()),
             Input::Chat(mut chat) => (self.prompt(&mut chat)?, *chat),
         };
-        let order = Order {
-            prompt: self.check(prompt, context)?,
+        let mut order = Order {
+            prompt: check_length(prompt, context)?,
             tools: [chat.conversation.tools, chat.unlisted_tools].concat(),
             strict: chat.strict_tools,
             choice: chat.tool_choice,
@@ -112,37 +115,36 @@ impl Served {
             reports,
             stops,
             streamed,
+            constraint: None,
         };
-        if self.constraint(&order)?.is_some() && bounds.ignores_end {
+        self.constrain(&mut order)?;
+        if order.constraint.is_some() && bounds.ignores_end {
             let message = "`ignore_eos` cannot hold with a schema or a limit on calls";
             return Err(Refusal::invalid(message));
         }
         Ok(order)
     }
 
-    /// A compiled grammar takes megabytes, and llguidance does not say how many. So none waits in
-    /// the queue: it is compiled once to be checked, and again when its turn comes.
-    pub(crate) fn constraint(&self, order: &Order) -> Result<Option<Constraint>> {
-        Ok(self.grammars.constraint(&Demands {
-            tools: &order.tools,
-            strict: &order.strict,
-            choice: &order.choice,
-            parallel_calls: order.parallel_calls,
-            schema: order.schema.as_ref(),
-            opens_in_reasoning: order.prompt.opens_in_reasoning == Some(true),
-        })?)
-    }
-
-    fn check(&self, prompt: TokenizedPrompt, context: Tokens) -> Result<TokenizedPrompt> {
-        let (tokens, vocabulary) = (&prompt.tokens, self.prompter.tokenizer.len());
-        if tokens.is_empty() {
-            Err(Refusal::invalid(Error::EmptyPrompt.to_string()))
-        } else if tokens.len() > context.get() {
-            Err(Refusal::too_long(tokens.len(), context))
-        } else if let Some(&token) = tokens.iter().find(|token| token.index() >= vocabulary) {
-            Err(Refusal::invalid(Error::UnknownToken { token, vocabulary }.to_string()))
-        } else {
-            Ok(prompt)
+    /// Gives `order` its constraint, if it needs one and has none.
+    pub(crate) fn constrain(&self, order: &mut Order) -> Result<()> {
+        if order.constraint.is_none() {
+            order.constraint = self.grammars.constraint(&Demands {
+                tools: &order.tools,
+                strict: &order.strict,
+                choice: &order.choice,
+                parallel_calls: order.parallel_calls,
+                schema: order.schema.as_ref(),
+                opens_in_reasoning: order.prompt.opens_in_reasoning == Some(true),
+            })?;
         }
+        Ok(())
+    }
+}
+
+fn check_length(prompt: TokenizedPrompt, context: Tokens) -> Result<TokenizedPrompt> {
+    match prompt.tokens.len() {
+        0 => Err(Refusal::invalid(Error::EmptyPrompt.to_string())),
+        length if length > context.get() => Err(Refusal::too_long(length, context)),
+        _ => Ok(prompt),
     }
 }

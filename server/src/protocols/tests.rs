@@ -321,7 +321,7 @@ fn strict_tools_are_found_on_every_protocol() {
 }
 
 #[test]
-fn a_waiting_order_is_charged_its_schema_and_compiled_when_its_turn_comes() {
+fn an_order_is_compiled_at_once_and_charged_its_schema() {
     let model = model_at(fixture("model.gguf"));
     let order = |schema: Value| {
         let body = json!({"messages": [{"role": "user", "content": "a"}], "json_schema": schema});
@@ -330,7 +330,7 @@ fn a_waiting_order_is_charged_its_schema_and_compiled_when_its_turn_comes() {
         model.order(read.unwrap().0, lodger_planner::Tokens(99))
     };
     let long = order(json!({"type": "integer", "description": "a".repeat(2 << 20)})).unwrap();
-    assert!(long.bytes() > 2 << 20 && model.constraint(&long).unwrap().is_some());
+    assert!(long.bytes() > 2 << 20 && long.constraint.is_some());
     assert!(order(json!({"type": "integer"})).unwrap().bytes() < 4096);
     assert!(order(json!({"$ref": "#/nowhere"})).is_err());
 }

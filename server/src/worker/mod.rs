@@ -66,7 +66,11 @@ impl Worker {
     /// Only with no reply in progress does it wait for one. Until then the disk cache catches up.
     fn next_task(&mut self, replies: &mut Replies) -> Option<Task> {
         if let Some(session) = self.session.as_ref().filter(|_| !replies.is_empty()) {
-            return self.shared.queue.next_to_join(session.engine().workload().context);
+            let crowded_out = replies.iter().filter(|(it, _)| it.is_crowded_out()).count();
+            return self
+                .shared
+                .queue
+                .next_to_join(session.engine().workload().context, crowded_out);
         }
         self.or_recover(replies, None, |Self { session, shared, loader, .. }, _| {
             let Some(session) = session else { return Ok(()) };
@@ -107,17 +111,15 @@ impl Worker {
     /// Adds the reply to `order` to the `replies`, or refuses it.
     fn begin<'a>(
         &mut self,
-        order: Order,
+        mut order: Order,
         client: &Client,
         shared: &'a Shared,
         replies: &mut Replies<'a>,
     ) -> Result<(), Error> {
         self.drop_stale_engine(replies);
-        let constraint = client.lease.check().and_then(|()| shared.model.constraint(&order));
-        match constraint.and_then(|it| Ok((it, self.session_for(order.prompt.tokens.len())?))) {
-            Ok((constraint, session)) => {
-                replies.push(relay::begin(session, order, constraint, client, shared)?)
-            }
+        let ready = client.lease.check().and_then(|()| shared.model.constrain(&mut order));
+        match ready.and_then(|()| self.session_for(order.prompt.tokens.len())) {
+            Ok(session) => replies.push(relay::begin(session, order, client, shared)?),
             Err(refusal) => {
                 self.rest_without(replies);
                 self.end(client, Update::Failed(refusal));

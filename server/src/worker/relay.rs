@@ -27,13 +27,12 @@ const ALL_BANNED: &str =
 pub(super) fn begin<'a>(
     session: &Session,
     order: Order,
-    constraint: Option<Constraint>,
     client: &Client,
     shared: &'a Shared,
 ) -> Result<(Generation, Relay<'a>), Error> {
     let Order { prompt, tools, choice, limit, bounds, sampling, stops, streamed, opening, .. } =
         order;
-    let (bias, reports) = (order.bias, order.reports);
+    let Order { bias, reports, constraint, .. } = order;
     let tools = if choice == ToolChoice::None { Vec::new() } else { tools };
     let prompter = &shared.model.prompter;
     let (tokenizer, stream, form) =

@@ -31,6 +31,7 @@ fn text_and_tokens_convert_while_the_model_is_unloaded() {
         ("/tokenize", json!({"content": {}}), "`content` must be"),
         ("/tokenize", long, "the answer would take over 16 MiB"),
         ("/detokenize", json!({"tokens": [1, 9999]}), "`tokens[1]` is no token"),
+        ("/v1/completions", json!({"prompt": [1, 9999], "echo": true}), "`prompt[1]` is no token"),
     ] {
         assert!(server.post(path, &body).refusal(path, 400).starts_with(start));
     }

@@ -3,21 +3,30 @@
 use serde_json::{Value, json};
 
 use super::server::{CHAT, COMPLETIONS, Heard, MESSAGES, Server, question, said};
-use crate::support::Lodger;
+use crate::support::{Lodger, ModelFile};
 
-/// It goes on until its client leaves, or the context is full.
+/// With passes of one token, it takes minutes to fill its context of 64k.
+fn slow_server(options: &str) -> Server {
+    let (lodger, mut model) = (Lodger::new(), ModelFile::tiny());
+    model.metadata.insert("clover_moe.context_length", 1_u32 << 16);
+    model.write(lodger.path("roomy.gguf"));
+    std::fs::rename(lodger.path("roomy.gguf"), lodger.path("model.gguf")).unwrap();
+    Server::on(lodger, &format!("--ctx 64k --batch 1 --decode causal {options}"))
+}
+
+/// It goes on for minutes, unless its client leaves.
 fn endless(number: u32) -> Value {
-    json!({"prompt": [number, 7, 7], "ignore_eos": true, "stream": true, "max_tokens": 30000})
+    json!({"prompt": [number, 7, 7], "ignore_eos": true, "stream": true, "max_tokens": 30_000})
 }
 
 #[test]
 fn short_requests_are_answered_while_long_ones_are_read_and_written_and_a_fifth_waits() {
-    let server = Server::start("--batch 1 --queue 1 --decode causal");
+    let server = slow_server("--queue 1");
     let short = question(MESSAGES, "Count.", json!({}));
     let alone = said(MESSAGES, &server.post(MESSAGES, &short));
     assert_eq!(server.get("/props").json()["total_slots"], 4);
 
-    let reader = server.begin(CHAT, &question(CHAT, &"~".repeat(4000), json!({"max_tokens": 1})));
+    let reader = server.begin(CHAT, &question(CHAT, &"~".repeat(30_000), json!({"max_tokens": 1})));
     let mut writers = Vec::from_iter((0..2).map(|it| server.begin(COMPLETIONS, &endless(it))));
     server.wait_until(|status| status["running"] == 3 && status["state"] == "reading");
     assert_eq!(said(MESSAGES, &server.post(MESSAGES, &short)), alone);
@@ -37,13 +46,32 @@ fn short_requests_are_answered_while_long_ones_are_read_and_written_and_a_fifth_
 }
 
 #[test]
+fn a_short_request_is_kept_waiting_neither_by_replies_without_room_nor_by_an_unload_that_was_given_up()
+ {
+    let server = slow_server("--parallel 2");
+    let first = server.begin(COMPLETIONS, &json!({"prompt": vec![1; 60_000]}));
+    server.wait_until(|status| status["running"] == 1);
+    // It cannot begin before the first has ended.
+    let second = server.begin(COMPLETIONS, &json!({"prompt": vec![2; 65_400]}));
+    server.wait_until(|status| status["running"] == 2);
+    let unload = server.begin("/unload", &json!({}));
+    server.get("/status");
+    drop(unload);
+    server.ask(COMPLETIONS, &json!({"prompt": [3], "max_tokens": 1}));
+    assert_eq!(server.get("/status").json()["running"], 2);
+    drop((first, second));
+}
+
+#[test]
 fn replies_that_outgrow_the_pool_together_are_parked_and_neither_cut_nor_changed() {
     let bodies = [1, 2, 3].map(|seed| {
         json!({"prompt": vec![seed; 200], "ignore_eos": true, "max_tokens": 400, "temperature": 2, "seed": seed, "logprobs": 1})
     });
     let server = Server::start("--ctx 768 --cache-ram 0 --decode lookup");
-    let together = bodies.each_ref().map(|body| server.begin(COMPLETIONS, body)).map(Heard::from);
-    assert!(server.log().contains("parked"), "{}", server.log());
+    let send = |_| bodies.each_ref().map(|body| server.begin(COMPLETIONS, body)).map(Heard::from);
+    // On a busy machine, one may end before the next has arrived.
+    let together = (0..10).map(send).find(|_| server.log().contains("parked"));
+    let together = together.unwrap_or_else(|| panic!("{}", server.log()));
     for (heard, body) in together.iter().zip(&bodies) {
         assert_eq!(heard.json()["choices"], server.ask(COMPLETIONS, body)["choices"]);
         assert_eq!(heard.json()["usage"]["completion_tokens"], 400);

@@ -236,9 +236,11 @@ fn a_bad_request_is_told_what_is_wrong_in_its_own_protocol() {
         assert!(server.get(path).refusal(path, 405).contains("GET"));
         assert!(server.get(&format!("{path}/x")).refusal(path, 404).contains("/v1/models"));
     }
-    for (prompt, words) in
-        [(json!(""), "empty"), (json!([320]), "no token 320"), (json!(["a", "b"]), "one at a time")]
-    {
+    for (prompt, words) in [
+        (json!(""), "empty"),
+        (json!([320]), "ids are 0 to 319"),
+        (json!(["a", "b"]), "one at a time"),
+    ] {
         assert!(
             server
                 .post(COMPLETIONS, &json!({"prompt": prompt}))

@@ -2,8 +2,7 @@
 
 mod columns;
 
-use lodger_chat::Part;
-use lodger_gguf::TokenId;
+use lodger_chat::{Part, Tokenizer};
 use lodger_planner::Tokens;
 use serde::Serialize;
 use serde_json::json;
@@ -30,7 +29,7 @@ impl Protocol for Completion {
             let field = body.get("json_schema").or(body.get("response_format"));
             return Err(unsupported::refuse(&field, "only the chat routes take a schema"));
         }
-        let input = read_prompt(&body.get("prompt").required()?)?;
+        let input = read_prompt(&body.get("prompt").required()?, &model.prompter.tokenizer)?;
         let text = match (&input, body.get("echo").flag()?) {
             (Input::Text(text), Some(true)) => text.clone(),
             (Input::Tokens(tokens), Some(true)) => {
@@ -82,7 +81,7 @@ impl Protocol for Completion {
     }
 }
 
-fn read_prompt(prompt: &Field) -> Result<Input> {
+fn read_prompt(prompt: &Field, tokenizer: &Tokenizer) -> Result<Input> {
     if let Some(text) = prompt.value.as_str() {
         return Ok(Input::Text(text.to_owned()));
     }
@@ -90,13 +89,10 @@ fn read_prompt(prompt: &Field) -> Result<Input> {
         prompt.items().map_err(|_| prompt.refuse("must be a string or a list of token ids"))?;
     let is_prompt = |item: &Field| item.value.is_string() || item.value.is_array();
     match items.as_slice() {
-        [only] if is_prompt(only) => read_prompt(only),
+        [only] if is_prompt(only) => read_prompt(only, tokenizer),
         [first, ..] if is_prompt(first) => {
             Err(prompt.refuse("holds several prompts; send one at a time"))
         }
-        _ => {
-            let token = |item: Field| Ok(TokenId(item.required()?.count()?.unwrap_or_default()));
-            items.into_iter().map(token).collect::<Result<_, _>>().map(Input::Tokens)
-        }
+        _ => items.iter().map(|it| it.token(tokenizer)).collect::<Result<_>>().map(Input::Tokens),
     }
 }
