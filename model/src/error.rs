@@ -78,6 +78,11 @@ impl SpecError {
         }
     }
 
+    /// Whether llama.cpp would run the file all the same, and give wrong results.
+    pub fn misleads_llama_cpp(&self) -> bool {
+        matches!(self, Self::NoPools(_))
+    }
+
     /// What is wrong with a network, without the way out.
     pub fn cause(&self) -> String {
         match self {

@@ -71,7 +71,9 @@ impl Spec {
         if quirks.checked == Checked::Nothing {
             guesses.insert(0, describe_unchecked(keys.architecture, &layers));
         }
-        if let Err(fault @ SpecError::NoPools(_)) = &network {
+        if let Err(fault) = &network
+            && fault.misleads_llama_cpp()
+        {
             guesses.push(fault.to_string());
         }
         let bare = layers.iter().filter(|layer| layer.parts.is_empty()).count();

@@ -6,7 +6,7 @@ use std::time::Instant;
 use lodger_library::parts::{PLANNED, SPARE, WITHHELD};
 use lodger_planner::{Ledger, Plan, Tokens, Workload};
 use lodger_runtime::{CacheUse, Session};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 /// A plan, as the page draws it: the GPU, if there is one, and then the RAM.
@@ -52,17 +52,19 @@ pub(crate) struct Status {
     /// That of the plan.
     #[serde(skip)]
     pub context: Tokens,
-    /// That of the earliest prompt that is being read.
-    reading: Option<Progress>,
-    /// That of each, by when its reply began.
-    #[serde(skip)]
-    prompts: BTreeMap<Instant, Progress>,
+    /// The prompts that are being read, by when their replies began. Only the earliest is shown.
+    #[serde(serialize_with = "earliest")]
+    reading: BTreeMap<Instant, Progress>,
     pub prefill_tps: Option<f64>,
     pub decode_tps: Option<f64>,
     pub cache_hit_rate: Option<f64>,
     pub conversations: CacheUse,
     /// A string for each layer, with `1` for each expert that the GPU holds.
     pub experts: Option<Vec<String>>,
+}
+
+fn earliest<S: Serializer>(all: &BTreeMap<Instant, Progress>, to: S) -> Result<S::Ok, S::Error> {
+    all.values().next().serialize(to)
 }
 
 impl Status {
@@ -75,8 +77,7 @@ impl Status {
             parallel: plan.workload.parallel,
             plan: plan_view(plan),
             context: plan.workload.context,
-            reading: None,
-            prompts: BTreeMap::new(),
+            reading: BTreeMap::new(),
             prefill_tps: None,
             decode_tps: None,
             cache_hit_rate: None,
@@ -92,16 +93,15 @@ impl Status {
 
     /// Shows how far the reply that `began` then has come in its prompt; `None` once that is behind it.
     pub fn show_progress(&mut self, began: Instant, progress: Option<Progress>) {
-        self.prompts.remove(&began);
-        self.prompts.extend(progress.map(|progress| (began, progress)));
-        self.reading = self.prompts.values().next().copied();
-        self.state = if self.reading.is_some() { Activity::Reading } else { Activity::Writing };
+        self.reading.remove(&began);
+        self.reading.extend(progress.map(|progress| (began, progress)));
+        self.state = if self.reading.is_empty() { Activity::Writing } else { Activity::Reading };
     }
 
     /// Shows that no reply is under way.
     pub fn show_rest(&mut self, state: Activity) {
-        (self.state, self.reading) = (state, None);
-        self.prompts.clear();
+        self.state = state;
+        self.reading.clear();
     }
 
     pub fn look_at(&mut self, session: &Session) {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use lodger_hardware_db::GpuChoice;
-use lodger_model::SpecError;
 use lodger_planner::{EngineKind, Machine, PlanError, PlanRequest};
 
 use super::planned::{LoadRequest, PlannedModel};
@@ -84,8 +83,7 @@ impl EngineRequest {
         let no_gpu = Machine { gpus: Vec::new(), ..machine.clone() };
         model.refuse_a_drafter()?;
         if let (Err(fault), Err(error)) = (&spec.network, model.runnable()) {
-            // llama.cpp would run that one, and be wrong.
-            if matches!(fault, SpecError::NoPools(_)) {
+            if fault.misleads_llama_cpp() {
                 return Err(error);
             }
             return Ok(Some(Reason::Unrunnable(fault.brief(), error)));

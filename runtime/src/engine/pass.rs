@@ -95,8 +95,7 @@ impl Engine {
 
     fn check(&self, parts: &[Part]) -> Result<()> {
         let rows = |parts: &[Part]| parts.iter().map(|part| part.tokens.len()).sum::<usize>();
-        let (tentative, others) =
-            parts.split_at(parts.partition_point(|it| !it.purpose.pass().commits()));
+        let tentative = &parts[..parts.partition_point(|it| !it.purpose.pass().commits())];
         for Part { tokens, .. } in parts.iter().filter(|it| it.purpose.pass().is_masked()) {
             self.mask_token()?;
             if !self.can_mask(tokens.len()) || parts.len() > 1 {
@@ -109,7 +108,7 @@ impl Engine {
             && parts.iter().all(|part| !part.tokens.is_empty())
             && parts.is_sorted_by_key(|part| part.purpose.pass().commits())
             && rows(tentative) <= self.workload.tentative.get()
-            && rows(tentative) + rows(others) <= self.workload.widest_pass().get();
+            && rows(parts) <= self.workload.widest_pass().get();
         if !is_planned {
             return Err(Error::Misuse(
                 "a pass takes at least one token, and no more than were planned for",

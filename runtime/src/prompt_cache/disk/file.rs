@@ -48,10 +48,10 @@ pub(super) fn is_name(name: &str) -> bool {
     keys.is_some_and(|keys| keys.is_ascii() && keys.len() == 2 * KEY_DIGITS + 1)
 }
 
-/// The length of one with these `tokens`, and the KV of these `positions`.
-pub(super) fn length(name: &str, size: StateSize, tokens: usize, positions: usize) -> u64 {
+/// The most bytes that one can have.
+pub(super) fn longest(name: &str, size: StateSize) -> u64 {
     let recurrent = if is_end(name) { size.recurrent.0 } else { 0 };
-    (HEADER + (tokens + 1) * WORD) as u64 + size.kv(Tokens(positions as u32)).0 + recurrent
+    (HEADER + (PAGE + 1) * WORD) as u64 + size.kv(Tokens(PAGE as u32)).0 + recurrent
 }
 
 /// What one holds.

@@ -86,7 +86,7 @@ impl DiskCache {
     /// Lists the files that `text` lacks, unless it cannot be kept, and has room made for them.
     fn make_room(&mut self, text: &mut Text) {
         let (pages, size) = (0..text.names.len(), self.size);
-        let length = |page: usize| file::length(&text.names[page], size, PAGE, PAGE);
+        let length = |page: usize| file::longest(&text.names[page], size);
         let mut missing =
             Vec::from_iter(pages.clone().rev().filter(|&page| !self.folder.has(&text.names[page])));
         // The end goes first, while its state is at hand.

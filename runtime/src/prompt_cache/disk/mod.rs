@@ -110,7 +110,8 @@ impl DiskCache {
             (file::is_end(name) || !is_recurrent) && !self.unreadable.contains(name)
         };
         let endings = Vec::from_iter(file::list(&self.folder.path).filter(can_end));
-        (0..=self.shared_length(prompt) / PAGE).rev().find_map(|page| {
+        let whole = chain[..prompt.len() / PAGE].iter().take_while(|name| self.has(name)).count();
+        (0..=whole).rev().find_map(|page| {
             let reach = |name: &String| {
                 let tokens = file::read_tokens(&self.folder.path, name)
                     .inspect_err(|why| self.give_up(name, why))
