@@ -41,7 +41,7 @@ impl Surroundings {
 
 /// The GPUs of every maker that this process may use, or in one line why there are none.
 pub fn present_gpus() -> Result<Vec<SeenGpu>, String> {
-    let offered = lodger_runtime::gpus().unwrap_or_default();
+    let offered = lodger_runtime::gpus(lodger_runtime::Api::Cuda).unwrap_or_default();
     let mut gpus = lodger_hardware_db::visible_gpus();
     mark_usable(gpus.as_deref_mut().unwrap_or_default(), &offered);
     // A container can have CUDA without NVML.
@@ -56,7 +56,7 @@ pub fn present_gpus() -> Result<Vec<SeenGpu>, String> {
 }
 
 /// A GPU as CUDA alone describes it, which takes a context.
-pub fn through_cuda(GpuInfo { id, name, uuid, total }: &GpuInfo) -> Result<SeenGpu, String> {
+pub fn through_cuda(GpuInfo { id, name, uuid, total, .. }: &GpuInfo) -> Result<SeenGpu, String> {
     let free = id.free_memory().map_err(|error| format!("{name} cannot be used ({error})"))?;
     Ok(SeenGpu::with_context(name.clone(), uuid.clone(), *total, free))
 }

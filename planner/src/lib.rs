@@ -35,7 +35,7 @@ pub use ledger::{Extras, Ledger};
 pub use lodger_buffers::{self as buffers, Buffer, Memory, Placement, Role, Workload};
 pub use lodger_gguf::Bytes;
 pub use lodger_model::{KvType, Tokens};
-pub use machine::{Backend, Budget, Design, DriverModel, Gpu, GpuSpeed, Host, Machine, Site};
+pub use machine::{Api, Backend, Budget, Design, DriverModel, Gpu, GpuSpeed, Host, Machine, Site};
 pub use needs::{Need, Needs};
 pub use own_engine::StateSize;
 pub use plan::{EngineKind, Layout, Plan, Verdict, greatest};

@@ -36,7 +36,18 @@ pub struct Gpu {
     pub has_kernels: bool,
 }
 
-/// The programming interface of a GPU.
+/// How lodger's engine reaches a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    /// NVIDIA's driver.
+    #[display("CUDA")]
+    Cuda,
+    /// Any maker's.
+    Vulkan,
+}
+
+/// What llama.cpp drives a GPU with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {

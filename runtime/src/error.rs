@@ -2,6 +2,7 @@
 
 use lodger_gguf::{Bytes, TokenId};
 use lodger_model::{SpecError, Tokens};
+use lodger_planner::Api;
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -50,11 +51,13 @@ pub enum Error {
     /// VRAM ran out while loading.
     #[error("the GPU has no room for another {0}; close programs that use it, or raise --reserve")]
     OutOfVram(Bytes),
-    /// The CUDA driver refused a call, or a kernel failed.
+    /// The GPU's driver refused a call, or a kernel failed.
     #[error(
-        "CUDA failed while {doing}: {reason}; `lodger doctor` checks the GPU, and `--gpu none` runs without it"
+        "{api} failed while {doing}: {reason}; `lodger doctor` checks the GPU, and `--gpu none` runs without it"
     )]
-    Cuda {
+    Driver {
+        /// Which driver.
+        api: Api,
         /// The step that failed.
         doing: &'static str,
         /// The driver's words.
@@ -99,7 +102,7 @@ impl Error {
     /// What went wrong without the way out, for a caller that has its own.
     pub fn cause(&self) -> String {
         match self {
-            Self::Cuda { doing, reason } => format!("CUDA failed while {doing}: {reason}"),
+            Self::Driver { api, doing, reason } => format!("{api} failed while {doing}: {reason}"),
             Self::OutOfVram(size) => format!("the GPU has no room for another {size}"),
             other => other.to_string(),
         }

@@ -26,7 +26,7 @@ impl From<lodger_runtime::Error> for Setback {
     fn from(error: lodger_runtime::Error) -> Self {
         match error {
             lodger_runtime::Error::OutOfVram(_) => Self::RanOut,
-            lodger_runtime::Error::Cuda { .. } => Self::Unusable(error.cause()),
+            lodger_runtime::Error::Driver { .. } => Self::Unusable(error.cause()),
             _ => Self::Fatal(error),
         }
     }

@@ -24,7 +24,9 @@ impl Here {
     pub fn probe(description: &Description) -> Result<Self> {
         let offered = match description.gpu {
             GpuChoice::None => Err("--gpu none was given".to_owned()),
-            _ => lodger_runtime::gpus().map_err(|reason| reason.to_string()),
+            _ => {
+                lodger_runtime::gpus(lodger_runtime::Api::Cuda).map_err(|reason| reason.to_string())
+            }
         };
         let probe = Probe::with_gpus(offered.as_deref().map_err(String::clone).and_then(measure));
         let machine = description.resolve_here(&probe, &home::catalog()?)?.machine;

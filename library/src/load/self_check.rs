@@ -19,7 +19,11 @@ pub fn features(planned: &PlannedModel, gpu: GpuId, wanted: Features) -> Result<
         let conditions = Conditions {
             gpu: uuid.clone().unwrap_or_default(),
             driver: driver.clone().unwrap_or_default(),
-            build: format!("{} {}", env!("CARGO_PKG_VERSION"), lodger_runtime::kernels_hash()),
+            build: format!(
+                "{} {}",
+                env!("CARGO_PKG_VERSION"),
+                lodger_runtime::kernels_hash(lodger_runtime::Api::Cuda)
+            ),
             miniature: lodger_files::sha256::short([miniature.fingerprint()]),
             graphs: features.graphs,
             tensor_cores: features.tensor_cores,

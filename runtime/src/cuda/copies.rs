@@ -7,12 +7,12 @@ use lodger_gguf::Bytes;
 
 use super::driver::{self, Doing, api};
 use super::memory;
-use super::queue::Queue;
+use super::queue::Streams;
 use super::timeline::Timeline;
 use crate::Result;
 use crate::offload::{Address, Event, GpuQueue, HostMemory, Release, Stream, Vram};
 
-impl GpuQueue for Queue {
+impl GpuQueue for Streams {
     fn allocate(&self, size: Bytes) -> Result<Vram> {
         memory::allocate(self.context(), size)
     }
@@ -110,34 +110,7 @@ impl GpuQueue for Queue {
     }
 }
 
-impl Queue {
-    /// [`GpuQueue::load`] returns once its bytes are staged, and the streams do not wait for them to arrive.
-    pub fn finish_loading(&self) -> Result<()> {
-        // SAFETY: zero names the default stream. A wait for the whole context would spoil a graph
-        // that another engine is capturing.
-        unsafe { api::cuStreamSynchronize(0) }.doing("loading weights")
-    }
-
-    /// Copies to ordinary memory, after the work so far, and waits for that.
-    pub fn read(&self, source: Address, target: &mut [u8]) -> Result<()> {
-        let stream = self.stream()?;
-        // SAFETY: the copy is over before `target` is given back.
-        let queued = unsafe { stream.download(target, source) };
-        queued.and_then(|()| stream.synchronize()).doing("saving the state")
-    }
-
-    /// Copies from ordinary memory, after the work so far, and waits for that.
-    pub fn write(&self, target: Address, source: &[u8]) -> Result<()> {
-        let stream = self.stream()?;
-        // SAFETY: the copy is over before `source` is given back.
-        let queued = unsafe { stream.upload(target, source) };
-        queued.and_then(|()| stream.synchronize()).doing("restoring the state")
-    }
-
-    pub fn zero(&self, target: Address, bytes: usize) -> Result<()> {
-        self.stream()?.fill(target, 0, bytes).doing("clearing the state")
-    }
-
+impl Streams {
     fn timeline(&self, stream: Stream) -> &Timeline {
         if stream == Stream::Compute { &self.compute } else { &self.copy }
     }

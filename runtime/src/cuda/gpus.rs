@@ -1,90 +1,89 @@
 //! Finding the GPUs that the CUDA driver offers.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use lodger_gguf::Bytes;
+use lodger_planner::Api;
 
-use super::driver::{self, Context, Device, Doing, DriverError};
-use super::{memory, modules};
-use crate::Result;
+use super::driver::{self, Attribute, Context, Device, Doing, DriverError};
+use super::modules::{self, Products};
+use super::queue::Streams;
+use crate::gpu::{Driver, GpuId, GpuInfo, GpuKind, NoGpu, Queue, spell_uuid};
+use crate::model::MappedModel;
+use crate::{Features, Result};
 
 /// The PTX is generated for this compute capability, by the CUDA release of this version number.
 const OLDEST_GPU: (usize, usize) = (7, 5);
 const OLDEST_DRIVER: i32 = 12_000;
+const OPENING: &str = "opening the GPU";
 
-/// A GPU, by the CUDA driver's numbering.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct GpuId(usize);
-
-/// A GPU that lodger can run on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GpuInfo {
-    /// What to load a model on.
-    pub id: GpuId,
-    /// Its name, as the driver gives it.
-    pub name: String,
-    /// Its UUID, as NVML and nvidia-smi spell it.
-    pub uuid: String,
-    /// All of its memory.
-    pub total: Bytes,
-}
-
-/// Why no GPU can be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum NoGpu {
-    /// The driver's library is not installed.
-    #[error("no NVIDIA driver was found")]
-    NoDriver,
-    /// The library that was found is a toolkit's link stub.
-    #[error("the CUDA library here is a stub, not a driver")]
-    Stub,
-    /// The driver predates the PTX.
-    #[error("the NVIDIA driver is older than version 525")]
-    OldDriver,
-    /// There is no GPU, or all are hidden.
-    #[error("the NVIDIA driver sees no GPU")]
-    NoDevice,
-    /// The GPU predates the PTX.
-    #[error("the {0} is older than the GTX 16 and RTX 20 series")]
-    OldGpu(String),
-    /// The driver did not start.
-    #[error("the NVIDIA driver failed to start ({0})")]
-    Failed(String),
-}
+pub(crate) struct Cuda;
 
 impl From<DriverError> for NoGpu {
     fn from(error: DriverError) -> Self {
-        match error {
-            DriverError::NOT_FOUND => Self::NoDriver,
-            DriverError::NO_DEVICE => Self::NoDevice,
-            DriverError::STUB_LIBRARY => Self::Stub,
-            _ => Self::Failed(error.to_string()),
+        Self::Absent(String::from(match error {
+            DriverError::NOT_FOUND => "no NVIDIA driver was found",
+            DriverError::NO_DEVICE => "the NVIDIA driver sees no GPU",
+            DriverError::STUB_LIBRARY => "the CUDA library here is a stub, not a driver",
+            _ => return Self::Failed(format!("the NVIDIA driver failed to start ({error})")),
+        }))
+    }
+}
+
+impl Driver for Cuda {
+    fn gpus(&self) -> Result<Vec<GpuInfo>, NoGpu> {
+        let (version, count) = (driver::version()?, Device::count()?);
+        if version < OLDEST_DRIVER {
+            return Err(NoGpu::Absent("the NVIDIA driver is older than version 525".into()));
         }
+        let (mut usable, mut refusal) = (Vec::new(), DriverError::NO_DEVICE.into());
+        for ordinal in 0..count {
+            match describe_gpu(ordinal) {
+                Ok(gpu) => usable.push(gpu),
+                Err(reason) => refusal = reason,
+            }
+        }
+        if usable.is_empty() { Err(refusal) } else { Ok(usable) }
+    }
+
+    fn kernels_hash(&self) -> String {
+        lodger_files::sha256::short(modules::all())
+    }
+
+    fn free_memory(&self, ordinal: usize) -> Result<Bytes> {
+        context(ordinal)?.free_memory().doing("asking for free VRAM")
+    }
+
+    fn open(
+        &self,
+        ordinal: usize,
+        features: Features,
+        model: Option<&MappedModel>,
+    ) -> Result<Rc<dyn Queue>> {
+        let context = context(ordinal)?;
+        let attribute = |name| context.device.attribute(name).doing(OPENING);
+        let has_cores = !lacks_tensor_cores(&context.device.name().doing(OPENING)?);
+        let products = match features.tensor_cores && has_cores {
+            false => Products::Dp4a,
+            true if attribute(Attribute::CapabilityMajor)? < 8 => Products::Turing,
+            true => Products::Sm80,
+        };
+        let abilities = products.abilities(
+            attribute(Attribute::Multiprocessors)?,
+            attribute(Attribute::MapsHostMemory)? > 0,
+        );
+        let modules =
+            model.into_iter().flat_map(|model| products.modules(model.has_further_parts()));
+        Ok(Rc::new(Streams::open(&context, abilities, modules, features.graphs)?))
     }
 }
 
-impl GpuId {
-    pub(super) fn context(self) -> Result<Arc<Context>> {
-        Device::new(self.0).and_then(Context::of).doing("opening the GPU")
-    }
-
-    /// Some Turing GPUs have none. They accept the instructions, and run them slowly.
-    pub(super) fn has_tensor_cores(self) -> Result<bool> {
-        let name = Device::new(self.0).and_then(Device::name).doing("opening the GPU")?;
-        Ok(!lacks_tensor_cores(&name))
-    }
-
-    /// The memory that is free once this process's context has taken its share.
-    pub fn free_memory(self) -> Result<Bytes> {
-        self.context()?.free_memory().doing("asking for free VRAM")
-    }
-
-    /// Pins this much RAM, and lets it go again.
-    pub fn try_pinning(self, size: Bytes) -> Result<()> {
-        memory::allocate_host(&self.context()?, size, false).map(drop).doing("pinning RAM")
-    }
+fn context(ordinal: usize) -> Result<Arc<Context>> {
+    Device::new(ordinal).and_then(Context::of).doing(OPENING)
 }
 
+/// Some Turing GPUs have none. They accept the instructions, and run them slowly.
 fn lacks_tensor_cores(name: &str) -> bool {
     const MODELS: [&str; 9] =
         ["MX450", "MX550", "T400", "T500", "T550", "T600", "T1000", "T1200", "T2000"];
@@ -96,37 +95,22 @@ pub fn cuda_version() -> Option<String> {
     driver::version().ok().map(|version| format!("{}.{}", version / 1000, version % 1000 / 10))
 }
 
-/// Names this build of the kernels: the start of their PTX's SHA-256.
-pub fn kernels_hash() -> String {
-    lodger_files::sha256::short(modules::all())
-}
-
-/// The usable GPUs, of which there is at least one, in the driver's order. No context is made.
-pub fn gpus() -> Result<Vec<GpuInfo>, NoGpu> {
-    let (version, count) = (driver::version()?, Device::count()?);
-    if version < OLDEST_DRIVER {
-        return Err(NoGpu::OldDriver);
-    }
-    let (mut usable, mut refusal) = (Vec::new(), NoGpu::NoDevice);
-    for ordinal in 0..count {
-        match describe_gpu(ordinal) {
-            Ok(gpu) => usable.push(gpu),
-            Err(reason) => refusal = reason,
-        }
-    }
-    if usable.is_empty() { Err(refusal) } else { Ok(usable) }
-}
-
 fn describe_gpu(ordinal: usize) -> Result<GpuInfo, NoGpu> {
     let device = Device::new(ordinal)?;
     let name = device.name()?;
     if device.capability()? < OLDEST_GPU {
-        return Err(NoGpu::OldGpu(name));
+        return Err(NoGpu::Absent(format!(
+            "the {name} is older than the GTX 16 and RTX 20 series"
+        )));
     }
-    let hex = format!("{:032x}", device.uuid()?);
-    let kind = if name.contains(" MIG ") { "MIG" } else { "GPU" };
-    let uuid = [kind, &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
-    Ok(GpuInfo { id: GpuId(ordinal), name, uuid, total: device.total_memory()? })
+    Ok(GpuInfo {
+        id: GpuId { api: Api::Cuda, ordinal },
+        uuid: spell_uuid(if name.contains(" MIG ") { "MIG" } else { "GPU" }, device.uuid()?),
+        name,
+        total: device.total_memory()?,
+        kind: GpuKind::Discrete,
+        driver: cuda_version().unwrap_or_default(),
+    })
 }
 
 #[test]

@@ -1,5 +1,10 @@
 //! The kernels' PTX, which `cargo xtask ptx` generates from `kernels/`, and what a GPU needs of it.
 
+use lodger_gguf::GgmlType;
+use lodger_kernels::AttentionHeads;
+
+use crate::gpu::Abilities;
+
 /// What a GPU multiplies quantised weights with, when there are several rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Products {
@@ -33,6 +38,29 @@ static TENSOR: [&str; 4] = [
 ];
 
 impl Products {
+    pub fn abilities(self, multiprocessors: usize, maps_host_memory: bool) -> Abilities {
+        let tensor = |tiles| Abilities {
+            multiprocessors,
+            maps_host_memory,
+            batches: ["project_batch_mma", "experts_batch_open_mma", "experts_batch_close_mma"],
+            tiles,
+            prompt_attention,
+        };
+        match self {
+            Self::Dp4a => Abilities {
+                batches: [
+                    "project_batch_dp4a",
+                    "experts_batch_open_dp4a",
+                    "experts_batch_close_dp4a",
+                ],
+                prompt_attention: |_| None,
+                ..tensor("tiles_dp4a")
+            },
+            Self::Turing => tensor("tiles_sm75"),
+            Self::Sm80 => tensor("tiles_sm80"),
+        }
+    }
+
     pub fn modules(self, with_further: bool) -> impl Iterator<Item = &'static str> {
         let own = match self {
             Self::Dp4a => &DP4A[..],
@@ -43,6 +71,15 @@ impl Products {
             .into_iter()
             .chain(own.iter().copied())
             .chain(FURTHER.into_iter().filter(move |_| with_further))
+    }
+}
+
+fn prompt_attention(heads: AttentionHeads) -> Option<&'static str> {
+    match (heads.cache, heads.width) {
+        (GgmlType::F16 | GgmlType::Q8_0, 64) => Some("attend_mma_64"),
+        (GgmlType::F16 | GgmlType::Q8_0, 128) => Some("attend_mma_128"),
+        (GgmlType::F16 | GgmlType::Q8_0, 256) => Some("attend_mma_256"),
+        _ => None,
     }
 }
 

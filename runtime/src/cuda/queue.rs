@@ -9,22 +9,23 @@ use lodger_constants::THREADS;
 
 use super::driver::{Context, Doing, Event, Function, Launch, Stream};
 use super::graphs::Graphs;
-use super::launchers::Kernel;
 use super::modules::entries;
 use super::timeline::Timeline;
+use crate::Result;
+use crate::gpu::{Abilities, launchers};
 use crate::timing::Stopwatch;
-use crate::{Result, Stage, Timing};
 
 /// The most kernels in a graph: the GPU starts on a token while the host lists the rest of it.
 const GRAPH_KERNELS: usize = 64;
 
 /// It is not `Send`, so it stays on the thread where its context is current. A thread has one current
 /// context, and so can drive only one GPU.
-pub(super) struct Queue {
+pub(super) struct Streams {
+    pub abilities: Abilities,
     /// `None` if they are turned off, or have failed.
     graphs: RefCell<Option<Graphs>>,
     /// Whether launches are `gathered` into graphs, up to the next call that needs them queued.
-    gathering: Cell<bool>,
+    pub gathering: Cell<bool>,
     gathered: RefCell<Vec<Launch>>,
     functions: HashMap<&'static str, Function>,
     /// [`Self::stream`] gives its stream for further work.
@@ -34,14 +35,15 @@ pub(super) struct Queue {
     pub fence: Event,
     /// After one refusal, drivers tend to fail later calls too.
     pub may_pin: Cell<bool>,
-    stopwatch: RefCell<Stopwatch<Event>>,
+    pub stopwatch: RefCell<Stopwatch<Event>>,
     pub warnings: RefCell<Vec<String>>,
 }
 
-impl Queue {
+impl Streams {
     /// A queue for the kernels of these `modules`.
     pub fn open(
         context: &Arc<Context>,
+        abilities: Abilities,
         modules: impl Iterator<Item = &'static str>,
         graphs: bool,
     ) -> Result<Self> {
@@ -51,6 +53,7 @@ impl Queue {
             functions.extend(context.functions(ptx, names).doing("loading the kernels")?);
         }
         Ok(Self {
+            abilities,
             graphs: RefCell::new(graphs.then(Graphs::default)),
             gathering: Cell::new(false),
             gathered: RefCell::default(),
@@ -73,29 +76,12 @@ impl Queue {
         self.flush().map(|()| &self.compute.stream)
     }
 
-    /// Says whether the launches that follow will recur, so that graphs of them pay.
-    pub fn expect_repeats(&self, repeats: bool) {
-        self.gathering.set(repeats && !self.stopwatch.borrow().is_running());
-    }
-
-    pub fn launch<K: Kernel>(&self, kernel: K, grid: [usize; 3]) -> Result<()> {
-        self.launch_as(K::NAME, kernel, grid)
-    }
-
-    /// Launches one of a family of kernels that take the same parameters.
-    pub fn launch_as<K: Kernel>(
+    pub fn gather(
         &self,
-        name: &'static str,
-        kernel: K,
-        grid: [usize; 3],
+        launchers::Launch { name, grid, arguments }: launchers::Launch,
     ) -> Result<()> {
-        self.gathered.borrow_mut().push(Launch {
-            function: self.functions[name],
-            grid: grid.map(|blocks| blocks.try_into().unwrap_or(u32::MAX)),
-            threads: THREADS as u32,
-            arguments: kernel.arguments(),
-            lengths: K::LENGTHS,
-        });
+        let (function, threads) = (self.functions[name], THREADS as u32);
+        self.gathered.borrow_mut().push(Launch { function, grid, threads, arguments });
         if self.stopwatch.borrow().is_running() {
             let start = self.now()?;
             self.flush()?;
@@ -127,27 +113,13 @@ impl Queue {
         let _ = self.compute.stream.synchronize();
     }
 
-    pub fn start_timing(&self) {
-        self.stopwatch.borrow_mut().start();
-    }
-
-    pub fn enter(&self, stage: Stage) -> Result<()> {
-        self.stopwatch.borrow_mut().enter(stage, || self.now())
-    }
-
-    pub fn stop_timing(&self) -> Result<Vec<Timing>> {
-        self.stopwatch
-            .borrow_mut()
-            .stop(self.now(), |start, end| start.until(end).doing("timing the GPU"))
-    }
-
     /// The moment at which the GPU gets here. While it is timed, no launch is held back.
-    fn now(&self) -> Result<Event> {
+    pub fn now(&self) -> Result<Event> {
         self.compute.stream.now().doing("timing the GPU")
     }
 }
 
-impl Drop for Queue {
+impl Drop for Streams {
     fn drop(&mut self) {
         self.abandon();
     }

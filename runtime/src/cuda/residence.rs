@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use lodger_gguf::Bytes;
 
-use super::driver::{Attribute, Doing, DriverError, Stream};
-use super::rates::rate;
+use super::driver::{Attribute, Context, Doing};
+use crate::gpu::{Queue, rate};
 use crate::offload::Span;
 use crate::{Error, Result};
 
@@ -19,24 +19,22 @@ const LEAST_SHARE: f64 = 0.15;
 /// An idle GPU is as slow as that, and a busy one is now and then.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-fn may_spill(stream: &Stream) -> Result<bool> {
-    Ok(stream.context.device.attribute(Attribute::ConcurrentManagedAccess).doing(CHECKING)? == 0)
+fn may_spill(context: &Context) -> Result<bool> {
+    Ok(context.device.attribute(Attribute::ConcurrentManagedAccess).doing(CHECKING)? == 0)
 }
 
-/// Refuses as other drivers do, unless more than `needed` is free. `total` is what the plan wants.
-pub(super) fn ensure_free(stream: &Stream, needed: Bytes, total: Bytes) -> Result<()> {
-    let is_short = may_spill(stream)? && stream.context.free_memory().doing(CHECKING)? <= needed;
+pub(super) fn ensure_free(context: &Context, needed: Bytes, total: Bytes) -> Result<()> {
+    let is_short = may_spill(context)? && context.free_memory().doing(CHECKING)? <= needed;
     if is_short { Err(Error::OutOfVram(total)) } else { Ok(()) }
 }
 
-/// Refuses `memory` if any piece of it is slow. Its contents are lost.
-pub(super) fn ensure_fast(stream: &Stream, memory: Span) -> Result<()> {
-    let is_slow = may_spill(stream)? && has_slow_piece(stream, memory).doing(CHECKING)?;
+pub(super) fn ensure_fast(context: &Context, queue: &dyn Queue, memory: Span) -> Result<()> {
+    let is_slow = may_spill(context)? && has_slow_piece(context, queue, memory)?;
     if is_slow { Err(Error::OutOfVram(Bytes(memory.bytes as u64))) } else { Ok(()) }
 }
 
-fn has_slow_piece(stream: &Stream, memory: Span) -> Result<bool, DriverError> {
-    let attribute = |name| stream.context.device.attribute(name).map(|value| value as f64);
+fn has_slow_piece(context: &Context, queue: &dyn Queue, memory: Span) -> Result<bool> {
+    let attribute = |name| context.device.attribute(name).map(|value| value as f64).doing(CHECKING);
     // Memory moves data on both edges of its clock.
     let peak =
         2e3 * attribute(Attribute::MemoryKilohertz)? * attribute(Attribute::MemoryBusBits)? / 8.0;
@@ -44,8 +42,8 @@ fn has_slow_piece(stream: &Stream, memory: Span) -> Result<bool, DriverError> {
     for piece in 0..pieces {
         let half = memory.bytes / pieces / 512 * 256;
         let (start, since) = (memory.address.after::<u8>(2 * half * piece), Instant::now());
-        let copy = || stream.copy(start.after::<u8>(half), start, half);
-        while rate(stream, 2 * half, copy)?.bytes_per_second() < LEAST_SHARE * peak {
+        let copy = || queue.copy(start.after::<u8>(half), start, half);
+        while rate(queue, 2 * half, copy)?.bytes_per_second() < LEAST_SHARE * peak {
             if since.elapsed() > PATIENCE {
                 return Ok(true);
             }

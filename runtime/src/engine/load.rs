@@ -12,8 +12,9 @@ use lodger_planner::{Layout, Plan, buffers};
 use super::pool::Pool;
 use crate::allocation::Unallocated;
 use crate::cpu::Cpu;
-use crate::cuda::{Assignment, Cuda};
 use crate::device::Device;
+use crate::drivers::driver;
+use crate::gpu::{Assignment, Gpu};
 use crate::loading::Meter;
 use crate::model::MappedModel;
 use crate::offload::CacheSettings;
@@ -63,8 +64,9 @@ impl Engine {
         let device: Box<dyn Device> = match placement {
             Placement::Cpu => Box::new(Cpu::load(model.clone(), kernels, &mut list, &meter)?),
             Placement::Gpu { cached_experts, most_experts } => {
+                let gpu = hardware.gpu.ok_or_else(|| Error::WrongPlan("it needs a GPU".into()))?;
                 let assignment = Assignment {
-                    gpu: hardware.gpu.ok_or_else(|| Error::WrongPlan("it needs a GPU".into()))?,
+                    queue: driver(gpu.api).open(gpu.ordinal, hardware.features, Some(&model))?,
                     features: hardware.features,
                     cache: CacheSettings {
                         workload: plan.workload,
@@ -73,7 +75,7 @@ impl Engine {
                         profile,
                     },
                 };
-                Box::new(Cuda::load(model.clone(), kernels, assignment, &mut list, &meter)?)
+                Box::new(Gpu::load(model.clone(), kernels, assignment, &mut list, &meter)?)
             }
         };
         list.finish()?;

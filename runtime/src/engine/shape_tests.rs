@@ -95,7 +95,7 @@ fn planned(preset: &str, sizes: [usize; 3], kv: KvType) -> (Engine, Plan) {
     let plan = Plan::on_gpu(&twin.model.network, &gpus[0], &host, workload, all..=all);
     let threads = host.threads;
     cuda_sim::testing::load_into_this_process();
-    let gpu = Some(crate::gpus().unwrap()[0].id);
+    let gpu = Some(crate::gpus(crate::Api::Cuda).unwrap()[0].id);
     let hardware = Hardware { gpu, threads, isa: crate::Isa::best(), features: Features::ALL };
     (Engine::load(Arc::new(Gguf::open(&path).unwrap()), &plan, hardware).unwrap(), plan)
 }

@@ -110,7 +110,12 @@ impl MappedModel {
         self.workload.draft(&self.network)
     }
 
-    /// Both.
+    /// Whether it has Qwen4's parts or a draft layer, whose kernels other models do without.
+    pub fn has_further_parts(&self) -> bool {
+        self.sizes().streams.is_some() || self.draft().is_some()
+    }
+
+    /// Those of the causal pass, and then the draft layer.
     pub fn loaded_layers(&self) -> impl Iterator<Item = &LayerWeights> + Clone {
         self.workload.layers(&self.network)
     }

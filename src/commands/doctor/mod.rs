@@ -23,7 +23,8 @@ pub struct Args {
 
 /// Prints the report, and then fails if anything in it did.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (Switches { features, isa, .. }, found) = (Switches::read()?, lodger_runtime::gpus());
+    let (Switches { features, isa, .. }, found) =
+        (Switches::read()?, lodger_runtime::gpus(lodger_runtime::Api::Cuda));
     let probe = Probe::with_gpus(present_gpus());
     let gpus = found.iter().flatten().map(|gpu| Gpu::examine(gpu, features));
     let report = Report::of(isa, probe, gpus.collect(), found.as_ref().err());

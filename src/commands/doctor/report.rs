@@ -72,7 +72,7 @@ impl Report {
             SETTINGS.into_iter().chain(GPU_VARIABLES).map(value).chain(PATHS.map(presence));
         Self {
             version: env!("CARGO_PKG_VERSION"),
-            kernels: lodger_runtime::kernels_hash(),
+            kernels: lodger_runtime::kernels_hash(lodger_runtime::Api::Cuda),
             os: about::system().unwrap_or(os.to_string()),
             cpu: about::processor(),
             architecture: env::consts::ARCH,

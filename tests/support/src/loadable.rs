@@ -44,7 +44,7 @@ impl Loadable {
             Layout::Lodger { placement, buffers: buffers::list(&network, &workload, placement) };
         let gpu = (placement != Placement::Cpu).then(|| {
             cuda_sim::testing::load_into_this_process();
-            lodger_runtime::gpus().unwrap()[0].id
+            lodger_runtime::gpus(lodger_runtime::Api::Cuda).unwrap()[0].id
         });
         Self {
             file,

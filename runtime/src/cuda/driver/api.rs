@@ -50,7 +50,11 @@ pub trait Doing<T> {
 
 impl<T> Doing<T> for Result<T, DriverError> {
     fn doing(self, step: &'static str) -> Result<T> {
-        self.map_err(|error| Error::Cuda { doing: step, reason: error.to_string() })
+        self.map_err(|error| Error::Driver {
+            api: lodger_planner::Api::Cuda,
+            doing: step,
+            reason: error.to_string(),
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::api::{self, DriverError, Handle, out};
 use super::context::{Context, Function};
+use crate::gpu::launchers::Arguments;
 use crate::offload::Address;
 
 const NON_BLOCKING: u32 = 1;
@@ -29,9 +30,7 @@ pub struct Launch {
     pub function: Function,
     pub grid: [u32; 3],
     pub threads: u32,
-    pub arguments: Vec<u64>,
-    /// How many words each argument takes.
-    pub lengths: &'static [usize],
+    pub arguments: Arguments,
 }
 
 impl Stream {
@@ -93,9 +92,8 @@ impl Stream {
     }
 
     pub fn launch(&self, launch: &Launch) -> Result<(), DriverError> {
-        let mut rest = launch.arguments.as_slice();
-        let arguments = launch.lengths.iter().filter_map(|&length| rest.split_off(..length));
-        let mut pointers: Vec<_> = arguments.map(<[u64]>::as_ptr).collect();
+        let arguments = launch.arguments.each();
+        let mut pointers: Vec<_> = arguments.map(|(bytes, _)| bytes.as_ptr().cast()).collect();
         let Launch { function: Function(function), grid: [x, y, z], threads, .. } = *launch;
         let (stream, pointers, extra) = (self.handle, pointers.as_mut_ptr(), ptr::null_mut());
         // SAFETY: a test holds each launcher's fields to its kernel's parameters, which are only

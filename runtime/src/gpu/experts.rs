@@ -8,14 +8,14 @@ use lodger_constants::{EXACT_ROWS, THREADS, VECTOR_WIDTH, WARPS};
 use lodger_model::ExpertWeights;
 
 use super::launchers::{Choose, Combine, Coreset, Export, Matrix, NormAndRoute, Route, Routing};
-use super::{Cuda, feed_forward};
+use super::{Gpu, feed_forward};
 use crate::offload::{Address, Span};
 use crate::{ExpertUse, Result, Stage};
 
 /// How the rows are routed, with nothing for the host.
-fn routing(cuda: &Cuda, rows: usize, layer: usize) -> Routing {
-    let (buffers, mixture) = (&cuda.buffers, cuda.model.mixture(layer));
-    let lookup = cuda.cache.lookup(layer, rows);
+fn routing(gpu: &Gpu, rows: usize, layer: usize) -> Routing {
+    let (buffers, mixture) = (&gpu.buffers, gpu.model.mixture(layer));
+    let lookup = gpu.cache.lookup(layer, rows);
     Routing {
         scores: buffers.projected,
         choices: buffers.choices,
@@ -37,10 +37,10 @@ fn routing(cuda: &Cuda, rows: usize, layer: usize) -> Routing {
     }
 }
 
-fn routing_for_handoff(cuda: &mut Cuda, rows: usize, layer: usize) -> Routing {
-    let (mut routing, normed) = (routing(cuda, rows, layer), cuda.buffers.normed);
-    if !cuda.cache.holds_all(layer)
-        && let Some(exports) = cuda.handoff.exports(layer, rows)
+fn routing_for_handoff(gpu: &mut Gpu, rows: usize, layer: usize) -> Routing {
+    let (mut routing, normed) = (routing(gpu, rows, layer), gpu.buffers.normed);
+    if !gpu.cache.holds_all(layer)
+        && let Some(exports) = gpu.handoff.exports(layer, rows)
     {
         let cells = |row: Span| row.bytes as u64 / 16;
         let export = |source, row: Span| Export { source, target: row.address, cells: cells(row) };
@@ -52,29 +52,24 @@ fn routing_for_handoff(cuda: &mut Cuda, rows: usize, layer: usize) -> Routing {
 }
 
 /// Chooses by the projected router scores.
-pub(super) fn route(
-    cuda: &mut Cuda,
-    rows: usize,
-    layer: usize,
-    coreset: Option<f32>,
-) -> Result<()> {
+pub(super) fn route(gpu: &mut Gpu, rows: usize, layer: usize, coreset: Option<f32>) -> Result<()> {
     let choosers = [rows.div_ceil(WARPS), 1, 1];
     if let Some(top_p) = coreset {
-        let routing = routing(cuda, rows, layer);
+        let routing = routing(gpu, rows, layer);
         let Routing { scores, score_width, rows, experts, used, choices, .. } = routing;
-        cuda.queue.launch(Choose { routing }, choosers)?;
+        gpu.queue.launch(Choose { routing }, choosers)?;
         let narrow = Coreset { scores, score_width, rows, experts, used, choices, top_p };
-        cuda.queue.launch(narrow, [1, 1, 1])?;
+        gpu.queue.launch(narrow, [1, 1, 1])?;
     }
-    let routing = routing_for_handoff(cuda, rows, layer);
+    let routing = routing_for_handoff(gpu, rows, layer);
     if rows > WARPS {
-        cuda.queue.launch(Choose { routing }, choosers)?;
+        gpu.queue.launch(Choose { routing }, choosers)?;
     }
-    cuda.queue.launch(Route { routing }, [1, 1, 1])
+    gpu.queue.launch(Route { routing }, [1, 1, 1])
 }
 
-pub(super) fn can_fuse_routing(cuda: &Cuda, rows: usize, weights: &ExpertWeights) -> bool {
-    let sizes = cuda.model.sizes();
+pub(super) fn can_fuse_routing(gpu: &Gpu, rows: usize, weights: &ExpertWeights) -> bool {
+    let sizes = gpu.model.sizes();
     !weights.scorers().any(|weight| weight.ty.is_quantised())
         && sizes.streams.is_none()
         && rows <= WARPS.min(THIN_TOKENS)
@@ -83,66 +78,66 @@ pub(super) fn can_fuse_routing(cuda: &Cuda, rows: usize, weights: &ExpertWeights
 }
 
 /// Norms, scores and routes the rows in one kernel.
-pub(super) fn norm_and_route(cuda: &mut Cuda, rows: usize, layer: usize) -> Result<()> {
-    let (norm, weights) = (cuda.model.layer(layer).feed_forward_norm, cuda.model.experts(layer));
+pub(super) fn norm_and_route(gpu: &mut Gpu, rows: usize, layer: usize) -> Result<()> {
+    let (norm, weights) = (gpu.model.layer(layer).feed_forward_norm, gpu.model.experts(layer));
     let matrices = [Some(weights.router), weights.shared_gate];
-    let routing = routing_for_handoff(cuda, rows, layer);
+    let routing = routing_for_handoff(gpu, rows, layer);
     let [router, gate] = matrices.map(|weight| {
-        weight.map(|it| Matrix::new(it, cuda.weights.address(it), 0)).unwrap_or_default()
+        weight.map(|it| Matrix::new(it, gpu.weights.address(it), 0)).unwrap_or_default()
     });
     let kernel = NormAndRoute {
-        norm: cuda.norm_by(Some(norm.weight)),
-        residual: cuda.buffers.residual,
+        norm: gpu.norm_by(Some(norm.weight)),
+        residual: gpu.buffers.residual,
         router,
         gate,
         routing,
-        ticket: cuda.buffers.tickets.address,
+        ticket: gpu.buffers.tickets.address,
     };
     let blocks = (routing.score_width as usize).div_ceil(WARPS);
-    cuda.queue.launch(kernel, [blocks, rows, 1])
+    gpu.queue.launch(kernel, [blocks, rows, 1])
 }
 
 /// The GPU's share is queued before the host waits for the router's verdict, so all work at once.
-pub(super) fn run(cuda: &mut Cuda, rows: usize, layer: usize) -> Result<ExpertUse> {
-    let total = (rows * cuda.model.sizes().experts.used) as u64;
-    if cuda.cache.holds_all(layer) {
-        feed_forward::run_held(cuda, rows, layer)?;
+pub(super) fn run(gpu: &mut Gpu, rows: usize, layer: usize) -> Result<ExpertUse> {
+    let total = (rows * gpu.model.sizes().experts.used) as u64;
+    if gpu.cache.holds_all(layer) {
+        feed_forward::run_held(gpu, rows, layer)?;
         return Ok(ExpertUse { total, hits: total });
     }
-    cuda.handoff.request(layer, rows)?;
-    feed_forward::run_held(cuda, rows, layer)?;
-    cuda.queue.enter(Stage::Misses)?;
-    let share = cuda.handoff.receive(&mut cuda.cache, layer, rows)?;
+    gpu.handoff.request(layer, rows)?;
+    feed_forward::run_held(gpu, rows, layer)?;
+    gpu.queue.enter(Stage::Misses)?;
+    let share = gpu.handoff.receive(&mut gpu.cache, layer, rows)?;
     if share.staged_tiles > 0 {
-        cuda.queue.enter(Stage::Experts)?;
-        feed_forward::run_staged(cuda, rows, layer, share.staged_tiles)?;
-        cuda.queue.enter(Stage::Misses)?;
+        gpu.queue.enter(Stage::Experts)?;
+        feed_forward::run_staged(gpu, rows, layer, share.staged_tiles)?;
+        gpu.queue.enter(Stage::Misses)?;
     }
-    cuda.handoff.compute_misses(layer, rows)?;
+    gpu.handoff.compute_misses(layer, rows)?;
     Ok(ExpertUse { total, hits: share.cache_hits as u64 })
 }
 
 /// Also applies the norm that comes next, unless only a long pass's last row is likely to need it.
-pub(super) fn add(cuda: &mut Cuda, rows: usize, layer: usize) -> Result<()> {
-    let draft = cuda.model.draft().filter(|_| layer == cuda.model.layers().len());
+pub(super) fn add(gpu: &mut Gpu, rows: usize, layer: usize) -> Result<()> {
+    let draft = gpu.model.draft().filter(|_| layer == gpu.model.layers().len());
     let last =
-        (rows <= EXACT_ROWS).then_some(draft.map_or(cuda.model.network.head, |it| it.head).norm);
-    let next = cuda.model.layers().get(layer + 1).map(|next| next.mixer_norm).or(last);
+        (rows <= EXACT_ROWS).then_some(draft.map_or(gpu.model.network.head, |it| it.head).norm);
+    let next = gpu.model.layers().get(layer + 1).map(|next| next.mixer_norm).or(last);
     let next = next.filter(|norm| norm.gate.is_none()).map(|norm| norm.weight);
-    cuda.normed_ahead = next.map(|weight| (weight, rows));
-    let (buffers, mixture) = (&cuda.buffers, cuda.model.mixture(layer));
+    gpu.normed_ahead = next.map(|weight| (weight, rows));
+    let (buffers, mixture) = (&gpu.buffers, gpu.model.mixture(layer));
     let given = |present: bool, address| if present { address } else { Address::NULL };
     let routed_values = rows * mixture.used * mixture.width;
     let combine = Combine {
-        norm: cuda.norm_by(next),
+        norm: gpu.norm_by(next),
         choices: buffers.choices,
         places: buffers.places,
         used: mixture.used as u32,
         missed: buffers.groups,
-        missed_results: if cuda.cache.holds_all(layer) {
+        missed_results: if gpu.cache.holds_all(layer) {
             buffers.expert_outputs
         } else {
-            cuda.handoff.results()
+            gpu.handoff.results()
         },
         results: buffers.expert_outputs,
         shared_results: given(mixture.shared, buffers.expert_outputs.after::<f32>(routed_values)),
@@ -151,5 +146,5 @@ pub(super) fn add(cuda: &mut Cuda, rows: usize, layer: usize) -> Result<()> {
         scale: mixture.scale,
         residual: buffers.residual,
     };
-    cuda.queue.launch(combine, [rows, 1, 1])
+    gpu.queue.launch(combine, [rows, 1, 1])
 }

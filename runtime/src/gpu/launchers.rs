@@ -1,5 +1,7 @@
-//! One typed launcher for each kernel. The driver checks neither the number of arguments nor their
-//! types, so a test holds these to the PTX and to the names in the source.
+//! One typed launcher for each kernel, of every driver. None checks the number of arguments or their
+//! types, so tests hold these to the PTX and to the SPIR-V.
+
+use std::alloc::Layout;
 
 use bytemuck::{Pod, Zeroable};
 use lodger_model::Weight;
@@ -9,7 +11,7 @@ use crate::offload::Address;
 /// A matrix as the kernels see it. The default has no rows.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Matrix {
+pub(crate) struct Matrix {
     address: Address,
     format: u32,
     width: u32,
@@ -31,13 +33,13 @@ macro_rules! structures {
             /// The kernels' structure of this name.
             #[derive(Clone, Copy, Default, Pod, Zeroable)]
             #[repr(C)]
-            pub(super) struct $name {
+            pub(crate) struct $name {
                 $(pub $field: $type,)+
             }
         )+
 
         #[cfg(test)]
-        const STRUCTURES: &[(&str, usize, &[&str])] =
+        pub(crate) const STRUCTURES: &[(&str, usize, &[&str])] =
             &[$((stringify!($name), size_of::<$name>(), &[$(stringify!($field)),+])),+];
     };
 }
@@ -65,13 +67,36 @@ structures! {
     Streams { values: Address, update: Address, gains: Address, count: u32, width: u32 }
 }
 
-/// The arguments of a kernel. Its source says what they mean.
-pub(super) trait Kernel {
-    const NAME: &str;
-    /// How many words each argument takes.
-    const LENGTHS: &[usize];
+/// The arguments of a kernel, each from the start of a word.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Arguments {
+    words: Vec<u64>,
+    layouts: &'static [Layout],
+}
 
-    fn arguments(&self) -> Vec<u64>;
+impl Arguments {
+    /// The bytes of each, and its alignment.
+    pub fn each(&self) -> impl Iterator<Item = (&[u8], usize)> {
+        let mut rest: &[u8] = bytemuck::cast_slice(&self.words);
+        self.layouts.iter().filter_map(move |layout| {
+            let words = rest.split_off(..layout.size().next_multiple_of(8))?;
+            Some((&words[..layout.size()], layout.align()))
+        })
+    }
+}
+
+/// A kernel with all that it is given.
+pub(crate) struct Launch {
+    pub name: &'static str,
+    pub grid: [u32; 3],
+    pub arguments: Arguments,
+}
+
+/// The parameters of a kernel. Its source says what they mean.
+pub(crate) trait Kernel {
+    const NAME: &str;
+
+    fn arguments(&self) -> Arguments;
 }
 
 fn append<T: Pod>(argument: &T, words: &mut Vec<u64>) {
@@ -84,24 +109,23 @@ fn append<T: Pod>(argument: &T, words: &mut Vec<u64>) {
 macro_rules! launchers {
     ($($launcher:ident = $name:literal { $($field:ident: $type:ident),+ $(,)? })+) => {
         $(
-            pub(super) struct $launcher {
+            pub(crate) struct $launcher {
                 $(pub $field: $type,)+
             }
 
             impl Kernel for $launcher {
                 const NAME: &str = $name;
-                const LENGTHS: &[usize] = &[$(size_of::<$type>().div_ceil(8)),+];
 
-                fn arguments(&self) -> Vec<u64> {
-                    let mut words = Vec::with_capacity(Self::LENGTHS.iter().sum());
+                fn arguments(&self) -> Arguments {
+                    let mut words = Vec::with_capacity(0 $(+ size_of::<$type>().div_ceil(8))+);
                     $(append(&self.$field, &mut words);)+
-                    words
+                    Arguments { words, layouts: const { &[$(Layout::new::<$type>()),+] } }
                 }
             }
         )+
 
         #[cfg(test)]
-        const SIGNATURES: &[(&str, &[(&str, &str)])] =
+        pub(crate) const SIGNATURES: &[(&str, &[(&str, &str)])] =
             &[$(($name, &[$((stringify!($field), stringify!($type))),+])),+];
     };
 }
@@ -223,6 +247,3 @@ launchers! {
     }
     Shortlist = "shortlist" { ranks: Address, count: u32, length: u32, out: Address }
 }
-
-#[cfg(test)]
-mod tests;

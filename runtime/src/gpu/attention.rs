@@ -4,14 +4,12 @@ use std::ops::Range;
 
 use lodger_buffers::{BUSY_ROWS, PARTIAL_ROWS, padded, short_pass_splits};
 use lodger_constants::{ATTENTION_SPLIT, EXACT_ROWS, QUERY_ROWS, THREADS, VALUE_SLICE, WARPS};
-use lodger_gguf::GgmlType;
 use lodger_kernels::AttentionHeads;
 use lodger_model::{HeadNorms, Tokens};
 
-use super::Cuda;
+use super::Gpu;
 use super::buffers::Activations;
 use super::launchers::{Attend, AttendPrompt, MergeSplits, RotateAndCache, Sparsity};
-use super::modules::Products;
 use crate::Result;
 use crate::device::Batch;
 use crate::offload::Address;
@@ -25,13 +23,13 @@ const DENSE: Sparsity = Sparsity { pool: 1, picks: u32::MAX };
 /// Each projected row has these `heads`, which may lack queries or keys. An indexer's have no `cache`.
 /// The batch's queries go to the start of their buffer.
 pub(super) fn rotate_and_cache(
-    cuda: &Cuda,
+    gpu: &Gpu,
     batch: Batch,
     heads: AttentionHeads,
     norms: Option<HeadNorms>,
     cache: Address,
 ) -> Result<()> {
-    let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes());
+    let (buffers, sizes) = (&gpu.buffers, gpu.model.sizes());
     let rotate = RotateAndCache {
         projected: buffers.projected.after::<f32>(batch.first * heads.projected_width()),
         projected_width: heads.projected_width() as u32,
@@ -39,38 +37,37 @@ pub(super) fn rotate_and_cache(
         query_stride: heads.query_stride() as u32,
         kv_heads: heads.keys as u32,
         width: heads.width as u32,
-        query_norm: norms.map_or(Address::NULL, |norms| cuda.weights.address(norms.query)),
-        key_norm: norms.map_or(Address::NULL, |norms| cuda.weights.address(norms.key)),
+        query_norm: norms.map_or(Address::NULL, |norms| gpu.weights.address(norms.query)),
+        key_norm: norms.map_or(Address::NULL, |norms| gpu.weights.address(norms.key)),
         epsilon: sizes.epsilon,
-        angles: buffers.angles.after::<f32>(cuda.model.first_angle(batch)),
+        angles: buffers.angles.after::<f32>(gpu.model.first_angle(batch)),
         rotated: heads.rotated as u32,
         adjacent_pairs: heads.adjacent_pairs.into(),
-        position: cuda.position(batch),
+        position: gpu.position(batch),
         queries: buffers.prepared,
         cache,
         format: heads.cache.id(),
     };
-    cuda.queue.launch(rotate, [batch.count, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
+    gpu.queue.launch(rotate, [batch.count, (heads.queries + 2 * heads.keys).div_ceil(WARPS), 1])
 }
 
-pub(super) fn attend(cuda: &Cuda, batch: Batch, layer: usize) -> Result<()> {
-    let has_cores = cuda.products != Products::Dp4a && !batch.pass.is_masked();
-    let kernel =
-        tensor_kernel(cuda.model.attention).filter(|_| has_cores && batch.count > EXACT_ROWS);
-    let Some(kernel) = kernel else { return attend_exactly(cuda, batch, 0, layer) };
+pub(super) fn attend(gpu: &Gpu, batch: Batch, layer: usize) -> Result<()> {
+    let kernel = (gpu.abilities.prompt_attention)(gpu.model.attention)
+        .filter(|_| !batch.pass.is_masked() && batch.count > EXACT_ROWS);
+    let Some(kernel) = kernel else { return attend_exactly(gpu, batch, 0, layer) };
     // Tensor cores take the rows that see every position.
-    let reach = cuda.model.sizes().attention.indexer.map_or(usize::MAX, |indexer| indexer.reach());
+    let reach = gpu.model.sizes().attention.indexer.map_or(usize::MAX, |indexer| indexer.reach());
     let dense = reach.saturating_sub(batch.position).min(batch.count);
     if dense > 0 {
-        attend_prompt(cuda, Batch { count: dense, ..batch }, layer, kernel)?;
+        attend_prompt(gpu, Batch { count: dense, ..batch }, layer, kernel)?;
     }
-    attend_exactly(cuda, batch, dense, layer)
+    attend_exactly(gpu, batch, dense, layer)
 }
 
 /// Where the picks of `batch` start, if it has any.
-pub(super) fn picks(cuda: &Cuda, batch: Batch) -> Address {
-    let each = cuda.model.picking(batch.end()).map_or(0, |sizes| sizes.picks);
-    cuda.buffers.picks.after::<u32>(batch.first * each)
+pub(super) fn picks(gpu: &Gpu, batch: Batch) -> Address {
+    let each = gpu.model.picking(batch.end()).map_or(0, |sizes| sizes.picks);
+    gpu.buffers.picks.after::<u32>(batch.first * each)
 }
 
 /// The first rows of `batch` that all of its rows see.
@@ -78,27 +75,18 @@ fn common_rows(batch: Batch) -> u32 {
     if batch.pass.is_masked() { batch.count as u32 } else { 0 }
 }
 
-fn tensor_kernel(heads: AttentionHeads) -> Option<&'static str> {
-    match (heads.cache, heads.width) {
-        (GgmlType::F16 | GgmlType::Q8_0, 64) => Some("attend_mma_64"),
-        (GgmlType::F16 | GgmlType::Q8_0, 128) => Some("attend_mma_128"),
-        (GgmlType::F16 | GgmlType::Q8_0, 256) => Some("attend_mma_256"),
-        _ => None,
-    }
-}
-
 /// Takes as many rows at a time, from the `first`, as there is room for their partial sums.
-fn attend_exactly(cuda: &Cuda, batch: Batch, first: usize, layer: usize) -> Result<()> {
+fn attend_exactly(gpu: &Gpu, batch: Batch, first: usize, layer: usize) -> Result<()> {
     let (buffers, heads, picking) =
-        (&cuda.buffers, cuda.model.attention, cuda.model.picking(batch.end()));
-    let indexer = cuda.model.sizes().attention.indexer;
+        (&gpu.buffers, gpu.model.attention, gpu.model.picking(batch.end()));
+    let indexer = gpu.model.sizes().attention.indexer;
     let most = indexer.map_or(usize::MAX, |indexer| indexer.reach().div_ceil(ATTENTION_SPLIT));
     let (splits, room) = if batch.count <= EXACT_ROWS {
         // The rest of the buffer may be lent out.
-        (short_pass_splits(Tokens(batch.end() as u32), cuda.context).min(most), PARTIAL_ROWS)
+        (short_pass_splits(Tokens(batch.end() as u32), gpu.context).min(most), PARTIAL_ROWS)
     } else {
         let splits = batch.end().div_ceil(ATTENTION_SPLIT).min(most);
-        (splits, PARTIAL_ROWS * cuda.context.get().div_ceil(ATTENTION_SPLIT) / splits)
+        (splits, PARTIAL_ROWS * gpu.context.get().div_ceil(ATTENTION_SPLIT) / splits)
     };
     let (kernel, sparsity) =
         picking.map_or(("attend_over_all", DENSE), |it| ("attend_over_picks", it.into()));
@@ -110,25 +98,25 @@ fn attend_exactly(cuda: &Cuda, batch: Batch, first: usize, layer: usize) -> Resu
             kv_heads: heads.keys as u32,
             width: heads.width as u32,
             score_scale: heads.score_scale,
-            position: cuda.position(batch),
+            position: gpu.position(batch),
             first_row: first_row as u32,
             common_rows: common_rows(batch),
-            cache: cuda.caches(batch, layer)[0],
+            cache: gpu.caches(batch, layer)[0],
             format: heads.cache.id(),
             partials: buffers.partials,
             sparsity,
-            picks: picks(cuda, batch),
+            picks: picks(gpu, batch),
         };
         let runs = heads.keys * (heads.queries / heads.keys).div_ceil(WARPS);
-        cuda.queue.launch_as(kernel, attend, [rows.len(), splits, runs])?;
-        merge(cuda, batch, rows, sparsity, splits, ATTENTION_SPLIT)?;
+        gpu.queue.launch_as(kernel, attend, [rows.len(), splits, runs])?;
+        merge(gpu, batch, rows, sparsity, splits, ATTENTION_SPLIT)?;
     }
     Ok(())
 }
 
 /// Splits the positions only as far as it takes to keep the GPU busy.
-fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) -> Result<()> {
-    let (buffers, heads) = (&cuda.buffers, cuda.model.attention);
+fn attend_prompt(gpu: &Gpu, batch: Batch, layer: usize, kernel: &'static str) -> Result<()> {
+    let (buffers, heads) = (&gpu.buffers, gpu.model.attention);
     let (positions, served) = (batch.position + batch.count, heads.queries / heads.keys);
     let most_rows = (MOST_PAIRS / positions).clamp(1, batch.count);
     let span =
@@ -144,27 +132,26 @@ fn attend_prompt(cuda: &Cuda, batch: Batch, layer: usize, kernel: &'static str) 
             score_scale: heads.score_scale,
             position: (batch.position + first_row) as u32,
             span: span as u32,
-            cache: cuda.caches(batch, layer)[0],
+            cache: gpu.caches(batch, layer)[0],
             format: heads.cache.id(),
             partials: buffers.partials,
         };
         let grid = [(rows.len() * served).div_ceil(QUERY_ROWS), splits, slices];
-        cuda.queue.launch_as(kernel, attend, grid)?;
-        merge(cuda, batch, rows, DENSE, splits, span)?;
+        gpu.queue.launch_as(kernel, attend, grid)?;
+        merge(gpu, batch, rows, DENSE, splits, span)?;
     }
     Ok(())
 }
 
 fn merge(
-    cuda: &Cuda,
+    gpu: &Gpu,
     batch: Batch,
     rows: Range<usize>,
     sparsity: Sparsity,
     splits: usize,
     span: usize,
 ) -> Result<()> {
-    let (buffers, sizes, heads) =
-        (&cuda.buffers, cuda.model.sizes().attention, cuda.model.attention);
+    let (buffers, sizes, heads) = (&gpu.buffers, gpu.model.sizes().attention, gpu.model.attention);
     let gates = buffers.projected.after::<f32>(batch.first * sizes.projected_width() + heads.width);
     let Activations { values, blocks } =
         buffers.mixed.after(batch.first * padded(sizes.output_width()));
@@ -175,7 +162,7 @@ fn merge(
         query_heads: heads.queries as u32,
         kv_heads: heads.keys as u32,
         width: heads.width as u32,
-        position: cuda.position(batch),
+        position: gpu.position(batch),
         first_row: rows.start as u32,
         common_rows: common_rows(batch),
         sparsity,
@@ -184,5 +171,5 @@ fn merge(
         values,
         blocks,
     };
-    cuda.queue.launch(merge, [rows.len(), sizes.output_width().div_ceil(THREADS), 1])
+    gpu.queue.launch(merge, [rows.len(), sizes.output_width().div_ceil(THREADS), 1])
 }

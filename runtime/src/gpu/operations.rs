@@ -9,14 +9,14 @@ use lodger_model::{
 
 use super::launchers::{Activate, RmsNorm};
 use super::products::{Ending, Target, project};
-use super::{Cuda, attention, delta_net, experts, indexer, streams};
+use super::{Gpu, attention, delta_net, experts, indexer, streams};
 use crate::device::{
     Batch, ExpertOutputs, Input, Mixed, Normed, Operations, Projected, Residual, Routed, States,
 };
 use crate::offload::Cache;
 use crate::{ExpertUse, Result, Stage};
 
-impl Cuda {
+impl Gpu {
     /// Uploads what a pass starts from. Until the cache is prepared, the ends of the buffers may hold experts.
     fn begin(
         &mut self,
@@ -42,7 +42,7 @@ impl Cuda {
     }
 }
 
-impl Operations for Cuda {
+impl Operations for Gpu {
     fn embed(&mut self, inputs: &[Input], demand: Demand) -> Result<Residual> {
         let residual = self.begin(self.model.network.embedding, inputs, |it| it.prepare(demand))?;
         streams::clear(self, residual.rows).map(|()| residual)

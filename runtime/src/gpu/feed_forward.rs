@@ -7,9 +7,8 @@ use lodger_constants::{BATCH_ROWS, BLOCK_VALUES, EXACT_ROWS, VECTOR_ROWS};
 use lodger_model::Weight;
 use lodger_planner::grid::even_share;
 
-use super::Cuda;
+use super::Gpu;
 use super::launchers::{CloseExperts, ExpertsBatch, Matrix, OpenExperts};
-use super::modules::Products;
 use super::products::{Ending, Source, Target, Tokens, multiply_tiles, suits_vectors};
 use crate::Result;
 use crate::offload::{Address, Kind, slot_parts};
@@ -19,43 +18,43 @@ type Parts = [(Weight, Matrix); 3];
 
 /// The shared expert and the cached ones. Only the GPU knows how many those are, so blocks are
 /// launched for the most that there can be.
-pub(super) fn run_held(cuda: &Cuda, rows: usize, layer: usize) -> Result<()> {
-    let sizes = cuda.model.sizes();
-    let shared = cuda.model.experts(layer).shared.map(|shared| {
-        shared.parts().map(|weight| (weight, Matrix::new(weight, cuda.weights.address(weight), 0)))
+pub(super) fn run_held(gpu: &Gpu, rows: usize, layer: usize) -> Result<()> {
+    let sizes = gpu.model.sizes();
+    let shared = gpu.model.experts(layer).shared.map(|shared| {
+        shared.parts().map(|weight| (weight, Matrix::new(weight, gpu.weights.address(weight), 0)))
     });
-    if suits_vectors(rows, sizes.width.max(hidden_stride(cuda))) {
-        return run_vectors(cuda, routed(cuda, layer), shared);
+    if suits_vectors(rows, sizes.width.max(hidden_stride(gpu))) {
+        return run_vectors(gpu, routed(gpu, layer), shared);
     }
     let choices = rows * sizes.experts.used;
     let tiles = most_tiles(choices, sizes.experts.count);
     if rows <= EXACT_ROWS {
-        return run_batch(cuda, rows, routed(cuda, layer), shared, Kind::Cached, tiles);
+        return run_batch(gpu, rows, routed(gpu, layer), shared, Kind::Cached, tiles);
     }
     if let Some(shared) = shared {
-        run_tiles(cuda, rows, shared, Tokens::All, choices)?;
+        run_tiles(gpu, rows, shared, Tokens::All, choices)?;
     }
-    run_sorted(cuda, rows, layer, Kind::Cached, tiles)
+    run_sorted(gpu, rows, layer, Kind::Cached, tiles)
 }
 
 /// The experts that were copied for this pass, which make `tiles` tiles.
-pub(super) fn run_staged(cuda: &Cuda, rows: usize, layer: usize, tiles: usize) -> Result<()> {
+pub(super) fn run_staged(gpu: &Gpu, rows: usize, layer: usize, tiles: usize) -> Result<()> {
     if rows > EXACT_ROWS {
-        return run_sorted(cuda, rows, layer, Kind::Staged, tiles);
+        return run_sorted(gpu, rows, layer, Kind::Staged, tiles);
     }
     // A grid for the most that there can be is the same in every pass, so its graph lasts.
-    let most = Streaming::most_staged(cuda.model.sizes().experts, rows);
-    run_batch(cuda, rows, routed(cuda, layer), None, Kind::Staged, most)
+    let most = Streaming::most_staged(gpu.model.sizes().experts, rows);
+    run_batch(gpu, rows, routed(gpu, layer), None, Kind::Staged, most)
 }
 
 /// The routed experts of one `kind`, which make at most `tiles` tiles.
-fn run_sorted(cuda: &Cuda, rows: usize, layer: usize, kind: Kind, tiles: usize) -> Result<()> {
-    let tokens = Tokens::Sorted { bounds: kind.start(cuda.buffers.groups), tiles };
-    run_tiles(cuda, rows, routed(cuda, layer), tokens, 0)
+fn run_sorted(gpu: &Gpu, rows: usize, layer: usize, kind: Kind, tiles: usize) -> Result<()> {
+    let tokens = Tokens::Sorted { bounds: kind.start(gpu.buffers.groups), tiles };
+    run_tiles(gpu, rows, routed(gpu, layer), tokens, 0)
 }
 
-fn routed(cuda: &Cuda, layer: usize) -> Parts {
-    slot_parts(&cuda.model, layer)
+fn routed(gpu: &Gpu, layer: usize) -> Parts {
+    slot_parts(&gpu.model, layer)
         .map(|(stack, offset)| (stack.matrix, Matrix::new(stack.matrix, Address(offset as u64), 0)))
 }
 
@@ -63,19 +62,13 @@ fn matrices(parts: Parts) -> [Matrix; 3] {
     parts.map(|(_, matrix)| matrix)
 }
 
-fn hidden_stride(cuda: &Cuda) -> usize {
-    let sizes = cuda.model.sizes().experts;
+fn hidden_stride(gpu: &Gpu) -> usize {
+    let sizes = gpu.model.sizes().experts;
     padded(sizes.width.max(sizes.shared_width))
 }
 
-fn run_tiles(
-    cuda: &Cuda,
-    rows: usize,
-    parts: Parts,
-    tokens: Tokens,
-    first_row: usize,
-) -> Result<()> {
-    let (buffers, width, stride) = (&cuda.buffers, cuda.model.sizes().width, hidden_stride(cuda));
+fn run_tiles(gpu: &Gpu, rows: usize, parts: Parts, tokens: Tokens, first_row: usize) -> Result<()> {
+    let (buffers, width, stride) = (&gpu.buffers, gpu.model.sizes().width, hidden_stride(gpu));
     let members = if matches!(tokens, Tokens::All) { Address::NULL } else { buffers.members };
     let normed = Source { rows: buffers.normed, stride: padded(width), members };
     let between = buffers.hidden.after(first_row * stride);
@@ -87,20 +80,20 @@ fn run_tiles(
         (Source { rows: between, stride, members: Address::NULL }, results),
     ];
     parts.into_iter().zip(steps).try_for_each(|((weight, matrix), (source, target))| {
-        multiply_tiles(cuda, rows, weight, matrix, tokens, source, target)
+        multiply_tiles(gpu, rows, weight, matrix, tokens, source, target)
     })
 }
 
 /// No expert has more than one tile, since a token chooses it once at most.
 fn run_batch(
-    cuda: &Cuda,
+    gpu: &Gpu,
     rows: usize,
     routed: Parts,
     shared: Option<Parts>,
     kind: Kind,
     tiles: usize,
 ) -> Result<()> {
-    let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
+    let (buffers, sizes, stride) = (&gpu.buffers, gpu.model.sizes(), hidden_stride(gpu));
     let experts = tiles + usize::from(shared.is_some());
     let [gate, up, down] = matrices(routed);
     let [shared_gate, shared_up, shared_down] = shared.map(matrices).unwrap_or_default();
@@ -129,22 +122,21 @@ fn run_batch(
         out_blocks: Address::NULL,
         ..open
     };
-    let (opens, closes) = match cuda.products {
-        Products::Dp4a => ("experts_batch_open_dp4a", "experts_batch_close_dp4a"),
-        _ => ("experts_batch_open_mma", "experts_batch_close_mma"),
-    };
-    cuda.queue.launch_as(opens, open, [stride / BLOCK_VALUES, experts, 1])?;
-    cuda.queue.launch_as(closes, close, [sizes.width.div_ceil(BATCH_ROWS), experts, 1])
+    let [_, opens, closes] = gpu.abilities.batches;
+    gpu.queue.launch_as(opens, open, [stride / BLOCK_VALUES, experts, 1])?;
+    gpu.queue.launch_as(closes, close, [sizes.width.div_ceil(BATCH_ROWS), experts, 1])
 }
 
-fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Result<()> {
-    let (buffers, sizes, stride) = (&cuda.buffers, cuda.model.sizes(), hidden_stride(cuda));
+fn run_vectors(gpu: &Gpu, routed: Parts, shared: Option<Parts>) -> Result<()> {
+    let (buffers, sizes, stride) = (&gpu.buffers, gpu.model.sizes(), hidden_stride(gpu));
     let experts = sizes.experts.used + usize::from(shared.is_some());
     let [gate, up, down] = matrices(routed);
     let [shared_gate, shared_up, shared_down] = shared.map(matrices).unwrap_or_default();
     let (bounds, used) = (Kind::Cached.start(buffers.groups), sizes.experts.used as u32);
     let share = |matrices: usize, rows: usize| {
-        even_share(cuda.multiprocessors, 1, VECTOR_ROWS, |share| matrices * rows.div_ceil(share))
+        even_share(gpu.abilities.multiprocessors, 1, VECTOR_ROWS, |share| {
+            matrices * rows.div_ceil(share)
+        })
     };
     let block_rows = share(2 * experts, stride);
     let open = OpenExperts {
@@ -161,7 +153,7 @@ fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Result<()> 
         hidden: buffers.hidden.values,
         hidden_stride: stride as u32,
     };
-    cuda.queue.launch(open, [stride.div_ceil(block_rows), experts, 2])?;
+    gpu.queue.launch(open, [stride.div_ceil(block_rows), experts, 2])?;
     let block_rows = share(experts, sizes.width);
     let close = CloseExperts {
         down,
@@ -174,5 +166,5 @@ fn run_vectors(cuda: &Cuda, routed: Parts, shared: Option<Parts>) -> Result<()> 
         hidden_stride: stride as u32,
         out: buffers.expert_outputs,
     };
-    cuda.queue.launch(close, [sizes.width.div_ceil(block_rows), experts, 1])
+    gpu.queue.launch(close, [sizes.width.div_ceil(block_rows), experts, 1])
 }

@@ -4,92 +4,87 @@ use lodger_buffers::padded;
 use lodger_constants::{BLOCK_VALUES, SCAN_ROWS, WARPS, WHOLE_HEAD};
 use lodger_model::DeltaNetWeights;
 
-use super::Cuda;
+use super::Gpu;
 use super::buffers::Activations;
 use super::launchers::{Blend, Convolve, DeltaNet, GatedNorm, Remember, Scan, WholeDeltaNet};
 use crate::device::{Batch, Pass};
 use crate::model::part_starts;
-use crate::offload::{Address, GpuQueue};
+use crate::offload::Address;
 use crate::{Commit, Result};
 
 /// From the projected rows to the mixed ones.
-pub(super) fn mix(
-    cuda: &Cuda,
-    batch: Batch,
-    layer: usize,
-    weights: &DeltaNetWeights,
-) -> Result<()> {
-    let (buffers, sizes) = (&cuda.buffers, cuda.model.sizes().delta_net);
-    let net = net(cuda, buffers.projected, batch, layer, weights);
+pub(super) fn mix(gpu: &Gpu, batch: Batch, layer: usize, weights: &DeltaNetWeights) -> Result<()> {
+    let (buffers, sizes) = (&gpu.buffers, gpu.model.sizes().delta_net);
+    let net = net(gpu, buffers.projected, batch, layer, weights);
     let record = buffers.layers[layer].record.after::<f32>(batch.first * sizes.projected_width());
     let record = (batch.pass == Pass::Causal(Commit::Later)).then_some(record);
-    if can_fuse(cuda, batch) {
-        return fused(cuda, net, batch, record.unwrap_or(Address::NULL));
+    if can_fuse(gpu, batch) {
+        return fused(gpu, net, batch, record.unwrap_or(Address::NULL));
     }
     if let Some(record) = record {
         let bytes = batch.count * sizes.projected_width() * size_of::<f32>();
-        cuda.queue.copy(record, net.projected, bytes)?;
+        gpu.queue.copy(record, net.projected, bytes)?;
     }
-    recur(cuda, net, batch, layer)?;
+    recur(gpu, net, batch, layer)?;
     // The least common multiple of the head's width and a block's, which is a power of two.
     let span = sizes.head_width
         * (BLOCK_VALUES >> sizes.head_width.trailing_zeros().min(BLOCK_VALUES.ilog2()));
-    let Activations { values, blocks } = mixed(cuda, batch);
+    let Activations { values, blocks } = mixed(gpu, batch);
     let grid = [batch.count, padded(sizes.output_width()).div_ceil(span * WARPS), 1];
-    cuda.queue.launch(GatedNorm { net, span: span as u32, values, blocks }, grid)
+    gpu.queue.launch(GatedNorm { net, span: span as u32, values, blocks }, grid)
 }
 
 /// The record is read in place, since a copy would end a graph.
 pub(super) fn replay(
-    cuda: &Cuda,
+    gpu: &Gpu,
     batch: Batch,
     layer: usize,
     weights: &DeltaNetWeights,
 ) -> Result<()> {
-    let net = net(cuda, cuda.buffers.layers[layer].record, batch, layer, weights);
-    if can_fuse(cuda, batch) {
-        fused(cuda, net, batch, Address::NULL)
+    let net = net(gpu, gpu.buffers.layers[layer].record, batch, layer, weights);
+    if can_fuse(gpu, batch) {
+        fused(gpu, net, batch, Address::NULL)
     } else {
-        recur(cuda, net, batch, layer)
+        recur(gpu, net, batch, layer)
     }
 }
 
 fn net(
-    cuda: &Cuda,
+    gpu: &Gpu,
     projected: Address,
     batch: Batch,
     layer: usize,
     weights: &DeltaNetWeights,
 ) -> DeltaNet {
     let ((state, _), sizes) =
-        (cuda.recurrent_part(batch.seat.state, layer, 0), cuda.model.sizes().delta_net);
+        (gpu.recurrent_part(batch.seat.state, layer, 0), gpu.model.sizes().delta_net);
     DeltaNet {
         projected: projected.after::<f32>(batch.first * sizes.projected_width()),
         state,
         history: state.after::<f32>(sizes.state_values()),
-        convolution: cuda.weights.address(weights.convolution),
+        convolution: gpu.weights.address(weights.convolution),
         lookahead: Address::NULL,
-        rates: cuda.weights.address(weights.rate),
-        step_biases: cuda.weights.address(weights.step_bias),
-        norm: cuda.weights.address(weights.norm),
+        rates: gpu.weights.address(weights.rate),
+        step_biases: gpu.weights.address(weights.step_bias),
+        norm: gpu.weights.address(weights.norm),
         rows: batch.count as u32,
         keys: sizes.key_heads as u32,
         values: sizes.value_heads as u32,
         width: sizes.head_width as u32,
         taps: sizes.taps as u32,
-        rates_are_logarithms: cuda.model.rates_are_logarithms.into(),
-        sigmoid_gate: cuda.model.delta_net.sigmoid_gate.into(),
-        key_epsilon: cuda.model.delta_net.epsilon,
-        norm_epsilon: cuda.model.sizes().epsilon,
+        rates_are_logarithms: gpu.model.rates_are_logarithms.into(),
+        sigmoid_gate: gpu.model.delta_net.sigmoid_gate.into(),
+        key_epsilon: gpu.model.delta_net.epsilon,
+        norm_epsilon: gpu.model.sizes().epsilon,
     }
 }
 
-fn mixed(cuda: &Cuda, batch: Batch) -> Activations {
-    cuda.buffers.mixed.after(batch.first * padded(cuda.model.sizes().delta_net.output_width()))
+fn mixed(gpu: &Gpu, batch: Batch) -> Activations {
+    gpu.buffers.mixed.after(batch.first * padded(gpu.model.sizes().delta_net.output_width()))
 }
 
-fn can_fuse(cuda: &Cuda, batch: Batch) -> bool {
-    let sizes = cuda.model.sizes().delta_net;
+fn can_fuse(gpu: &Gpu, batch: Batch) -> bool {
+    let sizes = gpu.model.sizes().delta_net;
     !batch.pass.is_masked()
         && batch.count <= WARPS
         && sizes.head_width <= WHOLE_HEAD
@@ -98,34 +93,34 @@ fn can_fuse(cuda: &Cuda, batch: Batch) -> bool {
 }
 
 /// Every step in one kernel. It commits, unless it is given a `record` to write.
-fn fused(cuda: &Cuda, net: DeltaNet, batch: Batch, record: Address) -> Result<()> {
+fn fused(gpu: &Gpu, net: DeltaNet, batch: Batch, record: Address) -> Result<()> {
     // The first ticket is the router's.
-    let (tickets, mixed) = (cuda.buffers.tickets.address.after::<u32>(1), mixed(cuda, batch));
+    let (tickets, mixed) = (gpu.buffers.tickets.address.after::<u32>(1), mixed(gpu, batch));
     let kernel = WholeDeltaNet { net, record, tickets, values: mixed.values, blocks: mixed.blocks };
-    cuda.queue.launch(kernel, [net.values as usize, 1, 1])
+    gpu.queue.launch(kernel, [net.values as usize, 1, 1])
 }
 
 /// The steps before the gate, one by one.
 fn recur(
-    cuda: &Cuda,
+    gpu: &Gpu,
     mut net: DeltaNet,
     batch @ Batch { pass, count, .. }: Batch,
     layer: usize,
 ) -> Result<()> {
     let (prepared, out, sizes) =
-        (cuda.buffers.prepared, mixed(cuda, batch).values, cuda.model.sizes().delta_net);
-    let diffusion_weights = cuda.buffers.layers[layer].diffusion_weights;
+        (gpu.buffers.prepared, mixed(gpu, batch).values, gpu.model.sizes().delta_net);
+    let diffusion_weights = gpu.buffers.layers[layer].diffusion_weights;
     if pass.is_masked() {
         net.lookahead = diffusion_weights;
     }
     let blocks = (2 * sizes.key_heads + sizes.value_heads).div_ceil(WARPS);
-    cuda.queue.launch(Convolve { net, prepared }, [count, blocks, 1])?;
+    gpu.queue.launch(Convolve { net, prepared }, [count, blocks, 1])?;
     if pass.commits() {
-        cuda.queue.launch(Remember { net }, [blocks, 1, 1])?;
+        gpu.queue.launch(Remember { net }, [blocks, 1, 1])?;
     }
     let Pass::Masked { history_decay } = pass else {
         let grid = [sizes.head_width.div_ceil(WARPS * SCAN_ROWS), sizes.value_heads, 1];
-        return cuda.queue.launch(Scan { net, prepared, commit: pass.commits().into(), out }, grid);
+        return gpu.queue.launch(Scan { net, prepared, commit: pass.commits().into(), out }, grid);
     };
     let [_, scales, past_biases, past_slopes] =
         part_starts(sizes).map(|start| diffusion_weights.after::<f32>(start));
@@ -138,9 +133,9 @@ fn recur(
         scales,
         past_biases,
         past_slopes,
-        log_width: cuda.model.log_width(count),
+        log_width: gpu.model.log_width(count),
         decays: history_decay.into(),
         out,
     };
-    cuda.queue.launch(blend, [count, sizes.value_heads, 1])
+    gpu.queue.launch(blend, [count, sizes.value_heads, 1])
 }

@@ -17,14 +17,14 @@ const BOOSTED: u32 = 1 << 31;
 const PENALTY_BLOCKS: usize = 8;
 
 pub(super) struct Shortlister {
-    queue: Rc<Queue>,
+    queue: Rc<dyn Queue>,
     vocabulary: usize,
     rules: Pinned<u32>,
     ranks: Pinned<u64>,
 }
 
 impl Shortlister {
-    pub fn allocate(from: &mut Allocator, queue: Rc<Queue>, vocabulary: usize) -> Result<Self> {
+    pub fn allocate(from: &mut Allocator, queue: Rc<dyn Queue>, vocabulary: usize) -> Result<Self> {
         let (rules, ranks) = (from.pinned(Role::SamplerRules)?, from.pinned(Role::Shortlist)?);
         Ok(Self { queue, vocabulary, rules, ranks })
     }

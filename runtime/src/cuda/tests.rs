@@ -1,9 +1,11 @@
+//! The launchers against the PTX and its source.
+
 use std::fs;
 
 use lodger_model::RUNNABLE_TYPES;
 
-use super::*;
-use crate::cuda::modules::{self, entries};
+use super::modules::{self, entries};
+use crate::gpu::launchers::*;
 
 fn sources() -> String {
     let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/cuda/kernels")).unwrap();

@@ -8,10 +8,9 @@ use lodger_constants::{
 use lodger_model::Weight;
 use lodger_planner::grid::even_share;
 
-use super::Cuda;
+use super::Gpu;
 use super::buffers::Activations;
 use super::launchers::{Matrix, ProjectBatch, ProjectVector, Tiles};
-use super::modules::Products;
 use crate::Result;
 use crate::offload::Address;
 
@@ -60,7 +59,7 @@ pub(super) struct Source {
 
 /// Multiplies `rows` rows of `input` by each matrix, with the results side by side.
 pub(super) fn project(
-    cuda: &Cuda,
+    gpu: &Gpu,
     rows: usize,
     weights: &[Weight],
     input: Activations,
@@ -68,24 +67,24 @@ pub(super) fn project(
 ) -> Result<()> {
     let placed = weights.iter().scan(0, |column, &weight| {
         *column += weight.rows;
-        Some(Matrix::new(weight, cuda.weights.address(weight), *column - weight.rows))
+        Some(Matrix::new(weight, gpu.weights.address(weight), *column - weight.rows))
     });
     let matrices: Vec<_> = placed.collect();
     if rows > EXACT_ROWS {
         let source =
             Source { rows: input, stride: padded(weights[0].width), members: Address::NULL };
         return (weights.iter().zip(matrices)).try_for_each(|(&weight, matrix)| {
-            multiply_tiles(cuda, rows, weight, matrix, Tokens::All, source, target)
+            multiply_tiles(gpu, rows, weight, matrix, Tokens::All, source, target)
         });
     }
     weights.chunks(4).zip(matrices.chunks(4)).try_for_each(|(weights, matrices)| {
-        project_four(cuda, rows, weights, matrices, input, target)
+        project_four(gpu, rows, weights, matrices, input, target)
     })
 }
 
 /// Up to four matrices share a launch.
 fn project_four(
-    cuda: &Cuda,
+    gpu: &Gpu,
     rows: usize,
     weights: &[Weight],
     matrices: &[Matrix],
@@ -98,7 +97,7 @@ fn project_four(
     let accumulate = (target.ending == Ending::Add).into();
     if suits_vectors(rows, weights[0].width) {
         let count = |block_rows| blocks_for(weights, block_rows, FLOAT_PAIRS);
-        let block_rows = even_share(cuda.multiprocessors, 1, VECTOR_ROWS, count);
+        let block_rows = even_share(gpu.abilities.multiprocessors, 1, VECTOR_ROWS, count);
         let project = ProjectVector {
             first,
             second,
@@ -111,10 +110,10 @@ fn project_four(
             accumulate,
             scale,
         };
-        return cuda.queue.launch(project, [count(block_rows), 1, 1]);
+        return gpu.queue.launch(project, [count(block_rows), 1, 1]);
     }
     let count = |block_rows| blocks_for(weights, block_rows, FLOAT_STRIP);
-    let block_rows = even_share(cuda.multiprocessors, STRIP, BATCH_ROWS, count);
+    let block_rows = even_share(gpu.abilities.multiprocessors, STRIP, BATCH_ROWS, count);
     let project = ProjectBatch {
         first,
         second,
@@ -129,9 +128,8 @@ fn project_four(
         accumulate,
         scale,
     };
-    let kernel =
-        if cuda.products == Products::Dp4a { "project_batch_dp4a" } else { "project_batch_mma" };
-    cuda.queue.launch_as(kernel, project, [count(block_rows), 1, 1])
+    let [kernel, ..] = gpu.abilities.batches;
+    gpu.queue.launch_as(kernel, project, [count(block_rows), 1, 1])
 }
 
 /// The blocks that `weights` take, at `block_rows` rows each of a quantised matrix, or `float_rows`.
@@ -146,7 +144,7 @@ pub(super) fn suits_vectors(rows: usize, width: usize) -> bool {
 }
 
 pub(super) fn multiply_tiles(
-    cuda: &Cuda,
+    gpu: &Gpu,
     rows: usize,
     weight: Weight,
     matrix: Matrix,
@@ -154,15 +152,13 @@ pub(super) fn multiply_tiles(
     source: Source,
     target: Target,
 ) -> Result<()> {
-    let (kernel, block_rows) = match (weight.ty.is_quantised(), cuda.products) {
-        (false, _) => ("tiles_float", FLOAT_ROWS),
-        (true, Products::Sm80) => ("tiles_sm80", TILE_ROWS),
-        (true, Products::Turing) => ("tiles_sm75", TILE_ROWS),
-        (true, Products::Dp4a) => ("tiles_dp4a", TILE_ROWS),
+    let (kernel, block_rows) = match weight.ty.is_quantised() {
+        true => (gpu.abilities.tiles, TILE_ROWS),
+        false => ("tiles_float", FLOAT_ROWS),
     };
     let (tiles, bounds, count) = match tokens {
         Tokens::All => (Address::NULL, Address::NULL, rows.div_ceil(TILE_TOKENS)),
-        Tokens::Sorted { bounds, tiles } => (cuda.buffers.tiles, bounds, tiles),
+        Tokens::Sorted { bounds, tiles } => (gpu.buffers.tiles, bounds, tiles),
     };
     let multiply = Tiles {
         matrix,
@@ -179,5 +175,5 @@ pub(super) fn multiply_tiles(
         ending: target.ending as u32,
         scale: target.scale,
     };
-    cuda.queue.launch_as(kernel, multiply, [count, weight.rows.div_ceil(block_rows), 1])
+    gpu.queue.launch_as(kernel, multiply, [count, weight.rows.div_ceil(block_rows), 1])
 }

@@ -5,7 +5,7 @@ use lodger_constants::{ATTENTION_SPLIT, EXACT_ROWS, SCORED_POOLS};
 use lodger_model::{IndexerWeights, Tokens};
 
 use super::launchers::{PickPools, PoolKeys, ScorePools, Sparsity};
-use super::{Cuda, attention, streams};
+use super::{Gpu, attention, streams};
 use crate::Result;
 use crate::device::Batch;
 use crate::offload::Address;
@@ -17,37 +17,37 @@ impl From<lodger_kernels::Sparsity> for Sparsity {
 }
 
 /// From the projected raw keys.
-pub(super) fn pool_keys(cuda: &Cuda, batch: Batch, layer: usize, w: &IndexerWeights) -> Result<()> {
-    let (buffers, Some(sizes)) = (&cuda.buffers, cuda.model.sparsity) else { return Ok(()) };
+pub(super) fn pool_keys(gpu: &Gpu, batch: Batch, layer: usize, w: &IndexerWeights) -> Result<()> {
+    let (buffers, Some(sizes)) = (&gpu.buffers, gpu.model.sparsity) else { return Ok(()) };
     let (rows, heads) = (batch.count, sizes.heads);
-    let raw = streams::ring(cuda, batch, layer, 0, [heads.width; 2]);
+    let raw = streams::ring(gpu, batch, layer, 0, [heads.width; 2]);
     let pool = PoolKeys {
         raw,
         pool: sizes.pool as u32,
-        norm: cuda.weights.address(w.norms.key),
-        epsilon: cuda.model.sizes().epsilon,
-        angles: buffers.angles.after::<f32>(cuda.model.first_angle(batch) + rows * heads.rotated),
+        norm: gpu.weights.address(w.norms.key),
+        epsilon: gpu.model.sizes().epsilon,
+        angles: buffers.angles.after::<f32>(gpu.model.first_angle(batch) + rows * heads.rotated),
         rotated: heads.rotated as u32,
         adjacent_pairs: heads.adjacent_pairs.into(),
-        index: cuda.caches(batch, layer)[1],
+        index: gpu.caches(batch, layer)[1],
         format: heads.cache.id(),
     };
-    cuda.queue.launch(pool, [rows.div_ceil(sizes.pool), 1, 1])?;
-    streams::advance(cuda, raw)
+    gpu.queue.launch(pool, [rows.div_ceil(sizes.pool), 1, 1])?;
+    streams::advance(gpu, raw)
 }
 
 /// From the projected queries.
-pub(super) fn pick(cuda: &Cuda, batch: Batch, layer: usize, w: &IndexerWeights) -> Result<()> {
-    let (buffers, Some(sizes)) = (&cuda.buffers, cuda.model.picking(batch.end())) else {
+pub(super) fn pick(gpu: &Gpu, batch: Batch, layer: usize, w: &IndexerWeights) -> Result<()> {
+    let (buffers, Some(sizes)) = (&gpu.buffers, gpu.model.picking(batch.end())) else {
         return Ok(());
     };
-    attention::rotate_and_cache(cuda, batch, sizes.heads, Some(w.norms), Address::NULL)?;
-    let (scores, position) = (buffers.scores, cuda.position(batch));
-    let stride = (cuda.context.get() / sizes.pool) as u32;
+    attention::rotate_and_cache(gpu, batch, sizes.heads, Some(w.norms), Address::NULL)?;
+    let (scores, position) = (buffers.scores, gpu.position(batch));
+    let stride = (gpu.context.get() / sizes.pool) as u32;
     // A short pass's grid seldom changes, so that its graphs last.
     let positions = match batch.count {
         ..=EXACT_ROWS => {
-            short_pass_splits(Tokens(batch.end() as u32), cuda.context) * ATTENTION_SPLIT
+            short_pass_splits(Tokens(batch.end() as u32), gpu.context) * ATTENTION_SPLIT
         }
         _ => batch.end(),
     };
@@ -60,14 +60,14 @@ pub(super) fn pick(cuda: &Cuda, batch: Batch, layer: usize, w: &IndexerWeights) 
             position,
             first_row,
             pool: sizes.pool as u32,
-            index: cuda.caches(batch, layer)[1],
+            index: gpu.caches(batch, layer)[1],
             format: sizes.heads.cache.id(),
             scores,
             stride,
         };
-        cuda.queue.launch(score, [(positions / sizes.pool).div_ceil(SCORED_POOLS), rows, 1])?;
-        let (sparsity, picks) = (sizes.into(), attention::picks(cuda, batch));
-        cuda.queue.launch(
+        gpu.queue.launch(score, [(positions / sizes.pool).div_ceil(SCORED_POOLS), rows, 1])?;
+        let (sparsity, picks) = (sizes.into(), attention::picks(gpu, batch));
+        gpu.queue.launch(
             PickPools { scores, stride, position, first_row, sparsity, picks },
             [rows, 1, 1],
         )?;
