@@ -20,6 +20,12 @@ impl Unallocated {
         self.0.iter().filter(move |buffer| buffer.memory == memory).map(|buffer| buffer.bytes)
     }
 
+    /// The size of one that is left.
+    pub fn size(&self, memory: Memory, role: Role) -> Bytes {
+        let is_it = |buffer: &&Buffer| (buffer.memory, buffer.role) == (memory, role);
+        self.0.iter().find(is_it).map_or(Bytes::ZERO, |buffer| buffer.bytes)
+    }
+
     /// Crosses a buffer off. One that is not listed, or was taken before, has no bytes.
     pub fn take(&mut self, memory: Memory, role: Role) -> Bytes {
         let found = self.0.iter().position(|buffer| (buffer.memory, buffer.role) == (memory, role));

@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask NAME`.
 
 mod clients;
+mod committed;
 mod compare;
 mod decoders;
 mod demo;
@@ -13,6 +14,7 @@ mod plan_time;
 mod ptx;
 mod routing;
 mod sample;
+mod spirv;
 mod tools;
 mod workspace;
 
@@ -46,6 +48,8 @@ enum Task {
     Ptx(ptx::Options),
     /// Compare the expert cache's policy with others, on a real model's routing
     Routing(routing::Options),
+    /// Compile the Vulkan shaders to the SPIR-V that lodger embeds
+    Spirv(spirv::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -62,5 +66,6 @@ fn main() -> anyhow::Result<()> {
         Task::PlanTime => plan_time::run(),
         Task::Ptx(options) => ptx::run(&options),
         Task::Routing(options) => routing::run(&options),
+        Task::Spirv(options) => spirv::run(&options),
     }
 }

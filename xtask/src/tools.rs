@@ -1,4 +1,4 @@
-//! Compilers, pinned, and installed from their Python wheels on first use.
+//! Compilers, pinned, and installed on first use from their Python wheels or from conda-forge.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -46,8 +46,7 @@ pub const ZIGBUILD: Tool =
 impl Tool {
     /// Returns the tool's path, installing it first if need be.
     pub fn install(&self) -> Result<PathBuf> {
-        let tools = env::var_os("LODGER_TOOLS")
-            .map_or_else(|| workspace::target_dir().join("tools"), PathBuf::from);
+        let tools = folder();
         let home = tools.join(format!("{}-{}", self.package, self.version));
         if !home.exists() {
             let requirement = format!("{}=={}", self.package, self.version);
@@ -62,6 +61,43 @@ impl Tool {
         }
         Ok(home.join(self.path_in_wheel))
     }
+}
+
+/// Pinned packages from conda-forge, which share a folder.
+pub struct Packages(&'static [&'static str]);
+
+/// Khronos's GLSL compiler, and the validator of what it writes.
+pub const GLSLANG: Packages = Packages(&["glslang=16.6.0", "spirv-tools=2026.4"]);
+
+impl Packages {
+    /// Returns their folder, installing them first if need be.
+    pub fn install(&self) -> Result<PathBuf> {
+        let home = folder().join(self.0[0].replace('=', "-"));
+        // Their files name the folder, so it cannot be renamed when it is whole.
+        let complete = home.join("complete");
+        if !complete.exists() {
+            eprintln!("installing {} into {}", self.0.join(" "), home.display());
+            run(Command::new("micromamba")
+                .args([
+                    "create",
+                    "--yes",
+                    "--quiet",
+                    "--override-channels",
+                    "-c",
+                    "conda-forge",
+                    "-p",
+                ])
+                .arg(&home)
+                .args(self.0))
+            .context("these tools are installed with micromamba")?;
+            fs::write(&complete, "").with_context(|| format!("creating {}", complete.display()))?;
+        }
+        Ok(home)
+    }
+}
+
+fn folder() -> PathBuf {
+    env::var_os("LODGER_TOOLS").map_or_else(|| workspace::target_dir().join("tools"), PathBuf::from)
 }
 
 /// The pip of a private virtual environment: many systems have no other, or forbid its use.

@@ -50,7 +50,7 @@ impl GpuQueue for Streams {
 
     unsafe fn upload(&self, stream: Stream, target: Address, source: *const [u8]) -> Result<()> {
         // SAFETY: the caller promises the same.
-        unsafe { self.flushed(stream)?.upload(target, source) }.doing(step(stream))
+        unsafe { self.flushed(stream)?.upload(target, source) }.doing(stream.work())
     }
 
     unsafe fn download(&self, target: *mut [u8], source: Address) -> Result<()> {
@@ -69,7 +69,7 @@ impl GpuQueue for Streams {
     fn record(&self, stream: Stream) -> Result<Event> {
         let event = self.next_event(stream);
         self.flushed(stream)?;
-        self.timeline(stream).record().doing(step(stream)).map(|()| event)
+        self.timeline(stream).record().doing(stream.work()).map(|()| event)
     }
 
     fn has_passed(&self, Event { stream, number }: Event) -> bool {
@@ -83,7 +83,7 @@ impl GpuQueue for Streams {
         }
         if number > timeline.reached.get() {
             self.flushed(stream)?;
-            timeline.wait_for(number).doing(step(stream))?;
+            timeline.wait_for(number).doing(stream.work())?;
         }
         Ok(())
     }
@@ -95,11 +95,11 @@ impl GpuQueue for Streams {
             Stream::Copy => (copy, compute),
         };
         let followed = self.fence.record(leader).and_then(|()| follower.wait(&self.fence));
-        followed.doing(step(Stream::Copy))
+        followed.doing(Stream::Copy.work())
     }
 
     fn submit(&self, stream: Stream) -> Result<()> {
-        self.flushed(stream)?.submit().doing(step(stream))
+        self.flushed(stream)?.submit().doing(stream.work())
     }
 
     fn finish(&self, stream: Stream) {
@@ -119,9 +119,4 @@ impl Streams {
     fn flushed(&self, stream: Stream) -> Result<&driver::Stream> {
         if stream == Stream::Compute { self.stream() } else { Ok(&self.copy.stream) }
     }
-}
-
-/// What failed, if a call on `stream` does.
-fn step(stream: Stream) -> &'static str {
-    if stream == Stream::Compute { "running the model" } else { "copying experts to the GPU" }
 }

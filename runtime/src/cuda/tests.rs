@@ -65,7 +65,7 @@ fn structures_have_the_fields_of_the_source() {
             .take_while(|line| line.len() > 2)
             .flat_map(|line| line.trim_end_matches(';').split(','));
         let found = declared.map(|field| field.rsplit([' ', '*']).next().unwrap());
-        assert_eq!(found.collect::<Vec<_>>(), *fields);
+        assert_eq!(found.collect::<Vec<_>>(), Vec::from_iter(fields.iter().map(|field| field.0)));
     }
 }
 

@@ -68,6 +68,7 @@ impl Engine {
                 let assignment = Assignment {
                     queue: driver(gpu.api).open(gpu.ordinal, hardware.features, Some(&model))?,
                     features: hardware.features,
+                    is_resident: cached_experts >= model.network.total_experts(),
                     cache: CacheSettings {
                         workload: plan.workload,
                         most_lent: most_experts.saturating_sub(cached_experts),

@@ -4,17 +4,14 @@
 
 use lodger_buffers::{Streaming, most_tiles, padded};
 use lodger_constants::{BATCH_ROWS, BLOCK_VALUES, EXACT_ROWS, VECTOR_ROWS};
-use lodger_model::Weight;
 use lodger_planner::grid::even_share;
 
 use super::Gpu;
 use super::launchers::{CloseExperts, ExpertsBatch, Matrix, OpenExperts};
 use super::products::{Ending, Source, Target, Tokens, multiply_tiles, suits_vectors};
+use super::weights::Parts;
 use crate::Result;
-use crate::offload::{Address, Kind, slot_parts};
-
-/// An expert's gate, up and down matrices.
-type Parts = [(Weight, Matrix); 3];
+use crate::offload::{Address, Kind};
 
 /// The shared expert and the cached ones. Only the GPU knows how many those are, so blocks are
 /// launched for the most that there can be.
@@ -24,12 +21,19 @@ pub(super) fn run_held(gpu: &Gpu, rows: usize, layer: usize) -> Result<()> {
         shared.parts().map(|weight| (weight, Matrix::new(weight, gpu.weights.address(weight), 0)))
     });
     if suits_vectors(rows, sizes.width.max(hidden_stride(gpu))) {
-        return run_vectors(gpu, routed(gpu, layer), shared);
+        return run_vectors(gpu, gpu.weights.routed(&gpu.model, layer), shared);
     }
     let choices = rows * sizes.experts.used;
     let tiles = most_tiles(choices, sizes.experts.count);
     if rows <= EXACT_ROWS {
-        return run_batch(gpu, rows, routed(gpu, layer), shared, Kind::Cached, tiles);
+        return run_batch(
+            gpu,
+            rows,
+            gpu.weights.routed(&gpu.model, layer),
+            shared,
+            Kind::Cached,
+            tiles,
+        );
     }
     if let Some(shared) = shared {
         run_tiles(gpu, rows, shared, Tokens::All, choices)?;
@@ -44,18 +48,13 @@ pub(super) fn run_staged(gpu: &Gpu, rows: usize, layer: usize, tiles: usize) -> 
     }
     // A grid for the most that there can be is the same in every pass, so its graph lasts.
     let most = Streaming::most_staged(gpu.model.sizes().experts, rows);
-    run_batch(gpu, rows, routed(gpu, layer), None, Kind::Staged, most)
+    run_batch(gpu, rows, gpu.weights.routed(&gpu.model, layer), None, Kind::Staged, most)
 }
 
 /// The routed experts of one `kind`, which make at most `tiles` tiles.
 fn run_sorted(gpu: &Gpu, rows: usize, layer: usize, kind: Kind, tiles: usize) -> Result<()> {
     let tokens = Tokens::Sorted { bounds: kind.start(gpu.buffers.groups), tiles };
-    run_tiles(gpu, rows, routed(gpu, layer), tokens, 0)
-}
-
-fn routed(gpu: &Gpu, layer: usize) -> Parts {
-    slot_parts(&gpu.model, layer)
-        .map(|(stack, offset)| (stack.matrix, Matrix::new(stack.matrix, Address(offset as u64), 0)))
+    run_tiles(gpu, rows, gpu.weights.routed(&gpu.model, layer), tokens, 0)
 }
 
 fn matrices(parts: Parts) -> [Matrix; 3] {

@@ -25,7 +25,22 @@ impl Matrix {
         let [width, rows, column] = [weight.width, weight.rows, column].map(|size| size as u32);
         Self { address, format: weight.ty.id(), width, rows, column }
     }
+
+    /// One of a routed expert's, at this `offset` in its slot.
+    pub fn in_slot(weight: Weight, offset: usize) -> Self {
+        Self::new(weight, Address(offset as u64), 0)
+    }
+
+    /// The same where the experts lie in the file, `stride` bytes apart, and their slots count from one.
+    /// Only Vulkan's shaders know this form.
+    pub fn in_place(weight: Weight, first: Address, stride: usize) -> Self {
+        Self::new(weight, first, stride)
+    }
 }
+
+/// Names and types.
+#[cfg(test)]
+type Fields = &'static [(&'static str, &'static str)];
 
 macro_rules! structures {
     ($($name:ident { $($field:ident: $type:ident),+ $(,)? })+) => {
@@ -39,8 +54,8 @@ macro_rules! structures {
         )+
 
         #[cfg(test)]
-        pub(crate) const STRUCTURES: &[(&str, usize, &[&str])] =
-            &[$((stringify!($name), size_of::<$name>(), &[$(stringify!($field)),+])),+];
+        pub(crate) const STRUCTURES: &[(&str, usize, Fields)] =
+            &[$((stringify!($name), size_of::<$name>(), &[$((stringify!($field), stringify!($type))),+])),+];
     };
 }
 
@@ -125,7 +140,7 @@ macro_rules! launchers {
         )+
 
         #[cfg(test)]
-        pub(crate) const SIGNATURES: &[(&str, &[(&str, &str)])] =
+        pub(crate) const SIGNATURES: &[(&str, Fields)] =
             &[$(($name, &[$((stringify!($field), stringify!($type))),+])),+];
     };
 }

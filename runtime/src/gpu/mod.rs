@@ -7,6 +7,7 @@ mod delta_net;
 mod driver;
 mod experts;
 mod feed_forward;
+mod imports;
 mod indexer;
 pub(crate) mod launchers;
 mod operations;
@@ -34,6 +35,7 @@ use crate::model::MappedModel;
 use crate::offload::{Address, Allocations, Allocator, Cache, CacheSettings, Handoff, Stream};
 use crate::{Expert, Features, Profile, Result, Sampler, Stage, Timing, TokenMask};
 use buffers::{Buffers, Ends};
+use imports::Imports;
 use launchers::Norm;
 use shortlist::Shortlister;
 use weights::Weights;
@@ -48,13 +50,14 @@ pub(crate) use rates::rate;
 pub(crate) struct Assignment<'a> {
     pub queue: Rc<dyn Queue>,
     pub features: Features,
+    /// Whether the plan gives every expert a slot.
+    pub is_resident: bool,
     pub cache: CacheSettings<'a>,
 }
 
 pub(crate) struct Gpu {
     model: Arc<MappedModel>,
     queue: Rc<dyn Queue>,
-    weights: Weights,
     buffers: Buffers,
     ends: Ends,
     handoff: Handoff,
@@ -62,6 +65,8 @@ pub(crate) struct Gpu {
     /// It is dropped first, since its copies may be on their way into the allocations.
     cache: Cache,
     _allocations: Allocations,
+    /// The GPU is idle by the time that these are dropped.
+    weights: Weights,
     abilities: Abilities,
     context: Tokens,
     /// The norm that the last kernel has applied to so many rows, ahead of being asked.
@@ -76,19 +81,22 @@ impl Gpu {
         list: &mut Unallocated,
         meter: &Meter,
     ) -> Result<Self> {
-        let Assignment { queue, features, cache } = assignment;
+        let Assignment { queue, features, is_resident, cache } = assignment;
         let (abilities, on_gpu) = (queue.abilities(), list.sizes(Memory::Vram).sum());
         let may_map = features.mapped_memory && abilities.maps_host_memory;
         queue.ensure_free(on_gpu, on_gpu)?;
         let mut from = Allocator::new(queue.clone(), list)?;
         queue.ensure_fast(from.allocations.large.span)?;
+        let imports =
+            features.pinned_experts.then(|| Imports::of(&*queue, &model, is_resident)).flatten();
+        let in_place = is_resident && imports.is_some();
         let buffers = Buffers::allocate(&mut from, model.loaded_layers().count())?;
         let mut gpu = Self {
             ends: Ends::allocate(&mut from)?,
             handoff: Handoff::allocate(&mut from, model.clone(), kernels, may_map)?,
             shortlister: Shortlister::allocate(&mut from, queue.clone(), model.sizes().vocabulary)?,
-            cache: Cache::allocate(&mut from, model.clone(), buffers.staging, cache)?,
-            weights: Weights::load(&mut from, &model, meter)?,
+            cache: Cache::allocate(&mut from, model.clone(), buffers.staging, cache, in_place)?,
+            weights: Weights::load(&mut from, &model, (imports, in_place), meter)?,
             _allocations: from.allocations,
             buffers,
             abilities,

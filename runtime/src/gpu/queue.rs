@@ -1,10 +1,13 @@
 //! What the forward pass needs of a driver, beyond what offloading does.
 
+// A driver reads imported pages behind the compiler's back.
+#![allow(unsafe_code)]
+
 use lodger_gguf::Bytes;
 use lodger_kernels::AttentionHeads;
 
 use super::launchers::{Kernel, Launch};
-use crate::offload::{Address, GpuQueue, HostMemory, Span};
+use crate::offload::{Address, GpuQueue, HostMemory, Span, Vram};
 use crate::{Result, Stage, Timing};
 
 /// What the launches have to know of a GPU.
@@ -27,6 +30,14 @@ pub(crate) trait Queue: GpuQueue {
 
     /// Zeroed and pinned RAM, or the driver's refusal.
     fn allocate_pinned(&self, size: Bytes, mapped: bool) -> Result<HostMemory>;
+
+    /// Lets kernels read these `bytes` where they lie, if the GPU shares the RAM and its driver agrees.
+    ///
+    /// # Safety
+    /// They outlive the result, and nothing writes them.
+    unsafe fn import(&self, _bytes: *const [u8]) -> Option<Vram> {
+        None
+    }
 
     /// Refuses unless more than `needed` is free, if the driver itself would not. The plan wants `total`.
     fn ensure_free(&self, needed: Bytes, total: Bytes) -> Result<()>;

@@ -216,6 +216,12 @@ impl MappedModel {
         &self.tensor(stack.matrix)[stack.span(expert)]
     }
 
+    /// From the first expert's matrix to the end of the last one's.
+    pub fn stack_bytes(&self, stack: Stack) -> &[u8] {
+        let last = self.sizes().experts.count.saturating_sub(1);
+        &self.tensor(stack.matrix)[stack.span(0).start..stack.span(last).end]
+    }
+
     /// An expert's gate, up and down matrices.
     pub fn expert_parts(&self, Expert { layer, index }: Expert) -> [&[u8]; 3] {
         self.experts(layer).routed.parts().map(|stack| self.expert_bytes(stack, index))

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use bytemuck::Pod;
 use lodger_buffers::{Buffer, LARGE_BUFFER, Memory, Role};
+use lodger_gguf::Bytes;
 
 use super::gpu::{GpuQueue, Stream};
 use super::memory::{Address, HostMemory, Span, Vram};
@@ -14,9 +15,10 @@ use crate::allocation::Unallocated;
 /// All VRAM, which is freed once the compute stream has done with it.
 pub(crate) struct Allocations {
     gpu: Rc<dyn GpuQueue>,
-    /// The large buffers, one after another. Apart, a driver would round each up to whole pages.
+    /// The large buffers, one after another. Apart, a driver would round each up to whole pages. It is
+    /// empty if the driver limits the size of an allocation.
     pub large: Vram,
-    small: Vec<Vram>,
+    others: Vec<Vram>,
 }
 
 impl Drop for Allocations {
@@ -39,9 +41,9 @@ pub(crate) struct Allocator<'a> {
 impl<'a> Allocator<'a> {
     pub fn new(gpu: Rc<dyn GpuQueue>, list: &'a mut Unallocated) -> Result<Self> {
         let large = list.sizes(Memory::Vram).filter(|&bytes| bytes > LARGE_BUFFER).sum();
-        let large = gpu.allocate(large)?;
+        let large = gpu.allocate(gpu.largest_allocation().map_or(large, |_| Bytes::ZERO))?;
         let next_large = large.span.address;
-        let allocations = Allocations { gpu: gpu.clone(), large, small: Vec::new() };
+        let allocations = Allocations { gpu: gpu.clone(), large, others: Vec::new() };
         Ok(Self { gpu, allocations, list, placed: Vec::new(), next_large })
     }
 
@@ -52,18 +54,53 @@ impl<'a> Allocator<'a> {
         }
         let size = self.list.take(Memory::Vram, role);
         let mut span = Span { address: self.next_large, bytes: size.0 as usize };
-        if size > LARGE_BUFFER {
+        if size > LARGE_BUFFER && self.gpu.largest_allocation().is_none() {
             self.next_large = span.address.after::<u8>(span.bytes);
         } else {
-            let small = self.gpu.allocate(size)?;
-            span = small.span;
-            self.allocations.small.push(small);
+            span = self.apart(size)?;
         }
         self.placed.push((Buffer { role, memory: Memory::Vram, bytes: size }, span.address));
         Ok(span)
     }
 
-    /// Where that buffer starts.
+    /// Where each part of the buffer for `role` starts, given their `sizes`. Only a part need be in one
+    /// allocation. Those that are left out, since they lie in the file, take no memory.
+    pub fn parts(&mut self, role: Role, sizes: &[Bytes]) -> Result<Vec<Address>> {
+        let limit = self.gpu.largest_allocation();
+        if limit.is_some() {
+            self.list.take(Memory::Vram, role);
+        }
+        let (mut starts, mut room, mut next) = (Vec::new(), Bytes::ZERO, Address::NULL);
+        for (number, &size) in sizes.iter().enumerate() {
+            if size > room {
+                let ends = sizes[number..].iter().scan(Bytes::ZERO, |end, &size| {
+                    *end += size;
+                    Some(*end)
+                });
+                let span = match limit {
+                    Some(most) => {
+                        self.apart(ends.take_while(|&end| end <= most).last().unwrap_or(size))?
+                    }
+                    None => self.span(role)?,
+                };
+                (next, room) = (span.address, Bytes(span.bytes as u64));
+            }
+            starts.push(next);
+            (next, room) = (next.after::<u8>(size.0 as usize), room.saturating_sub(size));
+        }
+        Ok(starts)
+    }
+
+    /// How large the buffer for a `role` is that has yet to be allocated.
+    pub(super) fn planned(&self, role: Role) -> Bytes {
+        self.list.size(Memory::Vram, role)
+    }
+
+    fn apart(&mut self, size: Bytes) -> Result<Span> {
+        Ok(self.allocations.others.push_mut(self.gpu.allocate(size)?).span)
+    }
+
+    /// Where the buffer for `role` starts.
     pub fn vram(&mut self, role: Role) -> Result<Address> {
         Ok(self.span(role)?.address)
     }

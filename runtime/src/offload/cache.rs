@@ -20,7 +20,7 @@ use super::pages::Pages;
 use super::policy::Policy;
 use super::profile::Profile;
 use super::ring::Ring;
-use super::slots::{Slots, slot_contents};
+use super::slots::{Slots, place_in_file, slot_contents};
 use crate::loading::{Meter, touch_weights};
 use crate::model::MappedModel;
 use crate::{Expert, Result};
@@ -58,26 +58,30 @@ pub(crate) struct Cache {
     model: Arc<MappedModel>,
     gpu: Rc<dyn GpuQueue>,
     staging: [Address; 2],
+    in_place: bool,
     /// The length of the last pass, and whether its routing was seen.
     last_pass: (Tokens, bool),
 }
 
 impl Cache {
     /// Borrows up to `most_lent` slots from what has been allocated, so that must come first.
+    /// Experts that the GPU reads `in_place` all count as cached.
     pub fn allocate(
         from: &mut Allocator,
         model: Arc<MappedModel>,
         staging: [Address; 2],
         settings: CacheSettings,
+        in_place: bool,
     ) -> Result<Self> {
         let CacheSettings { workload, most_lent, pinned_layers, profile } = settings;
         let loans = Loans::new(&from.placed, &model.network, workload, most_lent);
-        let slots = Slots::allocate(from, &model)?;
+        let slots = Slots::allocate(from, &model, in_place)?;
         Ok(Self {
             ring: Ring::allocate(from, model.clone())?,
             policy: Policy::new(&slots.pool_of_layer, model.sizes().experts.count, profile),
             pages: Pages::new(model.clone(), slots.counts().sum(), pinned_layers),
-            draft: DraftExperts::allocate(from, &model)?,
+            draft: DraftExperts::allocate(from, &model, in_place)?,
+            in_place,
             gpu: from.gpu.clone(),
             staging,
             last_pass: (Tokens(0), false),
@@ -110,6 +114,14 @@ impl Cache {
     fn fill(&mut self, meter: &Meter) -> Result<()> {
         let mut experts = self.policy.fill();
         experts.sort();
+        if self.in_place {
+            experts.iter().for_each(|&expert| self.slots.map(expert, place_in_file(expert)));
+            touch_weights(
+                experts.iter().flat_map(|&it| self.model.expert_parts(it)).collect(),
+                meter,
+            );
+            return Ok(());
+        }
         for expert in experts {
             let slot = self.slots.claim(expert);
             for (bytes, offset) in slot_contents(&self.model, expert) {

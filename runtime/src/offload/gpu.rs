@@ -18,6 +18,13 @@ pub(crate) enum Stream {
     Copy,
 }
 
+impl Stream {
+    /// What failed, if a call on it does.
+    pub fn work(self) -> &'static str {
+        if self == Self::Compute { "running the model" } else { "copying experts to the GPU" }
+    }
+}
+
 /// A point in a stream. They are numbered from one, so the default has always passed.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Event {
@@ -29,6 +36,11 @@ pub(crate) struct Event {
 pub(crate) trait GpuQueue {
     /// Allocates VRAM. No bytes have the null address.
     fn allocate(&self, size: Bytes) -> Result<Vram>;
+
+    /// The most that one allocation may have, if the driver sets a limit.
+    fn largest_allocation(&self) -> Option<Bytes> {
+        None
+    }
 
     /// Allocates zeroed RAM for copies: pinned if it can, and then `mapped` for kernels if it can.
     fn allocate_host(&self, size: Bytes, mapped: bool) -> Result<HostMemory>;

@@ -31,11 +31,8 @@ impl PinnedFile {
 
     /// Pins the experts of the first `layers`. After a refusal, what was pinned before stays so.
     pub fn pin(&mut self, gpu: &dyn GpuQueue, layers: usize) {
-        let (model, last) = (&self.model, self.model.sizes().experts.count.saturating_sub(1));
-        let stacks = (0..layers).flat_map(|layer| model.experts(layer).routed.parts());
-        let ends = |stack| [0, last].map(|index| model.expert_bytes(stack, index).as_ptr_range());
-        let mut ranges: Vec<_> =
-            stacks.map(ends).map(|[first, last]| first.start..last.end).collect();
+        let stacks = (0..layers).flat_map(|layer| self.model.experts(layer).routed.parts());
+        let mut ranges = Vec::from_iter(stacks.map(|it| self.model.stack_bytes(it).as_ptr_range()));
         ranges.sort_by_key(|range| range.start);
         ranges.dedup_by(|next, range| {
             let touches = next.start.addr() / PAGE <= (range.end.addr() - 1) / PAGE;

@@ -77,7 +77,11 @@ impl Ring {
 
     /// Starts up to `count` of the background copies, as far as their segments are filled.
     pub fn send(&mut self, count: usize) -> Result<()> {
-        (0..count).try_for_each(|_| self.send_next(false).map(drop))
+        let mut any = false;
+        for _ in 0..count {
+            any |= self.send_next(false)?;
+        }
+        if any { self.gpu.submit(Stream::Copy) } else { Ok(()) }
     }
 
     /// The background uploads that have arrived. With `all`, the compute stream is held back for the
@@ -160,7 +164,8 @@ impl Ring {
         self.copying.back().is_some_and(|newest| newest.unsent > 0)
     }
 
-    /// Starts the next copy, and says whether there was one. It may `wait` for a segment to be filled.
+    /// Starts the next copy, and says whether there was one. It may `wait` for a segment to be filled,
+    /// and then submits whole segments itself.
     fn send_next(&mut self, wait: bool) -> Result<bool> {
         if !self.is_sending() {
             let receive = |oldest: &Receiver<_>| {
@@ -189,8 +194,11 @@ impl Ring {
         segment.unsent -= 1;
         if segment.unsent == 0 {
             segment.copied = self.gpu.record(Stream::Copy)?;
+            if wait {
+                self.gpu.submit(Stream::Copy)?;
+            }
         }
-        self.gpu.submit(Stream::Copy).map(|()| true)
+        Ok(true)
     }
 }
 

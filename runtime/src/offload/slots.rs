@@ -28,6 +28,11 @@ pub(super) fn slot_contents(model: &MappedModel, expert: Expert) -> [(&[u8], usi
         .map(|(stack, offset)| (model.expert_bytes(stack, expert.index), offset))
 }
 
+/// What stands for the slot of an expert that the GPU reads where it lies in the file.
+pub(super) fn place_in_file(expert: Expert) -> Address {
+    Address(expert.index as u64 + 1)
+}
+
 /// The slots for the layers whose experts have one size.
 struct Pool {
     slot: Bytes,
@@ -50,17 +55,18 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    /// The plan's own slots, all free.
-    pub fn allocate(from: &mut Allocator, model: &MappedModel) -> Result<Self> {
+    /// The plan's own slots, all free. They take no memory if the experts are read `in_place`.
+    pub fn allocate(from: &mut Allocator, model: &MappedModel, in_place: bool) -> Result<Self> {
         let per_layer = model.sizes().experts.count;
         let (mut pools, mut pool_of_layer) = (Vec::<Pool>::new(), Vec::new());
         for &slot in &model.network.slot_bytes {
             let pool = pools.iter().position(|pool| pool.slot == slot).unwrap_or(pools.len());
             if pool == pools.len() {
-                let span = from.span(Role::Slots(slot))?;
-                let offsets = (0..span.bytes).step_by(slot.0 as usize).rev();
-                let free: Vec<_> = offsets.map(|offset| span.address.after::<u8>(offset)).collect();
-                pools.push(Pool { slot, experts: 0, slots: free.len(), free });
+                let slots = (from.planned(Role::Slots(slot)).0 / slot.0) as usize;
+                let sizes = vec![slot; if in_place { 0 } else { slots }];
+                let mut free = from.parts(Role::Slots(slot), &sizes)?;
+                free.reverse();
+                pools.push(Pool { slot, experts: 0, slots, free });
             }
             pools[pool].experts += per_layer;
             pool_of_layer.push(pool);

@@ -37,8 +37,8 @@ pub struct Adapter {
     pub limits: vk::PhysicalDeviceLimits,
     pub largest_allocation: Bytes,
     pub multiprocessors: u32,
-    /// The width that shaders get, and whether they have to ask for it.
-    pub subgroup: (u32, bool),
+    /// The usual width of a subgroup, if a shader can be sure of it, and whether it has to ask.
+    pub subgroup: Option<(u32, bool)>,
     /// What RAM must be aligned to, if the driver can import it.
     pub import_alignment: Option<usize>,
     /// The first thing that lodger needs and that it does not have.
@@ -156,6 +156,7 @@ impl Adapter {
             arrays * radeon.compute_units_per_shader_array,
             (kind == GpuKind::Software).into(),
         ];
+        let varies = three.min_subgroup_size < three.max_subgroup_size;
         let may_ask = three.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         Self {
             handle,
@@ -169,7 +170,7 @@ impl Adapter {
                 one.max_memory_allocation_size.min(three.max_buffer_size).min(u32::MAX.into()),
             ),
             multiprocessors: told.into_iter().find(|&it| it > 0).unwrap_or(USUAL_MULTIPROCESSORS),
-            subgroup: (one.subgroup_size, may_ask),
+            subgroup: (may_ask || !varies).then_some((one.subgroup_size, varies)),
             import_alignment: Some(import.min_imported_host_pointer_alignment as usize)
                 .filter(|&alignment| alignment > 0),
             lacks: needs.into_iter().find(|(is_met, _)| !is_met).map(|(_, need)| need),

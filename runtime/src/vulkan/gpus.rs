@@ -5,10 +5,15 @@ use std::rc::Rc;
 use lodger_gguf::Bytes;
 use lodger_planner::Api;
 
-use super::adapter::loader;
-use crate::gpu::{Driver, GpuId, GpuInfo, NoGpu, Queue, spell_uuid};
+use super::adapter::{Adapter, Loader, loader};
+use super::context::{Context, failure};
+use super::cooperative::Shapes;
+use super::pipelines;
+use super::queue::Streams;
+use super::shaders::{self, SHADERS, has_prompt_attention};
+use crate::gpu::{Abilities, Driver, GpuId, GpuInfo, NoGpu, Queue, spell_uuid};
 use crate::model::MappedModel;
-use crate::{Error, Features, Result};
+use crate::{Features, Result};
 
 pub(crate) struct Vulkan;
 
@@ -35,19 +40,40 @@ impl Driver for Vulkan {
     }
 
     fn kernels_hash(&self) -> String {
-        lodger_files::sha256::short([""])
+        lodger_files::sha256::short(SHADERS.iter().map(|shader| shader.spirv))
     }
 
     fn free_memory(&self, ordinal: usize) -> Result<Bytes> {
-        let loader = loader().map_err(|_| Error::Misuse("no loader"))?;
-        Ok(loader.adapters[ordinal].vram(loader)[1])
+        let (loader, adapter) = find(ordinal)?;
+        Ok(adapter.vram(loader)[1])
     }
 
-    fn open(&self, _: usize, _: Features, _: Option<&MappedModel>) -> Result<Rc<dyn Queue>> {
-        Err(Error::Driver {
-            api: Api::Vulkan,
-            doing: "opening the GPU",
-            reason: "no shaders".into(),
-        })
+    fn open(
+        &self,
+        ordinal: usize,
+        features: Features,
+        model: Option<&MappedModel>,
+    ) -> Result<Rc<dyn Queue>> {
+        let (loader, adapter) = find(ordinal)?;
+        let context = Context::of(loader, adapter)?;
+        let shapes = if features.tensor_cores { context.shapes } else { Shapes::default() };
+        let abilities = Abilities {
+            multiprocessors: adapter.multiprocessors as usize,
+            maps_host_memory: true,
+            batches: ["project_batch_dot", "experts_batch_dot", "experts_batch_dot"],
+            tiles: shapes.integers.map_or("tiles_dot", |_| "tiles_cooperative"),
+            prompt_attention: match shapes.halves {
+                Some(_) => |heads| has_prompt_attention(heads).then_some("attend_mma_cooperative"),
+                None => |_| None,
+            },
+        };
+        let shaders = model.map_or(Vec::new(), |model| shaders::for_model(model, shapes));
+        let pipelines = pipelines::compile(&context, shaders)?;
+        Ok(Rc::new(Streams::open(context, abilities, pipelines, features.graphs)?))
     }
+}
+
+fn find(ordinal: usize) -> Result<(&'static Loader, &'static Adapter)> {
+    let loader = loader().map_err(|reason| failure("opening the GPU", reason))?;
+    Ok((loader, &loader.adapters[ordinal]))
 }

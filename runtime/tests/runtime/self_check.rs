@@ -9,8 +9,7 @@ use crate::support::Recipe;
 
 #[test]
 fn a_sound_gpu_passes_with_room_to_spare_whatever_the_models_shape() {
-    cuda_sim::testing::load_into_this_process();
-    let gpu = lodger_runtime::gpus(lodger_runtime::Api::Cuda).unwrap()[0].id;
+    let gpu = crate::support::gpu();
     let granite = |attention| Recipe { attention, ..Recipe::GRANITE };
     // One KV head's queries are too narrow for a block of these types.
     let narrow = Recipe {

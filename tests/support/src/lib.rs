@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use loadable::{Loadable, Solo, last_logits, logits_and_drafts, token_ids};
 pub use model_file::ModelFile;
-pub use place::Place;
+pub use place::{Place, api, gpu};
 pub use recipe::{Recipe, tokens};
 
 pub const SCHEDULES: [&str; 3] = ["lazy", "others-first", "eager"];

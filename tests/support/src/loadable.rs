@@ -42,10 +42,7 @@ impl Loadable {
         let mut plan = Plan::on_cpu(&network, &host, workload);
         plan.layout =
             Layout::Lodger { placement, buffers: buffers::list(&network, &workload, placement) };
-        let gpu = (placement != Placement::Cpu).then(|| {
-            cuda_sim::testing::load_into_this_process();
-            lodger_runtime::gpus(lodger_runtime::Api::Cuda).unwrap()[0].id
-        });
+        let gpu = (placement != Placement::Cpu).then(super::gpu);
         Self {
             file,
             plan,

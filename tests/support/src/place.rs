@@ -1,6 +1,20 @@
 //! The places that tests run a model in.
 
-use lodger_planner::Placement;
+use lodger_planner::{Api, Placement};
+use lodger_runtime::GpuId;
+
+/// How tests reach their GPU: through cuda-sim, unless `LODGER_TEST_VULKAN` is set.
+pub fn api() -> Api {
+    if std::env::var_os("LODGER_TEST_VULKAN").is_some() { Api::Vulkan } else { Api::Cuda }
+}
+
+/// That GPU, in this process.
+pub fn gpu() -> GpuId {
+    if api() == Api::Cuda {
+        cuda_sim::testing::load_into_this_process();
+    }
+    lodger_runtime::gpus(api()).unwrap()[0].id
+}
 
 /// Where a model runs.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,11 +4,11 @@ mod generated;
 mod nvrtc;
 mod ptxas;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
+use crate::committed::{Committed, Module, files_with_extension};
 use crate::{tools, workspace};
 use nvrtc::Nvrtc;
 
@@ -23,26 +23,20 @@ pub struct Options {
     dir: Option<PathBuf>,
 }
 
-/// One compiled `.cu` file, and where it belongs.
-struct Module {
-    path: PathBuf,
-    ptx: String,
-}
-
 /// Compiles every kernel, then writes or checks the result.
 pub fn run(options: &Options) -> Result<()> {
     let dir = options.dir.clone().unwrap_or_else(|| workspace::root().join("runtime/src/cuda"));
-    let ptx_dir = dir.join("ptx");
-    let modules = compile_all(&dir.join("kernels"), &ptx_dir)?;
-    let mut orphans = files_with_extension(&ptx_dir, "ptx");
-    orphans.retain(|path| modules.iter().all(|module| module.path != *path));
-
-    if options.check {
-        check(&modules, &orphans)
-    } else {
-        fs::create_dir_all(&ptx_dir).with_context(|| format!("creating {}", ptx_dir.display()))?;
-        write(&modules, &orphans)
+    let folder = dir.join("ptx");
+    let modules = compile_all(&dir.join("kernels"), &folder)?;
+    let committed = Committed { task: "ptx", folder, extension: "ptx", modules };
+    if !options.check {
+        return committed.write();
     }
+    committed.check()?;
+    let paths: Vec<&Path> = committed.modules.iter().map(|module| module.path.as_path()).collect();
+    ptxas::assemble_for_every_gpu(&paths)?;
+    eprintln!("{} PTX modules are current and assemble without spills", paths.len());
+    Ok(())
 }
 
 fn compile_all(kernel_dir: &Path, ptx_dir: &Path) -> Result<Vec<Module>> {
@@ -57,52 +51,9 @@ fn compile_all(kernel_dir: &Path, ptx_dir: &Path) -> Result<Vec<Module>> {
         let compiled = compiler.compile(source, &headers)?;
         eprint!("{}", compiled.messages);
         let path = ptx_dir.join(source.file_name().unwrap_or_default()).with_extension("ptx");
-        modules.extend(compiled.ptx.map(|ptx| Module { path, ptx }));
+        modules.extend(compiled.ptx.map(|ptx| Module { path, bytes: ptx.into_bytes() }));
     }
     let failed = sources.len() - modules.len();
     ensure!(failed == 0, "{failed} of {} kernel files did not compile", sources.len());
     Ok(modules)
-}
-
-fn write(modules: &[Module], orphans: &[PathBuf]) -> Result<()> {
-    // An untouched file keeps its time stamp, which spares the runtime a rebuild.
-    for module in modules.iter().filter(|module| !module.is_on_disk()) {
-        let path = module.path.display();
-        fs::write(&module.path, &module.ptx).with_context(|| format!("writing {path}"))?;
-        eprintln!("wrote {path}");
-    }
-    for orphan in orphans {
-        fs::remove_file(orphan).with_context(|| format!("removing {}", orphan.display()))?;
-        eprintln!("removed {}", orphan.display());
-    }
-    Ok(())
-}
-
-fn check(modules: &[Module], orphans: &[PathBuf]) -> Result<()> {
-    let outdated = modules.iter().filter(|module| !module.is_on_disk());
-    let problems: Vec<String> = outdated
-        .map(|module| format!("{} is missing or out of date", module.path.display()))
-        .chain(orphans.iter().map(|path| format!("{} has no source", path.display())))
-        .collect();
-    ensure!(problems.is_empty(), "{}\nrun `cargo xtask ptx`", problems.join("\n"));
-
-    let paths: Vec<&Path> = modules.iter().map(|module| module.path.as_path()).collect();
-    ptxas::assemble_for_every_gpu(&paths)?;
-    eprintln!("{} PTX modules are current and assemble without spills", modules.len());
-    Ok(())
-}
-
-impl Module {
-    fn is_on_disk(&self) -> bool {
-        fs::read(&self.path).is_ok_and(|bytes| bytes == self.ptx.as_bytes())
-    }
-}
-
-/// The matching files of a folder, sorted. A folder that does not exist has none.
-fn files_with_extension(dir: &Path, extension: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|found| found == extension));
-    paths.sort();
-    paths
 }

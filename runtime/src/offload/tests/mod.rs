@@ -60,7 +60,8 @@ impl Rig {
         let handoff = Handoff::allocate(&mut from, model.clone(), kernels, false).unwrap();
         let settings =
             CacheSettings { workload: WORKLOAD, most_lent, pinned_layers, profile: None };
-        let mut cache = Cache::allocate(&mut from, model.clone(), staging, settings).unwrap();
+        let mut cache =
+            Cache::allocate(&mut from, model.clone(), staging, settings, false).unwrap();
         let meter = Meter::new(&model, &|_| {});
         cache.load(&meter).unwrap();
         cache.load_uncached(&meter, true);
