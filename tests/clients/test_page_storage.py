@@ -30,8 +30,10 @@ def test_chats_outlast_a_reload_and_a_second_tab(page, serve):
     submit(page, "Mine")
     expect(other.locator(".question")).to_have_text(["Count.", "Mine"])
     expect(other.locator(".ending").last).to_have_text("Replying in another tab")
+    shared = page.url
     send(other, "Theirs")
     expect(page.locator("#chats li")).to_have_count(2)
+    assert page.url == shared != other.url
 
     feed("Half a reply")
     expect(page.locator(".answer").last).to_have_text("Half a reply")

@@ -107,6 +107,12 @@ function visit(conversation) {
  * @returns {void}
  */
 function send(question, retried) {
+  // Storage passes a write on after a delay, within which that tab could overwrite this turn.
+  if (isReplyingElsewhere(current.id)) {
+    const index = retried ? current.turns.indexOf(retried) : -1;
+    visit(create(current.settings, current.turns));
+    retried = current.turns[index];
+  }
   for (const turn of current.turns) failures.delete(turn);
   focusComposer();
   void ask(current, question, () => showTurn(current.turns.length - 1), retried);
