@@ -3,7 +3,7 @@
 use lodger_gguf::GgmlType::Q8_0;
 use serde_json::Value;
 
-use crate::support::{Answer, Lodger, ModelFile, Recipe, SCHEDULES, listed, read_json, tokens};
+use crate::support::{Answer, Lodger, ModelFile, Recipe, listed, read_json, schedules, tokens};
 
 const GPU_MIB: u64 = 256;
 
@@ -29,7 +29,7 @@ struct Trial {
 /// Runs `test` under each schedule.
 fn trials(test: impl Fn(&mut Trial)) {
     let small = model([2, 1, 64, 32]);
-    for schedule in SCHEDULES {
+    for &schedule in schedules() {
         let mut lodger = Lodger::with_gpu(GPU_MIB);
         lodger.environment.push(("CUDA_SIM_SCHEDULE", schedule.into()));
         small.write(lodger.path("small.gguf"));

@@ -4,8 +4,8 @@ use lodger_runtime::Isa;
 use serde_json::Value;
 
 use crate::support::{
-    Lodger, ModelFile, Place, Recipe, SCHEDULES, assert_close, assert_same_bits, bytes, listed,
-    read_json, tokens,
+    Lodger, ModelFile, Place, Recipe, assert_close, assert_same_bits, bytes, listed, read_json,
+    schedules, tokens,
 };
 
 const RECIPE: Recipe = Recipe::QUANTISED;
@@ -25,7 +25,7 @@ fn count(value: &Value) -> u64 {
 fn assert_same_bits_everywhere(text: &[u32], batches: &[(usize, &str)], reference: &[f32]) {
     for place in Place::all(RECIPE.total_experts()) {
         let (mut lodger, arguments) = with_model(place);
-        let schedules = if place == Place::Cpu { &SCHEDULES[..1] } else { &SCHEDULES };
+        let schedules = if place == Place::Cpu { &schedules()[..1] } else { schedules() };
         for (schedule, (batch, disabled)) in
             schedules.iter().flat_map(|schedule| batches.iter().map(move |batch| (schedule, batch)))
         {
@@ -118,7 +118,7 @@ fn a_token_keeps_to_its_budget_of_kernels_launches_and_waits() {
     for (cached, waits) in [(9, layers + 1), (RECIPE.total_experts(), 1)] {
         let (mut lodger, arguments) = with_model(Place::Gpu(cached));
         ModelFile::speaking(RECIPE).write(lodger.path("quantised.gguf"));
-        for schedule in SCHEDULES {
+        for &schedule in schedules() {
             lodger.environment.push(("CUDA_SIM_SCHEDULE", schedule.into()));
             let [short, long] = [2, 6].map(|limit| {
                 let said = lodger.json(&format!(

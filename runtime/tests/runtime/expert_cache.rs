@@ -15,8 +15,8 @@ use lodger_runtime::{Commit, Engine, ExpertUse};
 use serde_json::Value;
 
 use crate::support::{
-    Loadable, MIB, ModelFile, Place, Recipe, SCHEDULES, Solo, assert_same_bits, bytes,
-    logits_and_drafts, token_ids,
+    Loadable, MIB, ModelFile, Place, Recipe, Solo, assert_same_bits, bytes, logits_and_drafts,
+    schedules, token_ids,
 };
 
 /// Clover's head sizes, with experts so small that a few positions of KV take a slot's room.
@@ -46,7 +46,7 @@ fn under_each_schedule(test: impl FnOnce()) {
     if env::var_os(CHILD).is_some() {
         return test();
     }
-    for schedule in SCHEDULES {
+    for schedule in schedules() {
         let mut child = Command::new(env::current_exe().unwrap());
         child.args(["--include-ignored", "--exact", thread::current().name().unwrap()]);
         let output = child.env(CHILD, "1").env("CUDA_SIM_SCHEDULE", schedule).output().unwrap();

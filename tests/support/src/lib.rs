@@ -14,10 +14,9 @@ use serde_json::Value;
 
 pub use loadable::{Loadable, Solo, last_logits, logits_and_drafts, token_ids};
 pub use model_file::ModelFile;
-pub use place::{Place, api, gpu};
+pub use place::{Place, api, gpu, schedules};
 pub use recipe::{Recipe, tokens};
 
-pub const SCHEDULES: [&str; 3] = ["lazy", "others-first", "eager"];
 pub const MIB: u64 = 1 << 20;
 
 pub fn bytes(value: &Value) -> u64 {

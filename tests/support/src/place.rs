@@ -16,6 +16,11 @@ pub fn gpu() -> GpuId {
     lodger_runtime::gpus(api()).unwrap()[0].id
 }
 
+/// The orders in which cuda-sim can run two streams. A real driver has only its own.
+pub fn schedules() -> &'static [&'static str] {
+    &["lazy", "others-first", "eager"][..if api() == Api::Cuda { 3 } else { 1 }]
+}
+
 /// Where a model runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {

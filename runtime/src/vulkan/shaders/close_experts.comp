@@ -1,5 +1,9 @@
 // Each workgroup works out its expert's hidden values, `silu(gate) * up`, while its weights arrive.
 #include "common.glsl"
+
+// Each comes with a copy of `silu`.
+const uint FLOAT_LOADS = 4;
+
 #include "expert_vectors.glsl"
 
 PARAMETERS {

@@ -1,5 +1,8 @@
 // `GROUP.z` picks the gate or up, so both are read at once. Each expert has two rows of `hidden`.
 #include "common.glsl"
+
+const uint FLOAT_LOADS = LOADS / 2;
+
 #include "expert_vectors.glsl"
 
 PARAMETERS {

@@ -1,6 +1,9 @@
 // Up to four matrices share the grid. Those that are not needed have no rows. A workgroup takes
 // `block_rows` rows of a quantised one, or `FLOAT_PAIRS`.
 #include "common.glsl"
+
+const uint FLOAT_LOADS = LOADS;
+
 #include "vectors.glsl"
 
 PARAMETERS {

@@ -27,9 +27,10 @@ void choose_rows(uint first_row) {
             if (place == 0) top = score_of(best);
             const float weight = exponential(score_of(best) - top);
             total += weight;
-            if (place % stride != own) continue;
-            if (place >= stride) routing.choices.at[row * used + place - stride] = last;
-            last = Choice(number_of(best), weight);
+            if (place % stride == own) {
+                if (place >= stride) routing.choices.at[row * used + place - stride] = last;
+                last = Choice(number_of(best), weight);
+            }
         }
         for (uint place = own; place < used; place += stride) {
             Choice choice = last;

@@ -1,9 +1,10 @@
-// Products of a matrix with one row of activations. Their speed is that of reading the weights.
+// Products of a matrix with one row of activations. Their speed is that of reading the weights. The including
+// shader says how many `FLOAT_LOADS` of a row of floats are issued together.
 #include "dots.glsl"
 
 // The cells that a thread loads in a step, and the runs that a step has room for.
 const uint STEP_LOADS = 4, STAGED_WORDS = 4 * STEP_LOADS * THREADS, STEP_RUNS = 3 * THREADS;
-const uint PATCH_ROWS = 2, PATCH_TOKENS = 1, FLOAT_LOADS = LOADS;
+const uint PATCH_ROWS = 2, PATCH_TOKENS = 1;
 
 shared uint arena[STAGED_WORDS];
 shared float terms[4][STEP_RUNS], totals[VECTOR_ROWS];
