@@ -1,6 +1,6 @@
 //! What can go wrong, in words that name the cause and the way out.
 
-use lodger_planner::Bytes;
+use lodger_planner::{Api, Bytes};
 
 /// Why a description makes no machine.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +26,14 @@ pub enum Error {
     /// Apple's chips are planned only for macOS.
     #[error("an Apple chip is planned for macOS; leave out --os")]
     AppleElsewhere,
+    /// A GPU and a back end were both named, and the one lacks the other.
+    #[error("lodger cannot use the {gpu} through {api}; leave out --backend, or name another GPU")]
+    NoSuchBackend {
+        /// The GPU's name.
+        gpu: String,
+        /// The back end.
+        api: Api,
+    },
     /// Two chips with unified memory were named for one machine.
     #[error("a machine has one chip with unified memory; name another machine's as NAME@HOST:PORT")]
     TwoPools,

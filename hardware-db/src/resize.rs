@@ -1,7 +1,7 @@
 //! A machine like a given one, with other sizes of memory.
 
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Bytes, EngineKind, Gpu, GpuSpeed, Host, Machine, Needs, Site,
+    Api, Backend, Bandwidth, Budget, Bytes, EngineKind, Gpu, GpuSpeed, Host, Machine, Needs, Site,
 };
 
 use crate::{Os, Pcie, Resolved, allowance};
@@ -39,11 +39,12 @@ impl Resolved {
             (self.os != Os::Macos).then(|| Gpu {
                 name: "NVIDIA GPU".to_owned(),
                 uuid: None,
+                device: None,
                 memory: Budget::default(),
                 speed: GpuSpeed { bandwidth, link, teraflops: 30.0, design: Default::default() },
                 backend: Backend::Cuda,
                 site: Site::Slot,
-                has_kernels: true,
+                api: Some(Api::Cuda),
             })
         })
     }

@@ -1,6 +1,6 @@
 //! A GPU that is installed here.
 
-use lodger_planner::{Backend, Budget, Bytes};
+use lodger_planner::{Api, Backend, Budget, Bytes};
 
 use crate::allowance;
 
@@ -9,7 +9,7 @@ use crate::allowance;
 pub struct SeenGpu {
     /// The driver's name for the model.
     pub name: String,
-    /// CUDA's name for this very GPU.
+    /// CUDA's or Vulkan's name for this very GPU.
     pub uuid: Option<String>,
     /// llama.cpp's name for it, such as `Vulkan1`, if that is known.
     pub device: Option<String>,
@@ -21,8 +21,8 @@ pub struct SeenGpu {
     pub memory: Option<Budget>,
     /// What keeps this process from having all of it.
     pub part: Part,
-    /// Whether lodger's kernels run on it. Only whoever will drive it can know.
-    pub has_kernels: bool,
+    /// How lodger's engine reaches it. Only whoever will drive it can know.
+    pub api: Option<Api>,
 }
 
 /// Whose memory a GPU uses.
@@ -62,16 +62,17 @@ impl SeenGpu {
     /// A whole card, of which nothing more is known yet.
     pub fn new(name: String, backend: Backend, memory: Option<Budget>) -> Self {
         let (kind, part) = (Kind::Card, Part::default());
-        Self { name, uuid: None, device: None, backend, kind, memory, part, has_kernels: false }
+        Self { name, uuid: None, device: None, backend, kind, memory, part, api: None }
     }
 
-    /// An NVIDIA GPU on which `free` was read with this process's context already made.
-    pub fn with_context(name: String, uuid: String, capacity: Bytes, free: Bytes) -> Self {
+    /// A card of which `api` says that `free` is left for a model.
+    pub fn through(api: Api, name: String, uuid: String, capacity: Bytes, free: Bytes) -> Self {
         let unavailable = capacity.saturating_sub(free);
         let driver = unavailable.min(allowance::driver(capacity));
         let in_use = unavailable.saturating_sub(driver);
         let memory = Some(Budget { capacity, driver, in_use, reserve: Bytes::ZERO });
-        Self { uuid: Some(uuid), has_kernels: true, ..Self::new(name, Backend::Cuda, memory) }
+        let backend = if api == Api::Cuda { Backend::Cuda } else { Backend::Vulkan };
+        Self { uuid: Some(uuid), api: Some(api), ..Self::new(name, backend, memory) }
     }
 
     /// Notes that MPS leaves no more than `free` once the context is made.

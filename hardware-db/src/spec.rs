@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
-use lodger_planner::{Backend, Bandwidth, Budget, Bytes, Gpu, GpuSpeed, Site};
+use lodger_planner::{Api, Backend, Bandwidth, Budget, Bytes, Gpu, GpuSpeed, Site};
 use serde::{Deserialize, Serialize};
 
 use crate::names::{Maker, Name};
@@ -30,6 +30,8 @@ pub struct CardSpec {
     pub backend: Backend,
     /// Its CUDA compute capability, if it has one.
     pub capability: Option<f64>,
+    /// Whether it has a driver for Vulkan 1.3, as nearly all have.
+    vulkan: Option<bool>,
     pub(crate) year: Option<u16>,
     total_mib: Option<u64>,
     #[serde(default)]
@@ -80,9 +82,15 @@ impl CardSpec {
         !self.sizes.is_empty()
     }
 
-    /// Whether lodger's kernels run on it.
-    pub fn has_kernels(&self) -> bool {
-        self.backend == Backend::Cuda && self.capability.is_none_or(|is| is >= LEAST_CAPABILITY)
+    /// How lodger's engine reaches it, under the `named` back end or else unasked.
+    pub fn api(&self, named: Option<Api>) -> Option<Api> {
+        let has_cuda = self.backend == Backend::Cuda
+            && self.capability.is_none_or(|is| is >= LEAST_CAPABILITY);
+        // A Mac's Vulkan has never been run.
+        let has_vulkan =
+            self.vulkan != Some(false) && (named.is_some() || self.backend != Backend::Metal);
+        let apis = [has_cuda.then_some(Api::Cuda), has_vulkan.then_some(Api::Vulkan)];
+        apis.into_iter().flatten().find(|&api| named.is_none_or(|named| named == api))
     }
 
     /// Its link to the host, unless its memory is unified.
@@ -121,16 +129,9 @@ impl CardSpec {
 
     /// This card, in a slot and with that `memory`.
     pub(crate) fn gpu(&self, memory: Budget) -> Gpu {
-        let (name, speed, has_kernels) = (self.name.clone(), self.speed(), self.has_kernels());
-        Gpu {
-            name,
-            uuid: None,
-            memory,
-            speed,
-            backend: self.backend,
-            site: Site::Slot,
-            has_kernels,
-        }
+        let (name, speed, api) = (self.name.clone(), self.speed(), self.api(None));
+        let (backend, site) = (self.backend, Site::Slot);
+        Gpu { name, uuid: None, device: None, memory, speed, backend, site, api }
     }
 
     /// Whether it is a GPU that comes in many processors, and is as fast as whatever RAM they have.

@@ -44,7 +44,7 @@ pub enum Error {
     /// The model does not fit this machine: by how much, and what would.
     #[error("{0}")]
     DoesNotFit(String),
-    /// The GPU cannot be used, and the model does not fit without it.
+    /// The GPU cannot be used, and its back end was named or the model does not fit without it.
     #[error("{0}")]
     Gpu(String),
     /// llama.cpp needs a converted copy of the file, and nobody has agreed to one.

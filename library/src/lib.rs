@@ -4,6 +4,7 @@
 mod download;
 mod error;
 mod event;
+mod gpus;
 pub mod home;
 pub mod llama_cpp;
 mod load;
@@ -16,6 +17,7 @@ mod resolve;
 pub use download::{Absent, Download};
 pub use error::{Error, Result};
 pub use event::{Event, Listener, Task};
+pub use gpus::Gpus;
 pub use load::{EngineRequest, LoadRequest, Loaded, Loader, Planned, PlannedModel, Switches};
 pub use lodger_chat as chat;
 pub use lodger_chat::{Conversation, Message};
@@ -28,7 +30,7 @@ pub use lodger_planner as planner;
 pub use lodger_planner::{Plan, PlanRequest, Tokens};
 pub use lodger_presets as presets;
 pub use lodger_runtime as runtime;
-pub use machine::{Surroundings, parse_threads, present_gpus};
+pub use machine::{Surroundings, parse_threads};
 pub use plan::{
     Choice, CommandLine, Estimate, Query, SavedPlan, Slower, about_a_short_context, misfit, parts,
 };

@@ -5,7 +5,7 @@ use lodger_model::Spec;
 use crate::llama_cpp::LEAST_BATCH;
 use crate::plan::greatest;
 use crate::{
-    Bytes, EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Site, Tokens, Verdict,
+    Api, Bytes, EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Site, Tokens, Verdict,
 };
 
 /// Contexts are suggested in steps of this many tokens.
@@ -121,7 +121,7 @@ impl Situation<'_> {
             (Change::Engine(EngineKind::LlamaCpp), may_use_llama_cpp),
             (Change::Engine(EngineKind::Lodger), may_use_lodger),
             // A weak GPU prefills faster than the CPU, and can decode more slowly.
-            (Change::NoGpu, !self.machine.is_unified()),
+            (Change::NoGpu, !self.machine.is_unified() || self.plan.api == Some(Api::Vulkan)),
         ];
         let is_better = |other: &Alternative| {
             let gains = other.verdict > self.plan.verdict

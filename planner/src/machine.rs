@@ -22,8 +22,10 @@ pub struct Machine {
 pub struct Gpu {
     /// Its name, for people.
     pub name: String,
-    /// If it is really there, what selects it: CUDA's `GPU-8f6c…`, or else llama.cpp's `Vulkan1`.
+    /// If it is really there, its driver's name for this very GPU, such as `GPU-8f6c…`.
     pub uuid: Option<String>,
+    /// The same in llama.cpp, such as `Vulkan1`.
+    pub device: Option<String>,
     /// Its memory.
     pub memory: Budget,
     /// How fast it is.
@@ -32,15 +34,18 @@ pub struct Gpu {
     pub backend: Backend,
     /// Where it is.
     pub site: Site,
-    /// Whether lodger's kernels run on it.
-    pub has_kernels: bool,
+    /// How lodger's engine reaches it, if it does.
+    pub api: Option<Api>,
 }
 
 /// How lodger's engine reaches a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
-    /// NVIDIA's driver.
+    /// NVIDIA's driver, which a stored file means if it names none.
+    #[default]
     #[display("CUDA")]
     Cuda,
     /// Any maker's.
@@ -163,7 +168,24 @@ impl Machine {
     }
 }
 
+impl Api {
+    /// What `--backend` calls it.
+    pub fn word(self) -> String {
+        self.to_string().to_lowercase()
+    }
+
+    /// Whether it is the one that stored files leave unsaid.
+    pub fn is_cuda(&self) -> bool {
+        *self == Self::Cuda
+    }
+}
+
 impl Gpu {
+    /// Whether it is in this machine, and not only described.
+    pub fn is_real(&self) -> bool {
+        self.uuid.is_some() || self.device.is_some()
+    }
+
     /// Its `HOST:PORT`, if it is in another machine.
     pub fn address(&self) -> Option<&str> {
         match &self.site {
@@ -174,7 +196,7 @@ impl Gpu {
 
     /// Whether lodger's engine can use it.
     pub fn suits_lodger(&self) -> bool {
-        self.has_kernels && self.address().is_none()
+        self.api.is_some() && self.address().is_none()
     }
 }
 

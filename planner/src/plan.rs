@@ -8,7 +8,7 @@ use lodger_model::units::ParseError;
 use serde::Serialize;
 
 use crate::llama_cpp::Setup;
-use crate::{Assumption, Buffer, Gpu, Host, Ledger, Machine, Placement, Site, Workload};
+use crate::{Api, Assumption, Buffer, Gpu, Host, Ledger, Machine, Placement, Site, Workload};
 
 /// How a model runs on a machine, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -29,7 +29,7 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum EngineKind {
-    /// lodger's own, which places single experts on one NVIDIA GPU.
+    /// lodger's own, which places single experts on one GPU.
     Lodger,
     /// llama.cpp's server, which places whole layers on any GPUs.
     #[strum(serialize = "llama.cpp")]
@@ -71,6 +71,8 @@ pub struct Plan {
     pub workload: Workload,
     /// Where everything lives.
     pub layout: Layout,
+    /// How lodger's engine reaches its GPU, if it has one.
+    pub api: Option<Api>,
     /// The sums on each GPU that is used.
     pub gpus: Vec<Ledger>,
     /// The sums in RAM.
@@ -107,7 +109,7 @@ impl Plan {
         let gpus: Vec<_> = gpus.into_iter().map(|(sums, _)| sums).collect();
         let fits = gpus.iter().chain([&host]).all(Ledger::fits);
         let verdict = if fits { verdict } else { Verdict::TooBig };
-        Self { verdict, workload, layout, gpus, host, assumptions: Vec::new() }
+        Self { verdict, workload, layout, api: None, gpus, host, assumptions: Vec::new() }
     }
 
     /// Whether every device has room.

@@ -5,8 +5,8 @@ use lodger_model::{Spec, SpecError};
 use crate::buffers::MOST_SEQUENCES;
 use crate::llama_cpp::{self, MOST_SLOTS, Search, Times};
 use crate::{
-    Assumption, Decode, EngineKind, Forecast, KvType, Machine, Plan, PlanError, PlanRequest,
-    Result, Tokens, Verdict, Workload, own_engine,
+    Assumption, Backend, Decode, EngineKind, Forecast, KvType, Machine, Plan, PlanError,
+    PlanRequest, Result, Tokens, Verdict, Workload, own_engine,
 };
 
 /// The context of a plan that names none, unless the model's limit is lower.
@@ -315,7 +315,11 @@ fn first_given(options: impl IntoIterator<Item = (&'static str, bool)>) -> Optio
 fn obstacle(machine: &Machine) -> Option<String> {
     match machine.gpus.as_slice() {
         [] => None,
-        [gpu] => (!gpu.suits_lodger()).then(|| format!("lodger cannot use the {}", gpu.name)),
+        [gpu] if gpu.suits_lodger() => None,
+        [gpu] if gpu.backend == Backend::Metal && gpu.address().is_none() => {
+            Some(format!("lodger takes the {} only with --backend vulkan", gpu.name))
+        }
+        [gpu] => Some(format!("lodger cannot use the {}", gpu.name)),
         _ => Some("lodger uses only one GPU".to_owned()),
     }
 }

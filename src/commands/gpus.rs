@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use comfy_table::Cell;
-use lodger::{home, present_gpus, printable};
+use lodger::{Gpus, home, printable};
 use lodger_hardware_db::{CardSpec, Catalog, Kind, Os, SeenGpu};
 use lodger_planner::Backend;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ pub struct Args {
 
 /// Prints the catalog, then the cards that are here.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (catalog, here) = (home::catalog()?, present_gpus());
+    let (catalog, here) = (home::catalog()?, Gpus::find(None).present);
     let cards = catalog.containing(args.filter.as_deref().unwrap_or_default());
     if args.json {
         let known: Value = cards.iter().map(|card| known_json(card, &catalog)).collect();
@@ -85,7 +85,8 @@ pub fn present_line(gpu: &SeenGpu) -> String {
         None => "which reports no memory of its own".to_owned(),
     };
     let parts = [vec![printable(&gpu.name).to_string() + &device], gpu.traits(), vec![memory]];
-    parts.concat().join(", ")
+    let reach = gpu.api.map(|api| format!("; lodger uses {api}")).unwrap_or_default();
+    parts.concat().join(", ") + &reach
 }
 
 fn known_json(card: &CardSpec, catalog: &Catalog) -> Value {
@@ -96,7 +97,8 @@ fn known_json(card: &CardSpec, catalog: &Catalog) -> Value {
         "sizes_gib": Value::from_iter(card.sizes().iter().map(number)),
         "unified": card.is_unified(),
         "backend": card.backend,
-        "runs_lodger": card.has_kernels(),
+        "runs_lodger": card.api(None).is_some(),
+        "lodger_backend": card.api(None),
         "bandwidth_gbs": card.speed().bandwidth.0,
         "teraflops": card.speed().teraflops,
         "pcie": card.pcie(),
@@ -120,7 +122,8 @@ pub fn anonymous_json(gpu: &SeenGpu) -> Value {
         "slice_of": gpu.part.slice.as_ref().map(|slice| &slice.whole),
         "capacity": capacity,
         "free": free,
-        "runs_lodger": gpu.has_kernels,
+        "runs_lodger": gpu.api.is_some(),
+        "lodger_backend": gpu.api,
     })
 }
 

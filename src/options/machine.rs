@@ -6,8 +6,9 @@ use anyhow::Result;
 use lodger::parse_threads;
 use lodger_hardware_db::{Description, GpuChoice, Os};
 use lodger_planner::units::{exact_size, parse_size};
-use lodger_planner::{Bandwidth, Bytes};
+use lodger_planner::{Api, Bandwidth, Bytes};
 
+use super::backend::Backend;
 use super::given::{Given, given};
 
 /// What is not given is probed.
@@ -17,6 +18,10 @@ pub struct MachineArgs {
     /// A GPU that `lodger gpus` lists, or NAME@HOST:PORT; repeat it, or join names with +, for several; `none` for the CPU
     #[arg(long, value_name = "NAME")]
     gpu: Vec<String>,
+
+    /// How lodger's engine reaches the GPU: auto, cuda or vulkan
+    #[arg(long, value_name = "NAME", default_value = "auto")]
+    backend: Backend,
 
     /// The GPU's size, such as 16GiB; for a real GPU, a cap; for a Mac, the GPU's limit
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
@@ -47,14 +52,16 @@ impl MachineArgs {
     /// What these options say about the machine.
     pub fn description(&self) -> Result<Description> {
         let gpu = GpuChoice::parse(&self.gpu)?;
-        let Self { vram, ram, ram_speed, os, reserve, threads, .. } = *self;
-        Ok(Description { gpu, vram, ram, ram_speed, os, reserve, threads })
+        let Self { backend: Backend(backend), vram, ram, ram_speed, os, reserve, threads, .. } =
+            *self;
+        Ok(Description { gpu, backend, vram, ram, ram_speed, os, reserve, threads })
     }
 
     /// The options that were given, to be typed again.
     pub fn given(&self) -> Given {
         let gpus = self.gpu.iter().map(|name| ("--gpu", Some(name.clone())));
         let others = [
+            ("--backend", self.backend.0.map(Api::word)),
             ("--vram", self.vram.map(exact_size)),
             ("--ram", self.ram.map(exact_size)),
             ("--ram-speed", self.ram_speed.map(|rate| format!("{}GB/s", rate.0))),

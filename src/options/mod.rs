@@ -1,5 +1,6 @@
 //! The option groups that several commands share.
 
+mod backend;
 mod decoding;
 mod either;
 mod engine;
@@ -11,6 +12,7 @@ mod question;
 mod reply;
 mod workload;
 
+pub use backend::Backend;
 pub use decoding::DecodingArgs;
 pub use either::{EitherEngineArgs, with_way_to_convert};
 pub use generation::{SamplingArgs, TokenList};

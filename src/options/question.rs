@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use lodger::{Error, ModelSource, Query, TensorFolder};
-use lodger_planner::{EngineKind, PlanRequest, Tokens};
+use lodger_planner::{EngineKind, PlanError, PlanRequest, Tokens};
 
 use super::engine::EngineArgs;
 use super::machine::MachineArgs;
@@ -67,6 +67,12 @@ impl Question {
         let mut request =
             self.engine.request(PlanRequest { serving: self.serve, ..self.workload.request() })?;
         request.engine = request.engine.or(engine);
+        if machine.backend.is_some() {
+            let (option, engine) = ("--backend", EngineKind::Lodger);
+            if *request.engine.get_or_insert(engine) != engine {
+                return Err(PlanError::WrongEngine { option, engine }.into());
+            }
+        }
         Ok(Query { machine, request, depth: self.depth, mmproj: self.engine.mmproj.clone() })
     }
 }

@@ -33,6 +33,7 @@ impl Report<'_> {
         let mut report = json!({
             "verdict": plan.verdict,
             "engine": plan.engine().to_string(),
+            "backend": plan.api,
             "model": {
                 "name": model.spec.name,
                 "architecture": model.spec.architecture,

@@ -50,12 +50,13 @@ impl Report<'_> {
         let shared = (parallel > 1).then(|| format!(" for {parallel} replies at once"));
         let slots =
             slots.map(|it| format!(" in each of {it} slots")).or(shared).unwrap_or_default();
+        let api = plan.api.map(|api| format!(" ({api})")).unwrap_or_default();
         let mut heading = screen::list();
         heading.add_row([bold(printable(&model.spec.name))]);
         heading.add_row([printable(&format!("{}{estimated}, {}", model.label, model.bytes))]);
         heading.add_rows(model.quality.iter().map(|note| [faint(printable(note))]));
         heading.add_row([format!(
-            "{}: {context} context{slots}, {kv} KV, batch {batch}",
+            "{}{api}: {context} context{slots}, {kv} KV, batch {batch}",
             plan.engine()
         )]);
         heading.trim_fmt()

@@ -17,7 +17,7 @@ use crate::shell::Shell;
 /// Prints the plan of the model in `folder`, and says whether it fits.
 pub fn plan(folder: &TensorFolder, question: &Question, is_json: bool) -> Result<bool> {
     let Query { machine, request, depth, .. } = question.query(None)?;
-    let resolved = Surroundings::probe(&machine.gpu)?.resolve(&machine)?;
+    let resolved = Surroundings::probe(&machine)?.resolve(&machine)?;
     let request = subject::request(&request, &resolved.machine)?;
     let subject = Subject::read(folder)?;
     let mut plan = Plan::new(&subject.model, &request).map_err(|why| subject.unusable(why))?;

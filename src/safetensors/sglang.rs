@@ -42,7 +42,7 @@ pub fn sglang(question: &Question, shell: Option<Shell>, is_json: bool) -> Resul
         None => Subject::read(&folder)?,
     };
     let query = question.query(None)?;
-    let surroundings = Surroundings::probe(&query.machine.gpu)?;
+    let surroundings = Surroundings::probe(&query.machine)?;
     let resolved = surroundings.resolve(&query.machine)?;
     let request = subject::request(&query.request, &resolved.machine)?;
     let mut launch = Launch::new(&subject.model, &request).map_err(|why| subject.unusable(why))?;
@@ -116,7 +116,8 @@ fn warnings(subject: &Subject) -> Vec<String> {
 
 /// The fewest and smallest known GPUs that would do, with the command for the first.
 fn elsewhere(subject: &Subject, query: &Query, here: &Launch, shell: Shell) -> Result<String> {
-    let (surroundings, catalog) = (Surroundings::probe(&GpuChoice::None)?, home::catalog()?);
+    let no_gpu = Description { gpu: GpuChoice::None, ..Description::default() };
+    let (surroundings, catalog) = (Surroundings::probe(&no_gpu)?, home::catalog()?);
     let mut cards =
         Vec::from_iter(catalog.all().filter(|it| it.backend == Backend::Cuda && !it.is_unified()));
     cards.sort_by_key(|card| card.size());

@@ -130,6 +130,7 @@ fn the_self_check_takes_no_more_memory_than_the_plan_and_compiles_nothing_again(
 fn a_slip_in_a_variable_is_refused() {
     let slips = [
         ("LODGER_CUDA_DISABLE", "graphs,tensorcores", "tensor-cores"),
+        ("LODGER_VULKAN_DISABLE", "matrices", "tensor-cores"),
         ("LODGER_SELF_CHECK", "no", "on or off"),
         ("LODGER_CPU", "avx3", "it takes plain"),
     ];

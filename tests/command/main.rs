@@ -1,6 +1,8 @@
 //! End-to-end tests: the built command, on the CPU and an emulated GPU.
 
 mod architectures;
+#[cfg(target_os = "linux")]
+mod backends;
 mod bench;
 mod convert;
 mod decoders;

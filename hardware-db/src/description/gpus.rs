@@ -28,7 +28,10 @@ impl<'a> Resolver<'a> {
         };
         let mut unclaimed: Vec<_> = seen.unwrap_or_default().iter().collect();
         if self.said.gpu == GpuChoice::Any {
-            unclaimed = self.usual_gpus(&unclaimed);
+            unclaimed = match self.said.backend {
+                Some(_) => self.gpus_for_lodger(unclaimed),
+                None => self.usual_gpus(&unclaimed),
+            };
         }
         match (&self.said.gpu, self.said.vram) {
             (GpuChoice::None, _) => Ok(Vec::new()),
@@ -69,14 +72,14 @@ impl<'a> Resolver<'a> {
         let mut unclaimed: Vec<_> = self.probe.gpus.iter().flatten().collect();
         let (chosen, cap) = match &self.said.gpu {
             GpuChoice::None => (Vec::new(), None),
-            GpuChoice::Any => (unclaimed, self.cap()),
+            GpuChoice::Any => (self.gpus_for_lodger(unclaimed), self.cap()),
             GpuChoice::Named(names) => {
                 let claimed: Vec<_> =
                     names.iter().filter_map(|named| self.claim(named, &mut unclaimed)).collect();
                 match names.first().filter(|_| claimed.is_empty()) {
                     Some(absent) => {
                         let mut aside = Resolver::new(self.said, self.probe, self.catalog)?;
-                        (unclaimed, Some(aside.catalog_card(absent)?.memory))
+                        (self.gpus_for_lodger(unclaimed), Some(aside.catalog_card(absent)?.memory))
                     }
                     None => (claimed, self.cap()),
                 }
@@ -99,7 +102,15 @@ impl<'a> Resolver<'a> {
             format!("its speed is unknown; taken as the {like}'s {bandwidth}"),
         );
         let (name, backend) = (name.to_owned(), Backend::Cuda);
-        Ok(Gpu { name, backend, has_kernels: true, ..usual.gpu(memory) })
+        Ok(Gpu { name, backend, api: usual.api(self.said.backend), ..usual.gpu(memory) })
+    }
+
+    /// `gpu`, unless it lacks the back end that was named.
+    pub(super) fn reachable(&self, gpu: Gpu) -> Result<Gpu, Error> {
+        match (self.said.backend, gpu.api) {
+            (Some(api), None) => Err(Error::NoSuchBackend { gpu: gpu.name, api }),
+            _ => Ok(gpu),
+        }
     }
 
     fn catalog_card(&mut self, named: &NamedGpu) -> Result<Gpu, Error> {
@@ -146,16 +157,16 @@ impl<'a> Resolver<'a> {
                     .gpu(allowance::gpu(size, os))
             }
         };
-        Ok(match &named.address {
+        match &named.address {
             Some(address) => {
                 let name = format!("{}@{address}", gpu.name);
-                Gpu { name, site: Site::Remote(address.clone()), ..gpu }
+                self.reachable(Gpu { name, site: Site::Remote(address.clone()), api: None, ..gpu })
             }
             None => {
                 self.year = self.year.max(usual.year);
-                gpu
+                self.reachable(Gpu { api: usual.api(self.said.backend), ..gpu })
             }
-        })
+        }
     }
 
     pub(super) fn unified_gpu(

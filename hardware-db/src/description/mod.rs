@@ -7,7 +7,7 @@ mod real;
 use std::num::NonZeroUsize;
 
 use lodger_planner::units::exact_size;
-use lodger_planner::{Assumption, Backend, Bandwidth, Budget, Bytes, Gpu, Machine};
+use lodger_planner::{Api, Assumption, Backend, Bandwidth, Budget, Bytes, Gpu, Machine, Site};
 
 use crate::{CardSpec, Catalog, Error, GpuChoice, Os, Probe, allowance};
 
@@ -16,6 +16,8 @@ use crate::{CardSpec, Catalog, Error, GpuChoice, Os, Probe, allowance};
 pub struct Description {
     /// The GPUs.
     pub gpu: GpuChoice,
+    /// How lodger's engine is to reach a GPU. With none, CUDA comes before Vulkan.
+    pub backend: Option<Api>,
     /// Each GPU's size; for a real GPU, a cap; beside unified memory, the GPU's limit.
     pub vram: Option<Bytes>,
     /// The installed RAM.
@@ -101,6 +103,7 @@ impl<'a> Resolver<'a> {
     fn finish(mut self, mut gpus: Vec<Gpu>) -> Result<Resolved, Error> {
         // This is the order in which llama.cpp counts them.
         gpus.sort_by_key(|gpu| gpu.address().is_none());
+        leave_to_the_preferred(&mut gpus);
         for Gpu { memory, .. } in &mut gpus {
             let Budget { capacity, .. } = *memory;
             memory.reserve = self.said.reserve.unwrap_or(allowance::reserve(capacity));
@@ -113,11 +116,18 @@ impl<'a> Resolver<'a> {
         }
         let machine = Machine { gpus, host: self.host()?, calibrations: Vec::new() };
         self.assumptions.sort_by_key(|assumption| assumption.option);
-        let is_others = |gpu: &Gpu| gpu.uuid.is_some() && gpu.backend != Backend::Cuda;
+        let is_others = |gpu: &Gpu| gpu.device.is_some() && gpu.backend != Backend::Cuda;
         let has_several = self.probe.gpus.as_ref().is_ok_and(|seen| seen.len() > 1);
         let names_devices =
             self.names_devices() || (has_several && machine.gpus.iter().any(is_others));
         let (os, is_here) = (self.os, !self.is_elsewhere);
         Ok(Resolved { machine, os, is_here, names_devices, assumptions: self.assumptions })
     }
+}
+
+/// Of GPUs that were named together, lodger's engine takes those with CUDA, or else Vulkan's cards.
+fn leave_to_the_preferred(gpus: &mut [Gpu]) {
+    let rank = |gpu: &Gpu| (gpu.api == Some(Api::Vulkan)).then_some(gpu.site == Site::Unified);
+    let best = gpus.iter().filter(|gpu| gpu.suits_lodger()).map(rank).min();
+    gpus.iter_mut().filter(|gpu| Some(rank(gpu)) > best).for_each(|gpu| gpu.api = None);
 }

@@ -1,7 +1,7 @@
 //! The GPUs that are really here: which of them a plan takes, and how fast each is.
 
 use lodger_planner::units::exact_size;
-use lodger_planner::{Backend, Bandwidth, Budget, Bytes, Gpu, GpuSpeed, Site};
+use lodger_planner::{Api, Backend, Bandwidth, Budget, Bytes, Gpu, GpuSpeed, Site};
 
 use super::Resolver;
 use crate::names::Name;
@@ -32,7 +32,7 @@ impl<'a> Resolver<'a> {
         };
         let merit = |gpus: &Vec<&SeenGpu>| {
             let size: Bytes = gpus.iter().filter_map(|gpu| Some(gpu.memory?.capacity)).sum();
-            (gpus[0].kind == Kind::Card, gpus.iter().any(|gpu| gpu.has_kernels), size)
+            (gpus[0].kind == Kind::Card, gpus.iter().any(|gpu| gpu.api == Some(Api::Cuda)), size)
         };
         let taken = usable.iter().rev().map(|gpu| peers(gpu)).max_by_key(merit).unwrap_or_default();
 
@@ -56,6 +56,19 @@ impl<'a> Resolver<'a> {
             }
         }
         taken
+    }
+
+    /// Those that lodger's engine takes when none is named. An integrated GPU that is not in the
+    /// catalog may be slower than the CPU, so it waits for its back end to be named.
+    pub(super) fn gpus_for_lodger(&self, mut seen: Vec<&'a SeenGpu>) -> Vec<&'a SeenGpu> {
+        let is_worth_it = |gpu: &SeenGpu| {
+            gpu.kind == Kind::Card || self.said.backend.is_some() || self.spec_of(gpu).is_some()
+        };
+        seen.retain(|gpu| gpu.api.is_some() && is_worth_it(gpu));
+        let rank = |gpu: &SeenGpu| (gpu.api == Some(Api::Vulkan), gpu.kind != Kind::Card);
+        let best = seen.iter().map(|gpu| rank(gpu)).min();
+        seen.retain(|gpu| Some(rank(gpu)) == best);
+        seen
     }
 
     /// Takes the first of the real `gpus` that goes by that name.
@@ -107,13 +120,15 @@ impl<'a> Resolver<'a> {
             (None, None) => return Err(Error::VramUnknown(seen.name.clone())),
         };
         let speed = self.share_of(gpu.speed, seen, spec);
-        let SeenGpu { name, uuid, device, backend, has_kernels, .. } = seen.clone();
-        if let (None, Some(device), true) = (&uuid, &device, self.names_devices()) {
+        let SeenGpu { name, uuid, device, backend, api, .. } = seen.clone();
+        if let (false, Some(device), true) =
+            (backend == Backend::Cuda, &device, self.names_devices())
+        {
             let reason =
                 format!("{device} in llama.cpp's {} build; in another, change -dev", build(seen));
             self.assume("--gpu", &name, reason);
         }
-        Ok(Gpu { name, uuid: uuid.or(device), backend, has_kernels, speed, ..gpu })
+        self.reachable(Gpu { name, uuid, device, backend, api, speed, ..gpu })
     }
 
     /// Whether llama.cpp has a choice of GPUs here that `CUDA_VISIBLE_DEVICES` cannot make for it.
@@ -173,12 +188,24 @@ impl<'a> Resolver<'a> {
                     let reason = "the RAM that its driver lets the GPU use";
                     self.assume("--vram", exact_size(Bytes::mib(capacity.0 >> 20)), reason);
                 }
-                (Site::Unified, Budget { capacity, ..usual })
+                // Under a lower limit, other programs fill what lies beyond it first.
+                let in_use = usual.in_use.saturating_sub(usual.capacity.saturating_sub(capacity));
+                let driver = usual.driver.min(allowance::driver(capacity));
+                (Site::Unified, Budget { capacity, driver, in_use, ..usual })
             }
         };
         let (name, design) = (seen.name.clone(), design::of(&seen.name, None));
         let speed = GpuSpeed { bandwidth, link: bandwidth, teraflops, design };
-        Ok(Gpu { name, uuid: None, memory, speed, backend: seen.backend, site, has_kernels: false })
+        Ok(Gpu {
+            name,
+            uuid: None,
+            device: None,
+            memory,
+            speed,
+            backend: seen.backend,
+            site,
+            api: None,
+        })
     }
 
     /// What this process has of the `whole` GPU's speed while its neighbours are busy too.

@@ -48,7 +48,13 @@ mod tests {
     fn a_limit_binds_the_gpu_that_it_names_and_pays_for_the_context() {
         let usable = |list| {
             let mut gpus = ["GPU-a", "GPU-b"].map(|uuid| {
-                SeenGpu::with_context(String::new(), uuid.into(), Bytes::gib(24), Bytes::gib(20))
+                SeenGpu::through(
+                    lodger_planner::Api::Cuda,
+                    String::new(),
+                    uuid.into(),
+                    Bytes::gib(24),
+                    Bytes::gib(20),
+                )
             });
             limit(&mut gpus, Some(list), None);
             gpus.map(|gpu| gpu.memory.unwrap().usable().0 >> 20)

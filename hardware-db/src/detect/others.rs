@@ -99,8 +99,8 @@ fn of_vulkan(device: &Device) -> SeenGpu {
         Some(free) => Some(with_context(pool(capacity, capacity.saturating_sub(free)))),
         None => Some(allowance::gpu(capacity, Os::current())),
     };
-    let gpu =
-        SeenGpu { kind: if device.is_integrated() { Kind::Integrated } else { Kind::Card }, ..gpu };
+    let kind = if device.is_integrated() { Kind::Integrated } else { Kind::Card };
+    let gpu = SeenGpu { kind, uuid: Some(device.spelt_uuid()), ..gpu };
     let Some(all) = all.filter(|_| device.is_integrated()) else {
         return SeenGpu { memory: all, ..gpu };
     };

@@ -3,12 +3,13 @@
 use std::num::NonZeroUsize;
 
 use lodger_hardware_db::{Catalog, Description, Error, GpuChoice, Os, Probe, Resolved, SeenGpu};
-use lodger_planner::{Bandwidth, Budget, Bytes, Gpu, Site};
+use lodger_planner::{Api, Bandwidth, Budget, Bytes, Gpu, Site};
 
 fn probe(gpus: &[(&str, u64, u64)]) -> Probe {
     let seen = |(index, &(name, total, free)): (usize, &(&str, u64, u64))| {
         let uuid = format!("GPU-{index}");
-        let gpu = SeenGpu::with_context(name.to_owned(), uuid, Bytes::mib(total), Bytes::mib(free));
+        let gpu =
+            SeenGpu::through(Api::Cuda, name.to_owned(), uuid, Bytes::mib(total), Bytes::mib(free));
         SeenGpu { memory: gpu.memory.filter(|_| total > 0), ..gpu }
     };
     let gpus: Vec<_> = gpus.iter().enumerate().map(seen).collect();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use lodger_files::{text_file, whole_file};
 use lodger_hardware_db::{Description, Os, about};
-use lodger_planner::{Calibration, Factors, Host, Machine};
+use lodger_planner::{Api, Calibration, Factors, Gpu, Host, Machine};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -49,6 +49,8 @@ struct Entry {
     setting: Setting,
     #[serde(rename = "card")]
     gpu: Option<String>,
+    #[serde(default, skip_serializing_if = "Api::is_cuda")]
+    backend: Api,
     offloads: bool,
     threads: NonZeroUsize,
     decode: Option<Sample>,
@@ -66,7 +68,7 @@ struct Record {
 pub fn is_this_machine(description: &Description, machine: &Machine) -> bool {
     description.os.is_none_or(|os| os == Os::current())
         && description.ram_speed.is_none()
-        && machine.gpus.iter().all(|gpu| gpu.uuid.is_some())
+        && machine.gpus.iter().all(Gpu::is_real)
 }
 
 /// What has been measured on this machine, whose RAM and CPU are `host`.
@@ -78,14 +80,16 @@ pub fn known(host: &Host) -> Vec<Calibration> {
 
 /// Replaces what was known of such plans on this `gpu` and `host`, for each phase that is given.
 pub fn save(
-    gpu: Option<String>,
+    gpu: Option<&Gpu>,
     offloads: bool,
     host: &Host,
     decode: Option<Sample>,
     prefill: Option<Sample>,
 ) -> Result<PathBuf> {
     let (setting, threads) = (Setting::here(host), host.threads);
-    let new = Entry { setting, gpu, offloads, threads, decode, prefill };
+    let backend = gpu.and_then(|gpu| gpu.api).unwrap_or_default();
+    let gpu = gpu.and_then(|gpu| gpu.uuid.clone());
+    let new = Entry { setting, gpu, backend, offloads, threads, decode, prefill };
     let record = Record { version: VERSION, measurements: new.before(read().unwrap_or_default()) };
     let path = path()?;
     whole_file::store_json(&path, &record)
@@ -105,8 +109,8 @@ impl Entry {
     /// Puts this entry first. It takes over any phase that it lacks from the one that it replaces.
     fn before(mut self, mut others: Vec<Self>) -> Vec<Self> {
         let is_same = |it: &Self| {
-            (&it.setting, &it.gpu, it.offloads, it.threads)
-                == (&self.setting, &self.gpu, self.offloads, self.threads)
+            (&it.setting, &it.gpu, it.backend, it.offloads, it.threads)
+                == (&self.setting, &self.gpu, self.backend, self.offloads, self.threads)
         };
         if let Some(place) = others.iter().position(is_same) {
             let old = others.remove(place);
@@ -123,7 +127,8 @@ impl Entry {
         let [decode, prefill] =
             [self.decode, self.prefill].map(|it| it.filter(is_credible).map(|it| it.factor()));
         decode.or(prefill)?;
-        let Self { gpu, offloads, threads, .. } = self;
+        let Self { gpu, backend, offloads, threads, .. } = self;
+        let gpu = gpu.map(|uuid| (backend, uuid));
         Some(Calibration { gpu, offloads, threads, factors: Factors { decode, prefill } })
     }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use lodger_files::{text_file, whole_file};
+use lodger_planner::Api;
 use serde::{Deserialize, Serialize};
 
 const FILE: &str = "self-check.json";
@@ -16,6 +17,9 @@ pub(crate) struct Conditions {
     /// The GPU's UUID.
     #[serde(rename = "card")]
     pub gpu: String,
+    /// How it was reached.
+    #[serde(default, skip_serializing_if = "Api::is_cuda")]
+    pub backend: Api,
     /// The driver's version.
     pub driver: String,
     /// lodger's version, and the hash of its kernels.
@@ -50,10 +54,10 @@ pub(crate) fn remember(conditions: Conditions) {
     write(passed);
 }
 
-/// Has `gpu` checked again before any further use.
-pub fn forget(gpu: &str) {
+/// Has `gpu` checked again before any further use through `backend`.
+pub fn forget(gpu: &str, backend: Api) {
     if let Some(mut passed) = read() {
-        passed.retain(|conditions| conditions.gpu != gpu);
+        passed.retain(|conditions| conditions.gpu != gpu || conditions.backend != backend);
         write(passed);
     }
 }

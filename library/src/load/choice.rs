@@ -66,6 +66,10 @@ impl EngineRequest {
         })
     }
 
+    fn lodger_option(&self) -> Option<&'static str> {
+        self.lodger_option.or(self.load.machine.backend.map(|_| "--backend"))
+    }
+
     fn reason(&self, source: &ModelSource) -> Result<Option<Reason>> {
         let LoadRequest { machine: said, options, .. } = &self.load;
         if options.engine.is_some() {
@@ -92,7 +96,7 @@ impl EngineRequest {
         } else if let (_, Some(option)) = options.engine(spec, &no_gpu)? {
             return Ok(Some(Reason::Needed(option.replace("for it", "for llama.cpp"))));
         }
-        let is_open = self.lodger_option.is_none() && spec.llama_cpp_refusal.is_none();
+        let is_open = self.lodger_option().is_none() && spec.llama_cpp_refusal.is_none();
         let why = options.engine(spec, &machine)?.1;
         let why = why.or_else(|| reason_for_llama_cpp(spec, options, &machine));
         Ok(why.filter(|_| is_open).map(Reason::Better))
@@ -105,7 +109,7 @@ impl EngineRequest {
         reason: Reason,
         listener: &Listener,
     ) -> Result<Option<PlannedServer>> {
-        let Self { load: LoadRequest { machine, options, .. }, mmproj, lodger_option } = self;
+        let Self { load: LoadRequest { machine, options, .. }, mmproj, .. } = self;
         let request = PlanRequest { engine: Some(EngineKind::LlamaCpp), ..*options };
         let but = match &reason {
             Reason::Unrunnable(why, _) | Reason::Needed(why) => format!("{why}, and "),
@@ -115,8 +119,8 @@ impl EngineRequest {
             let way_out = if but.is_empty() { ", or give --engine lodger" } else { "" };
             Error::NotForLlamaCpp(format!("{but}llama.cpp has no {option}; leave it out{way_out}"))
         };
-        if let Some(option) = lodger_option {
-            return Err(refuse(*option));
+        if let Some(option) = self.lodger_option() {
+            return Err(refuse(option));
         }
         let Some(program) = Program::find()? else {
             let start = match reason {

@@ -32,7 +32,8 @@ impl PlannedModel {
 
     fn load_on(&self, gpu: GpuId, switches: &mut Switches) -> Result<Engine, Setback> {
         if switches.self_check {
-            switches.features = self_check::features(self, gpu, switches.features)?;
+            *switches.features_mut(gpu.api) =
+                self_check::features(self, gpu, switches.features(gpu.api))?;
         }
         fallback::ensure_room(&self.plan, gpu.free_memory()?)?;
         Ok(self.load_weights(switches)?)
@@ -42,7 +43,7 @@ impl PlannedModel {
         let Self { file, plan, listener, .. } = self;
         let watcher =
             |Progress { loaded: done, total }| listener.tell(Event::Progress { done, total });
-        let Switches { isa, features, .. } = *switches;
+        let (isa, features) = (switches.isa, switches.features(plan.api.unwrap_or_default()));
         let hardware = Hardware { gpu: self.gpu, threads: self.threads, isa, features };
         let profile = self.gpu.and_then(|_| ProfileFile::of(file)?.load());
         listener.during(Task::Loading, || {

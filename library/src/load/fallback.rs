@@ -69,6 +69,11 @@ impl Fallback {
                 let experts = plan.experts_while_decoding(&planned.spec, Tokens(0));
                 (plan, format!("planned again, with {experts} experts on the GPU"))
             }
+            None if planned.asked.machine.backend.is_some() => {
+                let advice =
+                    "`lodger doctor` checks the GPU, and without --backend the CPU takes over";
+                return Err(Error::Gpu(format!("{setback}; {advice}")));
+            }
             None => {
                 planned.gpu = None;
                 (on_cpu(planned, &setback)?, "running on the CPU".to_owned())

@@ -12,14 +12,23 @@ use crate::{Error, Listener, ModelSource, Result, SavedPlan, misfit};
 
 pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<PlannedModel> {
     let (saved, plan_name, said) = (SavedPlan::read(path)?, path.display(), asked.machine.clone());
-    if saved.gpu.is_none() && matches!(said.gpu, GpuChoice::Named(_)) {
+    let for_a_gpu = match said.gpu {
+        GpuChoice::Named(_) => Some("--gpu names a GPU"),
+        GpuChoice::Any => said.backend.map(|_| "--backend asks for a GPU"),
+        GpuChoice::None => None,
+    };
+    if let (None, Some(option)) = (&saved.gpu, for_a_gpu) {
         return Err(Error::WrongPlan(format!(
-            "{plan_name} is a plan for the CPU, and --gpu names a GPU; leave out one of the two"
+            "{plan_name} is a plan for the CPU, and {option}; leave out one of the two"
         )));
     }
     let gpu = if saved.gpu.is_some() { said.gpu } else { GpuChoice::None };
-    let mut here =
-        Here::probe(&Description { gpu, threads: said.threads.or(saved.threads), ..said })?;
+    let backend = said.backend.or(saved.gpu.as_ref().map(|gpu| gpu.backend));
+    let threads = said.threads.or(saved.threads);
+    let mut here = Here::look(&Description { gpu, backend, threads, ..said })?;
+    if let (Some(wanted), None) = (&saved.gpu, said.backend) {
+        here.refuse_software_but(&wanted.name);
+    }
     if let (Some(wanted), None) = (&saved.gpu, said.reserve) {
         for gpu in &mut here.machine.gpus {
             gpu.memory.reserve_for_saved_plan(wanted.reserve);
@@ -52,9 +61,10 @@ pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<P
         (Some(wanted), Some(gpu)) => Some((gpu, wanted.experts())),
         (Some(wanted), None) => {
             return Err(Error::DoesNotFit(format!(
-                "{plan_name} does not fit: it needs a GPU ({}), but {}\n\
-                 Leave out --plan to run on the CPU.",
+                "{plan_name} does not fit: it needs a GPU ({}) through {}, but {}\n\
+                 Leave out --plan to run on the CPU, or to plan for another GPU.",
                 wanted.name,
+                backend.unwrap_or_default(),
                 here.no_gpu.unwrap_or_default()
             )));
         }

@@ -108,7 +108,7 @@ pub(super) fn surroundings(description: &Description) -> Result<Machine> {
     // Measuring the RAM would delay a run, and its speed seldom decides the engine.
     let ram_speed = description.ram_speed.or(Some(USUAL_RAM_SPEED));
     let description = Description { ram_speed, ..description.clone() };
-    Ok(Surroundings::probe(&description.gpu)?.resolve(&description)?.machine)
+    Ok(Surroundings::probe(&description)?.resolve(&description)?.machine)
 }
 
 /// Why `lodger plan` would have planned for llama.cpp, if it would.

@@ -3,7 +3,7 @@
 use lodger_hardware_db::about;
 use lodger_model::dummy::Miniature;
 use lodger_runtime::self_check::{self, Failure};
-use lodger_runtime::{Error, Features, GpuId};
+use lodger_runtime::{Api, Error, Features, GpuId};
 
 use super::fallback::Setback;
 use super::planned::PlannedModel;
@@ -14,16 +14,13 @@ use crate::home::passed_checks::{self, Conditions};
 pub fn features(planned: &PlannedModel, gpu: GpuId, wanted: Features) -> Result<Features, Setback> {
     let miniature = Miniature::of(&planned.network, planned.plan.workload.kv);
     let uuid = planned.machine.gpu().and_then(|gpu| gpu.uuid.clone());
-    let driver = about::nvidia_driver().or_else(lodger_runtime::cuda_version);
+    let (driver, kernels) = (driver(gpu), lodger_runtime::kernels_hash(gpu.api));
     let check = |features: Features| -> Result<Option<Failure>, Error> {
         let conditions = Conditions {
             gpu: uuid.clone().unwrap_or_default(),
+            backend: gpu.api,
             driver: driver.clone().unwrap_or_default(),
-            build: format!(
-                "{} {}",
-                env!("CARGO_PKG_VERSION"),
-                lodger_runtime::kernels_hash(lodger_runtime::Api::Cuda)
-            ),
+            build: format!("{} {kernels}", env!("CARGO_PKG_VERSION")),
             miniature: lodger_files::sha256::short([miniature.fingerprint()]),
             graphs: features.graphs,
             tensor_cores: features.tensor_cores,
@@ -47,20 +44,36 @@ pub fn features(planned: &PlannedModel, gpu: GpuId, wanted: Features) -> Result<
 
     let Some(failure) = check(wanted)? else { return Ok(wanted) };
     let failed = format!("the GPU failed its self-check ({failure})");
-    for (features, lacking) in plainer(wanted) {
+    for (features, lacking) in plainer(wanted, gpu.api) {
         if check(features)?.is_none() {
             planned.listener.warn(format!("{failed}; going on without {lacking}"));
             return Ok(features);
         }
     }
-    Err(Setback::Unusable(failed))
+    Err(Setback::Unusable(match (failure, gpu.api) {
+        // Vulkan lets a sound driver round otherwise, so the user is told why that matters.
+        (Failure::Differs(_), Api::Vulkan) => {
+            format!("{failed}, so replies would depend on which experts are cached")
+        }
+        _ => failed,
+    }))
+}
+
+/// Its version. CUDA's own tells only which CUDA it supports.
+fn driver(gpu: GpuId) -> Option<String> {
+    let told = || lodger_runtime::gpus(gpu.api).ok()?.into_iter().find(|info| info.id == gpu);
+    gpu.api.is_cuda().then(about::nvidia_driver).flatten().or_else(|| Some(told()?.driver))
 }
 
 /// The ways to do with less than `wanted`, each with what it lacks: one feature, and then all.
-fn plainer(wanted: Features) -> Vec<(Features, String)> {
+fn plainer(wanted: Features, api: Api) -> Vec<(Features, String)> {
+    let [tensor_cores, graphs] = match api {
+        Api::Cuda => ["tensor cores", "graphs"],
+        Api::Vulkan => ["cooperative matrices", "recorded command buffers"],
+    };
     let singly = [
-        (Features { tensor_cores: false, ..wanted }, "tensor cores"),
-        (Features { graphs: false, ..wanted }, "graphs"),
+        (Features { tensor_cores: false, ..wanted }, tensor_cores),
+        (Features { graphs: false, ..wanted }, graphs),
         (Features { mapped_memory: false, ..wanted }, "mapped memory"),
     ];
     let fewer = singly.into_iter().filter(|(features, _)| *features != wanted);

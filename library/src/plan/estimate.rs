@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use lodger_hardware_db::{Description, Resolved};
 use lodger_planner::{
-    Alternative, Assumption, EngineKind, Forecast, Needs, Plan, PlanRequest, Situation, Slowdown,
-    Speculation, Tokens,
+    Alternative, Assumption, Backend, EngineKind, Forecast, Needs, Plan, PlanRequest, Situation,
+    Slowdown, Speculation, Tokens,
 };
 
 use super::misfit;
@@ -60,15 +60,15 @@ pub type Slower<'a> = (Choice<'a>, Vec<Slowdown>);
 impl<'a> Estimate<'a> {
     /// Plans the file that `source` names, or else its best one for the machine.
     pub fn of(source: &'a ModelSource, query: Query) -> Result<Self> {
-        let surroundings = Surroundings::probe(&query.machine.gpu)?;
+        let surroundings = Surroundings::probe(&query.machine)?;
         let resolved = surroundings.resolve(&query.machine)?;
         let (index, chosen) = source.choose(&resolved.machine, &query.request)?;
         let model = source.model(index)?;
         let (plan, choice) = chosen.unzip();
         let plan = plan.map_or_else(|| query.request.plan(&model.spec, &resolved.machine), Ok)?;
         let forecast = Forecast::of(&plan, &model.spec, &resolved.machine, query.depth)?;
-        let gpus_here =
-            surroundings.probe.gpus.iter().flatten().filter(|gpu| gpu.uuid.is_some()).count();
+        let here = surroundings.probe.gpus.iter().flatten();
+        let gpus_here = here.filter(|gpu| gpu.backend == Backend::Cuda).count();
         Ok(Self { query, resolved, gpus_here, model, plan, forecast, source, index, choice })
     }
 

@@ -82,7 +82,7 @@ impl Estimate<'_> {
         let name = |gpu: &Gpu| match (gpu.address(), gpu.backend) {
             (Some(_), _) => Some(format!("RPC{}", remote.next()?)),
             (None, Backend::Cuda) => gpu.uuid.as_ref().and(Some(format!("CUDA{}", nvidia.next()?))),
-            (None, _) => gpu.uuid.clone(),
+            (None, _) => gpu.device.clone(),
         };
         let names: Vec<_> = self.resolved.machine.gpus.iter().map(name).collect::<Option<_>>()?;
         (self.resolved.names_devices && !names.is_empty()).then(|| names.join(","))

@@ -11,7 +11,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lodger_files::{text_file, whole_file, yaml};
-use lodger_planner::{Bytes, Decode, KvType, PlanRequest, Tokens};
+use lodger_planner::{Api, Bytes, Decode, KvType, PlanRequest, Tokens};
 use serde::{Deserialize, Serialize};
 
 use super::estimate::Estimate;
@@ -83,6 +83,9 @@ struct SavedWorkload {
 pub(crate) struct SavedGpu {
     /// The GPU that it was made for. Any other with room will do.
     pub name: String,
+    /// How it is reached.
+    #[serde(default, skip_serializing_if = "Api::is_cuda")]
+    pub backend: Api,
     /// How many routed experts have a slot of their own.
     cached_experts: usize,
     /// The most that the GPU holds while idle buffers lend slots. Without it, none are lent.
@@ -125,6 +128,7 @@ impl SavedPlan {
             },
             gpu: plan.gpus.first().map(|gpu| SavedGpu {
                 name: gpu.name.clone(),
+                backend: plan.api.unwrap_or_default(),
                 cached_experts: plan.cached_experts(),
                 most_experts: Some(plan.most_experts()),
                 reserve: gpu.budget.reserve,

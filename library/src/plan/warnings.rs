@@ -225,7 +225,7 @@ impl Estimate<'_> {
     fn about_options(&self) -> Vec<Option<String>> {
         let (plan, request, gpus) = (&self.plan, &self.query.request, &self.resolved.machine.gpus);
         let is_capped = |asked| {
-            let real = gpus.iter().filter(|gpu| gpu.uuid.is_some());
+            let real = gpus.iter().filter(|gpu| gpu.is_real());
             let gpu = real.into_iter().find(|gpu| gpu.memory.is_smaller_than(asked))?;
             Some(format!(
                 "--vram can only cap the {} here, which has {}; \
@@ -263,8 +263,8 @@ impl Estimate<'_> {
                 let used = plan.gpu(&self.resolved.machine);
                 let unused = gpus.iter().filter(|&it| !used.is_some_and(|used| ptr::eq(used, it)));
                 format!(
-                    "this plan leaves out one {}: lodger's engine uses one NVIDIA GPU, from the \
-                     GTX 16 series on; --engine llama.cpp plans for all of this machine",
+                    "this plan leaves out one {}: lodger's engine uses one GPU, through CUDA or \
+                     else Vulkan; --engine llama.cpp plans for all of this machine",
                     Vec::from_iter(unused.map(|gpu| gpu.name.as_str())).join(" and one ")
                 )
             }),

@@ -9,7 +9,7 @@ use lodger_model::{Network, Spec};
 
 use super::lending::lent_slots;
 use crate::{
-    Bytes, Gpu, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload,
+    Api, Bytes, Gpu, Host, Machine, Memory, Placement, Plan, PlanRequest, Site, Tokens, Workload,
     buffers,
 };
 
@@ -67,8 +67,13 @@ fn plan(
     };
     let all = network.total_experts();
     let most = request.cached_experts.unwrap_or(all).min(all);
-    // Where VRAM is RAM, an expert that is left off it saves none.
-    let least = if gpu.site == Site::Unified { most } else { 0 };
+    // Where VRAM is RAM, an expert that is left off it saves none, so only the GPU's limit is a
+    // reason to. CUDA has no such limit.
+    let is_within_limit = || {
+        gpu.api == Some(Api::Cuda)
+            || Plan::on_gpu(network, gpu, host, usual, most..=most).gpus[0].fits()
+    };
+    let least = if gpu.site == Site::Unified && is_within_limit() { most } else { 0 };
     let ladder = Ladder { network, gpu, host, request, workloads, modest, least, most };
 
     let mut misfit = None;

@@ -96,5 +96,6 @@ fn judge(
         Placement::Gpu { .. } => Verdict::Offload,
     };
     let layout = Layout::Lodger { placement, buffers };
-    Plan::sum_up(verdict, workload, layout, on_gpu.into_iter().collect(), in_ram)
+    let plan = Plan::sum_up(verdict, workload, layout, on_gpu.into_iter().collect(), in_ram);
+    Plan { api: gpu.and_then(|gpu| gpu.api), ..plan }
 }

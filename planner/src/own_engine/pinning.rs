@@ -6,7 +6,7 @@ use lodger_model::Network;
 
 use super::ladder::GPU_BATCH;
 use crate::buffers::cached_in_layer;
-use crate::{Bytes, DriverModel, Host, Plan, PlanRequest};
+use crate::{Api, Bytes, DriverModel, Host, Plan, PlanRequest};
 
 impl Plan {
     /// Gives the spare RAM to conversations, and what those could not want to pinned experts.
@@ -19,7 +19,11 @@ impl Plan {
     ) -> Self {
         let spare = self.host.spare();
         let wanted = self.keep_conversations(network, request);
-        if self.fits() && !self.gpus.is_empty() && self.cached_experts() < network.total_experts() {
+        // Vulkan's back end pins none.
+        if self.fits()
+            && self.api == Some(Api::Cuda)
+            && self.cached_experts() < network.total_experts()
+        {
             self.pin(network, request, most_pinned(host), spare.saturating_sub(wanted));
         }
         self

@@ -4,11 +4,13 @@ use std::num::NonZeroUsize;
 
 use serde::Serialize;
 
+use crate::Api;
+
 /// How a measurement compared with its forecast, and what it was taken on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calibration {
-    /// The GPU's UUID, or `None` for the CPU alone.
-    pub gpu: Option<String>,
+    /// The back end and the GPU's UUID, or `None` for the CPU alone.
+    pub gpu: Option<(Api, String)>,
     /// The threads that computed.
     pub threads: NonZeroUsize,
     /// Whether some experts were left in RAM. Their misses and copies take time of their own.

@@ -1,5 +1,6 @@
 //! What one kernel takes on a GPU. Nobody has timed lodger's, so each constant names its source.
 
+use super::loss::Loss;
 use crate::grid::BLOCKS_AT_ONCE;
 use crate::{DriverModel, Gpu, Stage};
 
@@ -59,7 +60,7 @@ impl Kernel {
     }
 
     /// Blocks run in waves. Each wave lasts as long as its bytes, its waits or its arithmetic take.
-    pub(super) fn seconds(&self, gpu: &Gpu, driver: DriverModel) -> f64 {
+    pub(super) fn seconds(&self, gpu: &Gpu, driver: DriverModel, loss: &Loss) -> f64 {
         let (all, places) = (multiprocessors(gpu), multiprocessors(gpu) * self.at_once);
         let trip = if self.trip == Trip::Cache { CACHE_SECONDS } else { MEMORY_SECONDS };
         let wave = |blocks: usize| {
@@ -67,11 +68,12 @@ impl Kernel {
             let reading =
                 share * self.bytes / (STREAM_SHARE * gpu.speed.bandwidth.bytes_per_second());
             let busy = gpu.speed.teraflops * 1e12 * blocks.min(all) as f64 / all as f64;
-            reading.max(self.waits as f64 * trip).max(share * self.flops / busy)
+            let computing = loss.computing(self.stage) * share * self.flops / busy;
+            (loss.reading * reading).max(self.waits as f64 * trip).max(computing)
         };
         let (whole, rest) = (self.blocks / places, self.blocks % places);
         let last = if rest > 0 { wave(rest) } else { 0.0 };
         let batching = if driver == DriverModel::Direct { 0.0 } else { WDDM_LAUNCH_SECONDS };
-        LAUNCH_SECONDS + batching + whole as f64 * wave(places) + last
+        loss.launching * LAUNCH_SECONDS + batching + whole as f64 * wave(places) + last
     }
 }

@@ -5,6 +5,7 @@ mod fitted;
 mod kernel;
 mod launches;
 mod llama_cpp;
+mod loss;
 mod own_engine;
 mod pass;
 mod rates;
@@ -110,12 +111,15 @@ fn seconds(pass: &Pass) -> f64 {
     }
 }
 
-/// What was measured with the same engine, GPU, threads and verdict as `plan`, if anything.
+/// What was measured with the same engine, GPU, back end, threads and verdict as `plan`, if anything.
 fn factors(plan: &Plan, machine: &Machine) -> Option<Factors> {
-    let gpu = if plan.gpus.is_empty() { None } else { Some(plan.gpu(machine)?.uuid.as_ref()?) };
+    let gpu = match plan.api {
+        Some(api) => Some((api, plan.gpu(machine)?.uuid.clone()?)),
+        None => None,
+    };
     let applies = |it: &&Calibration| {
         plan.engine() == EngineKind::Lodger
-            && it.gpu.as_ref() == gpu
+            && it.gpu == gpu
             && it.offloads == (plan.verdict == Verdict::Offload)
             && it.threads == machine.host.threads
     };

@@ -7,6 +7,7 @@ use lodger_model::{Experts, Layer, Spec};
 use super::Rates;
 use super::kernel::{Kernel, multiprocessors};
 use super::launches::Launches;
+use super::loss::Loss;
 use super::pass::{Pass, Work, miss_rate};
 use super::rates::RAM_SHARE;
 use crate::buffers::{CROWDED_TOKENS, THIN_TOKENS};
@@ -47,6 +48,7 @@ pub struct GpuPass<'a> {
     /// The share of the routed experts that the GPU holds.
     cached: f64,
     gpu: &'a Gpu,
+    loss: Loss,
     pass: Pass<'a>,
 }
 
@@ -72,14 +74,16 @@ impl<'a> GpuPass<'a> {
         let layers = network.layers.iter().zip(&spec.layers);
         // Windows' driver has to be asked to submit, which is a second trip into the system.
         let trips = if machine.host.driver_model == DriverModel::Direct { 1.0 } else { 2.0 };
+        let loss = Loss::on(gpu, pass.rows);
         Some(Self {
             layers: layers.map(|(layer, block)| launches.layer(layer, block)).collect(),
             ends: launches.ends(network.head),
-            handoff: trips * ROUND_TRIP_SECONDS,
+            handoff: loss.launching * trips * ROUND_TRIP_SECONDS,
             pinned_layers: plan.pinned_layers(network),
             cached: plan.experts_during_pass(spec, rows, depth) as f64
                 / spec.total_experts().max(1) as f64,
             gpu,
+            loss,
             pass,
         })
     }
@@ -92,7 +96,7 @@ impl<'a> GpuPass<'a> {
     /// What these `kernels` take, one after another.
     pub fn seconds_of<'k>(&self, kernels: impl IntoIterator<Item = &'k Kernel>) -> f64 {
         let driver = self.pass.machine.host.driver_model;
-        kernels.into_iter().map(|kernel| kernel.seconds(self.gpu, driver)).sum()
+        kernels.into_iter().map(|kernel| kernel.seconds(self.gpu, driver, &self.loss)).sum()
     }
 
     /// What the whole pass takes, with the host's part in it.

@@ -130,7 +130,12 @@ impl Rates {
 
     /// Those of `gpu`'s back end, as its design changes them.
     pub(super) fn on(&self, gpu: &Gpu) -> BackendRates {
-        let (usual, it) = (self.of(gpu.backend), &self.designs);
+        self.through(gpu.backend, gpu)
+    }
+
+    /// The same for any `backend`.
+    pub(super) fn through(&self, backend: Backend, gpu: &Gpu) -> BackendRates {
+        let (usual, it) = (self.of(backend), &self.designs);
         let (reading, vectors, tiles) = match gpu.speed.design {
             Design::Usual => return *usual,
             Design::Pascal => (1.0, 1.0, it.pascal_tiles),

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use lodger_planner::{
-    Bytes, Calibration, Factors, Forecast, KvType, Machine, PlanRequest, Tokens, Traffic,
+    Api, Bytes, Calibration, Factors, Forecast, KvType, Machine, PlanRequest, Tokens, Traffic,
 };
 
 use crate::fixtures::{CLOVER, context, for_llama_cpp, machine, with_gpu};
@@ -23,7 +23,8 @@ fn after(
     mut machine: Machine,
     request: PlanRequest,
 ) -> Forecast {
-    let (gpu, threads) = (gpu.map(String::from), NonZeroUsize::new(threads).unwrap());
+    let (gpu, threads) =
+        (gpu.map(|it| (Api::Cuda, it.into())), NonZeroUsize::new(threads).unwrap());
     machine.calibrations.push(Calibration {
         offloads: gpu.is_some(),
         gpu,

@@ -73,7 +73,7 @@ fn lodger_uses_the_roomiest_gpu() {
 #[test]
 fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
     let mut old = with_gpus(&[16]);
-    old.gpus[0].has_kernels = false;
+    old.gpus[0].api = None;
     let mut little_ram = with_gpus(&[16, 16]);
     little_ram.host.memory.capacity = Bytes::gib(3);
     let coarse = Sizes { finer_ty: GgmlType::IQ1_M, ..CLOVER };

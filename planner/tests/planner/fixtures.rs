@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use lodger_gguf::{GgmlType, Metadata, TensorInfo};
 use lodger_model::{Spec, SpecError};
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Bytes, EngineKind, Gpu, GpuSpeed, Host, Machine, PlanRequest, Site,
-    Tokens,
+    Api, Backend, Bandwidth, Budget, Bytes, EngineKind, Gpu, GpuSpeed, Host, Machine, PlanRequest,
+    Site, Tokens,
 };
 
 const WIDTH: u64 = 2048;
@@ -133,11 +133,12 @@ pub fn machine(vram: Option<Bytes>, ram: Bytes) -> Machine {
     let gpu = |size| Gpu {
         name: "GPU".to_owned(),
         uuid: None,
+        device: None,
         memory: budget(size),
         speed,
         backend: Backend::Cuda,
         site: Site::Slot,
-        has_kernels: true,
+        api: Some(Api::Cuda),
     };
     let threads = NonZeroUsize::new(8).unwrap();
     Machine {

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use lodger_gguf::GgmlType;
 use lodger_planner::{
-    Backend, Bandwidth, Budget, Bytes, EngineKind, Forecast, KvType, Layout, Machine, Memory, Plan,
-    PlanRequest, Site, Situation, Tokens, Verdict, buffers,
+    Api, Backend, Bandwidth, Budget, Bytes, EngineKind, Forecast, KvType, Layout, Machine, Memory,
+    Plan, PlanRequest, Site, Situation, Tokens, Verdict, buffers,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -41,8 +41,11 @@ fn machines(most_gpus: usize) -> impl Strategy<Value = Machine> {
         for gpu in &mut machine.gpus {
             gpu.memory = Budget { driver: Bytes::mib(100), in_use, reserve, ..gpu.memory };
         }
-        if let ([only], 0) = (&mut machine.gpus[..], kind) {
-            (only.site, only.backend) = (Site::Unified, Backend::Metal);
+        if let [only] = &mut machine.gpus[..] {
+            if kind < 2 {
+                (only.site, only.backend) = (Site::Unified, Backend::Metal);
+            }
+            only.api = Some(if kind == 1 || kind == 2 { Api::Vulkan } else { Api::Cuda });
         }
         machine
     })
@@ -88,7 +91,8 @@ fn for_either() -> impl Strategy<Value = (Machine, PlanRequest)> {
 fn growing_machines() -> impl Strategy<Value = [Machine; 2]> {
     let gpu = (size(6000), 50.0..2000.0, 0..6).prop_map(|(size, bandwidth, kind)| {
         let mut gpu = with_gpu(size).gpus.remove(0);
-        (gpu.speed.bandwidth, gpu.has_kernels) = (Bandwidth(bandwidth), kind > 1);
+        let api = (kind > 1).then_some(if kind == 2 { Api::Vulkan } else { Api::Cuda });
+        (gpu.speed.bandwidth, gpu.api) = (Bandwidth(bandwidth), api);
         if kind == 0 {
             gpu.site = Site::Remote("den:50052".to_owned());
         }

@@ -60,7 +60,8 @@ fn machine() -> Machine {
         design: Default::default(),
     };
     let (name, backend, site) = (String::new(), Backend::Cuda, Site::Slot);
-    let gpu = Gpu { name, uuid: None, memory, speed, backend, site, has_kernels: true };
+    let api = Some(crate::Api::Cuda);
+    let gpu = Gpu { name, uuid: None, device: None, memory, speed, backend, site, api };
     let (threads, driver_model) = (NonZeroUsize::MIN, DriverModel::Direct);
     let host = Host {
         memory,

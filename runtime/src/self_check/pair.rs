@@ -66,6 +66,7 @@ impl Subject {
     fn load(&self, verdict: Verdict, placement: Placement) -> Result<Engine> {
         let buffers = buffers::list(&self.network, &self.workload, placement);
         let plan = Plan {
+            api: None,
             verdict,
             workload: self.workload,
             layout: Layout::Lodger { placement, buffers },

@@ -43,8 +43,7 @@ impl<'a> Findings<'a> {
         // Loading needs no forecast, so its machine has only a guess at the RAM's speed.
         let ram = Description { gpu: GpuChoice::None, vram: None, ..description.clone() };
         let mut machine = planned.machine.clone();
-        machine.host.bandwidth =
-            Surroundings::probe(&ram.gpu)?.resolve(&ram)?.machine.host.bandwidth;
+        machine.host.bandwidth = Surroundings::probe(&ram)?.resolve(&ram)?.machine.host.bandwidth;
         let traffic = Traffic::of(&planned.spec, planned.plan.workload.kv, mid_reply(&trial));
         let twin = Label::read(planned.file.metadata());
         Ok(Self { planned, machine, twin, trial, measurement, meters, traffic })

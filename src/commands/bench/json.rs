@@ -17,6 +17,7 @@ impl Findings<'_> {
         let gpu = plan.gpus.first().map(|gpu| {
             json!({
                 "name": gpu.name,
+                "backend": plan.api,
                 "decode_gbs": gbs(self.reading(traffic.total().saturating_sub(in_ram))),
                 "memory_gbs": gbs(self.memory()),
                 "link_gbs": gbs(meters.gpu.and_then(|gpu| gpu.link)),

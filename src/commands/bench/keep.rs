@@ -55,7 +55,7 @@ pub fn offer(findings: &Findings, description: &Description, no_save: bool) -> R
 
     let mut kept = Kept { decode: decode.is_some(), prefill: prefill.is_some(), notes };
     if kept.decode || kept.prefill {
-        let gpu = planned.gpu.and(machine.gpu()).and_then(|gpu| gpu.uuid.clone());
+        let gpu = planned.gpu.and(machine.gpu());
         let offloads = planned.plan.verdict == Verdict::Offload;
         let note = match calibration::save(gpu, offloads, &machine.host, decode, prefill) {
             Ok(path) => {
@@ -76,7 +76,7 @@ fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<
     let Findings { planned, trial, traffic, twin, machine, .. } = findings;
     let (in_layers, on_gpu) = (traffic.layers + traffic.experts, planned.gpu.is_some());
     let has_odd_skew = twin.as_ref().is_some_and(|twin| twin.skew != Skew::TYPICAL);
-    let Switches { features, isa, .. } = Switches::read()?;
+    let (switches, api) = (Switches::read()?, planned.plan.api.unwrap_or_default());
     let flaw = if !trial.warms_up {
         "there was no warm-up".into()
     } else if blank_norm(&planned.file, &planned.network).is_some() {
@@ -87,9 +87,9 @@ fn flaw_of_run(findings: &Findings, description: &Description) -> Result<Option<
         "--ram-speed and --os describe another machine".into()
     } else if on_gpu && planned.request.cached_experts.is_some() {
         "the number of cached experts was set".into()
-    } else if on_gpu && features != Features::ALL {
-        format!("{} is set", Switches::DISABLE)
-    } else if isa != Isa::best() {
+    } else if on_gpu && switches.features(api) != Features::ALL {
+        format!("{} is set", Switches::disable(api))
+    } else if switches.isa != Isa::best() {
         format!("{} is set", Switches::CPU)
     } else if planned.plan.verdict == Verdict::Offload && has_odd_skew {
         format!("plans assume a skew of {}", Skew::TYPICAL)

@@ -30,7 +30,8 @@ impl Findings<'_> {
         let (layers, bytes) = (planned.network.layers.len(), planned.file.file_bytes());
         let experts = planned.network.geometry.experts.count;
         let Workload { context, kv, batch, .. } = planned.plan.workload;
-        let device = planned.plan.gpus.first().map_or("The CPU", |gpu| &gpu.name);
+        let gpu = planned.plan.gpus.first().zip(planned.plan.api);
+        let device = gpu.map_or("The CPU".to_owned(), |(gpu, api)| format!("{} ({api})", gpu.name));
         let mut heading = screen::list();
         heading.add_row([bold(printable(&planned.spec.name))]);
         heading.add_row([format!("{bytes}; layers: {layers}, with {experts} experts each")]);
@@ -89,7 +90,7 @@ impl Findings<'_> {
     fn gpu(&self) -> Option<String> {
         let (ledger, mut list) = (self.planned.plan.gpus.first()?, screen::list());
         let hits = |rate: f64| format!("{:.1}% of the experts used in decode", 100.0 * rate);
-        let link = self.meters.gpu.and_then(|gpu| gpu.link);
+        let link = self.meters.gpu.and_then(|gpu| gpu.link).filter(|_| !self.machine.is_unified());
         let mut add =
             |name: &str, text: Option<String>| _ = list.add_rows(text.map(|it| [name.into(), it]));
         add("Hit rate", self.hit_rate().filter(|_| self.planned.spec.has_experts()).map(hits));

@@ -4,7 +4,7 @@ use lodger::home::passed_checks;
 use lodger_model::dummy::Miniature;
 use lodger_planner::{Bytes, KvType};
 use lodger_runtime::self_check::{self, Failure};
-use lodger_runtime::{Error, Features, GpuInfo};
+use lodger_runtime::{Api, Error, Features, GpuInfo};
 use serde::Serialize;
 
 use crate::progress;
@@ -16,6 +16,9 @@ pub const PINNED: Bytes = Bytes::mib(256);
 #[derive(Serialize)]
 pub struct Gpu {
     pub name: String,
+    pub backend: Api,
+    /// Its name and version.
+    pub driver: String,
     pub total: Bytes,
     /// What the driver has left to give, if it says.
     pub free: Option<Bytes>,
@@ -66,12 +69,22 @@ impl Gpu {
             warnings.extend(outcome.unwrap_or_default().warnings);
         }
         if checks.iter().any(|check| !check.passed) {
-            passed_checks::forget(&info.uuid);
+            passed_checks::forget(&info.uuid, info.id.api);
         }
         warnings.sort();
         warnings.dedup();
         let pinning_refused = pinning_refused.map(|error| error.cause());
-        let (name, total) = (info.name.clone(), info.total);
-        Self { name, total, free, pinning_refused, checks, unchecked, warnings }
+        let GpuInfo { id, name, driver, total, .. } = info.clone();
+        Self {
+            name,
+            backend: id.api,
+            driver,
+            total,
+            free,
+            pinning_refused,
+            checks,
+            unchecked,
+            warnings,
+        }
     }
 }

@@ -4,11 +4,12 @@ mod gpus;
 mod report;
 
 use anyhow::{Result, bail, ensure};
-use lodger::{Switches, present_gpus};
+use lodger::{Gpus, Switches};
 use lodger_hardware_db::Probe;
 use lodger_runtime::NoGpu;
 
 use super::Outcome;
+use crate::options::Backend;
 use crate::output;
 use gpus::Gpu;
 use report::Report;
@@ -16,6 +17,10 @@ use report::Report;
 /// The arguments of `lodger doctor`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Check the GPUs through auto, cuda or vulkan
+    #[arg(long, value_name = "NAME", default_value = "auto")]
+    backend: Backend,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -23,18 +28,21 @@ pub struct Args {
 
 /// Prints the report, and then fails if anything in it did.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (Switches { features, isa, .. }, found) =
-        (Switches::read()?, lodger_runtime::gpus(lodger_runtime::Api::Cuda));
-    let probe = Probe::with_gpus(present_gpus());
-    let gpus = found.iter().flatten().map(|gpu| Gpu::examine(gpu, features));
-    let report = Report::of(isa, probe, gpus.collect(), found.as_ref().err());
+    let (switches, Backend(backend)) = (Switches::read()?, args.backend);
+    let found = Gpus::find(backend);
+    let gpus = found.offered.iter().map(|gpu| Gpu::examine(gpu, switches.features(gpu.id.api)));
+    let (gpus, no_gpu) = (gpus.collect(), found.why_none());
+    let report = Report::of(switches.isa, Probe::with_gpus(found.present), gpus, no_gpu.clone());
     output::even_if_unread(match args.json {
         true => output::print_json(&report),
         false => output::print(report.text()),
     })?;
 
-    if let Err(trouble @ NoGpu::Failed(_)) = found {
+    if let Some(trouble) = found.refusals.iter().find(|it| matches!(it, NoGpu::Failed(_))) {
         bail!("{trouble}; restart the machine if the driver was just updated, or install it again");
+    }
+    if let Some((api, why)) = backend.zip(no_gpu) {
+        bail!("{api} has no GPU to check: {why}; install or update the GPU's driver");
     }
     let checks = || report.gpus.iter().flat_map(|gpu| &gpu.checks);
     let failed = checks().filter(|check| !check.passed).count();

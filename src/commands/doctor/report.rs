@@ -6,7 +6,7 @@ use std::env;
 use lodger::{Switches, printable};
 use lodger_hardware_db::{GPU_VARIABLES, Probe, SYSROOT, SeenGpu, about};
 use lodger_planner::Bytes;
-use lodger_runtime::{Isa, NoGpu};
+use lodger_runtime::{Api, Isa};
 use serde::{Serialize, Serializer};
 
 use super::gpus::{Check, Gpu, PINNED};
@@ -14,8 +14,9 @@ use crate::commands::gpus::{anonymous_json, present_line};
 use crate::report::screen;
 
 /// The variables that change how a GPU is driven, or the CPU's kernels.
-const SETTINGS: [&str; 7] = [
-    Switches::DISABLE,
+const SETTINGS: [&str; 8] = [
+    Switches::disable(Api::Cuda),
+    Switches::disable(Api::Vulkan),
     Switches::SELF_CHECK,
     Switches::CPU,
     "CUDA_LAUNCH_BLOCKING",
@@ -40,6 +41,7 @@ const UNKNOWN: &str = "unknown";
 pub struct Report {
     version: &'static str,
     kernels: String,
+    shaders: String,
     os: String,
     cpu: Option<String>,
     architecture: &'static str,
@@ -64,7 +66,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn of(isa: Isa, probe: Probe, gpus: Vec<Gpu>, no_gpu: Option<&NoGpu>) -> Self {
+    pub fn of(isa: Isa, probe: Probe, gpus: Vec<Gpu>, no_gpu: Option<String>) -> Self {
         let Probe { os, ram, cores, efficiency_cores, gpus: present, .. } = probe;
         let value = |name| Some((name, env::var_os(name)?.to_string_lossy().into_owned()));
         let presence = |name| env::var_os(name).map(|_| (name, "(set)".to_owned()));
@@ -72,7 +74,8 @@ impl Report {
             SETTINGS.into_iter().chain(GPU_VARIABLES).map(value).chain(PATHS.map(presence));
         Self {
             version: env!("CARGO_PKG_VERSION"),
-            kernels: lodger_runtime::kernels_hash(lodger_runtime::Api::Cuda),
+            kernels: lodger_runtime::kernels_hash(Api::Cuda),
+            shaders: lodger_runtime::kernels_hash(Api::Vulkan),
             os: about::system().unwrap_or(os.to_string()),
             cpu: about::processor(),
             architecture: env::consts::ARCH,
@@ -87,26 +90,26 @@ impl Report {
             none_present: present.clone().err(),
             present: present.unwrap_or_default(),
             gpus,
-            no_gpu: no_gpu.map(NoGpu::to_string),
+            no_gpu,
         }
     }
 
     pub fn text(&self) -> String {
-        let Self { version, kernels, architecture, instruction_set, cores, .. } = self;
+        let Self { version, kernels, shaders, architecture, instruction_set, cores, .. } = self;
         let cpu = self.cpu.as_deref().unwrap_or(UNKNOWN);
         let slow = match self.efficiency_cores {
             0 => String::new(),
             count => format!(" ({count} efficiency cores)"),
         };
         let driver = match (&self.driver, &self.cuda) {
-            (None, None) => "none".to_owned(),
+            (None, None) => "none for CUDA".to_owned(),
             (version, cuda) => {
                 let [version, cuda] = [version, cuda].map(|it| it.as_deref().unwrap_or(UNKNOWN));
                 format!("{version}, for CUDA {cuda}")
             }
         };
         let mut lines = vec![
-            line("lodger", format!("{version}, kernels {kernels}")),
+            line("lodger", format!("{version}, kernels {kernels}, shaders {shaders}")),
             line("System", &self.os),
             line("CPU", format!("{cpu}; {cores} cores{slow}, {architecture}, {instruction_set}")),
             line("RAM", memory(self.ram, self.ram_free)),
@@ -138,6 +141,7 @@ impl Gpu {
         let mut lines = vec![
             String::new(),
             line("GPU", &self.name),
+            line("Back end", format!("{}, {}", self.backend, self.driver)),
             line("Memory", memory(Some(self.total), self.free)),
             line("Pinning", pinning),
         ];

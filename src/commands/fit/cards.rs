@@ -95,10 +95,10 @@ pub fn sheet(files: &Files, Query { machine: said, request, depth, .. }: &Query)
     })
 }
 
-/// What was `said` of the machine, with each known GPU that its system can drive.
+/// What was `said` of the machine, with each known GPU that its system and back end can drive.
 pub fn machines(said: &Description) -> Result<Vec<(Product, Resolved)>> {
     ensure!(said.vram.is_none(), "--cards all takes each GPU at its own size; leave out --vram");
-    let (surroundings, catalog) = (Surroundings::probe(&said.gpu)?, home::catalog()?);
+    let (surroundings, catalog) = (Surroundings::probe(said)?, home::catalog()?);
     let mut all = Vec::new();
     for product in catalog.all().flat_map(|card| products(card, &catalog)) {
         let gpu = GpuChoice::Named(vec![NamedGpu { name: product.name.clone(), address: None }]);
@@ -109,6 +109,7 @@ pub fn machines(said: &Description) -> Result<Vec<(Product, Resolved)>> {
         let resolved = match surroundings.resolve(&description) {
             Err(lodger::Error::Machine(Error::GpuOnMac | Error::AppleElsewhere)) => continue,
             Err(lodger::Error::Machine(Error::ReserveTooLarge { .. })) => continue,
+            Err(lodger::Error::Machine(Error::NoSuchBackend { .. })) => continue,
             resolved => resolved?,
         };
         all.push((product, resolved));

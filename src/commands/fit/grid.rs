@@ -105,7 +105,7 @@ pub fn columns(
     contexts: &[Tokens],
     limit: Tokens,
 ) -> Result<(Vec<Column>, Vec<Assumption>)> {
-    let (surroundings, mut assumptions) = (Surroundings::probe(&said.gpu)?, Vec::new());
+    let (surroundings, mut assumptions) = (Surroundings::probe(said)?, Vec::new());
     let mut resolve = |description: &Description| {
         let resolved = surroundings.resolve(description)?;
         add_new(&mut assumptions, resolved.assumptions);

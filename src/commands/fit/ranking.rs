@@ -24,7 +24,7 @@ enum Tier {
 
 /// Plans the best file of each preset.
 pub fn sheet(query: &Query) -> Result<Sheet> {
-    let resolved = Surroundings::probe(&query.machine.gpu)?.resolve(&query.machine)?;
+    let resolved = Surroundings::probe(&query.machine)?.resolve(&query.machine)?;
     let sources = ModelSource::of_each_preset(&listener::showing())?;
     let (mut trials, mut left_out) = (Vec::new(), Vec::new());
     for (name, source) in &sources {

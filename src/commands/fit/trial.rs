@@ -80,6 +80,7 @@ impl<'a> Trial<'a> {
     pub fn json(&self, mut start: Value) -> Value {
         start["verdict"] = json!(self.plan.verdict);
         start["engine"] = json!(self.plan.engine().to_string());
+        start["backend"] = json!(self.plan.api);
         start["context"] = json!(self.plan.workload.context);
         start["kv"] = json!(self.plan.workload.kv);
         start["forecast"] = json!(self.forecast);

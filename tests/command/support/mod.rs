@@ -16,7 +16,7 @@ pub use hollow::Hollow;
 pub use test_support::*;
 
 /// What the developer's own environment must not decide.
-const INHERITED_SETTINGS: [&str; 18] = [
+const INHERITED_SETTINGS: [&str; 19] = [
     "NO_COLOR",
     "LODGER_CPU",
     "CUDA_SIM_FAULT",
@@ -25,6 +25,7 @@ const INHERITED_SETTINGS: [&str; 18] = [
     "CUDA_SIM_COMPUTE_CAPABILITY",
     "LODGER_API_KEY",
     "LODGER_CUDA_DISABLE",
+    "LODGER_VULKAN_DISABLE",
     "CUDA_MPS_PIPE_DIRECTORY",
     "CLICOLOR_FORCE",
     "HF_ENDPOINT",
@@ -115,6 +116,8 @@ impl Lodger {
         command.env("LODGER_LLAMA_SERVER", "none");
         // The GPUs that the kernel shows are those that a test writes there.
         command.env(SYSROOT, self.path("root"));
+        // A real loader finds no driver, under either name of the variable, unless a test gives one.
+        command.env("VK_DRIVER_FILES", "none.json").env("VK_ICD_FILENAMES", "none.json");
         // Each test has a fresh home, so each would pay for the self-check and count its launches.
         command.env("HF_HUB_OFFLINE", "1").env("LODGER_SELF_CHECK", "off");
         command.current_dir(&self.folder).envs(self.environment.clone());

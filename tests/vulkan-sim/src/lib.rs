@@ -3,7 +3,8 @@
 //! A line of that is `NAME|KIND|VENDOR:PRODUCT|BUS:SLOT|LOCAL|BUDGET|HOST`. The kind is `discrete`,
 //! `integrated` or `cpu`, and the next two are hexadecimal. The rest are MiB: the device's own heap,
 //! what a process may take of it, and the heap in RAM. A `-` for the bus or the budget leaves that
-//! extension out, and asking for it then aborts.
+//! extension out, and asking for it then aborts. Lines with one bus and slot are one GPU under two
+//! drivers. A device has all that lodger needs, unless its name has `(old)`, and none can be opened.
 
 // It is a C library.
 #![allow(unsafe_code)]
@@ -62,6 +63,15 @@ fn device(handle: vk::PhysicalDevice) -> &'static Device {
     &DEVICES[handle.as_raw() as usize - 1]
 }
 
+/// A GeForce has that of cuda-sim's GPU.
+fn uuid(handle: vk::PhysicalDevice) -> [u8; vk::UUID_SIZE] {
+    match *device(handle) {
+        Device { ids: (0x10de, _), .. } => *b"cuda-sim-card-00",
+        Device { place: Some((bus, slot)), .. } => u128::from(bus << 16 | slot << 8).to_be_bytes(),
+        _ => [handle.as_raw() as u8; vk::UUID_SIZE],
+    }
+}
+
 /// The structure of that type among those that follow `next`.
 ///
 /// # Safety
@@ -100,6 +110,28 @@ extern "system" fn create(_: *const (), _: *const (), instance: &mut vk::Instanc
     if DEVICES.is_empty() { vk::Result::ERROR_INCOMPATIBLE_DRIVER } else { vk::Result::SUCCESS }
 }
 
+extern "system" fn instance_extensions(
+    _: *const c_char,
+    count: &mut u32,
+    _: *mut (),
+) -> vk::Result {
+    *count = 0;
+    vk::Result::SUCCESS
+}
+
+extern "system" fn queues(_: vk::PhysicalDevice, count: &mut u32, _: *mut ()) {
+    *count = 0;
+}
+
+extern "system" fn open(
+    _: vk::PhysicalDevice,
+    _: *const (),
+    _: *const (),
+    _: *mut (),
+) -> vk::Result {
+    vk::Result::ERROR_INITIALIZATION_FAILED
+}
+
 extern "system" fn destroy(_: vk::Instance, _: *const ()) {}
 
 unsafe extern "system" fn devices(
@@ -132,7 +164,13 @@ unsafe extern "system" fn basics(
 ) {
     let Device { name, kind, ids: (vendor, product), .. } = device(handle);
     let named = vk::PhysicalDeviceProperties::default().device_name(name).expect("a short name");
-    let basics = named.api_version(vk::API_VERSION_1_3).device_type(*kind);
+    let is_old = name.to_string_lossy().contains("(old)");
+    let version = if is_old { vk::API_VERSION_1_2 } else { vk::API_VERSION_1_3 };
+    let limits = vk::PhysicalDeviceLimits::default()
+        .max_push_constants_size(256)
+        .max_compute_shared_memory_size(32 << 10)
+        .max_compute_work_group_invocations(1024);
+    let basics = named.api_version(version).device_type(*kind).limits(limits);
     // SAFETY: Vulkan asks its caller for room, which need not be initialised.
     unsafe { out.write(basics.vendor_id(*vendor).device_id(*product)) };
 }
@@ -145,7 +183,14 @@ unsafe extern "system" fn properties(
     unsafe {
         basics(handle, &mut out.properties);
         if let Some(ids) = chained::<vk::PhysicalDeviceIDProperties>(out.p_next) {
-            ids.device_uuid = [handle.as_raw() as u8; vk::UUID_SIZE];
+            ids.device_uuid = uuid(handle);
+        }
+        if let Some(one) = chained::<vk::PhysicalDeviceVulkan11Properties>(out.p_next) {
+            (one.device_uuid, one.subgroup_size) = (uuid(handle), 32);
+            one.subgroup_supported_operations = vk::SubgroupFeatureFlags::from_raw(0xff);
+        }
+        if let Some(two) = chained::<vk::PhysicalDeviceVulkan12Properties>(out.p_next) {
+            two.shader_signed_zero_inf_nan_preserve_float32 = vk::TRUE;
         }
         if let Some(bus) = chained::<vk::PhysicalDevicePCIBusInfoPropertiesEXT>(out.p_next) {
             (bus.pci_bus, bus.pci_device) = device(handle).place.expect("no such extension");
@@ -154,6 +199,7 @@ unsafe extern "system" fn properties(
 }
 
 unsafe extern "system" fn features(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceFeatures2) {
+    out.features.shader_int64 = vk::TRUE;
     // SAFETY: Vulkan asks its caller for a sound chain.
     if let Some(features) = unsafe { chained::<vk::PhysicalDeviceVulkan11Features>(out.p_next) } {
         features.storage_buffer16_bit_access = vk::TRUE;
@@ -182,6 +228,9 @@ unsafe extern "system" fn vkGetInstanceProcAddr(_: vk::Instance, name: *const c_
     match unsafe { CStr::from_ptr(name) }.to_bytes() {
         b"vkEnumerateInstanceVersion" => version as *const (),
         b"vkCreateInstance" => create as *const (),
+        b"vkEnumerateInstanceExtensionProperties" => instance_extensions as *const (),
+        b"vkGetPhysicalDeviceQueueFamilyProperties" => queues as *const (),
+        b"vkCreateDevice" => open as *const (),
         b"vkDestroyInstance" => destroy as *const (),
         b"vkEnumeratePhysicalDevices" => devices as *const (),
         b"vkEnumerateDeviceExtensionProperties" => extensions as *const (),

@@ -146,6 +146,7 @@ impl Case {
         let gpu = |index| Gpu {
             name: format!("RPC{index}"),
             uuid: None,
+            device: None,
             memory,
             speed: GpuSpeed {
                 bandwidth,
@@ -155,7 +156,7 @@ impl Case {
             },
             backend: Backend::Cuda,
             site: Site::Remote(address(index)),
-            has_kernels: false,
+            api: None,
         };
         let (threads, driver_model) = (NonZeroUsize::MIN, Default::default());
         let host =

@@ -24,6 +24,12 @@ impl Device {
         name.strip_suffix(" Series").unwrap_or(name)
     }
 
+    /// Its UUID, as NVML spells one.
+    pub fn spelt_uuid(&self) -> String {
+        let hex = format!("{:032x}", u128::from_be_bytes(self.uuid));
+        ["GPU", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    }
+
     fn is_same_gpu(&self, other: &Self) -> bool {
         self.uuid == other.uuid || (self.luid.is_some() && self.luid == other.luid)
     }
