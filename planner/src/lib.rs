@@ -7,6 +7,7 @@
 
 mod additions;
 mod alternative;
+mod api;
 mod assumption;
 mod block_width;
 pub mod choice;
@@ -28,6 +29,7 @@ mod stage;
 pub mod units;
 
 pub use alternative::{Alternative, CONTEXT_STEP, Change, Situation};
+pub use api::Api;
 pub use assumption::Assumption;
 pub use decode::Decode;
 pub use error::{PlanError, Result};
@@ -35,7 +37,7 @@ pub use ledger::{Extras, Ledger};
 pub use lodger_buffers::{self as buffers, Buffer, Memory, Placement, Role, Workload};
 pub use lodger_gguf::Bytes;
 pub use lodger_model::{KvType, Tokens};
-pub use machine::{Api, Backend, Budget, Design, DriverModel, Gpu, GpuSpeed, Host, Machine, Site};
+pub use machine::{Backend, Budget, Design, DriverModel, Gpu, GpuSpeed, Host, Machine, Site};
 pub use needs::{Need, Needs};
 pub use own_engine::StateSize;
 pub use plan::{EngineKind, Layout, Plan, Verdict, greatest};

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bandwidth, Bytes, Calibration};
+use crate::{Api, Bandwidth, Bytes, Calibration};
 
 /// A computer, real or described.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,20 +36,6 @@ pub struct Gpu {
     pub site: Site,
     /// How lodger's engine reaches it, if it does.
     pub api: Option<Api>,
-}
-
-/// How lodger's engine reaches a GPU.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Api {
-    /// NVIDIA's driver, which a stored file means if it names none.
-    #[default]
-    #[display("CUDA")]
-    Cuda,
-    /// Any maker's.
-    Vulkan,
 }
 
 /// What llama.cpp drives a GPU with.
@@ -157,6 +143,12 @@ impl Machine {
         usable.rev().max_by_key(|gpu| gpu.memory.usable())
     }
 
+    /// The same machine with its CPU alone.
+    #[must_use]
+    pub fn without_gpus(&self) -> Self {
+        Self { gpus: Vec::new(), ..self.clone() }
+    }
+
     /// Whether a GPU shares the RAM.
     pub fn is_unified(&self) -> bool {
         self.gpus.iter().any(|gpu| gpu.site == Site::Unified)
@@ -165,18 +157,6 @@ impl Machine {
     /// The usable memory of all GPUs.
     pub fn usable_vram(&self) -> Bytes {
         self.gpus.iter().map(|gpu| gpu.memory.usable()).sum()
-    }
-}
-
-impl Api {
-    /// What `--backend` calls it.
-    pub fn word(self) -> String {
-        self.to_string().to_lowercase()
-    }
-
-    /// Whether it is the one that stored files leave unsaid.
-    pub fn is_cuda(&self) -> bool {
-        *self == Self::Cuda
     }
 }
 

@@ -5,7 +5,7 @@ use lodger_model::{Spec, SpecError};
 use crate::buffers::MOST_SEQUENCES;
 use crate::llama_cpp::{self, MOST_SLOTS, Search, Times};
 use crate::{
-    Assumption, Backend, Decode, EngineKind, Forecast, KvType, Machine, Plan, PlanError,
+    Api, Assumption, Backend, Decode, EngineKind, Forecast, KvType, Machine, Plan, PlanError,
     PlanRequest, Result, Tokens, Verdict, Workload, own_engine,
 };
 
@@ -23,13 +23,14 @@ impl PlanRequest {
     /// Where two engines compete, the faster one does so only with a verdict of `least` or better.
     fn plan_for(&self, least: Verdict, spec: &Spec, machine: &Machine) -> Result<Plan> {
         let (engine, why) = self.engine(spec, machine)?;
-        let with = |engine| {
+        let on = |engine, machine| {
             let request = Self { engine: Some(engine), ..*self };
             request
                 .plan_for_engine(spec, machine)
                 .map(|it| request.with_draft_layer(it, spec, machine))
                 .map(|it| request.with_company(it, spec, machine))
         };
+        let with = |engine| on(engine, machine);
         let (mut plan, mut why) = (with(engine)?, why);
         if self.has_two_engines(spec, machine)
             && let Ok(own) = with(EngineKind::Lodger)
@@ -44,12 +45,14 @@ impl PlanRequest {
         {
             (plan, why) = (split, Some("lodger cannot split a dense model".to_owned()));
         }
-        if self.may_spurn_gpus(spec, machine)
-            && let Ok(own) = with(EngineKind::Lodger)
+        let bare = self.may_spurn_gpus(spec, machine).then(|| machine.without_gpus());
+        if let Some(bare) = &bare
+            && let Ok(own) = on(EngineKind::Lodger, bare)
             && own.verdict >= least
             && is_better_in_all(&own, &plan, spec, machine)
         {
-            (plan, why) = (own, Some("on the CPU, it beats llama.cpp on the GPU".to_owned()));
+            let rival = if plan.api.is_some() { "--backend vulkan" } else { "llama.cpp" };
+            (plan, why) = (own, Some(format!("on the CPU, it beats {rival} on the GPU")));
         }
         let why = why.map(|why| Assumption::new("--engine", plan.engine(), why));
         plan.assumptions.splice(..0, why);
@@ -109,10 +112,11 @@ impl PlanRequest {
         self.is_open(spec) && machine.gpus.len() > 1 && machine.gpu().is_some()
     }
 
-    /// Whether it competes on the CPU with llama.cpp on cards that it cannot use.
+    /// Whether it competes on the CPU with cards that it reaches through Vulkan, or not at all.
     fn may_spurn_gpus(&self, spec: &Spec, machine: &Machine) -> bool {
         let has_cards = !machine.gpus.is_empty() && !machine.is_unified();
-        self.is_open(spec) && has_cards && machine.gpu().is_none()
+        let has_cuda = machine.gpu().is_some_and(|gpu| gpu.api == Some(Api::Cuda));
+        self.is_open(spec) && has_cards && !has_cuda
     }
 
     /// Whether llama.cpp takes a dense model that does not fit the GPU whole.

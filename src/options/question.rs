@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use lodger::{Error, ModelSource, Query, TensorFolder};
 use lodger_planner::{EngineKind, PlanError, PlanRequest, Tokens};
 
@@ -51,6 +51,9 @@ impl Question {
     /// As [`source`](Self::source), for a command that takes safetensors too.
     pub fn offer(&self) -> Result<Offer> {
         match ModelSource::resolve(&self.model, &listener::showing()) {
+            Err(Error::NotGguf(_)) if self.machine.description()?.backend.is_some() => {
+                bail!("--backend applies only to GGUF files; leave it out")
+            }
             Err(Error::NotGguf(folder)) => Ok(Offer::Safetensors(folder)),
             source => Ok(Offer::Gguf(Box::new(source?))),
         }

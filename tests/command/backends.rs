@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::support::{Lodger, MIB, fixture, read_json};
 
 const PLAN: &str = "plan clover:q4_0 --ram 64 --ram-speed 90";
-const EVAL: &str = "eval model.gguf --ram 8 --tokens 1,2";
+/// Without `--cached-experts`, the CPU would be taken for being faster on so small a model.
+const EVAL: &str = "eval model.gguf --ram 8 --tokens 1,2 --cached-experts 99";
 const RADEON: &str = "AMD Radeon Graphics (RADV NAVI31)|discrete|1002:744c|3:0|24560|24000|32000";
 const GEFORCE: &str = "NVIDIA GeForce RTX 4060|discrete|10de:2882|1:0|8188|8000|0";
 const UHD: &str = "Intel(R) Graphics (RPL-S)|integrated|8086:a780|0:2|4096|4000|0";
@@ -93,7 +94,22 @@ fn a_radeon_that_lacks_a_feature_or_cannot_be_opened_falls_back_unless_vulkan_wa
 }
 
 #[test]
-fn a_plan_shrinks_to_the_drivers_budget() {
+fn a_gpu_that_the_cpu_beats_is_left_out_unless_vulkan_is_named() {
+    let lodger = with_radeon(Lodger::new()).with_vulkan(&[RADEON]);
+    for (options, is_used) in [("", false), ("--backend vulkan", true)] {
+        let plan = lodger.json(&format!("plan model.gguf --ram 8 --threads 16 {options}"));
+        let ran =
+            lodger.run(&format!("eval model.gguf --ram 8 --threads 16 --tokens 1,2 {options}"));
+        assert_eq!(
+            [plan["backend"] == "vulkan", ran.stderr.contains("Vulkan failed")],
+            [is_used; 2]
+        );
+        assert_eq!(ran.stderr.contains("forecast to beat the GPU"), !is_used, "{ran:?}");
+    }
+}
+
+#[test]
+fn the_drivers_budget_is_heeded_before_a_load() {
     let lodger = with_radeon(Lodger::new()).with_vulkan(&[&RADEON.replace("24000", "200")]);
     let answer = lodger.run(&format!("{EVAL} --reserve 1"));
     assert!(answer.code == 0 && answer.stderr.contains("has 200.0 MiB free"), "{answer:?}");

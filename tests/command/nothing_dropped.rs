@@ -67,7 +67,8 @@ fn the_printed_commands_ask_for_the_plan_that_was_shown() {
         ["engine", "workload", "gpus", "host", "threads", "forecast"].map(|key| plan[key].clone())
     };
     for (options, runs) in [
-        ("--gpu 7900xtx --ram 16", 0),
+        ("--gpu mi100 --ram 16", 0),
+        ("--gpu 4090 --ram 16 --backend vulkan", 1),
         ("--gpu 3090+3060 --ram 32 --slots 2 --n-cpu-moe 3 --moe-cache --cache-ram 1", 0),
         ("--gpu 4090 --ram 32 --engine llama.cpp --kv q4_0", 0),
         ("--gpu none --ram 64 --threads 6 --ram-speed DDR4-3200x2", 1),
@@ -85,7 +86,7 @@ fn the_printed_commands_ask_for_the_plan_that_was_shown() {
         // Only the download itself is missing.
         lodger.run(&format!("{} --yes", steps[0])).refuses(2, &["HF_HUB_OFFLINE"]);
     }
-    let on_the_cpu = steps(&lodger, "model.gguf --gpu 7900xtx --engine lodger --ram 8 --threads 1");
+    let on_the_cpu = steps(&lodger, "model.gguf --gpu mi100 --engine lodger --ram 8 --threads 1");
     assert_eq!(on_the_cpu, ["run model.gguf --gpu none --ram 8GiB --threads 1"]);
     lodger.run(&format!("{} -p Hi -n 1", on_the_cpu[0])).succeeds();
 }
@@ -93,12 +94,12 @@ fn the_printed_commands_ask_for_the_plan_that_was_shown() {
 #[test]
 fn a_gpu_that_was_named_is_planned_for_or_said_to_be_left_out() {
     let lodger = Lodger::new();
-    let served = lodger.json("plan --gpu 7900xtx --ram 64 --serve");
+    let served = lodger.json("plan --gpu mi100 --ram 64 --serve");
     assert_eq!(
         (&served["engine"], &served["workload"]["context"]),
         (&json!("llama.cpp"), &json!(131_072))
     );
-    assert!(served["gpus"][0]["name"].as_str().unwrap().contains("7900 XTX"));
+    assert!(served["gpus"][0]["name"].as_str().unwrap().contains("MI100"));
     for (size, mib) in [("0", "0"), ("300MiB", "300")] {
         let flags = lodger.run(&format!("flags --gpu m1-pro --ram 32 --cache-ram {size}"));
         assert!(flags.stdout.contains(&format!(" --cache-ram {mib} ")), "{flags:?}");
@@ -107,8 +108,8 @@ fn a_gpu_that_was_named_is_planned_for_or_said_to_be_left_out() {
     assert!(bytes(&capped["host"]["total"]) <= bytes(&capped["host"]["usable"]));
     assert!(capped["assumptions"].to_string().contains("all the RAM that is spare"));
 
-    let saved = lodger.run("plan model.gguf --gpu 7900xtx --ram 8 -o cpu.yaml");
-    assert!(saved.stderr.contains("7900 XTX"), "{saved:?}");
+    let saved = lodger.run("plan model.gguf --gpu mi100 --ram 8 -o cpu.yaml");
+    assert!(saved.stderr.contains("MI100"), "{saved:?}");
     lodger.run("run --plan cpu.yaml --gpu 4090 -p Hi").refuses(2, &["for the CPU", "--gpu"]);
 }
 

@@ -302,7 +302,7 @@ fn a_plan_shows_llama_cpps_own_forecast_beside_ours() {
 #[test]
 fn where_fewer_gpus_would_decode_faster_the_plan_says_so() {
     for (question, change) in [
-        ("qwen3-coder:iq4_xs --gpu rx580 --ram-speed DDR5-5600x2", "--gpu none"),
+        ("qwen3-coder:iq4_xs --gpu 1650 --ram-speed DDR5-5600x2", "--gpu none"),
         ("clover --gpu 3090+3060", "--engine lodger"),
     ] {
         let plan = Lodger::new().json(&format!("plan {question} --ram 64 --threads 8"));
@@ -324,7 +324,7 @@ fn no_card_makes_both_decode_and_prefill_slower_than_the_cpu_alone() {
             assert!(keeps_up("decode_tps") || keeps_up("prefill_tps"), "{model}: {row}");
         }
     }
-    let plan = lodger.json(&format!("plan clover:q4_0 --gpu 1050ti {host}"));
+    let plan = lodger.json(&format!("plan qwen3-coder:iq4_xs --gpu 1060-6gb {host}"));
     assert_eq!((&plan["verdict"], &plan["engine"]), (&"cpu".into(), &"lodger".into()));
 }
 

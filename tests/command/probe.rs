@@ -10,6 +10,7 @@ use crate::support::{Lodger, MIB, read_json};
 const QUESTION: &str = "clover:q4_0-bartowski --ram 64 --ram-speed 90";
 /// It needs two GPUs.
 const LARGE: &str = "plan clover:q8_0-bartowski --ram 14";
+const THEIRS: &str = "--engine llama.cpp";
 const XTX: &str = "1002:744c:c8";
 /// The two compute units in a desktop Ryzen.
 const RAPHAEL: &str = "1002:164e:c1";
@@ -56,7 +57,7 @@ fn a_radeon_is_found_by_the_kernel_alone_and_planned_as_by_its_name() {
     let found = plan(&lodger, "");
     assert_eq!(gpus(&found), [("AMD Radeon RX 7900 XTX", 24_560)]);
     assert!(found["gpus"][0]["in_use"] == 1000 * MIB && found["engine"] == "llama.cpp", "{found}");
-    assert_eq!(decode(&found), decode(&plan(&Lodger::new(), "--gpu 7900xtx")));
+    assert_eq!(decode(&found), decode(&plan(&Lodger::new(), "--gpu 7900xtx --engine llama.cpp")));
     assert_eq!((flag(&found, "-dev"), gpus(&plan(&lodger, "--gpu 7900xtx"))), (None, gpus(&found)));
     assert_eq!(plan(&lodger, "--engine lodger")["verdict"], "cpu");
     lodger.run("eval model.gguf --ram 8 --tokens 1,2").succeeds();
@@ -65,12 +66,12 @@ fn a_radeon_is_found_by_the_kernel_alone_and_planned_as_by_its_name() {
 #[test]
 fn a_card_is_used_and_not_the_integrated_gpu_beside_it() {
     let lodger = ryzen_and_radeon().with_vulkan(&[LAVAPIPE, VULKANS_RAPHAEL, VULKANS_XTX]);
-    let found = plan(&lodger, "");
+    let found = plan(&lodger, THEIRS);
     assert_eq!(gpus(&found), [("AMD Radeon RX 7900 XTX", 24_560)]);
     assert_eq!((flag(&found, "-dev"), flag(&found, "-ts")), (Some("Vulkan1"), None));
     assert_says(&found, "is left out; --gpu Vulkan0 plans for it");
-    assert_eq!(flag(&plan(&lodger, "--gpu vulkan0"), "-dev"), Some("Vulkan0"));
-    let with_remote = lodger.json(&format!("{LARGE} --gpu Vulkan1+3090@127.0.0.1:50052"));
+    assert_eq!(flag(&plan(&lodger, &format!("{THEIRS} --gpu vulkan0")), "-dev"), Some("Vulkan0"));
+    let with_remote = lodger.json(&format!("{LARGE} {THEIRS} --gpu Vulkan1+3090@127.0.0.1:50052"));
     assert_eq!(flag(&with_remote, "-dev"), Some("RPC0,Vulkan1"));
 
     let (listed, report) = (lodger.json("gpus")["present"].clone(), lodger.json("doctor"));
@@ -81,13 +82,14 @@ fn a_card_is_used_and_not_the_integrated_gpu_beside_it() {
             [(Some("Vulkan0"), Some(true)), (Some("Vulkan1"), Some(false)), (None, None)];
         assert_eq!([0, 1, 2].map(facts), expected);
     }
-    for command in ["gpus 7900", "doctor"] {
+    // vulkan-sim's GPUs cannot pass a check.
+    for (command, code) in [("gpus 7900", 0), ("doctor", 2)] {
         let answer = lodger.run(command);
-        assert!(answer.code == 0 && answer.stdout.contains("7900 XTX (Vulkan1)"), "{answer:?}");
+        assert!(answer.code == code && answer.stdout.contains("7900 XTX (Vulkan1)"), "{answer:?}");
     }
 
     let lodger = lodger.with_rocm(&[(3, 129, 24_560), (0xe, 128, 31_000)]);
-    assert_eq!(flag(&plan(&lodger, ""), "-dev"), Some("ROCm0"));
+    assert_eq!(flag(&plan(&lodger, THEIRS), "-dev"), Some("ROCm0"));
 }
 
 #[test]
@@ -183,7 +185,7 @@ fn an_arc_has_vulkans_figures_or_else_those_of_its_smallest_size() {
     let arc =
         |devices: &[&str]| Lodger::new().with_card("03:00", "8086:56a0:08").with_vulkan(devices);
     let told =
-        plan(&arc(&["Intel(R) Graphics (DG2)|discrete|8086:56a0|3:0|16288|14288|32000"]), "");
+        plan(&arc(&["Intel(R) Graphics (DG2)|discrete|8086:56a0|3:0|16288|14288|32000"]), THEIRS);
     assert_eq!(gpus(&told), [("Intel Arc A770", 16_288)]);
     assert!(told["gpus"][0]["in_use"] == 2000 * MIB && flag(&told, "-dev").is_none(), "{told}");
     let bare = plan(&arc(&["Intel(R) Graphics (DG2)|discrete|8086:56a0|-|16288|-|32000"]), "");

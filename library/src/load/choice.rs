@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use lodger_hardware_db::GpuChoice;
-use lodger_planner::{EngineKind, Machine, PlanError, PlanRequest};
+use lodger_planner::{EngineKind, PlanError, PlanRequest};
 
 use super::planned::{LoadRequest, PlannedModel};
 use super::planning::{reason_for_llama_cpp, surroundings};
@@ -84,7 +84,7 @@ impl EngineRequest {
         // A further GPU is no reason, unless it is asked for.
         machine.gpus = Vec::from_iter(machine.gpu().or(machine.gpus.first()).cloned());
         let model @ ModelInfo { spec, .. } = source.best(&machine, options)?;
-        let no_gpu = Machine { gpus: Vec::new(), ..machine.clone() };
+        let no_gpu = machine.without_gpus();
         model.refuse_a_drafter()?;
         if let (Err(fault), Err(error)) = (&spec.network, model.runnable()) {
             if fault.misleads_llama_cpp() {

@@ -69,10 +69,11 @@ impl Fallback {
                 let experts = plan.experts_while_decoding(&planned.spec, Tokens(0));
                 (plan, format!("planned again, with {experts} experts on the GPU"))
             }
-            None if planned.asked.machine.backend.is_some() => {
-                let advice =
-                    "`lodger doctor` checks the GPU, and without --backend the CPU takes over";
-                return Err(Error::Gpu(format!("{setback}; {advice}")));
+            None if let Some(api) = planned.asked.machine.backend => {
+                return Err(Error::Gpu(format!(
+                    "{setback}; `lodger doctor --backend {}` checks the GPU, and `--gpu none` runs without it",
+                    api.word()
+                )));
             }
             None => {
                 planned.gpu = None;

@@ -2,7 +2,7 @@
 
 use lodger_hardware_db::{Description, GpuChoice};
 use lodger_model::Spec;
-use lodger_planner::{Bandwidth, EngineKind, Machine, PlanRequest, Workload};
+use lodger_planner::{Api, Bandwidth, EngineKind, Machine, PlanRequest, Workload};
 
 use super::follow::follow;
 use super::here::Here;
@@ -44,6 +44,16 @@ impl LoadRequest {
         let model = source.best(&here.machine, &request)?;
         let (network, spec) = (model.runnable()?, &model.spec);
         let plan = request.plan(spec, &here.machine)?;
+        // As `lodger plan` does, this leaves out a weak GPU that nobody asked for.
+        if (plan.api, self.machine.backend, &self.machine.gpu)
+            == (Some(Api::Vulkan), None, &GpuChoice::Any)
+            && self.options.plan(spec, &here.machine).is_ok_and(|open| open.gpus.is_empty())
+        {
+            listener
+                .note("the CPU is forecast to beat the GPU, which --backend vulkan takes anyway");
+            let machine = Description { gpu: GpuChoice::None, ..self.machine.clone() };
+            return Self { machine, ..self.clone() }.plan_afresh(source, listener);
+        }
         // Only a model that fits is worth a download.
         let file = plan.fits().then(|| model.file_here()).transpose()?;
         let no_gpu = here.no_gpu.as_ref().filter(|_| self.machine.gpu != GpuChoice::None);

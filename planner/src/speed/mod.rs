@@ -16,7 +16,7 @@ use lodger_model::Spec;
 use serde::Serialize;
 
 use self::pass::Pass;
-use crate::own_engine::usual_batch;
+use crate::own_engine::{MODEST_BATCH, usual_batch};
 use crate::{EngineKind, Machine, Plan, PlanError, Result, Tokens, Verdict};
 
 pub use calibration::{Calibration, Factors};
@@ -55,6 +55,7 @@ impl Forecast {
         let batch = plan.workload.batch;
         // lodger's plans all read the same prompt, or a smaller batch would gain by attending less far.
         let prompt = match plan.engine() {
+            EngineKind::Lodger if plan.gpus.is_empty() => MODEST_BATCH.min(context),
             EngineKind::Lodger => usual_batch(spec, machine).min(context),
             EngineKind::LlamaCpp => batch,
         };
