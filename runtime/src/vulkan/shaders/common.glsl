@@ -16,12 +16,16 @@
 // SignedZeroInfNanPreserve, for floats of 32 bits.
 spirv_execution_mode(capabilities = [4466], 4461, 32);
 
-// A shader may ask for fewer threads; and for coherent floats, if its threads read each other's.
+// A shader may ask for fewer threads; for coherent floats, if its threads read each other's; and for no
+// room for its warps to meet in, if they never do.
 #ifndef BLOCK
 #define BLOCK THREADS
 #endif
 #ifndef COHERENT
 #define COHERENT
+#endif
+#ifndef LANES
+#define LANES BLOCK
 #endif
 
 layout(local_size_x = BLOCK) in;
@@ -83,7 +87,7 @@ float quad_sum(Eight sums) {
     return (sum.x + sum.z) + (sum.y + sum.w);
 }
 
-shared float lanes[BLOCK];
+shared float lanes[LANES];
 
 // Every thread brings a value, and gets its share of those of warp `which`.
 Eight exchange(float own, uint which) {

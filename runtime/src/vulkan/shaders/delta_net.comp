@@ -23,7 +23,7 @@ void main() {
     for (uint first = 0; first < PARTS * net.rows; first += WARPS) {
         const uint token = (first + warp()) / PARTS, part = (first + warp()) % PARTS;
         convolve(net, token, head_of(net, part, head), token < net.rows);
-        if (token < net.rows) UNROLLED(run, RUNS) head_parts[token][part][run * WARP + lane()] = convolved[run];
+        if (token < net.rows) UNROLLED(run, RUNS) head_parts[start_of(token, part) + run * WARP + lane()] = convolved[run];
     }
     barrier();
 

@@ -39,9 +39,10 @@ void convolve(DeltaNet net, uint number, uint head, bool wanted) {
             const uint tap = min(first + k, taps - 1), stride = tap < net.taps ? net.taps : past;
             Floats causal = after(net.convolution, tap), further = after(net.lookahead, tap - net.taps);
             Floats weights = tap < net.taps ? causal : further, inputs = inputs_of(net, number + tap);
+            Floats own_inputs = after(inputs, head * WIDTH + lane());
             UNROLLED(run, RUNS) {
                 const uint channel = head * WIDTH + min(run * WARP + lane(), WIDTH - 1);
-                own[k][run] = vec2(weights.at[channel * stride], inputs.at[channel]);
+                own[k][run] = vec2(weights.at[channel * stride], run < WIDTH / WARP ? own_inputs.at[run * WARP] : inputs.at[channel]);
             }
         }
         UNROLLED(k, 4) UNROLLED(run, RUNS) convolved[run] = first + k < taps ? fma(own[k][run].x, own[k][run].y, convolved[run]) : convolved[run];

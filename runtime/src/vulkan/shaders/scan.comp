@@ -12,8 +12,9 @@ PARAMETERS {
     Floats out_;
 };
 
-// The threads that bring one token, and the values of each part that one of them brings.
-const uint READERS = BLOCK / WARPS, READ = RUNS * WARP / READERS;
+// The tokens that the registers have room for, the threads that bring one, and the values of each part
+// that one of them brings.
+const uint STEP = WIDTH > WHOLE_HEAD ? WARPS / 4 : WARPS, READERS = BLOCK / STEP, READ = (RUNS * WARP + READERS - 1) / READERS;
 
 void main() {
     const uint head = GROUP.y, row = GROUP.x * QUADS + quad(), token = thread() / READERS, reader = thread() % READERS;
@@ -21,18 +22,24 @@ void main() {
     float ahead[PARTS][READ];
     vec2 gates_ahead;
     // The first turn only fetches.
-    for (uint next = 0; next < net.rows + WARPS; next += WARPS) {
+    for (uint next = 0; next < net.rows + STEP; next += STEP) {
         if (next > 0) {
-            UNROLLED(part, PARTS) UNROLLED(k, READ) head_parts[token][part][k * READERS + reader] = k * READERS + reader < WIDTH ? ahead[part][k] : 0.0;
+            UNROLLED(part, PARTS) UNROLLED(k, READ) {
+                const uint i = k * READERS + reader;
+                if (k < RUNS * WARP / READERS || i < RUNS * WARP) head_parts[start_of(token, part) + i] = k < WIDTH / READERS || i < WIDTH ? ahead[part][k] : 0.0;
+            }
             if (reader == 0) gates[token] = gates_ahead;
         }
         barrier();
         Floats source = after(prepared, min(next + token, net.rows - 1) * prepared_width(net));
-        UNROLLED(part, PARTS) UNROLLED(k, READ) ahead[part][k] = source.at[head_of(net, part, head) * WIDTH + min(k * READERS + reader, WIDTH - 1)];
+        UNROLLED(part, PARTS) {
+            Floats whole = after(source, head_of(net, part, head) * WIDTH), own = after(whole, reader);
+            UNROLLED(k, READ) ahead[part][k] = k < WIDTH / READERS ? own.at[k * READERS] : whole.at[min(k * READERS + reader, WIDTH - 1)];
+        }
         gates_ahead = vec2(source.at[channels(net) + head], source.at[channels(net) + net.values + head]);
-        for (uint k = 0; next > 0 && k < min(WARPS, net.rows + WARPS - next); k++) {
+        for (uint k = 0; next > 0 && k < min(STEP, net.rows + STEP - next); k++) {
             const float result = advance(0, k, row);
-            if (corner() == 0 && row < WIDTH) out_.at[(next - WARPS + k) * padded(net.values * WIDTH) + head * WIDTH + row] = result;
+            if (corner() == 0 && row < WIDTH) out_.at[(next - STEP + k) * padded(net.values * WIDTH) + head * WIDTH + row] = result;
         }
         barrier();
     }

@@ -1,7 +1,7 @@
 // One workgroup joins the spans' lists.
 #include "common.glsl"
 
-const uint KEPT = 32;
+const uint KEPT = 16;
 
 #include "shortlist.glsl"
 
