@@ -15,6 +15,8 @@ use crate::{Error, Result, Sampler, TokenMask};
 const BOOSTED: u32 = 1 << 31;
 /// These share out the used tokens, however many there are.
 const PENALTY_BLOCKS: usize = 8;
+/// They are sent so many at a time, so that one recorded copy serves many tokens.
+const USES_STEP: usize = 256;
 
 pub(super) struct Shortlister {
     queue: Rc<dyn Queue>,
@@ -61,7 +63,7 @@ impl Shortlister {
     fn send_rules(&mut self, sampler: &Sampler, allowed: Option<&TokenMask>) -> Result<()> {
         let (settings, fixed) = (sampler.settings(), RULES_HEADER + self.mask_words());
         let (rules, uses) = self.rules.items()?.split_at_mut(fixed);
-        let mut used = 0;
+        let mut used = 0_usize;
         let boosts = sampler.boosts().map(|(token, boost)| [token.0 | BOOSTED, boost.to_bits()]);
         let entries = sampler.uses().map(|(token, count)| [token.0, count]).chain(boosts);
         for (place, entry) in uses.as_chunks_mut().0.iter_mut().zip(entries) {
@@ -75,7 +77,8 @@ impl Shortlister {
         mask.fill(0);
         let barred = allowed.map_or(&[][..], TokenMask::barred);
         mask.iter_mut().zip(barred).for_each(|(word, barred)| *word = *barred);
-        self.rules.upload(fixed + 2 * used)
+        let sent = uses.len().min(2 * used.next_multiple_of(USES_STEP));
+        self.rules.upload(fixed + sent)
     }
 }
 
