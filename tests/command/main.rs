@@ -57,3 +57,5 @@ mod terminal;
 mod twins;
 mod typed;
 mod unknown_types;
+#[cfg(target_os = "linux")]
+mod vulkan;

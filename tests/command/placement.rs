@@ -1,11 +1,12 @@
 //! Placement never changes the answer, and the plan is what the GPU is asked for.
 
+use lodger::Switches;
 use lodger_runtime::Isa;
 use serde_json::Value;
 
 use crate::support::{
-    Lodger, ModelFile, Place, Recipe, assert_close, assert_same_bits, bytes, listed, read_json,
-    schedules, tokens,
+    Lodger, ModelFile, Place, Recipe, api, assert_close, assert_same_bits, bytes, listed,
+    read_json, schedules, tokens,
 };
 
 const RECIPE: Recipe = Recipe::QUANTISED;
@@ -30,7 +31,7 @@ fn assert_same_bits_everywhere(text: &[u32], batches: &[(usize, &str)], referenc
             schedules.iter().flat_map(|schedule| batches.iter().map(move |batch| (schedule, batch)))
         {
             lodger.environment.push(("CUDA_SIM_SCHEDULE", schedule.to_string()));
-            lodger.environment.push(("LODGER_CUDA_DISABLE", disabled.to_string()));
+            lodger.environment.push((Switches::disable(api()), disabled.to_string()));
             let arguments = format!("{arguments} --batch {batch} --threads 3");
             let (logits, printed) = lodger.logits(&arguments, text);
             assert_same_bits(
@@ -78,12 +79,13 @@ fn batches_have_the_same_bits_in_every_place_and_schedule_with_and_without_tenso
 
 #[test]
 fn every_kv_type_has_the_same_bits_on_both_devices_and_is_close_to_f32() {
-    let (lodger, text) = (Lodger::with_gpu(4096), tokens(20));
+    let ((lodger, gpu), text) = (Lodger::at(Place::Gpu(usize::MAX)), tokens(20));
     Recipe::WIDE_QWEN.build().write(lodger.path("qwen.gguf"));
     let (exact, _) = lodger.logits("qwen.gguf --gpu none --kv f32", &text);
     for (kv, tolerance) in [("f16", 0.01), ("bf16", 0.05), ("q8_0", 0.1)] {
         let (on_cpu, _) = lodger.logits(&format!("qwen.gguf --gpu none --kv {kv}"), &text);
-        let (on_gpu, printed) = lodger.logits(&format!("qwen.gguf --kv {kv} --batch 7"), &text);
+        let (on_gpu, printed) =
+            lodger.logits(&format!("qwen.gguf {gpu} --kv {kv} --batch 7"), &text);
         assert_eq!(printed["cache_hit_rate"], 1.0);
         assert_same_bits(&on_gpu, &on_cpu, kv);
         assert_close(&on_cpu, &exact, tolerance, kv);

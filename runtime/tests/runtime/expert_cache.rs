@@ -15,7 +15,7 @@ use lodger_runtime::{Commit, Engine, ExpertUse};
 use serde_json::Value;
 
 use crate::support::{
-    Loadable, MIB, ModelFile, Place, Recipe, Solo, assert_same_bits, bytes, logits_and_drafts,
+    Loadable, MIB, ModelFile, Place, Recipe, Solo, api, assert_same_bits, bytes, logits_and_drafts,
     schedules, token_ids,
 };
 
@@ -107,8 +107,9 @@ impl Pair {
         (0..tokens).map(|_| self.pass(1, Commit::Now).hit_rate()).collect()
     }
 
-    fn sent(&self) -> u64 {
-        experts_sent(&self.engines[0])
+    /// Only cuda-sim counts them.
+    fn sent(&self) -> Option<u64> {
+        api().is_cuda().then(|| experts_sent(&self.engines[0]))
     }
 }
 
@@ -125,7 +126,7 @@ fn lent_slots_come_and_go_with_promotions_racing_and_the_bits_stay() {
 
         // These call slots in while promotions are on their way to them.
         pair.pass(4, Commit::Later);
-        assert!(pair.sent() > streamed);
+        assert!(streamed.is_none() || pair.sent() > streamed);
         pair.engines.iter_mut().for_each(|engine| engine.commit(Tokens(3)).unwrap());
         pair.decode(2);
         pair.pass(40, Commit::Now);
@@ -146,7 +147,8 @@ fn a_growing_context_takes_back_slots_that_promotions_are_heading_for() {
         let mut pair =
             Pair::of(RECIPE, workload, Placement::Gpu { cached_experts: 0, most_experts });
         let rates = pair.decode(60);
-        assert!(rates[0] > 0.0 && rates[59] == 0.0 && pair.sent() > 20, "{rates:?}");
+        assert!(rates[0] > 0.0 && rates[59] == 0.0, "{rates:?}");
+        assert!(pair.sent().is_none_or(|sent| sent > 20));
     });
 }
 
@@ -184,7 +186,7 @@ fn a_small_cache_follows_use_and_a_prompt_does_not_flush_it() {
         pair.text[..100].fill(TokenId(7));
         let rates = pair.decode(30);
         assert!(rates[0] < 0.5 && rates[29] > 0.85, "{rates:?}");
-        assert!(pair.sent() <= 8 * 30);
+        assert!(pair.sent().is_none_or(|sent| sent <= 8 * 30));
 
         pair.text[30..94].copy_from_slice(&token_ids(64));
         pair.pass(64, Commit::Now);
@@ -216,7 +218,7 @@ fn promotions_race_small_batches_that_take_slots_back_and_the_bits_stay() {
         for rows in [9, 9, 9, 9, 9, 16, 2, 24, 9, 1, 32] {
             pair.pass(rows, Commit::Now);
         }
-        assert!(pair.sent() > 8, "{}", pair.sent());
+        assert!(pair.sent().is_none_or(|sent| sent > 8), "{:?}", pair.sent());
     });
 }
 
@@ -247,7 +249,7 @@ fn a_pass_sends_no_expert_twice_and_none_that_few_tokens_chose() {
             let mut pair = Pair::new(cached, cached);
             let before = pair.sent();
             pair.pass(rows, Commit::Now);
-            pair.sent() - before
+            pair.sent().unwrap() - before.unwrap()
         });
         assert_eq!([short, long], [0, uncached]);
         assert!((1..uncached * 2 / 3).contains(&middling), "{middling} of {uncached}");

@@ -74,11 +74,30 @@ impl Lodger {
         Self { environment, ..Self::new() }
     }
 
+    /// With the real Vulkan driver, if the tests have one. The spy before it is told these `words`,
+    /// and leaves its counts in `report.json`.
+    pub fn with_spy(words: &str) -> Option<Self> {
+        let mut lodger = Self::new();
+        lodger.environment.extend([
+            ("VULKAN_SPY_LOADER", vulkan_loader()?),
+            ("VULKAN_SPY", words.into()),
+            ("VULKAN_SPY_REPORT", "report.json".into()),
+            ("VK_DRIVER_FILES", std::env::var("VK_DRIVER_FILES").unwrap()),
+            ("LD_LIBRARY_PATH", lodger.path("").display().to_string()),
+        ]);
+        let spy = vulkan_sim::library().with_file_name("libvulkan_spy.so");
+        fs::copy(spy, lodger.path("libvulkan.so.1")).unwrap();
+        Some(lodger)
+    }
+
     /// On a machine for `place`, with the options that select it.
     pub fn at(place: Place) -> (Self, String) {
         match place {
             Place::Cpu => (Self::new(), "--gpu none".into()),
-            Place::Gpu(cached) => (Self::with_gpu(4096), format!("--cached-experts {cached}")),
+            Place::Gpu(cached) => match Self::with_spy("card") {
+                Some(lodger) => (lodger, format!("--backend vulkan --cached-experts {cached}")),
+                None => (Self::with_gpu(4096), format!("--cached-experts {cached}")),
+            },
         }
     }
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use loadable::{Loadable, Solo, last_logits, logits_and_drafts, token_ids};
 pub use model_file::ModelFile;
-pub use place::{Place, api, gpu, schedules};
+pub use place::{Place, api, gpu, schedules, vulkan_loader};
 pub use recipe::{Recipe, tokens};
 
 pub const MIB: u64 = 1 << 20;

@@ -3,9 +3,14 @@
 use lodger_planner::{Api, Placement};
 use lodger_runtime::GpuId;
 
-/// How tests reach their GPU: through cuda-sim, unless `LODGER_TEST_VULKAN` is set.
+/// The real Vulkan loader that `LODGER_TEST_VULKAN` names, if it does.
+pub fn vulkan_loader() -> Option<String> {
+    std::env::var("LODGER_TEST_VULKAN").ok()
+}
+
+/// How tests reach their GPU: through that, or else cuda-sim.
 pub fn api() -> Api {
-    if std::env::var_os("LODGER_TEST_VULKAN").is_some() { Api::Vulkan } else { Api::Cuda }
+    vulkan_loader().map_or(Api::Cuda, |_| Api::Vulkan)
 }
 
 /// That GPU, in this process.
