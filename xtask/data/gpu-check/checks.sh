@@ -8,22 +8,27 @@ describe_machine() {
 
 # doctor FILE DISABLED
 doctor() {
-    export LODGER_CUDA_DISABLE="$2"
-    limited 120 "$here/lodger" doctor --json >"$out/$1"
+    disable "$2"
+    limited 120 "$here/lodger" doctor --backend $backend --json >"$out/$1"
     status=$?
-    flatten "$out/$1" | awk '/^(kernels|driver|cuda|no_card|cards\.[0-9]+\.(name|pinning_refused|warnings\.[0-9]+)) / && $2 != "null"
+    # Many machines have a GPU under only one of the back ends.
+    field "$out/$1" no_card | grep -q -v -e '^null$' -e 'failed to start' && return $SKIPPED
+    flatten "$out/$1" | awk '/^(kernels|shaders|driver|cuda|cards\.[0-9]+\.(name|driver|pinning_refused|warnings\.[0-9]+)) / && $2 != "null"
         /\.(weights|kv) / { printf "%-5s ", $2 }
         /\.deviation / && $2 != "null" { print "passed; the long pass is off by", $2 }
         /\.failure / && $2 != "null" { $1 = "FAILED:"; print }'
     [ $status -eq 0 ] && [ -z "$(field "$out/$1" 'cards\.[0-9]*\.warnings\.0')" ]
 }
 
-# Without a GPU every later step would run on the CPU, and an emulated one proves nothing.
-require_card() {
+# An emulated GPU or a software driver proves nothing.
+has_card() {
     reason=$(field "$out/doctor.json" no_card)
-    [ "${reason:-null}" = null ] || give_up "$reason"
-    $rehearsing || ! field "$out/doctor.json" 'cards\.[0-9]*\.name' | grep -q emulated ||
-        give_up "the GPU is emulated; clear LD_LIBRARY_PATH, or add --rehearse"
+    if [ "${reason:-null}" = null ]; then
+        $rehearsing || ! field "$out/doctor.json" 'cards\.[0-9]*\.name' | grep -q -e emulated -e llvmpipe && return
+        reason="its GPU is not real, which only --rehearse accepts"
+    fi
+    echo "$backend is left out: $reason" | report
+    return 1
 }
 
 floats() {
@@ -98,7 +103,7 @@ repeatable() {
     limited 60 "$here/lodger" "$@" --gpu none --logits "$work/expected" >/dev/null || return 1
     for setting in 1: 1:graphs,mapped-memory 21: 21:tensor-cores,pinned-experts; do
         batch=${setting%:*} disabled=${setting#*:}
-        export LODGER_CUDA_DISABLE="$disabled"
+        disable "$disabled"
         printf 'batch %s%s: ' "$batch" "${disabled:+, without $disabled}"
         on_card 60 "$@" --batch "$batch" --cached-experts 8 --logits "$work/logits" &&
             cmp "$work/expected" "$work/logits" &&

@@ -11,19 +11,34 @@ give_up() {
 }
 
 begin() {
-    out=${OUT:-$here/results}
+    results=${OUT:-$here/results} backend=
     work=${TMPDIR:-/tmp}/lodger-gpu-check.$$
-    mkdir -p "$out" || give_up "cannot write to $out; set OUT to another folder"
+    mkdir -p "$results" || give_up "cannot write to $results; set OUT to another folder"
     mkdir "$work" || give_up "cannot make $work; set TMPDIR to a folder with 20 GiB free"
     trap 'rm -rf "$work"' EXIT
     trap 'exit 130' INT TERM
-    : >"$out/report.txt"
+    : >"$results/report.txt"
     started=$(date +%s) failures=0 scores=
     # With the self-check on, a faulty kernel would be replaced, and the other steps would not meet it.
-    export LODGER_HOME="$work/home" LODGER_SELF_CHECK=off LODGER_CUDA_DISABLE= HF_HUB_OFFLINE=1 LC_ALL=C
+    export LODGER_HOME="$work/home" LODGER_SELF_CHECK=off HF_HUB_OFFLINE=1 LC_ALL=C
+    disable ""
     # The machine's own cache of compiled kernels may be turned off, full or read-only.
     export CUDA_CACHE_PATH="$work/kernels" CUDA_CACHE_DISABLE=0 CUDA_CACHE_MAXSIZE=1073741824
+    export __GL_SHADER_DISK_CACHE=1 __GL_SHADER_DISK_CACHE_PATH="$work" __GL_SHADER_DISK_CACHE_SKIP_CLEANUP=1
+    export MESA_SHADER_CACHE_DIR="$work/shaders"
     unset CUDA_FORCE_PTX_JIT
+}
+
+# through BACKEND: the steps that follow use it, and keep their files in its folder.
+through() {
+    backend=$1 out=$results/$1
+    mkdir -p "$out"
+    starts_slowly=$(cat "$work/$backend-starts-slowly" 2>/dev/null || echo 0)
+}
+
+# disable FEATURES
+disable() {
+    export LODGER_CUDA_DISABLE="$1" LODGER_VULKAN_DISABLE="$1"
 }
 
 elapsed() {
@@ -32,15 +47,15 @@ elapsed() {
 
 # Shows its input, and keeps it in the report.
 report() {
-    tee -a "$out/report.txt"
+    tee -a "$results/report.txt"
 }
 
 # step TITLE COMMAND...: runs the command in a shell of its own, and notes how it ended.
 step() {
-    title=$1
+    title=${backend:+$backend: }$1
     shift
     printf '\n== %s (at %d s)\n' "$title" "$(elapsed)" | report
-    { ("$@"); echo $? >"$work/status"; } 2>&1 | report
+    { (if_in_time "$@"); echo $? >"$work/status"; } 2>&1 | report
     case $(cat "$work/status") in
     0) score="passed " ;;
     "$SKIPPED") score=skipped ;;
@@ -55,7 +70,13 @@ time_a_start() {
     before=$(elapsed) starts_slowly=0
     on_card 120 eval "$here/vectors/clover-tiny.gguf" --tokens 1,2 | report
     $rehearsing || starts_slowly=$(($(elapsed) - before > 5))
+    echo $starts_slowly >"$work/$backend-starts-slowly"
     echo "a start takes $(($(elapsed) - before)) s" | report
+}
+
+if_in_time() {
+    $rehearsing || [ "$(elapsed)" -lt $((BUDGET - 20)) ] || { echo "no time is left"; return $SKIPPED; }
+    "$@"
 }
 
 if_quick() {
@@ -93,7 +114,7 @@ fell_back() {
 on_card() (
     seconds=$1
     shift
-    limited "$seconds" "$here/lodger" "$@" --json >"$work/printed" 2>"$work/said" &&
+    limited "$seconds" "$here/lodger" "$@" --backend $backend --json >"$work/printed" 2>"$work/said" &&
         ! fell_back && return
     cat "$work/said"
     return 1
@@ -121,6 +142,6 @@ verdict() {
     if [ $failures -eq 0 ]; then result=PASSED; else result="FAILED in $failures steps"; fi
     $rehearsing && result="$result, as a rehearsal, which says nothing about hardware"
     printf '\n== Verdict (at %d s)\n%s\n%s\n' "$(elapsed)" "$scores" "$result" | report
-    echo "The results are in $out"
+    echo "The results are in $results"
     [ $failures -eq 0 ]
 }

@@ -12,13 +12,13 @@ RESIDENT_GIB=23
 
 # measure FILE OPTION...: runs `lodger bench` into $out/FILE, and shows the figures.
 measure() {
-    results=$out/$1
+    figures=$out/$1
     shift
     # After a fallback the step has failed, and its figures are still worth having.
     on_card 180 bench clover:q4_0 --no-save "$@"
     status=$?
-    cp "$work/printed" "$results"
-    flatten "$results" | awk -v headroom=$HEADROOM_MIB '{ v[$1] = $2 }
+    cp "$work/printed" "$figures"
+    flatten "$figures" | awk -v headroom=$HEADROOM_MIB '{ v[$1] = $2 }
         function kernels(list, title,    n, k, each, forecast) {
             for (n = 0; (k = list "." n ".") "kernel" in v; n++) {
                 if (n == 0) print title ": launches, us each, forecast, and ms over it in all"
@@ -57,13 +57,13 @@ capped() {
 
 # without FEATURE SPEED GIB OPTION...: compares that speed with the one that `capped` found.
 without() {
-    export LODGER_CUDA_DISABLE="$1"
-    speed=$2 gib=$3
+    disable "$1"
+    feature=$1 speed=$2 gib=$3
     shift 3
-    measure "twin-without-$LODGER_CUDA_DISABLE.json" --vram "${gib}GiB" "$@" || return 1
-    awk -v with="$(field "$out/twin-$gib-gib.json" "$speed")" -v without="$(field "$results" "$speed")" 'BEGIN {
+    measure "twin-without-$feature.json" --vram "${gib}GiB" "$@" || return 1
+    awk -v feature="$feature" -v with="$(field "$out/twin-$gib-gib.json" "$speed")" -v without="$(field "$figures" "$speed")" 'BEGIN {
         if (!(with + 0 > 0 && without + 0 > 0)) { print "FAILED: there is nothing to compare"; exit 1 }
-        printf "%.1f tokens/s with %s and %.1f without: x%.2f\n", with, ENVIRON["LODGER_CUDA_DISABLE"], without, with / without
+        printf "%.1f tokens/s with %s and %.1f without: x%.2f\n", with, feature, without, with / without
     }'
 }
 
@@ -73,7 +73,7 @@ resident() {
     [ "$((${largest:-0} >> 30))" -ge $RESIDENT_GIB ] ||
         { echo "it takes a GPU of $RESIDENT_GIB GiB"; return $SKIPPED; }
     measure twin-resident.json "$@" || return 1
-    flatten "$results" | awk '{ v[$1] = $2 }
+    flatten "$figures" | awk '{ v[$1] = $2 }
         function hold(name, gbs, target,    share) {
             share = 100 * gbs / v["card.memory_gbs"]
             printf "%s: %.0f%% of the bandwidth, %s the target of %d%%\n", name, share, (share < target ? "BELOW" : "meeting"), target

@@ -3,15 +3,14 @@
 mod checkpoint;
 mod convert;
 mod fetch;
+mod on_gpu;
 mod vocabulary;
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
 
-use crate::lodger::{Lodger, json};
+use crate::lodger::Lodger;
 use crate::workspace;
 pub use checkpoint::{GRANITE, SMOLLM2};
 pub use fetch::fetch;
@@ -26,6 +25,9 @@ pub struct Options {
     /// tokens are the CPU's
     #[arg(long)]
     emulated: bool,
+    /// The same through Vulkan, with none, a third and all of them cached; and compare logits too
+    #[arg(long)]
+    vulkan: bool,
     /// Ask SmolLM2-135M, which is dense, in place of Granite
     #[arg(long, conflicts_with = "granite")]
     smollm2: bool,
@@ -57,7 +59,10 @@ pub fn run(options: &Options) -> Result<()> {
     lodger.show(&["plan".as_ref(), model])?;
     let ask = ["run".as_ref(), model, "-p".as_ref(), question.as_ref()];
     if options.emulated {
-        on_emulated_gpu(&lodger, model, question)?;
+        on_gpu::emulated(&lodger, model, question)?;
+    }
+    if options.vulkan {
+        on_gpu::vulkan(&lodger, model, question)?;
     }
     if !options.check {
         return lodger.show(&ask);
@@ -65,41 +70,6 @@ pub fn run(options: &Options) -> Result<()> {
     let answer = lodger.capture(&ask)?;
     ensure!(answer.contains(expected), "the answer to {question:?} lacks {expected:?}");
     println!("\nThe answer has {expected:?} in it, as it should.");
-    Ok(())
-}
-
-fn on_emulated_gpu(lodger: &Lodger, model: &OsStr, question: &str) -> Result<()> {
-    let (driver, folder) = (workspace::cuda_sim()?, tempfile::tempdir()?);
-    let report = folder.path().join("report.json");
-    let variables =
-        [("LD_LIBRARY_PATH", OsStr::new(&driver)), ("CUDA_SIM_REPORT", report.as_os_str())];
-    let json = |command: &str, options: &[&str]| -> Result<Value> {
-        json(
-            lodger
-                .command()
-                .arg(command)
-                .arg(model)
-                .args(options)
-                .envs(variables)
-                .env("LODGER_SELF_CHECK", "off"),
-        )
-    };
-    let third = (json("plan", &[])?["total_experts"].as_u64().unwrap_or_default() / 3).to_string();
-    // Longer passes round attention to half floats.
-    let ask = ["-p", question, "--batch", "32", "--decode", "causal", "--temp", "0"];
-    let expected = json("run", &[&ask[..], &["--gpu", "none"]].concat())?;
-    let found = json("run", &[&ask[..], &["--cached-experts", &third]].concat())?;
-    let counted: Value = serde_json::from_slice(&std::fs::read(&report)?)?;
-    let launches = counted["kernels"].as_u64().unwrap_or_default();
-    ensure!(launches > 0, "the GPU was not used");
-    let hit_rate = found["cache_hit_rate"].as_f64().unwrap_or_default();
-    ensure!(
-        third == "0" || hit_rate > 0.0 && hit_rate < 1.0,
-        "the GPU and the CPU did not share the experts"
-    );
-    let (text, wanted) = (&found["text"], &expected["text"]);
-    ensure!(found["tokens"] == expected["tokens"], "the GPU says {text}, and the CPU {wanted}");
-    println!("\nThe emulated GPU gives the CPU's tokens, in {launches} kernels: {text}");
     Ok(())
 }
 

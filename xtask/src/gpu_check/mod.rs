@@ -6,9 +6,9 @@
 mod recipes;
 mod vectors;
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use lodger_gguf::Bytes;
@@ -21,7 +21,7 @@ const MOST_BYTES: Bytes = Bytes::mib(50);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Use the dev build, and run the folder's script at small size on cuda-sim
+    /// Use the dev build, and run the folder's script at small size, on cuda-sim and any Vulkan driver
     #[arg(long)]
     rehearse: bool,
 }
@@ -45,7 +45,8 @@ fn rehearse() -> Result<()> {
     let folder = workspace::target_dir().join("gpu-check-rehearsal");
     fill(&folder, &Lodger::build_dev()?)?;
     let mut script = Command::new(folder.join("run"));
-    script.arg("--rehearse").env("LD_LIBRARY_PATH", workspace::cuda_sim()?);
+    let others = env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    script.arg("--rehearse").env("LD_LIBRARY_PATH", format!("{}:{others}", workspace::cuda_sim()?));
     ensure!(script.status().context("cannot start the script")?.success(), "the rehearsal failed");
     Ok(())
 }
