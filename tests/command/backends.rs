@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::engines::stand_in;
 use crate::support::{Lodger, MIB, fixture, read_json};
 
 const PLAN: &str = "plan clover:q4_0 --ram 64 --ram-speed 90";
@@ -81,7 +82,8 @@ fn a_named_back_end_that_cannot_be_had_is_an_error() {
 
 #[test]
 fn a_radeon_that_lacks_a_feature_or_cannot_be_opened_falls_back_unless_vulkan_was_named() {
-    let old = with_radeon(Lodger::new()).with_vulkan(&[&RADEON.replace("RADV NAVI31", "old")]);
+    let old =
+        with_radeon(Lodger::new()).with_vulkan(&[LAVAPIPE, &RADEON.replace("RADV NAVI31", "old")]);
     assert_eq!(choice(&old, ""), "llama.cpp, AMD Radeon RX 7900 XTX");
     let sound = with_radeon(Lodger::new()).with_vulkan(&[RADEON]);
     assert_eq!(choice(&sound, ""), "lodger, vulkan, AMD Radeon RX 7900 XTX");
@@ -230,4 +232,30 @@ fn doctor_and_gpus_have_a_gpu_under_two_drivers_once() {
     assert_eq!(all(&answer.json()["cards"], "backend"), json!(["vulkan"]));
     assert_eq!(all(&lodger.json("gpus")["present"], "lodger_backend"), json!(["vulkan"]));
     assert!(answer.code == 2 && !answer.stdout.contains("GPU-"), "{answer:?}");
+}
+
+#[test]
+fn doctor_checks_an_integrated_gpu_beside_a_card_only_if_vulkan_is_named() {
+    let lodger = with_radeon(with_uhd(Lodger::new())).with_vulkan(&[UHD, RADEON]);
+    for (options, count) in [("", 1), ("--backend vulkan", 2)] {
+        let report = lodger.run(&format!("doctor --json {options}")).json();
+        assert_eq!(report["cards"].as_array().unwrap().len(), count, "{report}");
+    }
+}
+
+#[test]
+fn a_gpu_that_fails_through_vulkan_goes_to_llama_server_before_the_cpu() {
+    let lodger =
+        with_radeon(stand_in::lodger()).with_vulkan(&[RADEON]).with("LODGER_SELF_CHECK", "on");
+    let ask =
+        |options| lodger.run(&format!("run model.gguf --ram 8 --ram-speed 1 -n 2 -p Hi {options}"));
+    let answer = ask("");
+    assert!(
+        answer.stdout == "You said Hi\n" && answer.stderr.contains("Vulkan failed"),
+        "{answer:?}"
+    );
+    for options in ["--engine lodger", "--decode lookup"] {
+        let answer = ask(options);
+        assert!(answer.code == 0 && answer.stderr.contains("running on the CPU"), "{answer:?}");
+    }
 }

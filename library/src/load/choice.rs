@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use lodger_hardware_db::GpuChoice;
+use lodger_model::Spec;
 use lodger_planner::{EngineKind, PlanError, PlanRequest};
 
+use super::fallback::Setback;
 use super::planned::{LoadRequest, PlannedModel};
 use super::planning::{reason_for_llama_cpp, surroundings};
 use super::switches::Switches;
@@ -55,15 +57,37 @@ impl EngineRequest {
             }
             return load.plan(listener).map(|it| Planned::Lodger(it.into()));
         };
-        Switches::read()?;
+        let switches = Switches::read()?;
         pull::on_demand(listener, || {
             let source = ModelSource::resolve(name, listener)?;
             let reason = self.reason(&source)?;
-            match reason.map_or(Ok(None), |why| self.for_llama_cpp(&source, why, listener))? {
-                Some(server) => Ok(Planned::LlamaCpp(server.into())),
-                None => load.plan_afresh(&source, listener).map(|it| Planned::Lodger(it.into())),
+            if let Some(why) = reason
+                && let Some(server) = self.for_llama_cpp(&source, why, listener)?
+            {
+                return Ok(Planned::LlamaCpp(server.into()));
             }
+            let mut planned = load.plan_afresh(&source, listener)?;
+            // If llama.cpp cannot do as is asked either, the load falls back to the CPU.
+            let fault = self.vulkan_fault(&mut planned, &switches).map(Reason::Better);
+            Ok(match fault.and_then(|why| self.for_llama_cpp(&source, why, listener).ok()?) {
+                Some(server) => Planned::LlamaCpp(server.into()),
+                None => Planned::Lodger(planned.into()),
+            })
         })
+    }
+
+    /// Why the GPU is of no use through Vulkan. It may still do for llama.cpp, which asks less of a driver.
+    fn vulkan_fault(&self, planned: &mut PlannedModel, switches: &Switches) -> Option<String> {
+        let gpu = planned.gpu.filter(|gpu| !gpu.api.is_cuda() && self.is_open(&planned.spec))?;
+        Program::find().ok()??;
+        match planned.check(gpu, switches) {
+            Err(Setback::Unusable(why)) => Some(why),
+            _ => None,
+        }
+    }
+
+    fn is_open(&self, spec: &Spec) -> bool {
+        self.lodger_option().is_none() && spec.llama_cpp_refusal.is_none()
     }
 
     fn lodger_option(&self) -> Option<&'static str> {
@@ -96,10 +120,9 @@ impl EngineRequest {
         } else if let (_, Some(option)) = options.engine(spec, &no_gpu)? {
             return Ok(Some(Reason::Needed(option.replace("for it", "for llama.cpp"))));
         }
-        let is_open = self.lodger_option().is_none() && spec.llama_cpp_refusal.is_none();
         let why = options.engine(spec, &machine)?.1;
         let why = why.or_else(|| reason_for_llama_cpp(spec, options, &machine));
-        Ok(why.filter(|_| is_open).map(Reason::Better))
+        Ok(why.filter(|_| self.is_open(spec)).map(Reason::Better))
     }
 
     /// `None` if lodger's engine had better run it after all.

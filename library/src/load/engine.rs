@@ -18,10 +18,10 @@ impl PlannedModel {
                 "{name} is all zeros, so the download may be unfinished; check its SHA-256"
             ));
         }
-        let (mut switches, mut fallback) = (Switches::read()?, Fallback::default());
+        let (switches, mut fallback) = (Switches::read()?, Fallback::default());
         let mut engine = loop {
             let Some(gpu) = self.gpu else { break self.load_weights(&switches)? };
-            match self.load_on(gpu, &mut switches) {
+            match self.load_on(gpu, &switches) {
                 Ok(engine) => break engine,
                 Err(setback) => fallback.plan_again(self, setback)?,
             }
@@ -30,11 +30,16 @@ impl PlannedModel {
         Ok(engine)
     }
 
-    fn load_on(&self, gpu: GpuId, switches: &mut Switches) -> Result<Engine, Setback> {
-        if switches.self_check {
-            *switches.features_mut(gpu.api) =
-                self_check::features(self, gpu, switches.features(gpu.api))?;
+    /// Runs the self-check, unless that is done or switched off.
+    pub(super) fn check(&mut self, gpu: GpuId, switches: &Switches) -> Result<(), Setback> {
+        if switches.self_check && self.trusted.is_none() {
+            self.trusted = Some(self_check::features(self, gpu, switches.features(gpu.api))?);
         }
+        Ok(())
+    }
+
+    fn load_on(&mut self, gpu: GpuId, switches: &Switches) -> Result<Engine, Setback> {
+        self.check(gpu, switches)?;
         fallback::ensure_room(&self.plan, gpu.free_memory()?)?;
         Ok(self.load_weights(switches)?)
     }
@@ -43,8 +48,9 @@ impl PlannedModel {
         let Self { file, plan, listener, .. } = self;
         let watcher =
             |Progress { loaded: done, total }| listener.tell(Event::Progress { done, total });
-        let (isa, features) = (switches.isa, switches.features(plan.api.unwrap_or_default()));
-        let hardware = Hardware { gpu: self.gpu, threads: self.threads, isa, features };
+        let features = self.trusted.unwrap_or(switches.features(plan.api.unwrap_or_default()));
+        let hardware =
+            Hardware { gpu: self.gpu, threads: self.threads, isa: switches.isa, features };
         let profile = self.gpu.and_then(|_| ProfileFile::of(file)?.load());
         listener.during(Task::Loading, || {
             Engine::load_warm(file.clone(), plan, hardware, profile.as_ref(), &watcher)

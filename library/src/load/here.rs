@@ -66,7 +66,19 @@ impl Here {
         let uuid = machine.gpu().and_then(|gpu| gpu.uuid.as_ref());
         let gpu = offered.iter().find(|gpu| Some(&gpu.uuid) == uuid).map(|gpu| gpu.id);
         let (threads, asked, listener) = (machine.host.threads, asked.clone(), listener.clone());
-        PlannedModel { file, network, spec, plan, gpu, threads, machine, request, asked, listener }
+        PlannedModel {
+            file,
+            network,
+            spec,
+            plan,
+            gpu,
+            threads,
+            machine,
+            request,
+            trusted: None,
+            asked,
+            listener,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use lodger_gguf::Gguf;
 use lodger_hardware_db::Description;
 use lodger_model::{Network, Spec};
 use lodger_planner::{Bytes, EngineKind, Machine, Plan, PlanRequest};
-use lodger_runtime::GpuId;
+use lodger_runtime::{Features, GpuId};
 
 use crate::reply::template;
 use crate::{Listener, Result};
@@ -60,6 +60,8 @@ pub struct PlannedModel {
     pub machine: Machine,
     /// What the planner was asked, in case it has to be asked again.
     pub request: PlanRequest,
+    /// What the GPU has passed its self-check with, once it has.
+    pub(super) trusted: Option<Features>,
     pub(super) asked: LoadRequest,
     pub(crate) listener: Listener,
 }

@@ -52,14 +52,10 @@ impl Switches {
     }
 
     /// What a GPU may use through `api`.
-    pub fn features(mut self, api: Api) -> Features {
-        *self.features_mut(api)
-    }
-
-    pub(super) fn features_mut(&mut self, api: Api) -> &mut Features {
+    pub fn features(self, api: Api) -> Features {
         match api {
-            Api::Cuda => &mut self.cuda,
-            Api::Vulkan => &mut self.vulkan,
+            Api::Cuda => self.cuda,
+            Api::Vulkan => self.vulkan,
         }
     }
 }

@@ -37,7 +37,7 @@ impl Queue for Streams {
         unsafe { api::cuStreamSynchronize(0) }.doing("loading weights")
     }
 
-    fn expect_repeats(&self, repeats: bool) {
+    fn begin_pass(&self, _: usize, repeats: bool) {
         self.gathering.set(repeats && !self.stopwatch.borrow().is_running());
     }
 

@@ -69,6 +69,7 @@ impl Engine {
                     queue: driver(gpu.api).open(gpu.ordinal, hardware.features, Some(&model))?,
                     features: hardware.features,
                     is_resident: cached_experts >= model.network.total_experts(),
+                    is_apart: plan.gpus.iter().any(|gpu| gpu.total > plan.host.extras.shared),
                     cache: CacheSettings {
                         workload: plan.workload,
                         most_lent: most_experts.saturating_sub(cached_experts),

@@ -17,6 +17,8 @@ use crate::offload::Address;
 /// The most pairs of a token and a position in one launch, which then takes an RTX 2060 about a tenth
 /// of a second. Windows resets a GPU whose kernel runs for two.
 const MOST_PAIRS: usize = 1 << 25;
+/// A smaller GPU takes this many for each of its multiprocessors.
+const PAIRS_EACH: usize = 1 << 20;
 /// Every position is a pool, and is picked.
 const DENSE: Sparsity = Sparsity { pool: 1, picks: u32::MAX };
 
@@ -118,7 +120,8 @@ fn attend_exactly(gpu: &Gpu, batch: Batch, first: usize, layer: usize) -> Result
 fn attend_prompt(gpu: &Gpu, batch: Batch, layer: usize, kernel: &'static str) -> Result<()> {
     let (buffers, heads) = (&gpu.buffers, gpu.model.attention);
     let (positions, served) = (batch.position + batch.count, heads.queries / heads.keys);
-    let most_rows = (MOST_PAIRS / positions).clamp(1, batch.count);
+    let most_pairs = MOST_PAIRS.min(PAIRS_EACH * gpu.abilities.multiprocessors);
+    let most_rows = (most_pairs / positions).clamp(1, batch.count);
     let span =
         positions.div_ceil((BUSY_ROWS / batch.count).max(1)).next_multiple_of(ATTENTION_SPLIT);
     let splits = positions.div_ceil(span);

@@ -52,6 +52,8 @@ pub(crate) struct Assignment<'a> {
     pub features: Features,
     /// Whether the plan gives every expert a slot.
     pub is_resident: bool,
+    /// Whether it counts the GPU's memory apart from the RAM, as it does an APU's carve-out.
+    pub is_apart: bool,
     pub cache: CacheSettings<'a>,
 }
 
@@ -81,14 +83,14 @@ impl Gpu {
         list: &mut Unallocated,
         meter: &Meter,
     ) -> Result<Self> {
-        let Assignment { queue, features, is_resident, cache } = assignment;
+        let Assignment { queue, features, is_resident, is_apart, cache } = assignment;
         let (abilities, on_gpu) = (queue.abilities(), list.sizes(Memory::Vram).sum());
         let may_map = features.mapped_memory && abilities.maps_host_memory;
         queue.ensure_free(on_gpu, on_gpu)?;
         let mut from = Allocator::new(queue.clone(), list)?;
         queue.ensure_fast(from.allocations.large.span)?;
-        let imports =
-            features.pinned_experts.then(|| Imports::of(&*queue, &model, is_resident)).flatten();
+        let may_import = !is_apart && features.pinned_experts;
+        let imports = may_import.then(|| Imports::of(&*queue, &model, is_resident)).flatten();
         let in_place = is_resident && imports.is_some();
         let buffers = Buffers::allocate(&mut from, model.loaded_layers().count())?;
         let mut gpu = Self {

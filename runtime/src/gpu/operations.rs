@@ -28,7 +28,7 @@ impl Gpu {
         let (rows, mut angles) = (inputs.iter().map(|input| input.batch.count).sum(), 0);
         self.normed_ahead = None;
         // Several sequences' drafts come in too many combinations of widths.
-        self.queue.expect_repeats(rows <= EXACT_ROWS && [1, rows].contains(&inputs.len()));
+        self.queue.begin_pass(rows, rows <= EXACT_ROWS && [1, rows].contains(&inputs.len()));
         for &Input { batch, .. } in inputs {
             ends.position.items()?[batch.number] = batch.position as u32;
             angles = model.angles(batch, ends.angles.items()?);

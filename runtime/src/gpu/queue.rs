@@ -50,8 +50,9 @@ pub(crate) trait Queue: GpuQueue {
     /// Returns once every [`GpuQueue::load`] has arrived.
     fn finish_loading(&self) -> Result<()>;
 
-    /// Says whether the launches that follow will recur, so that recording them pays.
-    fn expect_repeats(&self, repeats: bool);
+    /// Says how many `rows` the launches that follow are for, and whether they will recur, so that
+    /// recording them pays.
+    fn begin_pass(&self, rows: usize, repeats: bool);
 
     fn start(&self, launch: Launch) -> Result<()>;
 

@@ -17,8 +17,9 @@ const VERSION: u32 = vk::API_VERSION_1_3;
 /// What the largest launcher and the largest shader take.
 pub const ARGUMENT_BYTES: u32 = 256;
 const SHARED_BYTES: u32 = 32 << 10;
-/// For drivers that do not say: about that of an Arc, or of one of Apple's larger GPUs.
-const USUAL_MULTIPROCESSORS: u32 = 32;
+/// Where a Mac has one. Its own search leaves these out.
+const MAC_LOADERS: [&str; 2] =
+    ["/opt/homebrew/lib/libvulkan.dylib", "/usr/local/lib/libvulkan.dylib"];
 
 /// It is kept for the life of the process, as the devices are.
 pub struct Loader {
@@ -63,7 +64,10 @@ impl Loader {
         };
         // SAFETY: the structures are complete, and the handles are the instance's own.
         unsafe {
-            let entry = Entry::load().map_err(|_| absent("no Vulkan loader was found"))?;
+            let elsewhere = MAC_LOADERS.iter().filter(|_| cfg!(target_os = "macos"));
+            let entry =
+                elsewhere.fold(Entry::load(), |it, path| it.or_else(|_| Entry::load_from(path)));
+            let entry = entry.map_err(|_| absent("no Vulkan loader was found"))?;
             if entry.try_enumerate_instance_version().ok().flatten() < Some(VERSION) {
                 return Err(absent("the Vulkan loader is older than version 1.3"));
             }
@@ -151,11 +155,13 @@ impl Adapter {
             _ => GpuKind::Discrete,
         };
         let arrays = radeon.shader_engine_count * radeon.shader_arrays_per_engine_count;
-        let told = [
-            geforce.shader_sm_count,
-            arrays * radeon.compute_units_per_shader_array,
-            (kind == GpuKind::Software).into(),
-        ];
+        let told = geforce.shader_sm_count.max(arrays * radeon.compute_units_per_shader_array);
+        // For drivers that do not say: about those of an Arc, as a card and in a laptop.
+        let usual = match kind {
+            GpuKind::Discrete => 32,
+            GpuKind::Integrated => 8,
+            GpuKind::Software => 1,
+        };
         let varies = three.min_subgroup_size < three.max_subgroup_size;
         let may_ask = three.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         Self {
@@ -169,7 +175,7 @@ impl Adapter {
             largest_allocation: Bytes(
                 one.max_memory_allocation_size.min(three.max_buffer_size).min(u32::MAX.into()),
             ),
-            multiprocessors: told.into_iter().find(|&it| it > 0).unwrap_or(USUAL_MULTIPROCESSORS),
+            multiprocessors: if told > 0 { told } else { usual },
             subgroup: (may_ask || !varies).then_some((one.subgroup_size, varies)),
             import_alignment: Some(import.min_imported_host_pointer_alignment as usize)
                 .filter(|&alignment| alignment > 0),
@@ -218,6 +224,6 @@ impl Adapter {
 
 pub struct Heap {
     pub holds_model: bool,
-    size: Bytes,
+    pub size: Bytes,
     free: Bytes,
 }

@@ -46,7 +46,7 @@ pub struct Context {
     pub pipelines: Mutex<HashMap<(&'static str, Vec<u32>), vk::Pipeline>>,
     /// Copies name a buffer, where all else has addresses.
     pub buffers: Mutex<BTreeMap<Place, vk::Buffer>>,
-    queues: Vec<Mutex<vk::Queue>>,
+    queues: Vec<(u32, Mutex<vk::Queue>)>,
     is_lost: AtomicBool,
 }
 
@@ -88,8 +88,13 @@ impl Context {
         let busy = Can::COMPUTE | Can::GRAPHICS | Can::VIDEO_DECODE_KHR | Can::VIDEO_ENCODE_KHR;
         let families = [compute].into_iter().chain(family(Can::TRANSFER, busy));
         let families = Vec::from_iter(families.map(|family| family as u32));
+        // RADV has no family for transfers, so uploads get a second queue of the same one.
+        let each = if families.len() == 1 { offered[compute].queue_count.min(2) } else { 1 };
+        let priorities = &[1.0; 2][..each as usize];
         let queues = Vec::from_iter(families.iter().map(|&family| {
-            vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])
+            vk::DeviceQueueCreateInfo::default()
+                .queue_family_index(family)
+                .queue_priorities(priorities)
         }));
 
         let shapes = Shapes::offered(loader, adapter);
@@ -117,6 +122,7 @@ impl Context {
             .synchronization2(true)
             .shader_integer_dot_product(true)
             .subgroup_size_control(true)
+            .compute_full_subgroups(true)
             .maintenance4(true);
         let mut matrices =
             vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true);
@@ -148,7 +154,10 @@ impl Context {
                 buffers: Mutex::default(),
                 queues: families
                     .iter()
-                    .map(|&it| Mutex::new(device.get_device_queue(it, 0)))
+                    .flat_map(|&family| (0..each).map(move |index| (family, index)))
+                    .map(|(family, index)| {
+                        (family, Mutex::new(device.get_device_queue(family, index)))
+                    })
                     .collect(),
                 is_lost: AtomicBool::new(false),
                 families,
@@ -157,10 +166,9 @@ impl Context {
         }
     }
 
-    /// The family and the queue of `stream`. Without a queue for transfers, both have the same.
-    pub fn queue(&self, stream: Stream) -> (u32, &Mutex<vk::Queue>) {
-        let number = if stream == Stream::Copy { self.queues.len() - 1 } else { 0 };
-        (self.families[number], &self.queues[number])
+    /// The family and the queue of `stream`. If the GPU has only one, both have that.
+    pub fn queue(&self, stream: Stream) -> &(u32, Mutex<vk::Queue>) {
+        &self.queues[if stream == Stream::Copy { self.queues.len() - 1 } else { 0 }]
     }
 
     /// Names the step that the driver refused, and notes if that is the end of the device.

@@ -11,7 +11,7 @@ use super::cooperative::Shapes;
 use super::pipelines;
 use super::queue::Streams;
 use super::shaders::{self, SHADERS, has_prompt_attention};
-use crate::gpu::{Abilities, Driver, GpuId, GpuInfo, NoGpu, Queue, spell_uuid};
+use crate::gpu::{Abilities, Driver, GpuId, GpuInfo, GpuKind, NoGpu, Queue, spell_uuid};
 use crate::model::MappedModel;
 use crate::{Features, Result};
 
@@ -20,23 +20,28 @@ pub(crate) struct Vulkan;
 impl Driver for Vulkan {
     fn gpus(&self) -> Result<Vec<GpuInfo>, NoGpu> {
         let loader = loader()?;
-        let (mut usable, mut refusal) = (Vec::new(), "the Vulkan drivers see no GPU".to_owned());
-        for (ordinal, adapter) in loader.adapters.iter().enumerate() {
-            match adapter.lacks {
-                Some(need) => {
-                    refusal = format!("the Vulkan driver of the {} lacks {need}", adapter.name)
-                }
-                None => usable.push(GpuInfo {
-                    id: GpuId { api: Api::Vulkan, ordinal },
-                    name: adapter.name.clone(),
-                    uuid: spell_uuid("GPU", adapter.uuid),
-                    total: adapter.vram(loader)[0],
-                    kind: adapter.kind,
-                    driver: adapter.driver.clone(),
-                }),
-            }
+        let describe = |(ordinal, adapter): (usize, &Adapter)| GpuInfo {
+            id: GpuId { api: Api::Vulkan, ordinal },
+            name: adapter.name.clone(),
+            uuid: spell_uuid("GPU", adapter.uuid),
+            total: adapter.vram(loader)[0],
+            kind: adapter.kind,
+            driver: adapter.driver.clone(),
+        };
+        let sound = loader.adapters.iter().enumerate().filter(|(_, it)| it.lacks.is_none());
+        let usable = Vec::from_iter(sound.map(describe));
+        // A software driver is no answer to whoever has a GPU with an old one.
+        let best = loader
+            .adapters
+            .iter()
+            .min_by_key(|it| (it.kind == GpuKind::Software, it.lacks.is_some(), it.kind));
+        match best.map(|best| (&best.name, best.lacks)) {
+            Some((_, None)) => Ok(usable),
+            Some((name, Some(need))) => Err(NoGpu::Absent(format!(
+                "the Vulkan driver of the {name} lacks {need}, which a newer one may have"
+            ))),
+            None => Err(NoGpu::Absent("the Vulkan drivers see no GPU".into())),
         }
-        if usable.is_empty() { Err(NoGpu::Absent(refusal)) } else { Ok(usable) }
     }
 
     fn kernels_hash(&self) -> String {

@@ -3,6 +3,7 @@
 // The driver reads imported pages behind the compiler's back.
 #![allow(unsafe_code)]
 
+use lodger_constants::EXACT_ROWS;
 use lodger_gguf::Bytes;
 
 use super::commands::Command;
@@ -39,9 +40,10 @@ impl Queue for Streams {
         self.drain()
     }
 
-    fn expect_repeats(&self, repeats: bool) {
-        self.timeline(Stream::Compute).keeps =
-            repeats && self.may_keep && !self.stopwatch.borrow().is_running();
+    fn begin_pass(&self, rows: usize, repeats: bool) {
+        let mut compute = self.timeline(Stream::Compute);
+        compute.keeps = repeats && self.may_keep && !self.stopwatch.borrow().is_running();
+        compute.is_slow = rows > EXACT_ROWS;
     }
 
     fn start(&self, Launch { name, grid, arguments }: Launch) -> Result<()> {

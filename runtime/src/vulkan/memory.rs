@@ -132,7 +132,10 @@ pub fn allocate(context: &Arc<Context>, size: Bytes) -> Result<Vram> {
     ensure_allowed(context, size)?;
     let (types, heaps) = context.adapter.memory(context.loader);
     let mut suited = plain_types(&types, Kind::empty());
-    suited.retain(|&number| heaps[types[number].heap_index as usize].holds_model);
+    suited.retain(|&number| {
+        let heap = &heaps[types[number].heap_index as usize];
+        heap.holds_model && size <= heap.size
+    });
     suited.sort_by_key(|&number| !types[number].property_flags.contains(Kind::DEVICE_LOCAL));
     // SAFETY: it has no pages.
     let buffer = match unsafe { Buffer::new(context, size, suited.into_iter(), None) } {

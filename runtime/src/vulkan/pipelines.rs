@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use ash::prelude::VkResult;
-use ash::vk;
+use ash::vk::{self, PipelineShaderStageCreateFlags as Flags};
 use rayon::prelude::*;
 
 use super::context::{Context, lock};
@@ -64,6 +64,9 @@ fn create(context: &Context, words: &[u32], wanted: &Specialised) -> VkResult<vk
         if let (Some(width), Some((_, true))) = (wanted.subgroup, context.adapter.subgroup) {
             subgroup.required_subgroup_size = width;
             stage = stage.push_next(&mut subgroup);
+        } else if wanted.subgroup.is_none() {
+            // The shaders' version of SPIR-V implies both, but not every driver knows that.
+            stage.flags = Flags::ALLOW_VARYING_SUBGROUP_SIZE | Flags::REQUIRE_FULL_SUBGROUPS;
         }
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(context.layout);
         let made = device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);

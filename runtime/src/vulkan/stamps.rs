@@ -61,7 +61,7 @@ impl Stamps {
     pub fn collect(&mut self) -> Result<()> {
         let (device, start) = (&self.context.device, self.ticks.len());
         self.ticks.resize(start + std::mem::take(&mut self.asked) as usize, 0);
-        let whole = vk::QueryResultFlags::TYPE_64;
+        let whole = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
         // SAFETY: the GPU has written these queries, and has done with the pool.
         let read = unsafe {
             let read = device.get_query_pool_results(self.pool, 0, &mut self.ticks[start..], whole);

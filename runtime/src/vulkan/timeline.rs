@@ -65,6 +65,8 @@ pub struct Timeline {
     submitted: u64,
     /// Whether the batches that follow will recur.
     pub keeps: bool,
+    /// Whether each dispatch ends its batch. A GPU that spends two seconds on a submission may be reset.
+    pub is_slow: bool,
     /// The open batch, and what it waits for.
     open: Vec<Command>,
     after: Option<Mark>,
@@ -75,7 +77,8 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(context: &Arc<Context>, stream: Stream) -> Result<Self> {
-        let (pool, counters, submitted, keeps, open, after, closed, spare) = Default::default();
+        let (pool, counters, submitted, keeps, is_slow, open, after, closed, spare) =
+            Default::default();
         let (context, kept) = (Arc::clone(context), LruCache::new(MOST_KEPT));
         let mut timeline = Self {
             context,
@@ -84,6 +87,7 @@ impl Timeline {
             counters,
             submitted,
             keeps,
+            is_slow,
             open,
             after,
             closed,
@@ -112,8 +116,9 @@ impl Timeline {
     }
 
     pub fn push(&mut self, command: Command) -> Result<()> {
+        let is_last = self.is_slow && matches!(command, Command::Dispatch { .. });
         self.open.push(command);
-        if self.open.len() < BATCH_COMMANDS { Ok(()) } else { self.submit().map(drop) }
+        if is_last || self.open.len() == BATCH_COMMANDS { self.submit().map(drop) } else { Ok(()) }
     }
 
     /// How many events have been recorded.
@@ -170,7 +175,7 @@ impl Timeline {
                 .command_buffer_infos(buffer.as_slice())
                 .signal_semaphore_infos(signals)
         }));
-        let queue = lock(self.context.queue(self.stream).1);
+        let queue = lock(&self.context.queue(self.stream).1);
         // SAFETY: the handles are live, the queue is locked, and no buffer is pending.
         self.check(unsafe {
             self.context.device.queue_submit2(*queue, &batches, vk::Fence::null())

@@ -6,7 +6,7 @@ mod report;
 use anyhow::{Result, bail, ensure};
 use lodger::{Gpus, Switches};
 use lodger_hardware_db::Probe;
-use lodger_runtime::NoGpu;
+use lodger_runtime::{GpuInfo, NoGpu};
 
 use super::Outcome;
 use crate::options::Backend;
@@ -30,7 +30,15 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let (switches, Backend(backend)) = (Switches::read()?, args.backend);
     let found = Gpus::find(backend);
-    let gpus = found.offered.iter().map(|gpu| Gpu::examine(gpu, switches.features(gpu.id.api)));
+    // Beside a card, an integrated GPU is not used unasked, so its faults are not the machine's.
+    let best = found.offered.iter().map(|gpu| gpu.kind).min();
+    let is_used =
+        |gpu: &&GpuInfo| backend.is_some() || gpu.id.api.is_cuda() || Some(gpu.kind) == best;
+    let gpus = found
+        .offered
+        .iter()
+        .filter(is_used)
+        .map(|gpu| Gpu::examine(gpu, switches.features(gpu.id.api)));
     let (gpus, no_gpu) = (gpus.collect(), found.why_none());
     let report = Report::of(switches.isa, Probe::with_gpus(found.present), gpus, no_gpu.clone());
     output::even_if_unread(match args.json {

@@ -5,4 +5,4 @@ mod files;
 mod real;
 mod run;
 mod serve;
-mod stand_in;
+pub mod stand_in;

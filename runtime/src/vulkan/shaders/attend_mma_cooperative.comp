@@ -1,7 +1,7 @@
 // A prompt's attention by cooperative matrices, with an online softmax. Queries, keys, values and weights are
 // rounded to half floats, so the result is close to `attend_over_all`'s but not equal. The partial sums have the
 // same layout, for `merge_splits`.
-#define LANES 1
+#define LANES 4
 #include "common.glsl"
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #include "cooperative.glsl"
