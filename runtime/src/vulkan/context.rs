@@ -171,6 +171,14 @@ impl Context {
         &self.queues[if stream == Stream::Copy { self.queues.len() - 1 } else { 0 }]
     }
 
+    /// Waits for every queue. Semaphores would do, but GPU-assisted validation reads a command buffer
+    /// after its semaphore has been seen, and crashes if it is gone.
+    pub fn settle(&self) {
+        let _locked = Vec::from_iter(self.queues.iter().map(|(_, queue)| lock(queue)));
+        // SAFETY: the queues are locked. A failed GPU has reported its error already.
+        let _ = unsafe { self.device.device_wait_idle() };
+    }
+
     /// Names the step that the driver refused, and notes if that is the end of the device.
     pub fn check<T>(&self, doing: &'static str, outcome: VkResult<T>) -> Result<T> {
         outcome.map_err(|error| {

@@ -124,5 +124,6 @@ impl Streams {
 impl Drop for Streams {
     fn drop(&mut self) {
         self.timelines.iter_mut().for_each(|timeline| timeline.get_mut().abandon());
+        self.context.settle();
     }
 }

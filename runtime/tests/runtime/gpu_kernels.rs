@@ -134,7 +134,7 @@ fn tensor_core_attention_is_close_to_the_cpus_and_short_passes_stay_equal() {
             if rows.len() > 32 {
                 // A quarter of what the golden vectors allow for rounding the cache to half floats.
                 assert_close(&found, &expected, 5e-3, &case);
-                assert_ne!(found, expected, "{case} did not use tensor cores");
+                assert!(found != expected, "{case} did not use tensor cores");
             } else {
                 assert_same_bits(&found, &expected, &case);
             }
