@@ -68,8 +68,9 @@ pub unsafe extern "system" fn buffer(
 ) -> vk::Result {
     let is_shared = info.sharing_mode == vk::SharingMode::CONCURRENT;
     assert_eq!(is_shared, is_told("card"), "any buffer may meet both queues");
-    // The smallest are written only by shaders.
-    let size = if is_told("short-buffers") && info.size <= 4096 { 4 } else { info.size };
+    // Only shaders read imported pages, and those beyond the first stay mapped.
+    let is_imported = !info.p_next.is_null();
+    let size = if is_told("short-buffers") && is_imported { 4096 } else { info.size };
     let info = info.sharing_mode(vk::SharingMode::EXCLUSIVE).size(size);
     // SAFETY: the caller's arguments, for the one real family.
     unsafe { (REAL.device.create_buffer)(of, &info, ptr::null(), made) }

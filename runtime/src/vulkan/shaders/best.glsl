@@ -25,5 +25,5 @@ uint64_t best_below(uint64_t ceiling, uint first, uint stride, uint count) {
 uint64_t subgroup_best(uint64_t own) {
     const uvec2 words = unpackUint2x32(own);
     const uint high = subgroupMax(words.y);
-    return packUint2x32(uvec2(subgroupMax(words.y == high ? words.x : 0), high));
+    return joined(high, subgroupMax(words.y == high ? words.x : 0));
 }

@@ -48,6 +48,11 @@ ARRAY(Cells, uvec4, 16);
 
 Floats after(Floats values, uint count) { return Floats(uint64_t(values) + 4 * uint64_t(count)); }
 
+// With subgroups of 16, Mesa's software driver crashes wherever it would join two words into 64 bits,
+// as it does for a mask of that width. So these two use sums.
+Words word_at(uint64_t address) { return Words(address - uint(address) % 4); }
+uint64_t joined(uint high, uint low) { return (uint64_t(high) << 32) + low; }
+
 // Subgroups are full, so this numbers the threads as they lie in quads.
 uint thread() { return gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID; }
 uint lane() { return thread() % WARP; }

@@ -34,7 +34,7 @@ uint64_t float_row(Matrix matrix, uint row) { return matrix.address + uint64_t(r
 // One load serves every format, so that no branch parts it from the next.
 float float_at(uint format, uint64_t row, uint i) {
     const uint64_t address = row + (IS(F16) || IS(BF16) ? 2 * i : 4 * i);
-    const uint word = Words(address & ~3ul).at[0], bits = word >> uint(address) % 4 * 8;
+    const uint word = word_at(address).at[0], bits = word >> uint(address) % 4 * 8;
     const float widened = from_half(bits);
     return IS(F16) ? widened : uintBitsToFloat(IS(BF16) ? bits << 16 : word);
 }

@@ -14,7 +14,7 @@ void multiply() {
     const uint runs = matrix.width / 32, bytes = row_bytes(matrix), brought = thread() / STEP, run = thread() % STEP;
     const uint first_row = GROUP.y * TILE_ROWS, rows = min(TILE_ROWS, matrix.rows - first_row), inputs = input_start(brought) / WARP;
     const uint64_t start = product.matrix.address + uint64_t(first_row) * bytes;
-    origin = Words(start & ~3ul);
+    origin = word_at(start);
     Run own;
     Block block;
     // The first turn only fetches. Spare threads repeat the last row, token or run.

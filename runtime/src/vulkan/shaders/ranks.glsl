@@ -7,7 +7,7 @@
 // Orders by score, then by lower number. Even NaN scores give distinct ranks, and none is zero.
 uint64_t rank(float score, uint number) {
     const uint bits = floatBitsToUint(score);
-    return packUint2x32(uvec2(~number & ~SIGN, bits > SIGN ? ~bits : bits | SIGN));
+    return joined(bits > SIGN ? ~bits : bits | SIGN, ~number & ~SIGN);
 }
 
 uint number_of(uint64_t ranked) { return ~uint(ranked) & ~SIGN; }

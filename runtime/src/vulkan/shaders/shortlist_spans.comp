@@ -17,7 +17,7 @@ uint64_t rank_of(uint i) {
     const uint token = GROUP.x * SHORTLIST_SPAN + i, is_barred = barred.at[token / 32] >> token % 32 & 1;
     const float logit = logits.at[token];
     const bool is_finite = (floatBitsToUint(logit) & ~SIGN) < 255 * ONE;
-    return !is_finite ? rank(0.0, token) | ~0ul << 32 : is_barred != 0 ? 0 : rank(logit, token);
+    return !is_finite ? joined(~0u, uint(rank(0.0, token))) : is_barred != 0 ? 0 : rank(logit, token);
 }
 
 void main() { keep_best(min(SHORTLIST_SPAN, vocabulary - GROUP.x * SHORTLIST_SPAN), length_, ranks, GROUP.x * length_); }
