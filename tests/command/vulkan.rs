@@ -166,8 +166,12 @@ fn a_lost_device_is_an_error_after_a_true_start_of_the_reply() {
 fn bench_times_each_shader_by_the_gpus_clock() {
     let Some(lodger) = spied("card") else { return };
     let found = lodger.json(&format!("bench {ON_GPU} --cached-experts 9 --ram 8 -p 4 -n 2 -r 1"));
-    let kernels = found["kernels"].as_array().unwrap();
-    assert!(kernels.len() > 5 && kernels.iter().all(|it| it["seconds"].as_f64() > Some(0.0)));
+    for pass in ["kernels", "prefill_kernels"] {
+        let kernels = found[pass].as_array().unwrap();
+        let is_whole =
+            |it: &Value| it["seconds"].as_f64() > Some(0.0) && it["forecast_seconds"].is_f64();
+        assert!(kernels.len() > 5 && kernels.iter().all(is_whole), "{kernels:?}");
+    }
     assert!(found["card"]["backend"] == "vulkan" && found["card"]["link_gbs"].is_f64(), "{found}");
 }
 

@@ -65,7 +65,7 @@ impl Driver for Vulkan {
         let abilities = Abilities {
             multiprocessors: adapter.multiprocessors as usize,
             maps_host_memory: true,
-            batches: ["project_batch_dot", "experts_batch_dot", "experts_batch_dot"],
+            batches: ["project_batch_dot", "experts_batch_open", "experts_batch_close"],
             tiles: shapes.integers.map_or("tiles_dot", |_| "tiles_cooperative"),
             prompt_attention: match shapes.halves {
                 Some(_) => |heads| has_prompt_attention(heads).then_some("attend_mma_cooperative"),
@@ -73,7 +73,11 @@ impl Driver for Vulkan {
             },
         };
         let shaders = model.map_or(Vec::new(), |model| shaders::for_model(model, shapes));
-        let pipelines = pipelines::compile(&context, shaders)?;
+        let mut pipelines = pipelines::compile(&context, shaders)?;
+        // One shader does both, but timings and forecasts tell them apart.
+        if let Some(both) = pipelines.remove("experts_batch_dot") {
+            pipelines.extend(abilities.batches[1..].iter().map(|&name| (name, both)));
+        }
         Ok(Rc::new(Streams::open(context, abilities, pipelines, features.graphs)?))
     }
 }
