@@ -7,7 +7,6 @@ use ash::khr::cooperative_matrix;
 use ash::vk::{self, ComponentTypeKHR as Type};
 
 use super::adapter::{Adapter, Loader};
-use crate::gpu::GpuKind;
 
 /// A product's rows, columns and depth, and then the width of the subgroup that computes it.
 pub type Shape = [u32; 4];
@@ -27,7 +26,7 @@ impl Shapes {
             return Self::default();
         };
         // Mesa's software driver offers them for wider subgroups too, and then crashes.
-        if adapter.kind == GpuKind::Software && width != 8 {
+        if adapter.driver.starts_with("llvmpipe") && width != 8 {
             return Self::default();
         }
         let mut two = vk::PhysicalDeviceVulkan12Features::default();
