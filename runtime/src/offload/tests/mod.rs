@@ -52,7 +52,9 @@ impl Rig {
         let (gpu, mut list) = (Rc::new(Fake::default()), Unallocated::new(&buffers));
 
         let mut from = Allocator::new(gpu.clone(), &mut list).unwrap();
-        for buffer in buffers.iter().filter(|buffer| buffer.memory == Memory::Vram) {
+        // The cache takes its slots itself.
+        let others = buffers.iter().filter(|buffer| !matches!(buffer.role, Role::Slots(_)));
+        for buffer in others.filter(|buffer| buffer.memory == Memory::Vram) {
             from.span(buffer.role).unwrap();
         }
         let staging = [0, 1].map(|turn| from.vram(Role::Staging(turn)).unwrap());
