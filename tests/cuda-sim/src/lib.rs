@@ -1,5 +1,5 @@
 //! A stand-in CUDA driver that interprets PTX, so that a machine without a GPU runs the host code
-//! and the kernels that users get. `docs/cuda-sim.md` says what that proves; tests start at
+//! and the kernels that users get. `docs/internals/cuda-sim.md` says what that proves; tests start at
 //! [`testing`].
 //!
 //! A call arrives in `exports`, the C interface, and goes to `driver`, which queues work. Loading

@@ -20,8 +20,8 @@ use crate::workspace;
 
 const SOURCE: &str = "planner/src/speed/fitted.rs";
 /// The pages are written from these headings to their ends.
-const SUMMARY: (&str, &str) = ("docs/speed.md", "## Forecast against measured\n");
-const RUNS: (&str, &str) = ("docs/speed-runs.md", "## The runs\n");
+const SUMMARY: (&str, &str) = ("docs/internals/speed.md", "## Forecast against measured\n");
+const RUNS: (&str, &str) = ("docs/internals/speed-runs.md", "## The runs\n");
 /// Rounds of the fit to all machines, and from there of a fit that leaves one out.
 const ROUNDS: (usize, usize) = (20, 5);
 /// Mathematical libraries differ in their last digits, which can move where the search ends.
