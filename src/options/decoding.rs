@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use lodger_planner::{Decode, PlanRequest};
 use lodger_runtime::{Decoding, Leniency};
 
-use super::generation::within;
 use super::given::first_given;
+use super::range::within;
 use crate::output;
 
 /// The way itself is `--decode`, which is planned for.

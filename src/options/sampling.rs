@@ -1,13 +1,10 @@
-//! The options that say how tokens are sampled, and lists of token ids.
+//! The options that say how tokens are sampled.
 
-use std::ops::RangeInclusive;
-use std::str::FromStr;
-
-use lodger_gguf::TokenId;
 use lodger_planner::Tokens;
 use lodger_runtime::{Defaults, Sampling};
 
 use super::given::first_given;
+use super::range::within;
 
 /// What is not given is what the model's authors recommend.
 #[derive(Debug, clap::Args)]
@@ -103,33 +100,6 @@ impl SamplingArgs {
                 length_ramp: defaults.defaults.length_ramp && self.length_bias.is_none(),
                 think_ramp: defaults.defaults.think_ramp && self.think_bias.is_none(),
             },
-        }
-    }
-}
-
-pub(super) fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String> + Clone {
-    move |text| {
-        let number = text.trim().parse().ok().filter(|number| range.contains(number));
-        number.ok_or_else(|| format!("give a number from {} to {}", range.start(), range.end()))
-    }
-}
-
-/// Token ids, typed as `1,2,3`, or pasted with spaces and brackets.
-#[derive(Clone, Debug)]
-pub struct TokenList(pub Vec<TokenId>);
-
-impl FromStr for TokenList {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let divides = |c: char| c.is_whitespace() || ",[]".contains(c);
-        let words = text.split(divides).filter(|word| !word.is_empty());
-        let id = |word: &str| {
-            word.parse().map(TokenId).map_err(|_| format!("{word:?} is not a token id"))
-        };
-        match words.map(id).collect::<Result<Vec<_>, _>>()? {
-            tokens if tokens.is_empty() => Err("give token ids, such as 1,2,3".into()),
-            tokens => Ok(Self(tokens)),
         }
     }
 }
