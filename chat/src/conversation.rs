@@ -33,7 +33,7 @@ impl Conversation {
     /// start, and at least one message from the user.
     ///
     /// Blank system messages go, and the leading ones become one. A later one becomes a user's
-    /// message where it stands, as moving it would change tokens that the model has already read.
+    /// message where it stands, as moving it would change tokens that have already been prefilled.
     pub fn tidy(&mut self) {
         let (mut instructions, mut author) = (Vec::new(), None);
         let mut turns = Vec::new();

@@ -47,10 +47,10 @@ pub use template::{ChatTemplate, EFFORT_LEVELS, Prompt};
 pub use tokenizer::{Tokenizer, has_token};
 
 /// The token that opens a model's reasoning.
-const THINK_START: &str = "<think>";
+pub const THINK_START: &str = "<think>";
 /// The token that closes it.
-const THINK_END: &str = "</think>";
+pub const THINK_END: &str = "</think>";
 /// What opens a tool call. Not every vocabulary has it as one token.
-const CALL_START: &str = "<tool_call>";
+pub const CALL_START: &str = "<tool_call>";
 /// What closes one.
 const CALL_END: &str = "</tool_call>";

@@ -111,7 +111,7 @@ pub enum Ending {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     pub prompt: Tokens,
-    /// The part of the prompt that was not read again.
+    /// The part of the prompt that the prompt cache had.
     pub cached: Tokens,
     pub generated: Tokens,
     /// The part of what was generated that came before the answer.

@@ -18,7 +18,7 @@ pub struct Metrics {
     pub failed: u64,
     pub loads: u64,
     cached: u64,
-    read: u64,
+    prefilled: u64,
     generated: u64,
     drafted: u64,
     accepted: u64,
@@ -31,7 +31,7 @@ pub struct Metrics {
 impl Metrics {
     pub fn count(&mut self, reply: &Reply) {
         self.cached += u64::from(reply.cached.0);
-        self.read += u64::from(reply.prefilled.0);
+        self.prefilled += u64::from(reply.prefilled.0);
         self.generated += reply.tokens.len() as u64;
         self.drafted += u64::from(reply.speculation.drafted.0);
         self.accepted += u64::from(reply.speculation.accepted.0);
@@ -47,7 +47,7 @@ impl Metrics {
         let loaded = 1.0 - is(&[Activity::Unloaded, Activity::Loading]);
         let counters = [
             ("prompt_tokens_cached", "Prompt tokens that the prompt cache had", self.cached as f64),
-            ("prompt_tokens_read", "Prompt tokens that were prefilled", self.read as f64),
+            ("prompt_tokens_read", "Prompt tokens that were prefilled", self.prefilled as f64),
             ("generated_tokens", "Tokens generated", self.generated as f64),
             ("drafted_tokens", "Tokens in drafts", self.drafted as f64),
             ("accepted_tokens", "Tokens of drafts that passed", self.accepted as f64),

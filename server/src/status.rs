@@ -29,8 +29,10 @@ pub fn plan_view(plan: &Plan) -> Value {
 pub(crate) enum Activity {
     Idle,
     Loading,
-    Reading,
-    Writing,
+    #[serde(rename = "reading")]
+    Prefill,
+    #[serde(rename = "writing")]
+    Decode,
     Unloaded,
 }
 
@@ -52,9 +54,9 @@ pub(crate) struct Status {
     /// That of the plan.
     #[serde(skip)]
     pub context: Tokens,
-    /// The prompts that are being read, by when their replies began. Only the earliest is shown.
-    #[serde(serialize_with = "earliest")]
-    reading: BTreeMap<Instant, Progress>,
+    /// The prompts in prefill, by when their replies began. Only the earliest is shown.
+    #[serde(rename = "reading", serialize_with = "earliest")]
+    prefills: BTreeMap<Instant, Progress>,
     pub prefill_tps: Option<f64>,
     pub decode_tps: Option<f64>,
     pub cache_hit_rate: Option<f64>,
@@ -77,7 +79,7 @@ impl Status {
             parallel: plan.workload.parallel,
             plan: plan_view(plan),
             context: plan.workload.context,
-            reading: BTreeMap::new(),
+            prefills: BTreeMap::new(),
             prefill_tps: None,
             decode_tps: None,
             cache_hit_rate: None,
@@ -93,15 +95,15 @@ impl Status {
 
     /// Shows how far the reply that `began` then has come in its prompt; `None` once that is behind it.
     pub fn show_progress(&mut self, began: Instant, progress: Option<Progress>) {
-        self.reading.remove(&began);
-        self.reading.extend(progress.map(|progress| (began, progress)));
-        self.state = if self.reading.is_empty() { Activity::Writing } else { Activity::Reading };
+        self.prefills.remove(&began);
+        self.prefills.extend(progress.map(|progress| (began, progress)));
+        self.state = if self.prefills.is_empty() { Activity::Decode } else { Activity::Prefill };
     }
 
     /// Shows that no reply is under way.
     pub fn show_rest(&mut self, state: Activity) {
         self.state = state;
-        self.reading.clear();
+        self.prefills.clear();
     }
 
     pub fn look_at(&mut self, session: &Session) {

@@ -25,7 +25,7 @@ pub use self::effort::EFFORT_LEVELS;
 /// A conversation as the model reads it, up to where its reply begins.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prompt {
-    /// The tokens to read.
+    /// The tokens to prefill.
     pub tokens: Vec<TokenId>,
     /// Whether they end in an open `<think>`, so that the reply starts with reasoning.
     pub opens_in_reasoning: bool,
@@ -35,7 +35,6 @@ pub struct Prompt {
 #[derive(Debug)]
 pub struct ChatTemplate {
     jinja: Jinja,
-    is_built_in: bool,
     bos_token: Option<String>,
     eos_token: Option<String>,
     /// Without it, no call could meet the line rules.
@@ -83,7 +82,6 @@ impl ChatTemplate {
         }
         Ok(Self {
             jinja,
-            is_built_in: given.is_none(),
             bos_token: bos.map(str::to_owned),
             eos_token: eos.map(str::to_owned),
             has_call_token: has_token(metadata, CALL_START)?,
@@ -104,11 +102,6 @@ impl ChatTemplate {
     /// Qwen4's in having the effort `off`.
     pub fn with_line_rules(self) -> Self {
         Self { wants_line_rules: true, calls: OnceLock::new(), ..self }
-    }
-
-    /// Whether neither the file nor the caller had a template.
-    pub fn is_built_in(&self) -> bool {
-        self.is_built_in
     }
 
     /// Its Jinja.

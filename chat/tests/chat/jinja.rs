@@ -21,10 +21,10 @@ fn the_override_comes_before_the_file_and_the_file_before_the_built_in() {
     for (given, expected) in [(None, "file"), (Some("override"), "override")] {
         let template = ChatTemplate::for_model(&metadata, given).unwrap();
         assert_eq!(template.render(&Conversation::default()).unwrap(), expected);
-        assert!(!template.is_built_in());
+        assert_eq!(template.source(), expected);
     }
     metadata.insert("tokenizer.chat_template", "");
-    assert!(ChatTemplate::for_model(&metadata, None).unwrap().is_built_in());
+    assert_eq!(ChatTemplate::for_model(&metadata, None).unwrap().source(), built_in().source());
 }
 
 #[test]

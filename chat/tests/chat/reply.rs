@@ -1,10 +1,10 @@
 //! Streaming a reply.
 
-use lodger_chat::{Piece, ReplyStream, Tokenizer};
+use lodger_chat::{Piece, ReplyStream};
 use lodger_gguf::TokenId;
 use proptest::prelude::*;
 
-use crate::support::{TOKENIZER, byte_token, cases, fixture, tiny_metadata, token, tokens};
+use crate::support::{TOKENIZER, byte_token, cases, fixture, retyped, token, tokens};
 
 /// All the reasoning and all the answer.
 fn read(mut stream: ReplyStream, tokens: &[TokenId]) -> [String; 2] {
@@ -86,11 +86,7 @@ fn a_raw_stream_keeps_tags_and_newlines() {
 
 #[test]
 fn reasoning_tags_work_when_they_are_control_tokens() {
-    let mut metadata = tiny_metadata();
-    let mut types = metadata.ints("tokenizer.ggml.token_type").unwrap().unwrap();
-    types[token("<think>").index()..=token("</think>").index()].fill(3);
-    metadata.insert("tokenizer.ggml.token_type", types);
-    let tokenizer = Tokenizer::from_metadata(&metadata).unwrap();
+    let tokenizer = retyped(&["<think>", "</think>"], 3);
     let tokens = tokenizer.encode("<think>a</think>b");
     assert_eq!(read(ReplyStream::new(&tokenizer, false), &tokens), ["a", "b"]);
     assert_eq!(read(ReplyStream::raw(&tokenizer), &tokens), ["", "<think>a</think>b"]);

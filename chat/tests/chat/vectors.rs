@@ -7,7 +7,7 @@ use lodger_gguf::TokenId;
 use serde_json::Value;
 
 use crate::pieces::streamed;
-use crate::support::{call, cases, fixture, metadata_of, optional_folder, tokens};
+use crate::support::{built_in, call, cases, fixture, metadata_of, optional_folder, tokens};
 
 #[test]
 fn the_fixture_matches_clovers_vectors() {
@@ -54,7 +54,7 @@ fn check_text_vectors(model: &Path, vectors: &Path, is_built_in: bool) {
     }
 
     let template = ChatTemplate::for_model(&metadata, None).unwrap();
-    assert_eq!(template.is_built_in(), is_built_in);
+    assert_eq!(template.source() == built_in().source(), is_built_in);
     for case in cases(vectors, "chat") {
         let (conversation, rendered) = (conversation(&case), case["rendered"].as_str().unwrap());
         assert_eq!(template.render(&conversation).unwrap(), rendered);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lodger_chat::{ChatTemplate, has_token};
+use lodger_chat::{ChatTemplate, THINK_END, has_token};
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::Gguf;
 
@@ -35,7 +35,7 @@ pub fn file_for(
 
 /// Any other model would never end the reasoning that the format begins, and so never answer.
 fn knows_clovers_format(model: &Gguf) -> bool {
-    ["<|im_start|>", "</think>"]
+    ["<|im_start|>", THINK_END]
         .iter()
         .all(|mark| has_token(model.metadata(), mark).unwrap_or(false))
 }

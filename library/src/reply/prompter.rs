@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lodger_chat::{ChatTemplate, Conversation, Prompt, ReplyStream, Tokenizer};
+use lodger_chat::{ChatTemplate, Conversation, Prompt, ReplyStream, THINK_START, Tokenizer};
 use lodger_gguf::{Metadata, TokenId};
 use lodger_planner::{Decode, Tokens};
 use lodger_runtime::{Decoding, Request, Sampling};
@@ -85,7 +85,7 @@ impl Prompter {
         let tokenizer = &self.tokenizer;
         if opens_in_reasoning {
             // A template that puts no line break after the one tag puts none around the other.
-            let is_bare = tokens.last().copied() == tokenizer.find("<think>");
+            let is_bare = tokens.last().copied() == tokenizer.find(THINK_START);
             tokenizer.begin_reply(&mut tokens, Tokenizer::check_length(reasoning)?);
             if !answer.is_empty() {
                 tokens.extend(tokenizer.encode(if is_bare {

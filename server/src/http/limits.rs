@@ -12,8 +12,8 @@ pub(super) const BUFFER_BYTES: usize = 32 << 10;
 /// sent to it unread. It holds a connection and RAM meanwhile.
 pub(super) const STALL_TIME: Duration = Duration::from_secs(15);
 
-/// How long clients get to take their last words when the server stops.
-pub(super) const FAREWELL_TIME: Duration = Duration::from_secs(5);
+/// How long open connections get to finish when the server stops.
+pub(super) const SHUTDOWN_TIME: Duration = Duration::from_secs(5);
 
 /// Room for templates and grammars to walk the deepest JSON that is let in.
 pub(super) const STACK_BYTES: usize = 16 << 20;

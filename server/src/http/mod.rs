@@ -29,7 +29,7 @@ use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 
 use crate::Shared;
-use limits::{BUFFER_BYTES, FAREWELL_TIME, MOST_CONNECTIONS, STACK_BYTES, STALL_TIME};
+use limits::{BUFFER_BYTES, MOST_CONNECTIONS, SHUTDOWN_TIME, STACK_BYTES, STALL_TIME};
 
 pub struct Front {
     runtime: Runtime,
@@ -61,7 +61,7 @@ impl Front {
                 () = signal => {}
             }
             shared.queue.stop();
-            let _ = timeout(FAREWELL_TIME, connections.shutdown()).await;
+            let _ = timeout(SHUTDOWN_TIME, connections.shutdown()).await;
         });
         runtime.shutdown_background();
     }

@@ -71,7 +71,7 @@ impl Envelope {
         events.done();
     }
 
-    /// The `logprobs` never become a [`Value`], which would take ten times their RAM.
+    /// The `logprobs` never become a [`Value`], which would take far more RAM.
     pub fn whole<L: Serialize>(&self, choice: Value, logprobs: Option<L>) -> Whole<L> {
         let mut head = self.head(self.objects[0]);
         (head["usage"], head["timings"]) = (self.usage(), timings(self.usage));
@@ -80,6 +80,7 @@ impl Envelope {
 
     fn wrap(&self, mut choice: Option<Value>, usage: Option<Value>) -> Value {
         if let Some(choice) = &mut choice {
+            // Every choice has this key, even if it is null.
             choice["logprobs"] = choice["logprobs"].take();
         }
         let mut chunk = self.head(self.objects[1]);

@@ -1,6 +1,6 @@
 //! The tokens that a request's own bounds rule out: an early end, and reasoning beyond its budget.
 
-use lodger_chat::Tokenizer;
+use lodger_chat::{CALL_START, THINK_END, THINK_START, Tokenizer};
 use lodger_gguf::TokenId;
 use lodger_runtime::TokenMask;
 
@@ -28,9 +28,9 @@ impl<'a> Referee<'a> {
             Some(Budget {
                 tokens_left: bounds.reasoning?.0,
                 is_open: opens_in_reasoning?,
-                start: tokenizer.find("<think>"),
-                end: tokenizer.find("</think>")?,
-                call: tokenizer.find("<tool_call>"),
+                start: tokenizer.find(THINK_START),
+                end: tokenizer.find(THINK_END)?,
+                call: tokenizer.find(CALL_START),
             })
         };
         Self { tokenizer, ignores_end: bounds.ignores_end, budget: budget() }

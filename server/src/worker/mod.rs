@@ -26,7 +26,7 @@ pub(crate) struct Worker {
     session: Option<Session>,
     /// The conversations, while there is no session to hold them.
     parked: PromptCache,
-    /// The file whose weights they were read with.
+    /// The file whose weights they were prefilled with.
     file: Arc<Gguf>,
 }
 
@@ -173,7 +173,7 @@ impl Worker {
         client.send(last);
     }
 
-    /// Drops an engine whose file has been written to, with all that it has read, and tells the `replies` why.
+    /// Drops an engine whose file has been written to, with its conversations, and tells the `replies` why.
     fn drop_stale_engine(&mut self, replies: &mut Replies) {
         let Some(path) = self.file.rewritten().filter(|_| self.session.is_some()) else { return };
         let news = format!("{} was changed while it was loaded", path.display());

@@ -47,7 +47,7 @@ pub fn read_messages(body: &Field, model: &Served) -> Result<Chat> {
 }
 
 /// The tools for the system prompt, and those that wait for a search to name them. Were these added
-/// to the list when they are found, the whole conversation would be read again.
+/// to the list when they are found, the whole conversation would be prefilled again.
 fn read_tools(field: &Field) -> Result<(Vec<Value>, Vec<Value>)> {
     let (mut listed, mut deferred, mut client_searches) = (Vec::new(), Vec::new(), true);
     for tool in field.objects()? {

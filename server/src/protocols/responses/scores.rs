@@ -1,4 +1,4 @@
-//! The logprobs of a response's messages. As [`Value`]s they would take ten times the RAM, so they
+//! The logprobs of a response's messages. As [`Value`]s they would take far more RAM, so they
 //! are kept apart, and join the JSON as it is written.
 
 use std::collections::HashMap;
