@@ -60,11 +60,11 @@ fn machine(gpu: &str, catalog: &Catalog) -> Option<Machine> {
 }
 
 /// Whether either engine has a plan.
-fn plans(shape: &Spec, gpu: &str, catalog: &Catalog) -> bool {
+fn plans(spec: &Spec, gpu: &str, catalog: &Catalog) -> bool {
     let Some(machine) = machine(gpu, catalog) else { return false };
     let request = [EngineKind::Lodger, EngineKind::LlamaCpp]
         .map(|it| PlanRequest { engine: Some(it), ..PlanRequest::default() });
-    request.map(|request| request.plan(shape, &machine).is_ok()).contains(&true)
+    request.map(|request| request.plan(spec, &machine).is_ok()).contains(&true)
 }
 
 fn headers() -> Vec<Vec<u8>> {
@@ -83,7 +83,7 @@ fn header(input: &[u8]) -> bool {
         let messages = vec![Message::user("Grüße, one two <|im_end|>")];
         let _ = template.prompt(&Conversation { messages, ..Conversation::default() }, &tokenizer);
     }
-    Spec::read(&metadata, &tensors).is_ok_and(|shape| plans(&shape, "4060", &CATALOG))
+    Spec::read(&metadata, &tensors).is_ok_and(|spec| plans(&spec, "4060", &CATALOG))
 }
 
 fn side_files() -> Vec<Vec<u8>> {
@@ -126,11 +126,11 @@ fn gpus() -> Vec<Vec<u8>> {
 }
 
 fn gpu(input: &[u8]) -> bool {
-    static SHAPE: LazyLock<Spec> =
+    static SPEC: LazyLock<Spec> =
         LazyLock::new(|| Spec::read(TINY.metadata(), TINY.tensors()).unwrap());
     let mut catalog = Catalog::default();
     catalog.add(&String::from_utf8_lossy(input)).is_ok()
-        && catalog.all().next().is_some_and(|own| plans(&SHAPE, &own.name, &catalog))
+        && catalog.all().next().is_some_and(|own| plans(&SPEC, &own.name, &catalog))
 }
 
 fn replies() -> Vec<Vec<u8>> {

@@ -1,7 +1,6 @@
 //! Loads, stores and atomics, with every check.
 //!
-//! Rows are passed by reference here, never inside a `Result`: copying them in and out of one took
-//! a quarter of the time of a load.
+//! Rows are passed by reference here, never inside a `Result`, which would copy them in and out.
 
 use super::lanes::{self, LANES, Mask, Row};
 use super::program::Area;

@@ -143,6 +143,14 @@ pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Finished {
     Finished { stderr, report: report.unwrap_or_default() }
 }
 
+/// For each of the [`SCHEDULES`], whether `answer` misses the `right` one in a process of its own.
+pub fn wrong_by_schedule(answer: impl Fn() -> u32, right: u32) -> [bool; 3] {
+    SCHEDULES.map(|schedule| {
+        let run = || eprint!("{}", answer());
+        in_child(&[("CUDA_SIM_SCHEDULE", schedule)], run).stderr != right.to_string()
+    })
+}
+
 impl Finished {
     #[track_caller]
     pub fn assert_said(&self, parts: &[&str]) {

@@ -2,7 +2,7 @@
 
 use cudarc::driver::{DevicePtr, PushKernelArg, result};
 
-use crate::harness::{SCHEDULES, context, in_child, kernel, load, shape};
+use crate::harness::{context, kernel, load, shape, wrong_by_schedule};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Bug {
@@ -48,11 +48,7 @@ fn pipeline(bug: Bug) -> u32 {
 /// Checks under which of the schedules lazy, others-first and eager the answer is wrong.
 #[track_caller]
 fn caught_by(bug: Bug, expected: [bool; 3]) {
-    let caught = SCHEDULES.map(|schedule| {
-        let run = || eprint!("{}", pipeline(bug));
-        in_child(&[("CUDA_SIM_SCHEDULE", schedule)], run).stderr != "12"
-    });
-    assert_eq!(caught, expected);
+    assert_eq!(wrong_by_schedule(|| pipeline(bug), 12), expected);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::{DriverError, PushKernelArg, result, sys};
 
-use crate::harness::{SCHEDULES, code, in_child, kernel, load, shape, stream};
+use crate::harness::{code, in_child, kernel, load, shape, stream, wrong_by_schedule};
 
 fn pinned(flags: u32) -> (*mut u32, Result<u64, DriverError>) {
     let mut address = 0;
@@ -52,10 +52,7 @@ fn handoff(bug: Bug) -> u32 {
 /// Checks under which of the schedules lazy, others-first and eager the answer is wrong.
 #[track_caller]
 fn caught_by(bug: Bug, expected: [bool; 3]) {
-    let caught = SCHEDULES.map(|schedule| {
-        in_child(&[("CUDA_SIM_SCHEDULE", schedule)], || eprint!("{}", handoff(bug))).stderr != "7"
-    });
-    assert_eq!(caught, expected);
+    assert_eq!(wrong_by_schedule(|| handoff(bug), 7), expected);
 }
 
 #[test]
