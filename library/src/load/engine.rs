@@ -30,12 +30,16 @@ impl PlannedModel {
         Ok(engine)
     }
 
-    /// Runs the self-check, unless that is done or switched off.
+    /// Runs the self-check, unless that is done or switched off. One that lacked memory is not done.
     pub(super) fn check(&mut self, gpu: GpuId, switches: &Switches) -> Result<(), Setback> {
         if switches.self_check && self.trusted.is_none() {
-            self.trusted = Some(self_check::features(self, gpu, switches.features(gpu.api))?);
+            self.trusted =
+                Some(match self_check::features(self, gpu, switches.features(gpu.api)) {
+                    Err(Setback::Unusable(why)) => Err(why),
+                    outcome => Ok(outcome?),
+                });
         }
-        Ok(())
+        self.trusted.clone().transpose().map(drop).map_err(Setback::Unusable)
     }
 
     fn load_on(&mut self, gpu: GpuId, switches: &Switches) -> Result<Engine, Setback> {
@@ -48,7 +52,10 @@ impl PlannedModel {
         let Self { file, plan, listener, .. } = self;
         let watcher =
             |Progress { loaded: done, total }| listener.tell(Event::Progress { done, total });
-        let features = self.trusted.unwrap_or(switches.features(plan.api.unwrap_or_default()));
+        let features = match self.trusted {
+            Some(Ok(features)) => features,
+            _ => switches.features(plan.api.unwrap_or_default()),
+        };
         let hardware =
             Hardware { gpu: self.gpu, threads: self.threads, isa: switches.isa, features };
         let profile = self.gpu.and_then(|_| ProfileFile::of(file)?.load());

@@ -60,8 +60,8 @@ pub struct PlannedModel {
     pub machine: Machine,
     /// What the planner was asked, in case it has to be asked again.
     pub request: PlanRequest,
-    /// What the GPU has passed its self-check with, once it has.
-    pub(super) trusted: Option<Features>,
+    /// Once the GPU has been checked, the features that it passed with, or why it is unusable.
+    pub(super) trusted: Option<Result<Features, String>>,
     pub(super) asked: LoadRequest,
     pub(crate) listener: Listener,
 }
