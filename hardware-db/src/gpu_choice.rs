@@ -1,4 +1,6 @@
-//! What `--gpu` says.
+//! What `--gpu` says, and which GPUs come first where it leaves a choice.
+
+use lodger_planner::Api;
 
 use crate::Error;
 use crate::names::Name;
@@ -52,6 +54,12 @@ impl GpuChoice {
         }
         Ok(if gpus.is_empty() { Self::Any } else { Self::Named(gpus) })
     }
+}
+
+/// Of several GPUs, lodger's engine takes those for which this is least: CUDA's, or else Vulkan's
+/// cards, or else its integrated GPUs.
+pub fn rank_for_lodger(api: Option<Api>, is_card: bool) -> impl Copy + Ord {
+    (api == Some(Api::Vulkan)).then_some(!is_card)
 }
 
 /// The names on each side of a `+`, unless it is part of one, as in `Ryzen AI Max+ 395`.

@@ -1,4 +1,4 @@
-//! Makes a [`Machine`](lodger_planner::Machine): graphics GPUs by name, and the probe of this one.
+//! Makes a [`Machine`](lodger_planner::Machine): graphics cards by name, and the probe of this one.
 //!
 //! A [`Description`] is what the user said, and a [`Probe`] is what was found. The description
 //! wins, the probe fills its gaps, and whatever neither gives is assumed and listed.
@@ -28,7 +28,7 @@ pub use catalog::{Catalog, Found};
 pub use description::{Description, Resolved};
 pub use detect::{GPU_VARIABLES, is_under_mps, nvidia_gpus, visible_gpus};
 pub use error::Error;
-pub use gpu_choice::{GpuChoice, NamedGpu};
+pub use gpu_choice::{GpuChoice, NamedGpu, rank_for_lodger};
 pub use os::Os;
 pub use probe::Probe;
 pub use ram_rate::{measure_peak_ram_rate, measure_ram_rate};

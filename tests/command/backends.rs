@@ -244,6 +244,14 @@ fn doctor_checks_an_integrated_gpu_beside_a_card_only_if_vulkan_is_named() {
 }
 
 #[test]
+fn doctor_leaves_out_a_radeon_beside_a_cuda_gpu_as_a_run_does() {
+    // With too little VRAM for a check, the report comes at once.
+    let lodger = with_radeon(Lodger::with_gpu(1)).with_vulkan(&[RADEON]);
+    let report = lodger.run("doctor --json").json();
+    assert!(report["cards"][0]["backend"] == "cuda" && report["cards"][1].is_null(), "{report}");
+}
+
+#[test]
 fn a_gpu_that_fails_through_vulkan_goes_to_llama_server_before_the_cpu() {
     let lodger =
         with_radeon(stand_in::lodger()).with_vulkan(&[RADEON]).with("LODGER_SELF_CHECK", "on");

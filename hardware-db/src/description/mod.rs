@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use lodger_planner::units::exact_size;
 use lodger_planner::{Api, Assumption, Backend, Bandwidth, Budget, Bytes, Gpu, Machine, Site};
 
-use crate::{CardSpec, Catalog, Error, GpuChoice, Os, Probe, allowance};
+use crate::{CardSpec, Catalog, Error, GpuChoice, Os, Probe, allowance, rank_for_lodger};
 
 /// What the user said about the machine.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -125,9 +125,9 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// Of GPUs that were named together, lodger's engine takes those with CUDA, or else Vulkan's cards.
+/// Of GPUs that were named together, lodger's engine keeps only those that rank first.
 fn leave_to_the_preferred(gpus: &mut [Gpu]) {
-    let rank = |gpu: &Gpu| (gpu.api == Some(Api::Vulkan)).then_some(gpu.site == Site::Unified);
+    let rank = |gpu: &Gpu| rank_for_lodger(gpu.api, gpu.site != Site::Unified);
     let best = gpus.iter().filter(|gpu| gpu.suits_lodger()).map(rank).min();
     gpus.iter_mut().filter(|gpu| Some(rank(gpu)) > best).for_each(|gpu| gpu.api = None);
 }

@@ -5,7 +5,7 @@ use lodger_planner::{Api, Backend, Bandwidth, Budget, Bytes, Gpu, GpuSpeed, Site
 
 use super::Resolver;
 use crate::names::Name;
-use crate::{CardSpec, Error, Kind, NamedGpu, Os, SeenGpu, allowance, design};
+use crate::{CardSpec, Error, Kind, NamedGpu, Os, SeenGpu, allowance, design, rank_for_lodger};
 
 /// An Apple chip that is not in the catalog has the speed of this one.
 pub(super) const GENERIC_MAC: &str = "Apple M2 Pro";
@@ -65,7 +65,7 @@ impl<'a> Resolver<'a> {
             gpu.kind == Kind::Card || self.said.backend.is_some() || self.spec_of(gpu).is_some()
         };
         seen.retain(|gpu| gpu.api.is_some() && is_worth_it(gpu));
-        let rank = |gpu: &SeenGpu| (gpu.api == Some(Api::Vulkan), gpu.kind != Kind::Card);
+        let rank = |gpu: &SeenGpu| rank_for_lodger(gpu.api, gpu.kind == Kind::Card);
         let best = seen.iter().map(|gpu| rank(gpu)).min();
         seen.retain(|gpu| Some(rank(gpu)) == best);
         seen

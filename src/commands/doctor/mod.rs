@@ -5,8 +5,8 @@ mod report;
 
 use anyhow::{Result, bail, ensure};
 use lodger::{Gpus, Switches};
-use lodger_hardware_db::Probe;
-use lodger_runtime::{GpuInfo, NoGpu};
+use lodger_hardware_db::{Probe, rank_for_lodger};
+use lodger_runtime::{GpuInfo, GpuKind, NoGpu};
 
 use super::Outcome;
 use crate::options::Backend;
@@ -30,10 +30,10 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let (switches, Backend(backend)) = (Switches::read()?, args.backend);
     let found = Gpus::find(backend);
-    // Beside a card, an integrated GPU is not used unasked, so its faults are not the machine's.
-    let best = found.offered.iter().map(|gpu| gpu.kind).min();
-    let is_used =
-        |gpu: &&GpuInfo| backend.is_some() || gpu.id.api.is_cuda() || Some(gpu.kind) == best;
+    // A GPU that ranks after another is not used unasked, so its faults are not the machine's.
+    let rank = |gpu: &GpuInfo| rank_for_lodger(Some(gpu.id.api), gpu.kind == GpuKind::Discrete);
+    let best = found.offered.iter().map(rank).min();
+    let is_used = |gpu: &&GpuInfo| backend.is_some() || Some(rank(gpu)) == best;
     let gpus = found
         .offered
         .iter()
