@@ -39,13 +39,12 @@ pub struct Context {
     /// Every shader's: it has push constants alone.
     pub layout: vk::PipelineLayout,
     pub shapes: Shapes,
-    /// The family of the compute queue, and then that of any queue for transfers alone.
-    pub families: Vec<u32>,
     pub timestamp_bits: u32,
     /// By shader and specialisation.
     pub pipelines: Mutex<HashMap<(&'static str, Vec<u32>), vk::Pipeline>>,
     /// Copies name a buffer, where all else has addresses.
     pub buffers: Mutex<BTreeMap<Place, vk::Buffer>>,
+    /// Each with its family: the one that computes, and then any for uploads.
     queues: Vec<(u32, Mutex<vk::Queue>)>,
     is_lost: AtomicBool,
 }
@@ -160,7 +159,6 @@ impl Context {
                     })
                     .collect(),
                 is_lost: AtomicBool::new(false),
-                families,
                 device,
             })
         }

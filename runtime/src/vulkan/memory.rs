@@ -12,7 +12,7 @@ use ash::vk::{self, MemoryPropertyFlags as Kind};
 use lodger_gguf::Bytes;
 
 use super::context::{Context, Place, failure, lock};
-use crate::offload::{Address, HostMemory, Release, Span, Vram};
+use crate::offload::{Address, HostMemory, Release, Span, Stream, Vram};
 use crate::{Error, Result};
 
 const HOST_PAGES: vk::ExternalMemoryHandleTypeFlags =
@@ -39,7 +39,8 @@ impl Buffer {
         pages: Option<*const u8>,
     ) -> VkResult<Self> {
         use vk::BufferUsageFlags as Use;
-        let (device, families) = (&context.device, &context.families);
+        let device = &context.device;
+        let families = [Stream::Compute, Stream::Copy].map(|stream| context.queue(stream).0);
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_PAGES);
         let mut info = vk::BufferCreateInfo::default().size(size.0).usage(
             Use::STORAGE_BUFFER
@@ -47,8 +48,8 @@ impl Buffer {
                 | Use::TRANSFER_SRC
                 | Use::TRANSFER_DST,
         );
-        if families.len() > 1 {
-            info = info.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(families);
+        if families[0] != families[1] {
+            info = info.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(&families);
         }
         if pages.is_some() {
             info = info.push_next(&mut external);
