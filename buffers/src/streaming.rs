@@ -2,7 +2,7 @@
 
 use lodger_model::Experts;
 
-/// For up to this many tokens the CPU computes an expert in about the time that a copy takes.
+/// For up to this many tokens the CPU is expected to compute an expert in about the time of a copy.
 pub const THIN_TOKENS: usize = 8;
 /// The segments of the pinned ring: some are filled from the file while others cross PCIe.
 pub const RING_SEGMENTS: usize = 4;

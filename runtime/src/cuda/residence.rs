@@ -14,7 +14,7 @@ use crate::{Error, Result};
 const CHECKING: &str = "checking that the model is in VRAM";
 /// Memory is timed in pieces of at least this, beside which the start of a copy takes no time.
 const PIECE: usize = 32 << 20;
-/// A copy within VRAM reaches some 80% of its peak rate. Across PCIe it gets an eighth at most.
+/// A copy within VRAM is expected to reach most of its peak rate, and one across PCIe an eighth at most.
 const LEAST_SHARE: f64 = 0.15;
 /// An idle GPU is as slow as that, and a busy one is now and then.
 const PATIENCE: Duration = Duration::from_secs(1);

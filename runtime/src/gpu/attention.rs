@@ -14,8 +14,8 @@ use crate::Result;
 use crate::device::Batch;
 use crate::offload::Address;
 
-/// The most pairs of a token and a position in one launch, which then takes an RTX 2060 about a tenth
-/// of a second. Windows resets a GPU whose kernel runs for two.
+/// The most pairs of a token and a position in one launch, which is forecast to take an RTX 2060
+/// about a tenth of a second. Windows resets a GPU whose kernel runs for two.
 const MOST_PAIRS: usize = 1 << 25;
 /// A smaller GPU takes this many for each of its multiprocessors.
 const PAIRS_EACH: usize = 1 << 20;
