@@ -49,7 +49,7 @@ pub enum Error {
     /// One server was named twice.
     #[error("{0} is named twice; write equal GPUs behind one server as in 2x3090@{0}")]
     AddressRepeated(String),
-    /// A user's own GPU cannot be read.
+    /// A user's own catalog entry cannot be read.
     #[error("{0}")]
     BadCard(String),
     /// A GPU that is here says nothing of its memory, and is not in the catalog.

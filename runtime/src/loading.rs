@@ -1,4 +1,4 @@
-//! Bringing the weights that stay in RAM into it, so that the first answer does not wait for the disk.
+//! Bringing the weights that stay in RAM into it, so that the first reply does not wait for the disk.
 
 use std::hint::black_box;
 use std::sync::atomic::AtomicU64;

@@ -83,7 +83,7 @@ impl Listener for Counter {
 }
 
 #[test]
-fn passes_and_picks_allocate_nothing_after_the_first_tokens() {
+fn passes_and_sampling_allocate_nothing_after_the_first_tokens() {
     for (architecture, weights, kv, sampling, method) in [
         ("clover_moe", GgmlType::Q4_0, KvType::F16, GREEDY, Decode::Lookup),
         ("qwen35moe", GgmlType::Q4_K, KvType::Q8_0, TOP_K, Decode::Causal),

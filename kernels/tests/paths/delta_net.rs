@@ -46,18 +46,18 @@ impl Case {
             let mut prepared = vec![f32::NAN; rows * heads.prepared_width()];
             kernels.convolve(heads, weights, &history, projected, &mut prepared);
             kernels.remember(heads, projected, &mut history);
-            let [mut preview, mut mixed] = [(); 2].map(|()| Activations::new(outputs, rows));
-            kernels.scan(heads, &prepared, &mut state, false, preview.rows_mut());
+            let [mut tentative, mut mixed] = [(); 2].map(|()| Activations::new(outputs, rows));
+            kernels.scan(heads, &prepared, &mut state, false, tentative.rows_mut());
             kernels.scan(heads, &prepared, &mut state, true, mixed.rows_mut());
-            assert_eq!(bits(&preview.floats()), bits(&mixed.floats()));
+            assert_eq!(bits(&tentative.floats()), bits(&mixed.floats()));
             kernels.gated_norm(heads, &norm, 1e-6, projected, mixed.rows_mut());
             results.extend(mixed.floats());
         }
         [results, state].concat()
     }
 
-    /// The results of a preview of all rows.
-    fn preview(&self, kernels: &Kernels) -> Vec<f32> {
+    /// The results of a masked-block pass over all rows.
+    fn masked_pass(&self, kernels: &Kernels) -> Vec<f32> {
         let (heads, rng) = (self.heads, &mut Rng::with_seed(0));
         let outputs = heads.values * heads.width;
         let channels = 2 * heads.keys * heads.width + outputs;
@@ -84,11 +84,12 @@ impl Case {
 }
 
 #[test]
-fn every_instruction_set_previews_with_the_plain_bits() {
+fn every_instruction_set_gives_a_masked_block_the_plain_bits() {
     let mut rng = Rng::with_seed(2);
     for _ in 0..16 {
         let case = Case::random(&mut rng);
-        let results = on_every_set(&format!("{:?}", case.heads), |kernels| case.preview(kernels));
+        let results =
+            on_every_set(&format!("{:?}", case.heads), |kernels| case.masked_pass(kernels));
         assert!(results.iter().all(|value| value.is_finite() && *value != 0.0));
     }
 }

@@ -227,7 +227,7 @@ mod tests {
     }
 
     /// The settings' definition, step by step on a sorted copy.
-    fn sort_and_pick(logits: &[f32], settings: Sampling, rng: &mut Rng) -> usize {
+    fn sort_and_sample(logits: &[f32], settings: Sampling, rng: &mut Rng) -> usize {
         let mut order: Vec<_> = (0..logits.len()).filter(|&id| logits[id].is_finite()).collect();
         order.sort_by(|&a, &b| logits[b].partial_cmp(&logits[a]).unwrap());
         if settings.top_k > 0 {
@@ -268,7 +268,7 @@ mod tests {
     }
 
     #[test]
-    fn picks_are_those_of_a_sampler_that_sorts_everything() {
+    fn samples_are_those_of_a_sampler_that_sorts_everything() {
         let mut rng = Rng::with_seed(5);
         for case in 0..600 {
             let vocabulary = if case % 200 == 0 { 248_320 } else { rng.usize(1..1500) };
@@ -287,8 +287,8 @@ mod tests {
                 (Sampler::new(settings, vocabulary), Rng::with_seed(case));
             for _ in 0..3 {
                 let mut logits = random_logits(vocabulary, &mut rng);
-                let picked = sampler.sample(&mut logits, Some(&mask)).unwrap().index();
-                assert_eq!(picked, sort_and_pick(&logits, settings, &mut draws), "{settings:?}");
+                let sampled = sampler.sample(&mut logits, Some(&mask)).unwrap().index();
+                assert_eq!(sampled, sort_and_sample(&logits, settings, &mut draws), "{settings:?}");
             }
         }
     }
@@ -327,7 +327,7 @@ mod tests {
     }
 
     #[test]
-    fn barred_tokens_are_never_picked_and_ties_go_low() {
+    fn barred_tokens_are_never_sampled_and_ties_go_low() {
         let mut sampler = Sampler::new(Sampling::GREEDY, 200);
         let mut logits = [0.0; 200];
         (logits[130], logits[70], logits[71]) = (2.0, 1.0, 1.0);

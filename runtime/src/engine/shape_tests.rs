@@ -123,9 +123,9 @@ fn shapes_of_pass(engine: &mut Engine, rows: usize, end: usize) -> Vec<Shape> {
         engine.pass(sequence, &Vec::from_iter((0..rows as u32).map(TokenId)), Commit::Now).unwrap();
         let sampling =
             Sampling { temperature: 1.0, top_k: 64, presence_penalty: 1.0, ..Sampling::GREEDY };
-        let picked = engine.sample(&mut Sampler::new(sampling, engine.vocabulary()), None);
+        let sampled = engine.sample(&mut Sampler::new(sampling, engine.vocabulary()), None);
         // Keys that were never written are not numbers, which changes no count.
-        assert!(matches!(picked, Ok(_) | Err(Error::NotANumber)));
+        assert!(matches!(sampled, Ok(_) | Err(Error::NotANumber)));
     })
 }
 

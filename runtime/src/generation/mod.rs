@@ -92,11 +92,11 @@ impl Generation {
 
     fn standing(&mut self, session: &mut Session) -> Standing {
         let (length, batch) = (self.partial.text.len(), session.engine.workload().batch.get());
-        let (unread, soon) = match session.live_of(self.claim) {
+        let (to_prefill, soon) = match session.live_of(self.claim) {
             Some(live) => {
                 let position = session.lives[live].tokens().len();
-                let unread = self.goal(session, position).map_or(0, |goal| goal - position);
-                (unread, if unread > 0 { length.min(position + batch) } else { length })
+                let to_prefill = self.goal(session, position).map_or(0, |goal| goal - position);
+                (to_prefill, if to_prefill > 0 { length.min(position + batch) } else { length })
             }
             None => {
                 let Session { engine, cache, lives, .. } = session;
@@ -108,15 +108,15 @@ impl Generation {
             matches!(self.phase, Phase::Rounds(_)) && self.partial.decoding.leniency.is_none();
         let [pages, whole] = [soon, length].map(|tokens| session.engine.pages_for(tokens));
         Standing {
-            unread,
+            to_prefill,
             pages,
             whole,
-            can_ride: unread == 0 && is_plain,
+            can_ride: to_prefill == 0 && is_plain,
             overtaken: self.overtaken,
         }
     }
 
-    /// Whether it has no sequence yet, and `leader` is about to read a part that it can take over.
+    /// Whether it has no sequence yet, and `leader` is about to prefill a part that it can take over.
     fn trails(&self, leader: &Self, session: &Session) -> bool {
         let (Some(reach), Some(live)) = (self.reach, session.live_of(leader.claim)) else {
             return false;

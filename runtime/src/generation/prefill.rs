@@ -53,7 +53,7 @@ impl Prefill {
     pub fn piece(&self, step: &Step, goal: usize) -> Range<usize> {
         let (engine, start, prompt) =
             (&step.session.engine, step.position(), step.partial.prompt_length);
-        // A reply that is read again must get the bits that it was decoded with.
+        // A reply that is prefilled again must get the bits that it was decoded with.
         let part = if start < prompt { prompt } else { start.saturating_add(engine.exact_rows()) };
         let pause = self.pauses.range(start + 1..).next().map_or(part, |&pause| pause);
         start..pause.min(goal).min(start + engine.workload().batch.get())
@@ -75,7 +75,7 @@ impl Prefill {
         Ok(())
     }
 
-    /// Has the disk keep what has been read of the prompt, and what other prompts are likely to start with.
+    /// Has the disk keep what has been prefilled of the prompt, and what other prompts are likely to start with.
     pub fn store(&self, step: &mut Step) {
         let Session { engine, lives, cache, .. } = step.session;
         let milestones =

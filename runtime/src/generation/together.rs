@@ -58,21 +58,21 @@ fn advance(session: &mut Session, replies: &mut [InProgress]) -> Result<()> {
     );
     session.make_room(&tenants, None)?;
 
-    let decoders = admitted.iter().filter(|(_, it)| it.unread == 0);
+    let decoders = admitted.iter().filter(|(_, it)| it.to_prefill == 0);
     let trails = |index: usize| {
         admitted.iter().any(|&(leader, _)| replies[index].0.trails(replies[leader].0, session))
     };
     let ready = Few::from_iter(admitted.iter().copied().filter(|&(index, _)| !trails(index)));
     let turn = turn::choose(&ready, workload.batch.get(), !session.owed.is_zero());
-    let hurries = admitted.iter().any(|(_, it)| it.unread > workload.batch.get());
+    let hurries = admitted.iter().any(|(_, it)| it.to_prefill > workload.batch.get());
     let members = match &turn {
         Turn::Decode => {
             decode(session, replies, decoders.clone().map(|(index, _)| *index).collect())?
         }
-        Turn::Long(reader) => read(session, replies, &tenants, &[*reader], [], false)?,
-        Turn::Short(readers) => {
+        Turn::Long(prompt) => prefill(session, replies, &tenants, &[*prompt], [], false)?,
+        Turn::Short(prompts) => {
             let riders = decoders.clone().filter(|(_, it)| it.can_ride).map(|(index, _)| *index);
-            read(session, replies, &tenants, readers, riders, hurries)?
+            prefill(session, replies, &tenants, prompts, riders, hurries)?
         }
     };
     match turn {
@@ -87,7 +87,7 @@ fn advance(session: &mut Session, replies: &mut [InProgress]) -> Result<()> {
     for (index, (generation, _)) in replies.iter_mut().enumerate() {
         let is_admitted = admitted.iter().any(|&(other, _)| other == index);
         generation.is_crowded_out = !is_admitted && generation.reply.is_none();
-        // What has been read may bring it further.
+        // What has been prefilled may bring it further.
         generation.reach.take_if(|_| turn != Turn::Decode);
         if members.contains(&index) {
             generation.overtaken = 0;
@@ -98,18 +98,18 @@ fn advance(session: &mut Session, replies: &mut [InProgress]) -> Result<()> {
     Ok(())
 }
 
-/// One pass, with a piece of each of the `readers` that fits, and then a row of each of the `riders`. Says
+/// One pass, with a piece of each of the `prompts` that fits, and then a row of each of the `riders`. Says
 /// who took part.
-fn read(
+fn prefill(
     session: &mut Session,
     replies: &mut [InProgress],
     tenants: &[Tenant],
-    readers: &[usize],
+    prompts: &[usize],
     riders: impl IntoIterator<Item = usize>,
     hurries: bool,
 ) -> Result<Few<usize>> {
     let (mut room, mut members) = (session.engine.workload().batch.get(), Few::new());
-    for &index in readers {
+    for &index in prompts {
         if session.live_of(replies[index].0.claim).is_none() {
             let busy = replies.iter().filter(|(it, _)| it.reply.is_none()).map(|(it, _)| it.claim);
             let (busy, (generation, listener)) = (Vec::from_iter(busy), &mut replies[index]);

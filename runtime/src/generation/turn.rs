@@ -1,4 +1,4 @@
-//! Whose turn it is: which replies have room, and whether the next step reads prompts or decodes.
+//! Whose turn it is: which replies have room, and whether the next step prefills or decodes.
 
 use arrayvec::ArrayVec;
 use lodger_buffers::MOST_SEQUENCES;
@@ -13,7 +13,7 @@ pub(super) type Few<T> = ArrayVec<T, MOST_SEQUENCES>;
 #[derive(Clone, Copy)]
 pub(super) struct Standing {
     /// The tokens that prefill has yet to run; zero if it can decode.
-    pub unread: usize,
+    pub to_prefill: usize,
     /// The pages of KV that it needs for the step.
     pub pages: usize,
     /// Those for all of its text so far.
@@ -52,24 +52,24 @@ pub(super) enum Turn {
 
 /// The turn for those that were `admitted`. A long prompt waits while decoding `is_owed` time.
 pub(super) fn choose(admitted: &[(usize, Standing)], batch: usize, is_owed: bool) -> Turn {
-    let turn_of = |&(index, it): &(usize, Standing)| match it.unread {
+    let turn_of = |&(index, it): &(usize, Standing)| match it.to_prefill {
         0 => Turn::Decode,
-        unread if unread <= batch => Turn::Short(vec![index]),
+        to_prefill if to_prefill <= batch => Turn::Short(vec![index]),
         _ => Turn::Long(index),
     };
     if let Some(impatient) = admitted.iter().find(|(_, it)| it.overtaken >= PATIENCE) {
         return turn_of(impatient);
     }
-    let readers = || admitted.iter().filter(|(_, it)| it.unread > 0);
-    let mut short = Few::from_iter(readers().filter(|(_, it)| it.unread <= batch));
+    let prompts = || admitted.iter().filter(|(_, it)| it.to_prefill > 0);
+    let mut short = Few::from_iter(prompts().filter(|(_, it)| it.to_prefill <= batch));
     if !short.is_empty() {
-        short.sort_unstable_by_key(|(index, it)| (it.unread, *index));
+        short.sort_unstable_by_key(|(index, it)| (it.to_prefill, *index));
         return Turn::Short(short.iter().map(|(index, _)| *index).collect());
     }
-    // Prompts of like lengths go in order, so that the later find what they share already read.
-    let long =
-        readers().reduce(|lead, it| if 2 * it.1.unread <= lead.1.unread { it } else { lead });
-    let is_decoding = readers().count() < admitted.len();
+    // Prompts of like lengths go in order, so that the later find what they share already cached.
+    let long = prompts()
+        .reduce(|lead, it| if 2 * it.1.to_prefill <= lead.1.to_prefill { it } else { lead });
+    let is_decoding = prompts().count() < admitted.len();
     long.filter(|_| !(is_owed && is_decoding)).map_or(Turn::Decode, turn_of)
 }
 
@@ -77,7 +77,8 @@ pub(super) fn choose(admitted: &[(usize, Standing)], batch: usize, is_owed: bool
 mod tests {
     use super::*;
 
-    const IDLE: Standing = Standing { unread: 0, pages: 1, whole: 1, can_ride: true, overtaken: 0 };
+    const IDLE: Standing =
+        Standing { to_prefill: 0, pages: 1, whole: 1, can_ride: true, overtaken: 0 };
 
     #[test]
     fn a_later_reply_takes_the_room_that_an_earlier_one_cannot_use_or_has_yet_to_fill() {
@@ -92,9 +93,9 @@ mod tests {
 
     #[test]
     fn short_prompts_go_first_and_long_ones_take_turns_with_decoding() {
-        let turn = |unread: &[usize], overtaken, is_owed| {
+        let turn = |to_prefill: &[usize], overtaken, is_owed| {
             let mut all = Vec::from_iter(
-                unread.iter().map(|&unread| Standing { unread, ..IDLE }).enumerate(),
+                to_prefill.iter().map(|&to_prefill| Standing { to_prefill, ..IDLE }).enumerate(),
             );
             all[0].1.overtaken = overtaken;
             choose(&all, 100, is_owed)

@@ -97,7 +97,7 @@ pub(super) fn norm_and_route(gpu: &mut Gpu, rows: usize, layer: usize) -> Result
     gpu.queue.launch(kernel, [blocks, rows, 1])
 }
 
-/// The GPU's share is queued before the host waits for the router's verdict, so all work at once.
+/// The GPU's share is queued before the host waits for the routing, so all work at once.
 pub(super) fn run(gpu: &mut Gpu, rows: usize, layer: usize) -> Result<ExpertUse> {
     let total = (rows * gpu.model.sizes().experts.used) as u64;
     if gpu.cache.holds_all(layer) {

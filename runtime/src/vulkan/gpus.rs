@@ -30,7 +30,7 @@ impl Driver for Vulkan {
         };
         let sound = loader.adapters.iter().enumerate().filter(|(_, it)| it.lacks.is_none());
         let usable = Vec::from_iter(sound.map(describe));
-        // A software driver is no answer to whoever has a GPU with an old one.
+        // If a GPU's driver lacks a feature, that is reported even where a software driver would do.
         let best = loader
             .adapters
             .iter()

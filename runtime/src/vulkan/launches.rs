@@ -77,7 +77,7 @@ impl Queue for Streams {
 
     fn start_timing(&self) {
         self.timeline(Stream::Compute).keeps = false;
-        self.stamps.borrow_mut().forget();
+        self.stamps.borrow_mut().reset();
         self.stopwatch.borrow_mut().start();
     }
 

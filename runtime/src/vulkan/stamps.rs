@@ -80,7 +80,7 @@ impl Stamps {
         )
     }
 
-    pub fn forget(&mut self) {
+    pub fn reset(&mut self) {
         self.ticks.clear();
     }
 }

@@ -60,7 +60,7 @@ fn report() -> Value {
     serde_json::from_str(&cuda_sim::testing::report()).unwrap()
 }
 
-/// How many whole experts have crossed the link since the load, which sends them in parts.
+/// How many whole experts have crossed PCIe since the load, which sends them in parts.
 fn experts_sent(engine: &Engine) -> u64 {
     let report = report();
     let sizes: HashSet<_> = engine.network().slot_bytes.iter().map(|size| size.0).collect();

@@ -143,7 +143,7 @@ fn tensor_core_attention_is_close_to_the_cpus_and_short_passes_stay_equal() {
 }
 
 #[test]
-fn the_gpu_picks_what_the_cpu_picks() {
+fn the_gpu_samples_what_the_cpu_samples() {
     const VOCABULARY: usize = 5000;
     let mut engines = gpu_and_cpu(&SMALL.of_vocabulary(VOCABULARY), 2, KvType::F16);
     engines.iter_mut().for_each(|engine| _ = engine.pass(&token_ids(3), Commit::Now).unwrap());
@@ -169,21 +169,21 @@ fn the_gpu_picks_what_the_cpu_picks() {
         }
     }
     for engine in &mut engines {
-        let picked =
+        let sampled =
             engine.sample(&mut Sampler::new(penalised, VOCABULARY), barring(|_| true).as_ref());
-        assert!(matches!(picked, Err(Error::Misuse(_))));
+        assert!(matches!(sampled, Err(Error::Misuse(_))));
     }
 }
 
 #[test]
-fn a_pick_from_scores_that_are_not_numbers_is_an_error() {
+fn sampling_from_logits_that_are_not_numbers_is_an_error() {
     for spoilt in [f32::NAN, f32::INFINITY] {
         let model = SMALL.build().map_floats("output_norm.weight", |_| spoilt);
         for Solo { mut engine, mut sequence } in gpu_and_cpu(&model, 2, KvType::F16) {
             engine.pass(&mut sequence, &token_ids(1), Commit::Now).unwrap();
-            let picked =
+            let sampled =
                 engine.sample(&mut Sampler::new(Sampling::GREEDY, engine.vocabulary()), None);
-            assert!(matches!(picked, Err(Error::NotANumber)), "{picked:?}");
+            assert!(matches!(sampled, Err(Error::NotANumber)), "{sampled:?}");
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::prompt_cache::saved::Saved;
 
 /// A disk that falls further behind than this many texts skips the oldest.
 const LONGEST_BACKLOG: usize = 16;
-/// A shorter text is sooner read again; and so is one under a page, than a large recurrent state.
+/// A shorter text is cheaper to prefill again than to keep. With a large recurrent state, so is any under a page.
 const SHORTEST: usize = 32;
 
 impl DiskCache {
