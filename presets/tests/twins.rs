@@ -74,6 +74,17 @@ fn a_small_twin_keeps_the_widths() {
 }
 
 #[test]
+fn a_list_that_is_shorter_than_the_twin_is_kept_as_it_is() {
+    const RATIOS: &str = "clover_moe.attention.compress_ratios";
+    let library = Library::default();
+    let preset = library.preset("clover:q4_0").unwrap();
+    let (mut metadata, options) = (preset.metadata(), TwinOptions { layers: Some(4), ..SMALL });
+    metadata.insert(RATIOS, vec![0_u32]);
+    let twin = Twin::of(preset.name(), metadata, preset.tensors(), options).unwrap();
+    assert_eq!(twin.model.metadata.ints(RATIOS).unwrap(), Some(vec![0]));
+}
+
+#[test]
 fn sizes_that_cannot_be_are_refused() {
     for (options, message) in [
         (TwinOptions { layers: Some(0), ..SMALL }, "from 1 to 40 layers, and not 0"),

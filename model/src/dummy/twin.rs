@@ -101,7 +101,8 @@ impl Twin {
             // llama.cpp takes no list that is longer than the model.
             let ratios = key("attention.compress_ratios");
             if let Ok(Some(all)) = metadata.ints(&ratios) {
-                metadata.insert(ratios, Vec::from_iter(all[..layers].iter().map(|&it| it as u32)));
+                metadata
+                    .insert(ratios, Vec::from_iter(all.iter().take(layers).map(|&it| it as u32)));
             }
         }
 
