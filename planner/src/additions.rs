@@ -30,7 +30,7 @@ impl PlanRequest {
     }
 
     /// A server's `plan`, with room for several replies at once if their number is left open.
-    pub(crate) fn with_company(&self, plan: Plan, spec: &Spec, machine: &Machine) -> Plan {
+    pub(crate) fn with_parallel_replies(&self, plan: Plan, spec: &Spec, machine: &Machine) -> Plan {
         if !(self.serving
             && self.parallel.is_none()
             && plan.engine() == EngineKind::Lodger

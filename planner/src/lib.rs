@@ -12,6 +12,7 @@ mod assumption;
 mod block_width;
 pub mod choice;
 mod decode;
+mod engine_choice;
 mod error;
 pub mod grid;
 mod ledger;

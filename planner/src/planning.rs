@@ -1,12 +1,12 @@
-//! From a request to a plan: the engine, and the defaults that complete the workload.
+//! From a request to a plan: the defaults that complete the workload, and the best plan for it.
 
-use lodger_model::{Spec, SpecError};
+use lodger_model::Spec;
 
 use crate::buffers::MOST_SEQUENCES;
 use crate::llama_cpp::{self, MOST_SLOTS, Search, Times};
 use crate::{
-    Api, Assumption, Backend, Decode, EngineKind, Forecast, KvType, Machine, Plan, PlanError,
-    PlanRequest, Result, Tokens, Verdict, Workload, own_engine,
+    Assumption, Decode, EngineKind, Forecast, KvType, Machine, Plan, PlanError, PlanRequest,
+    Result, Tokens, Verdict, Workload, own_engine,
 };
 
 /// The context of a plan that names none, unless the model's limit is lower.
@@ -28,7 +28,7 @@ impl PlanRequest {
             request
                 .plan_for_engine(spec, machine)
                 .map(|it| request.with_draft_layer(it, spec, machine))
-                .map(|it| request.with_company(it, spec, machine))
+                .map(|it| request.with_parallel_replies(it, spec, machine))
         };
         let with = |engine| on(engine, machine);
         let (mut plan, mut why) = (with(engine)?, why);
@@ -107,29 +107,6 @@ impl PlanRequest {
         Ok(plans)
     }
 
-    /// Whether lodger's engine on one of several GPUs competes with llama.cpp on all of them.
-    pub(crate) fn has_two_engines(&self, spec: &Spec, machine: &Machine) -> bool {
-        self.is_open(spec) && machine.gpus.len() > 1 && machine.gpu().is_some()
-    }
-
-    /// Whether it competes on the CPU with cards that it reaches through Vulkan, or not at all.
-    fn may_spurn_gpus(&self, spec: &Spec, machine: &Machine) -> bool {
-        let has_cards = !machine.gpus.is_empty() && !machine.is_unified();
-        let has_cuda = machine.gpu().is_some_and(|gpu| gpu.api == Some(Api::Cuda));
-        self.is_open(spec) && has_cards && !has_cuda
-    }
-
-    /// Whether llama.cpp takes a dense model that does not fit the GPU whole.
-    fn may_split(&self, spec: &Spec, machine: &Machine) -> bool {
-        self.is_open(spec) && !spec.has_experts() && machine.gpu().is_some()
-    }
-
-    /// Whether neither the model nor an option settles the engine.
-    fn is_open(&self, spec: &Spec) -> bool {
-        let option = self.lodger_option().or(self.llama_cpp_option());
-        self.engine.is_none() && option.is_none() && spec.network.is_ok()
-    }
-
     /// The plan, if its verdict is `least` or better. A hopeless case is not searched.
     pub fn plan_if(&self, spec: &Spec, machine: &Machine, least: Verdict) -> Result<Option<Plan>> {
         // A window's cache grows with the batch, which the search may cut down.
@@ -144,35 +121,6 @@ impl PlanRequest {
             return Ok(None);
         }
         Ok(Some(self.plan_for(least, spec, machine)?).filter(|plan| plan.verdict >= least))
-    }
-
-    /// The engine to plan for and, if it is llama.cpp's unasked, why. With several GPUs, the plan may
-    /// still be for lodger's, where that is faster.
-    pub fn engine(&self, spec: &Spec, machine: &Machine) -> Result<(EngineKind, Option<String>)> {
-        self.engine_unless(spec.network.as_ref().err(), machine)
-    }
-
-    /// As [`engine`](Self::engine), for a model that lodger runs unless there is a `fault`.
-    pub(crate) fn engine_unless(
-        &self,
-        fault: Option<&SpecError>,
-        machine: &Machine,
-    ) -> Result<(EngineKind, Option<String>)> {
-        let (for_lodger, for_llama_cpp) = (self.lodger_option(), self.llama_cpp_option());
-        let chosen = match (self.engine, for_lodger, for_llama_cpp) {
-            (Some(engine), ..) => (engine, None),
-            (None, _, Some(option)) => (EngineKind::LlamaCpp, Some(format!("{option} is for it"))),
-            (None, Some(_), None) => (EngineKind::Lodger, None),
-            (None, None, None) => {
-                let why = fault.map(SpecError::brief).or_else(|| obstacle(machine));
-                (why.as_ref().map_or(EngineKind::Lodger, |_| EngineKind::LlamaCpp), why)
-            }
-        };
-        let (other, stray) = match chosen.0 {
-            EngineKind::Lodger => (EngineKind::LlamaCpp, for_llama_cpp),
-            EngineKind::LlamaCpp => (EngineKind::Lodger, for_lodger),
-        };
-        stray.map_or(Ok(chosen), |option| Err(PlanError::WrongEngine { option, engine: other }))
     }
 
     /// The workload when memory is no object, checked against what the model can do.
@@ -229,24 +177,6 @@ impl PlanRequest {
         let aborts = engine == EngineKind::LlamaCpp && spec.aborts_llama_cpp_with(FALLBACK_KV);
         let works = spec.head_unfit_for(FALLBACK_KV).is_none() && !aborts;
         (self.kv.is_none() && works).then_some(FALLBACK_KV)
-    }
-
-    fn lodger_option(&self) -> Option<&'static str> {
-        first_given([
-            ("--cached-experts", self.cached_experts.is_some()),
-            ("--decode", self.decode.is_some()),
-            ("--block", self.block.is_some()),
-        ])
-    }
-
-    fn llama_cpp_option(&self) -> Option<&'static str> {
-        first_given([
-            ("--n-cpu-moe", self.n_cpu_moe.is_some()),
-            ("--slots", self.slots.is_some()),
-            ("--mmproj", self.projector.is_some()),
-            ("--moe-cache", self.expert_cache),
-            ("--kv q4_0", self.kv == Some(KvType::Q4_0)),
-        ])
     }
 
     fn assumptions(&self, spec: &Spec, usual: Workload, plan: &Plan) -> Vec<Assumption> {
@@ -309,21 +239,4 @@ fn is_better_in_all(plan: &Plan, other: &Plan, spec: &Spec, machine: &Machine) -
     };
     plan.workload.context >= other.workload.context
         && speeds(plan).zip(speeds(other)).is_some_and(is_faster)
-}
-
-fn first_given(options: impl IntoIterator<Item = (&'static str, bool)>) -> Option<&'static str> {
-    options.into_iter().find(|(_, is_given)| *is_given).map(|(option, _)| option)
-}
-
-/// Why lodger's engine would leave some of the machine unused, if it would.
-fn obstacle(machine: &Machine) -> Option<String> {
-    match machine.gpus.as_slice() {
-        [] => None,
-        [gpu] if gpu.suits_lodger() => None,
-        [gpu] if gpu.backend == Backend::Metal && gpu.address().is_none() => {
-            Some(format!("lodger takes the {} only with --backend vulkan", gpu.name))
-        }
-        [gpu] => Some(format!("lodger cannot use the {}", gpu.name)),
-        _ => Some("lodger uses only one GPU".to_owned()),
-    }
 }
