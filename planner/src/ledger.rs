@@ -36,7 +36,7 @@ pub struct Ledger {
     pub pinned_copies: Bytes,
     /// The part of `compute` that is the program and its tokenizer.
     pub program: Bytes,
-    /// The part of `compute` that keeps conversations, so that they are not read again.
+    /// The part of `compute` that keeps conversations, so that they need no second prefill.
     pub conversations: Bytes,
     /// The part of `compute` that a server's requests and replies may take.
     pub requests: Bytes,
@@ -112,7 +112,8 @@ impl Ledger {
         self.experts += bytes;
     }
 
-    pub(crate) fn add_up(&mut self) {
+    /// Sets `total` from the parts.
+    pub fn add_up(&mut self) {
         self.total = self.weights + self.kv + self.recurrent + self.compute + self.extras.total();
     }
 }

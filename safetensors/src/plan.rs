@@ -143,17 +143,14 @@ impl Plan {
         (mut gpus, mut host): (Vec<Ledger>, Ledger),
         gpu_layers: usize,
     ) -> Self {
-        let add_up = |it: &mut Ledger| {
-            it.total = it.weights + it.kv + it.recurrent + it.compute + it.extras.total();
-        };
         for (sums, gpu) in gpus.iter_mut().zip(&request.machine.gpus) {
-            add_up(sums);
+            sums.add_up();
             if gpu.site == Site::Unified {
                 host.extras.shared += sums.total;
             }
         }
         (host.program, host.compute) = (PROGRAM, host.compute + PROGRAM);
-        add_up(&mut host);
+        host.add_up();
         let verdict = match gpus.iter().chain([&host]).all(Ledger::fits) {
             false => Verdict::TooBig,
             true if gpus.is_empty() => Verdict::Cpu,
