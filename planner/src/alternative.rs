@@ -215,7 +215,7 @@ impl Situation<'_> {
 }
 
 impl PlanRequest {
-    /// The longest context with a verdict of `least` or better, up to the one wished for or else
+    /// The longest context with a verdict of `least` or better, up to the one asked for or else
     /// the model's limit. Below that, it is a multiple of 1024.
     pub fn longest_context(
         &self,

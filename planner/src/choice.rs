@@ -36,7 +36,7 @@ pub struct Chosen {
     pub plan: Plan,
 }
 
-/// Chooses among `offers`, of which there is at least one. `open` gives the shape of one by its
+/// Chooses among `offers`, of which there is at least one. `open` gives the spec of one by its
 /// index, and is asked for as few as can be.
 pub fn choose<E: From<PlanError>>(
     offers: &[Offer],

@@ -9,7 +9,7 @@ use crate::{Api, Bandwidth, Bytes, Calibration};
 /// A computer, real or described.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
-    /// The graphics GPUs that may be used, in llama.cpp's order: remote ones first.
+    /// The GPUs that may be used, in llama.cpp's order: remote ones first.
     pub gpus: Vec<Gpu>,
     /// The CPU and its RAM.
     pub host: Host,

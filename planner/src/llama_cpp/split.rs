@@ -33,7 +33,7 @@ pub struct Split {
 }
 
 impl Split {
-    /// The layers of `shape`, as llama.cpp counts them.
+    /// The layers of `spec`, as llama.cpp counts them.
     pub fn all_layers(spec: &Spec) -> usize {
         spec.layers.len() + spec.draft_layers + 1
     }

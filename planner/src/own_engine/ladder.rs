@@ -121,7 +121,7 @@ impl Ladder<'_> {
         let Network { weight_bytes, embedding, .. } = self.network;
         let may_fit = *weight_bytes <= self.gpu.memory.usable() + embedding.bytes();
         let is_possible = may_fit && self.most == self.network.total_experts();
-        // Rather than cut the batch, give up slots: its scratch is lent back for the answer.
+        // Rather than cut the batch, give up slots: its scratch is lent back for decode.
         let batches = if self.least < self.most { 1 } else { usize::MAX };
         let workloads = self.workloads.iter().take(batches).filter(move |_| is_possible);
         workloads.map(|&workload| self.rung(workload, self.most))
@@ -130,8 +130,8 @@ impl Ladder<'_> {
     /// The plans that leave experts in RAM, each with as many slots as the GPU has room for.
     ///
     /// A smaller batch turns lent slots into slots of their own, which spares RAM. It gets no more
-    /// than that, though lending wastes a little room, lest it answer faster than the rung above.
-    /// Lest it read faster, half the batch still streams three quarters as many experts, and below
+    /// than that, though lending wastes a little room, lest it decode faster than the rung above.
+    /// Lest it prefill faster, half the batch still streams three quarters as many experts, and below
     /// the modest batch it gets none.
     fn offloading(&self) -> impl Iterator<Item = Plan> {
         let all = self.network.total_experts();

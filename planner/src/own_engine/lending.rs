@@ -20,7 +20,7 @@ impl Plan {
         self.experts_during_pass(spec, Tokens(1), depth)
     }
 
-    /// How many it holds while it reads a whole batch that follows `depth` tokens.
+    /// How many it holds while it prefills a whole batch that follows `depth` tokens.
     pub fn experts_during_prefill(&self, spec: &Spec, depth: Tokens) -> usize {
         self.experts_during_pass(spec, self.workload.batch, depth)
     }

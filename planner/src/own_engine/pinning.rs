@@ -31,7 +31,7 @@ impl Plan {
 
     fn pin(&mut self, network: &Network, request: &PlanRequest, most: Bytes, room: Bytes) {
         // A batch that was cut leaves more RAM spare. It pins only if that is not why it can, lest less
-        // memory read faster than more.
+        // memory prefill faster than more.
         let is_cut =
             self.workload.batch < request.batch.unwrap_or(GPU_BATCH).min(self.workload.context);
         if is_cut && room < self.gpus[0].experts {

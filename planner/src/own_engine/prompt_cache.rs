@@ -1,4 +1,4 @@
-//! The RAM that keeps conversations, so that they need not be read again.
+//! The RAM that keeps conversations, so that they need no second prefill.
 
 use lodger_model::Network;
 

@@ -39,7 +39,7 @@ pub struct Forecast {
     pub decode_range: [f64; 2],
     /// The same for prefill.
     pub prefill_range: [f64; 2],
-    /// The seconds that a prompt of `depth` tokens takes to read.
+    /// The seconds that a prompt of `depth` tokens takes to prefill.
     pub prompt_seconds: f64,
     /// What all of these were scaled by, if the machine has been measured.
     pub calibration: Option<Factors>,
@@ -53,7 +53,7 @@ impl Forecast {
             return Err(PlanError::DepthTooGreat { depth, context });
         }
         let batch = plan.workload.batch;
-        // lodger's plans all read the same prompt, or a smaller batch would gain by attending less far.
+        // lodger's plans all prefill the same prompt, or a smaller batch would gain by attending less far.
         let prompt = match plan.engine() {
             EngineKind::Lodger if plan.gpus.is_empty() => MODEST_BATCH.min(context),
             EngineKind::Lodger => usual_batch(spec, machine).min(context),

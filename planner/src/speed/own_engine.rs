@@ -41,7 +41,7 @@ pub struct GpuPass<'a> {
     pub layers: Vec<Vec<Kernel>>,
     /// Those before and after the layers.
     pub ends: Vec<Kernel>,
-    /// The seconds from a router's verdict to the next kernel that the host launches, if no expert is missed.
+    /// The seconds from a router's choice to the next kernel that the host launches, if no expert is missed.
     pub handoff: f64,
     /// How many layers have their experts pinned, the first ones.
     pub pinned_layers: usize,
@@ -122,9 +122,9 @@ impl<'a> GpuPass<'a> {
             let copying = pass.fetch(gpu, experts.weights.bytes.0 as f64 * uncached);
             return (dense + routed).hypot(copying) + self.handoff;
         }
-        // The cache follows the answer, which says little about a prompt. Nor can it do worse than chance.
-        let is_answer = pass.rows == pass.outputs;
-        let missed = if is_answer { miss_rate(self.cached).min(uncached) } else { uncached };
+        // The cache follows decode, which says little about a prompt. Nor can it do worse than chance.
+        let is_decode = pass.rows == pass.outputs;
+        let missed = if is_decode { miss_rate(self.cached).min(uncached) } else { uncached };
         let (misses, thin) = (pass.experts(&experts).times(missed), Thin::among(&pass, &experts));
         let in_place = Work { bytes: misses.bytes * thin.experts, ..misses.times(thin.choices) };
         // Every row goes down to the host, and a result comes back for each choice that it computed.

@@ -44,7 +44,8 @@ pub struct Rates {
     pub link_share: f64,
     /// The share of the RAM's peak at which they leave it.
     pub ram_copy_share: f64,
-    /// Four in five measured decoding speeds are within this factor of the forecast.
+    /// The factor from a forecast of decode to either end of its range. Four in five of llama.cpp's
+    /// measured speeds are within it; lodger's is an allowance.
     pub decode_spread: f64,
     /// The same for prefill.
     pub prefill_spread: f64,

@@ -31,9 +31,9 @@ fn after(
         threads,
         factors: FACTORS,
     });
-    let shape = CLOVER.shape();
-    let plan = request.plan(&shape, &machine).unwrap();
-    Forecast::of(&plan, &shape, &machine, Tokens(4096)).unwrap().unwrap()
+    let spec = CLOVER.spec();
+    let plan = request.plan(&spec, &machine).unwrap();
+    Forecast::of(&plan, &spec, &machine, Tokens(4096)).unwrap().unwrap()
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn it_takes_the_same_engine_device_and_threads() {
 
 #[test]
 fn a_token_reads_its_own_experts_and_the_filled_part_of_the_context() {
-    let at = |depth| Traffic::of(&CLOVER.shape(), KvType::F16, Tokens(depth));
+    let at = |depth| Traffic::of(&CLOVER.spec(), KvType::F16, Tokens(depth));
     // Eight Q4_0 experts in each of 40 layers, and two heads' keys and values in each of ten.
     assert_eq!(at(0).experts, Bytes(320 * 3 * 2048 * 512 / 32 * 18));
     assert_eq!(at(0).head, Bytes(248_320 * 2048 / 32 * 18 + 2048 * 4));

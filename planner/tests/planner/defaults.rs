@@ -15,13 +15,13 @@ fn reason<'a>(plan: &'a Plan, option: &str) -> Option<&'a str> {
 fn least_vram(kv: KvType, batch: u32) -> Bytes {
     let (kv, batch) = (Some(kv), Some(Tokens(batch)));
     let request = PlanRequest { kv, batch, cached_experts: Some(0), ..context(131_072) };
-    request.plan(&CLOVER.shape(), &with_gpu(Bytes::gib(80))).unwrap().gpus[0].total
+    request.plan(&CLOVER.spec(), &with_gpu(Bytes::gib(80))).unwrap().gpus[0].total
 }
 
 #[test]
 fn defaults_are_listed_and_what_was_asked_for_is_not() {
-    let (shape, machine) = (CLOVER.shape(), with_gpu(Bytes::gib(16)));
-    let plan = PlanRequest::default().plan(&shape, &machine).unwrap();
+    let (spec, machine) = (CLOVER.spec(), with_gpu(Bytes::gib(16)));
+    let plan = PlanRequest::default().plan(&spec, &machine).unwrap();
     let listed: Vec<_> = plan.assumptions.iter().map(|a| (a.option, a.value.as_str())).collect();
     assert_eq!(
         listed,
@@ -30,7 +30,7 @@ fn defaults_are_listed_and_what_was_asked_for_is_not() {
 
     let request = PlanRequest { kv: Some(KvType::F32), batch: Some(Tokens(13)), ..context(100) };
     let request = PlanRequest { cache_ram: Some(Bytes::gib(1)), ..request };
-    assert_eq!(request.plan(&shape, &machine).unwrap().assumptions, []);
+    assert_eq!(request.plan(&spec, &machine).unwrap().assumptions, []);
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn the_batch_and_then_the_kv_type_give_way_only_to_fit() {
         (least_vram(KvType::Q8_0, 512), KvType::Q8_0, 512, Verdict::Offload),
         (short_of(least_vram(KvType::Q8_0, 32)), KvType::F16, 512, Verdict::TooBig),
     ] {
-        let plan = context(131_072).plan(&CLOVER.shape(), &with_gpu(vram)).unwrap();
+        let plan = context(131_072).plan(&CLOVER.spec(), &with_gpu(vram)).unwrap();
         assert_eq!((plan.workload.kv, plan.workload.batch.0, plan.verdict), (kv, batch, verdict));
         assert_eq!(reason(&plan, "--kv") == Some("f16 does not fit"), kv == KvType::Q8_0);
     }
@@ -66,7 +66,7 @@ fn the_batch_and_then_the_kv_type_give_way_only_to_fit() {
 #[test]
 fn lodger_uses_the_roomiest_gpu() {
     let request = PlanRequest { engine: Some(EngineKind::Lodger), ..PlanRequest::default() };
-    let plan = request.plan(&CLOVER.shape(), &with_gpus(&[6, 24])).unwrap();
+    let plan = request.plan(&CLOVER.spec(), &with_gpus(&[6, 24])).unwrap();
     assert_eq!((plan.verdict, plan.gpus.len()), (Verdict::Resident, 1));
 }
 
@@ -85,7 +85,7 @@ fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
         (coarse, with_gpus(&[]), PlanRequest::default(), Some("lodger cannot run IQ1_M weights")),
         (CLOVER, with_gpus(&[16]), slots, Some("--slots is for it")),
     ] {
-        let plan = request.plan(&sizes.shape(), &machine).unwrap();
+        let plan = request.plan(&sizes.spec(), &machine).unwrap();
         assert_eq!(
             (reason(&plan, "--engine"), plan.engine() == EngineKind::LlamaCpp),
             (why, why.is_some())
@@ -97,7 +97,7 @@ fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
 fn of_several_gpus_lodger_takes_the_one_that_is_fastest_if_that_beats_llama_cpp() {
     let mut machine = with_gpus(&[48, 24]);
     machine.gpus[0].speed.bandwidth.0 /= 3.0;
-    let plan = PlanRequest::default().plan(&CLOVER.shape(), &machine).unwrap();
+    let plan = PlanRequest::default().plan(&CLOVER.spec(), &machine).unwrap();
     assert_eq!((plan.engine(), plan.gpu(&machine)), (EngineKind::Lodger, machine.gpus.last()));
     assert_eq!(reason(&plan, "--engine"), Some("on one GPU, it beats llama.cpp on several"));
 }
@@ -105,7 +105,7 @@ fn of_several_gpus_lodger_takes_the_one_that_is_fastest_if_that_beats_llama_cpp(
 #[test]
 fn impossible_workloads_are_errors() {
     let error = |sizes: Sizes, request: PlanRequest| {
-        request.plan(&sizes.shape(), &with_gpu(Bytes::gib(16))).unwrap_err()
+        request.plan(&sizes.spec(), &with_gpu(Bytes::gib(16))).unwrap_err()
     };
     assert_eq!(error(CLOVER, context(0)), PlanError::Empty("context"));
     assert_eq!(
@@ -130,7 +130,7 @@ fn impossible_workloads_are_errors() {
 
 #[test]
 fn heads_that_q8_0_cannot_store_never_fall_back_on_it() {
-    let shape = Sizes { head_width: 240, ..CLOVER }.shape();
-    let plan = context(131_072).plan(&shape, &with_gpu(Bytes::gib(3))).unwrap();
+    let spec = Sizes { head_width: 240, ..CLOVER }.spec();
+    let plan = context(131_072).plan(&spec, &with_gpu(Bytes::gib(3))).unwrap();
     assert_eq!((plan.verdict, plan.workload.kv), (Verdict::TooBig, KvType::F16));
 }

@@ -109,7 +109,7 @@ fn what_is_assumed_of_an_unknown_architecture_is_said() {
         assert!(guesses.contains(words), "{guesses}");
     }
     assert_eq!(on_gpu(&metadata, 8192, 512, 1).kv, Bytes::mib(128));
-    assert_eq!(CLOVER.shape().guesses, [""; 0]);
+    assert_eq!(CLOVER.spec().guesses, [""; 0]);
 }
 
 #[test]
@@ -121,13 +121,13 @@ fn absurd_keys_are_refused_or_too_big_but_never_overflow() {
     let last = ["ssm.conv_kernel", "ssm.group_count", "vocab_size", "attention.sliding_window"];
     let mut all: Vec<_> = [sizes, more, last].concat().into_iter().map(|key| (key, most)).collect();
     all.extend(heads(most, most).into_iter().chain([("block_count", 1024)]));
-    let shape = Spec::read(&keys("llama", &all, &[]), &[]).unwrap();
+    let spec = Spec::read(&keys("llama", &all, &[]), &[]).unwrap();
     let request = PlanRequest {
         batch: Some(Tokens(most)),
         slots: NonZeroUsize::new(256),
         ..for_llama_cpp(most)
     };
-    assert!(!request.plan(&shape, &with_gpus(&[80, 80])).unwrap().fits());
+    assert!(!request.plan(&spec, &with_gpus(&[80, 80])).unwrap().fits());
 
     for (key, value) in [
         ("block_count", Value::from(1025u32)),

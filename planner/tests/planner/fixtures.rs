@@ -37,7 +37,7 @@ pub struct Header {
 }
 
 impl Sizes {
-    pub fn shape(self) -> Spec {
+    pub fn spec(self) -> Spec {
         self.header("clover_moe").read().unwrap()
     }
 

@@ -5,8 +5,8 @@ use lodger_planner::{Bandwidth, Bytes, Forecast, Machine, PlanError, PlanRequest
 use crate::fixtures::{CLOVER, context, for_llama_cpp, machine, with_gpu};
 
 fn forecast(machine: &Machine, depth: u32) -> Result<Option<Forecast>, PlanError> {
-    let shape = CLOVER.shape();
-    Forecast::of(&context(131_072).plan(&shape, machine).unwrap(), &shape, machine, Tokens(depth))
+    let spec = CLOVER.spec();
+    Forecast::of(&context(131_072).plan(&spec, machine).unwrap(), &spec, machine, Tokens(depth))
 }
 
 fn speeds(machine: &Machine, depth: u32) -> Forecast {
@@ -26,7 +26,7 @@ fn decoding_is_below_what_the_bandwidth_allows_but_not_absurdly() {
 }
 
 #[test]
-fn a_deeper_context_is_slower_and_a_prompt_is_faster_than_an_answer() {
+fn a_deeper_context_is_slower_and_prefill_is_faster_than_decode() {
     for machine in [machine(None, Bytes::gib(64)), with_gpu(Bytes::gib(16))] {
         let (empty, full) = (speeds(&machine, 0), speeds(&machine, 131_072));
         assert!(full.decode_tps < 0.7 * empty.decode_tps);
@@ -47,15 +47,15 @@ fn the_speed_of_ram_matters_only_while_experts_are_in_it() {
 
 #[test]
 fn more_bandwidth_is_never_slower_though_a_cpu_reaches_less_of_a_wide_bus() {
-    let shape = CLOVER.shape();
+    let spec = CLOVER.spec();
     for request in [context(8192), for_llama_cpp(8192)] {
         for vram in [None, Some(Bytes::gib(8))] {
             let speeds = [25.0, 50.0, 100.0, 101.0, 200.0, 800.0].map(|rate| {
                 let mut machine = machine(vram, Bytes::gib(64));
                 machine.host.bandwidth = Bandwidth(rate);
                 machine.gpus.iter_mut().for_each(|gpu| gpu.speed.bandwidth = Bandwidth(4.0 * rate));
-                let plan = request.plan(&shape, &machine).unwrap();
-                Forecast::of(&plan, &shape, &machine, Tokens(0)).unwrap().unwrap()
+                let plan = request.plan(&spec, &machine).unwrap();
+                Forecast::of(&plan, &spec, &machine, Tokens(0)).unwrap().unwrap()
             });
             assert!(speeds.is_sorted_by_key(|it| it.decode_tps), "{speeds:?}");
             assert!(speeds.is_sorted_by_key(|it| it.prefill_tps), "{speeds:?}");
@@ -67,12 +67,12 @@ fn more_bandwidth_is_never_slower_though_a_cpu_reaches_less_of_a_wide_bus() {
 
 #[test]
 fn more_vram_is_never_slower_even_on_a_gpu_that_is_weaker_than_the_cpu() {
-    let shape = CLOVER.shape();
+    let spec = CLOVER.spec();
     let speeds = [6, 12, 18, 24].map(|vram| {
         let mut machine = with_gpu(Bytes::gib(vram));
         machine.gpus[0].speed.teraflops = 1.0;
-        let plan = for_llama_cpp(8192).plan(&shape, &machine).unwrap();
-        Forecast::of(&plan, &shape, &machine, Tokens(0)).unwrap().unwrap().decode_tps
+        let plan = for_llama_cpp(8192).plan(&spec, &machine).unwrap();
+        Forecast::of(&plan, &spec, &machine, Tokens(0)).unwrap().unwrap().decode_tps
     });
     assert!(speeds.is_sorted(), "{speeds:?}");
 }
@@ -90,10 +90,10 @@ fn the_wait_for_a_prompt_is_the_sum_of_its_batches() {
 
 /// The seconds of one pass of `rows`, on a GPU that holds at most `experts`.
 fn pass_seconds(machine: &Machine, experts: usize, rows: u32) -> f64 {
-    let (shape, batch) = (CLOVER.shape(), Some(Tokens(rows)));
+    let (spec, batch) = (CLOVER.spec(), Some(Tokens(rows)));
     let request = PlanRequest { batch, cached_experts: Some(experts), ..PlanRequest::default() };
-    let plan = request.plan(&shape, machine).unwrap();
-    f64::from(rows) / Forecast::of(&plan, &shape, machine, Tokens(0)).unwrap().unwrap().prefill_tps
+    let plan = request.plan(&spec, machine).unwrap();
+    f64::from(rows) / Forecast::of(&plan, &spec, machine, Tokens(0)).unwrap().unwrap().prefill_tps
 }
 
 /// A roomy GPU behind a link of `link` GB/s, with RAM of `ram` GB/s.

@@ -23,9 +23,9 @@ fn planned(os: Os, is_wsl: bool) -> (Plan, Spec, Machine) {
         efficiency_cores: 0,
         ram_rate: || None,
     };
-    let (shape, machine) =
+    let (spec, machine) =
         (preset.spec().unwrap(), said.resolve(&nowhere, &Catalog::default()).unwrap().machine);
-    (PlanRequest::default().plan(&shape, &machine).unwrap(), shape, machine)
+    (PlanRequest::default().plan(&spec, &machine).unwrap(), spec, machine)
 }
 
 /// The launches that did a `kernel`'s work at commit 093f77b, with cuda-sim's counts of their blocks
@@ -72,8 +72,8 @@ fn unfused(kernel: Kernel, rows: usize) -> Vec<Kernel> {
 
 /// Tokens a second: as forecast, and with those kernels, a handoff by three copies and nothing pinned.
 fn speeds(os: Os, rows: u32, depth: u32) -> [f64; 2] {
-    let (plan, shape, machine) = planned(os, false);
-    let pass = GpuPass::new(&plan, &shape, &machine, Tokens(rows), Tokens(depth)).unwrap();
+    let (plan, spec, machine) = planned(os, false);
+    let pass = GpuPass::new(&plan, &spec, &machine, Tokens(rows), Tokens(depth)).unwrap();
     let mut earlier = pass.clone();
     for kernels in earlier.layers.iter_mut().chain([&mut earlier.ends]) {
         *kernels = kernels.iter().flat_map(|&kernel| unfused(kernel, rows as usize)).collect();
@@ -109,9 +109,9 @@ fn the_model_agrees_with_a_reading_of_other_kernels_and_credits_the_gain_to_the_
 fn windows_is_slower_and_pins_less_and_wsl_pins_nothing() {
     let [linux, windows, wsl] =
         [(Os::Linux, false), (Os::Windows, false), (Os::Linux, true)].map(|(os, is_wsl)| {
-            let (plan, shape, machine) = planned(os, is_wsl);
+            let (plan, spec, machine) = planned(os, is_wsl);
             let token =
-                GpuPass::new(&plan, &shape, &machine, Tokens(1), Tokens(0)).unwrap().seconds();
+                GpuPass::new(&plan, &spec, &machine, Tokens(1), Tokens(0)).unwrap().seconds();
             (token, plan.host.pinned_experts)
         });
     assert!(windows.0 > 1.05 * linux.0 && wsl.0 > 1.05 * linux.0);

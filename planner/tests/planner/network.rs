@@ -6,23 +6,23 @@ use lodger_planner::{Bytes, Ledger};
 
 use crate::fixtures::{CLOVER, context, machine};
 
-fn on_cpu(shape: &Spec, tokens: u32) -> Ledger {
-    context(tokens).plan(shape, &machine(None, Bytes::gib(128))).unwrap().host
+fn on_cpu(spec: &Spec, tokens: u32) -> Ledger {
+    context(tokens).plan(spec, &machine(None, Bytes::gib(128))).unwrap().host
 }
 
 #[test]
 fn only_attention_layers_are_charged_kv_whatever_the_architecture_is_called() {
     for architecture in ["clover_moe", "qwen35moe"] {
-        let shape = CLOVER.header(architecture).read().unwrap();
-        assert_eq!(on_cpu(&shape, 1).kv, Bytes(20 * 1024));
-        assert_eq!(on_cpu(&shape, 131_072).kv, Bytes::mib(2560));
+        let spec = CLOVER.header(architecture).read().unwrap();
+        assert_eq!(on_cpu(&spec, 1).kv, Bytes(20 * 1024));
+        assert_eq!(on_cpu(&spec, 131_072).kv, Bytes::mib(2560));
     }
 }
 
 #[test]
 fn the_recurrent_state_is_the_same_at_any_context() {
     for tokens in [1, 131_072] {
-        assert_eq!(on_cpu(&CLOVER.shape(), tokens).recurrent, Bytes(62_914_560 + 2_949_120));
+        assert_eq!(on_cpu(&CLOVER.spec(), tokens).recurrent, Bytes(62_914_560 + 2_949_120));
     }
 }
 

@@ -143,12 +143,12 @@ proptest! {
     fn more_gpus_vram_or_ram_never_give_slower_decode(
         sizes in sizes(), machines in upgrades(), workload in workloads(), engine in engines(),
     ) {
-        let shape = sizes.shape();
+        let spec = sizes.spec();
         let mut request = PlanRequest { engine, ..workload };
         let [before, after] = machines.map(|machine| {
-            let plan = request.plan(&shape, &machine).unwrap();
+            let plan = request.plan(&spec, &machine).unwrap();
             request.kv = Some(plan.workload.kv);
-            Forecast::of(&plan, &shape, &machine, Tokens(0)).unwrap().map_or(0.0, |it| it.decode_tps)
+            Forecast::of(&plan, &spec, &machine, Tokens(0)).unwrap().map_or(0.0, |it| it.decode_tps)
         });
         prop_assert!(after >= before * (1.0 - 1e-9), "{after} {before}");
     }
@@ -157,11 +157,11 @@ proptest! {
     fn left_to_the_planner_more_is_slower_only_for_a_finer_kv_type(
         sizes in sizes(), machines in upgrades(), context in 1..=131_072u32, engine in engines(),
     ) {
-        let shape = sizes.shape();
+        let spec = sizes.spec();
         let request = PlanRequest { engine, context: Some(Tokens(context)), ..PlanRequest::default() };
         let [(before, was), (after, is)] = machines.map(|machine| {
-            let plan = request.plan(&shape, &machine).unwrap();
-            let forecast = Forecast::of(&plan, &shape, &machine, Tokens(0)).unwrap();
+            let plan = request.plan(&spec, &machine).unwrap();
+            let forecast = Forecast::of(&plan, &spec, &machine, Tokens(0)).unwrap();
             (forecast.map_or(0.0, |it| it.decode_tps), plan.workload.kv)
         });
         let is_finer = after > 0.0 && (was, is) == (KvType::Q8_0, KvType::F16);
@@ -172,11 +172,11 @@ proptest! {
     fn more_gpus_vram_or_ram_never_give_a_shorter_context(
         sizes in sizes(), machines in upgrades(), engine in engines(),
     ) {
-        let (shape, request) = (sizes.shape(), PlanRequest { engine, ..PlanRequest::default() });
+        let (spec, request) = (sizes.spec(), PlanRequest { engine, ..PlanRequest::default() });
         let [before, after] = machines.map(|machine| {
-            let served = PlanRequest { serving: true, ..request }.plan(&shape, &machine).unwrap();
+            let served = PlanRequest { serving: true, ..request }.plan(&spec, &machine).unwrap();
             let served = served.fits().then_some(served.workload.context);
-            [served, request.longest_context(&shape, &machine, Verdict::Cpu)]
+            [served, request.longest_context(&spec, &machine, Verdict::Cpu)]
         });
         prop_assert!(after[0] >= before[0] && after[1] >= before[1], "{after:?} {before:?}");
     }
@@ -187,9 +187,9 @@ proptest! {
 
     #[test]
     fn the_parts_add_up(sizes in sizes(), (machine, request) in for_either(), cache in any::<bool>()) {
-        let shape = sizes.shape();
+        let spec = sizes.spec();
         let expert_cache = cache && request.engine == Some(EngineKind::LlamaCpp);
-        let plan = PlanRequest { expert_cache, ..request }.plan(&shape, &machine).unwrap();
+        let plan = PlanRequest { expert_cache, ..request }.plan(&spec, &machine).unwrap();
         for device in plan.ledgers() {
             let parts = device.weights + device.kv + device.recurrent + device.compute;
             prop_assert_eq!(parts + device.extras.total(), device.total);
@@ -199,7 +199,7 @@ proptest! {
         prop_assert_eq!(plan.host.extras.shared, shared);
 
         // Every weight is somewhere, once. lodger pads each by at most 256 bytes on the GPU.
-        let network = shape.network.as_ref().unwrap();
+        let network = spec.network.as_ref().unwrap();
         let placed: Bytes = plan.ledgers().map(|device| device.weights).sum();
         let Layout::Lodger { placement, buffers } = &plan.layout else {
             prop_assert_eq!(placed, network.weight_bytes);
@@ -223,28 +223,28 @@ proptest! {
         sizes in sizes(), (machine, request) in for_either(), cache in any::<bool>(),
     ) {
         let expert_cache = cache && request.engine == Some(EngineKind::LlamaCpp);
-        let plan = PlanRequest { expert_cache, ..request }.plan(&sizes.shape(), &machine).unwrap();
+        let plan = PlanRequest { expert_cache, ..request }.plan(&sizes.spec(), &machine).unwrap();
         let budgets = machine.gpus.iter().map(|gpu| gpu.memory).chain([machine.host.memory]);
         let within = plan.ledgers().zip(budgets).all(|(device, budget)| {
             device.total <= budget.capacity.saturating_sub(budget.driver + budget.in_use + budget.reserve)
         });
         prop_assert_eq!(plan.fits(), within);
-        prop_assert_eq!(plan.fits(), request.plan(&sizes.shape(), &machine).unwrap().fits());
+        prop_assert_eq!(plan.fits(), request.plan(&sizes.spec(), &machine).unwrap().fits());
     }
 
     #[test]
-    fn lent_slots_are_within_the_gpu_and_the_wish_and_dwindle_with_depth(
+    fn lent_slots_are_within_the_gpu_and_the_request_and_dwindle_with_depth(
         sizes in sizes(), (machine, request) in for_lodger(),
     ) {
-        let shape = sizes.shape();
-        let plan = request.plan(&shape, &machine).unwrap();
+        let spec = sizes.spec();
+        let plan = request.plan(&spec, &machine).unwrap();
         let (own, full) = (plan.cached_experts(), plan.workload.context);
-        let [at_first, at_last] = [Tokens(0), full].map(|it| plan.experts_while_decoding(&shape, it));
-        let most = request.cached_experts.unwrap_or(usize::MAX).min(shape.total_experts());
+        let [at_first, at_last] = [Tokens(0), full].map(|it| plan.experts_while_decoding(&spec, it));
+        let most = request.cached_experts.unwrap_or(usize::MAX).min(spec.total_experts());
         prop_assert!([own, at_last, at_first, most].is_sorted());
-        prop_assert!([own, plan.experts_during_prefill(&shape, Tokens(0)), at_first].is_sorted());
+        prop_assert!([own, plan.experts_during_prefill(&spec, Tokens(0)), at_first].is_sorted());
 
-        let slot = shape.network.as_ref().unwrap().lent_slot_bytes();
+        let slot = spec.network.as_ref().unwrap().lent_slot_bytes();
         let (kv, scratch) = plan.gpus.first().map_or(Default::default(), |it| (it.kv, it.scratch()));
         prop_assert!(slot * (at_first - own) as u64 <= kv + scratch);
         prop_assert!(slot * (at_last - own) as u64 <= scratch);
@@ -252,18 +252,18 @@ proptest! {
 
     #[test]
     fn no_plan_is_given_up_on_that_a_search_would_find(sizes in sizes(), (machine, request) in for_either()) {
-        let shape = sizes.shape();
-        let verdict = request.plan(&shape, &machine).unwrap().verdict;
-        prop_assert!(request.plan_if(&shape, &machine, verdict).unwrap().is_some());
+        let spec = sizes.spec();
+        let verdict = request.plan(&spec, &machine).unwrap().verdict;
+        prop_assert!(request.plan_if(&spec, &machine, verdict).unwrap().is_some());
     }
 
     #[test]
     fn one_more_expert_would_not_fit(sizes in sizes(), (machine, request) in for_lodger()) {
-        let shape = sizes.shape();
+        let spec = sizes.spec();
         let request = PlanRequest { cached_experts: None, batch: request.batch.or(Some(Tokens(512))), ..request };
-        let plan = request.plan(&shape, &machine).unwrap();
+        let plan = request.plan(&spec, &machine).unwrap();
         if let (Some(gpu), Verdict::Offload) = (machine.gpu(), plan.verdict) {
-            let (network, count) = (shape.network.as_ref().unwrap(), plan.cached_experts() + 1);
+            let (network, count) = (spec.network.as_ref().unwrap(), plan.cached_experts() + 1);
             let fuller = Plan::on_gpu(network, gpu, &machine.host, plan.workload, count..=count);
             prop_assert_eq!(fuller.verdict, Verdict::TooBig);
         }
@@ -271,13 +271,13 @@ proptest! {
 
     #[test]
     fn one_more_layer_of_experts_would_not_fit(sizes in sizes(), (machine, request) in for_llama_cpp()) {
-        let shape = sizes.shape();
+        let spec = sizes.spec();
         let request = PlanRequest { n_cpu_moe: None, batch: request.batch.or(Some(Tokens(2048))), ..request };
-        let plan = request.plan(&shape, &machine).unwrap();
+        let plan = request.plan(&spec, &machine).unwrap();
         let n_cpu_moe = plan.setup().unwrap().split.n_cpu_moe.checked_sub(1);
         if plan.fits() && n_cpu_moe.is_some() {
             let fuller = PlanRequest { n_cpu_moe, kv: Some(plan.workload.kv), ..request };
-            prop_assert_eq!(fuller.plan(&shape, &machine).unwrap().verdict, Verdict::TooBig);
+            prop_assert_eq!(fuller.plan(&spec, &machine).unwrap().verdict, Verdict::TooBig);
         }
     }
 
@@ -285,17 +285,17 @@ proptest! {
     fn more_memory_never_gives_a_worse_verdict_or_a_slower_plan(
         sizes in sizes(), (small, request) in for_either(), vram in size(1000), ram in size(1000),
     ) {
-        let shape = sizes.shape();
+        let spec = sizes.spec();
         let mut large = small.clone();
         large.host.memory.capacity += ram;
         large.gpus.iter_mut().for_each(|gpu| gpu.memory.capacity += vram);
-        let before = request.plan(&shape, &small).unwrap();
-        prop_assert!(request.plan(&shape, &large).unwrap().fits() >= before.fits());
+        let before = request.plan(&spec, &small).unwrap();
+        prop_assert!(request.plan(&spec, &large).unwrap().fits() >= before.fits());
 
-        let after = PlanRequest { kv: Some(before.workload.kv), ..request }.plan(&shape, &large).unwrap();
+        let after = PlanRequest { kv: Some(before.workload.kv), ..request }.plan(&spec, &large).unwrap();
         prop_assert!(after.verdict >= before.verdict);
         let speeds = |plan, machine| {
-            let forecast = Forecast::of(plan, &shape, machine, Tokens(0)).unwrap();
+            let forecast = Forecast::of(plan, &spec, machine, Tokens(0)).unwrap();
             forecast.map_or([0.0; 2], |it| [it.decode_tps, it.prefill_tps])
         };
         let (after, before) = (speeds(&after, &large), speeds(&before, &small));
@@ -304,10 +304,10 @@ proptest! {
 
     #[test]
     fn a_plan_short_on_one_device_has_a_remedy(sizes in sizes(), (machine, request) in for_either()) {
-        let shape = sizes.shape();
-        let plan = request.plan(&shape, &machine).unwrap();
+        let spec = sizes.spec();
+        let plan = request.plan(&spec, &machine).unwrap();
         if !machine.is_unified() && plan.ledgers().filter(|device| !device.fits()).count() == 1 {
-            let situation = Situation { spec: &shape, machine: &machine, request, plan: &plan, depth: Tokens(0) };
+            let situation = Situation { spec: &spec, machine: &machine, request, plan: &plan, depth: Tokens(0) };
             prop_assert!(!situation.remedies().is_empty());
         }
     }

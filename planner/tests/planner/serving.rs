@@ -10,7 +10,7 @@ use crate::fixtures::{CLOVER, machine};
 const CHECKPOINT: Bytes = Bytes(30 * 4 * (32 * 128 * 128 + 3 * 8192));
 
 fn plan(request: PlanRequest, vram: Option<u64>, ram: Bytes) -> Plan {
-    request.plan(&CLOVER.shape(), &machine(vram.map(Bytes::gib), ram)).unwrap()
+    request.plan(&CLOVER.spec(), &machine(vram.map(Bytes::gib), ram)).unwrap()
 }
 
 fn serving() -> PlanRequest {
@@ -79,12 +79,12 @@ fn the_cache_takes_only_spare_ram() {
 
 #[test]
 fn more_memory_never_shortens_a_servers_context() {
-    let shape = CLOVER.shape();
+    let spec = CLOVER.spec();
     for engine in [EngineKind::Lodger, EngineKind::LlamaCpp] {
         let context = |vram: Option<u64>, ram: u64| {
             let machine = machine(vram.map(Bytes::mib), Bytes::mib(ram));
             let plan =
-                PlanRequest { engine: Some(engine), ..serving() }.plan(&shape, &machine).unwrap();
+                PlanRequest { engine: Some(engine), ..serving() }.plan(&spec, &machine).unwrap();
             if plan.fits() { plan.workload.context.0 } else { 0 }
         };
         let sweeps: [Vec<_>; 4] = [
@@ -123,7 +123,7 @@ fn room_for_several_replies_costs_a_lone_conversation_no_context_and_no_more_tha
             (alone.workload, alone.verdict)
         );
         let [held, at_most] =
-            [&usual, &alone].map(|it| it.experts_while_decoding(&CLOVER.shape(), Tokens(0)));
+            [&usual, &alone].map(|it| it.experts_while_decoding(&CLOVER.spec(), Tokens(0)));
         assert!(held + 1 >= at_most, "{held} of {at_most} experts on {vram:?} GiB");
         counts.push(usual.workload.parallel);
     }

@@ -5,10 +5,10 @@ use lodger_planner::{Bytes, Forecast, Machine, PlanRequest, Speculation, Tokens}
 use crate::fixtures::{CLOVER, context, for_llama_cpp, with_gpu};
 
 fn speculation(request: PlanRequest, machine: &Machine, acceptance: f64) -> Speculation {
-    let shape = CLOVER.shape();
-    let plan = request.plan(&shape, machine).unwrap();
-    let plain = Forecast::of(&plan, &shape, machine, Tokens(0)).unwrap().unwrap();
-    Speculation::of(&plain, &plan, &shape, machine, acceptance)
+    let spec = CLOVER.spec();
+    let plan = request.plan(&spec, machine).unwrap();
+    let plain = Forecast::of(&plan, &spec, machine, Tokens(0)).unwrap().unwrap();
+    Speculation::of(&plain, &plan, &spec, machine, acceptance)
 }
 
 #[test]
