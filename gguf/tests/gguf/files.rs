@@ -1,15 +1,8 @@
 //! Sound files in their less usual forms, and the writer's refusals.
 
 use lodger_gguf::{Bytes, Error, GgmlType, Gguf, Header, Parsed, TensorInfo, Writer};
-use tempfile::NamedTempFile;
 
-use crate::sample::{data, encode, metadata, tensors};
-
-fn saved(bytes: &[u8]) -> NamedTempFile {
-    let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    file
-}
+use crate::sample::{data, encode, metadata, saved, tensors};
 
 fn assert_holds(bytes: &[u8], table: &[TensorInfo], alignment: usize) {
     let saved = saved(bytes);

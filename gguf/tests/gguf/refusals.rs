@@ -6,18 +6,12 @@ use lodger_gguf::{Array, GgmlType, Gguf, Header, Parsed, TensorInfo, Value, Writ
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use crate::sample::{encode, metadata, tensors};
+use crate::sample::{encode, metadata, saved, tensors};
 
 fn sample() -> Vec<u8> {
     encode(&metadata(), &tensors())
-}
-
-fn saved(bytes: &[u8]) -> NamedTempFile {
-    let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    file
 }
 
 /// `bytes` with `patch` laid over them, `skip` bytes after the first `landmark` starts.

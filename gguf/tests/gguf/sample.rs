@@ -1,6 +1,7 @@
 //! Small models to open.
 
 use lodger_gguf::{GgmlType, Metadata, TensorInfo, Writer};
+use tempfile::NamedTempFile;
 
 pub fn metadata() -> Metadata {
     let mut metadata = Metadata::new();
@@ -31,4 +32,10 @@ pub fn encode(metadata: &Metadata, tensors: &[TensorInfo]) -> Vec<u8> {
         writer.write(&data(tensor)).unwrap();
     }
     writer.finish().unwrap()
+}
+
+pub fn saved(bytes: &[u8]) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    file
 }
