@@ -1,9 +1,8 @@
 //! `cargo xtask clients`: the tokens a second that several clients of a server get together.
 
-use std::net::TcpListener;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::compare::{Ours, Subject, processor};
 use crate::lodger::Lodger;
+use crate::running::{Running, free_port};
 use crate::sample::Sample;
 
 /// Each client's share of the context.
@@ -126,21 +126,25 @@ fn row(options: &Options, lodger: &Path, model: &Subject, threads: NonZeroUsize)
 
 /// One that this program has started, and ends.
 struct Server {
-    child: Child,
+    child: Running,
     url: String,
     agent: ureq::Agent,
 }
 
 impl Server {
     fn start(command: &mut Command) -> Result<Self> {
-        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        command.args(["--port", &port.to_string()]).stdout(Stdio::null()).stderr(Stdio::null());
+        let port = free_port()?;
+        command.args(["--port", &port]).stdout(Stdio::null()).stderr(Stdio::null());
         let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let agent =
             ureq::Agent::config_builder().proxy(None).max_idle_connections(0).build().into();
-        let mut server = Self { child, url: format!("http://127.0.0.1:{port}"), agent };
+        let mut server =
+            Self { child: Running(child), url: format!("http://127.0.0.1:{port}"), agent };
         while server.agent.get(format!("{}/health", server.url)).call().is_err() {
-            ensure!(server.child.try_wait()?.is_none(), "{command:?} has ended; run it to see why");
+            ensure!(
+                server.child.0.try_wait()?.is_none(),
+                "{command:?} has ended; run it to see why"
+            );
             thread::sleep(Duration::from_millis(100));
         }
         Ok(server)
@@ -173,11 +177,5 @@ impl Server {
             serde_json::from_reader(request.send(body.to_string())?.into_body().into_reader())?;
         ensure!(reply["usage"]["completion_tokens"] == tokens, "a reply was cut short: {reply}");
         Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use wait4::Wait4;
 
 use crate::lodger::Lodger;
-use crate::workspace;
+use crate::presets;
 
 const RUNS: usize = 31;
 const FOR_A_PRESET: Duration = Duration::from_millis(20);
@@ -89,7 +89,7 @@ fn measure(lodger: &Lodger, question: &str, folder: &Path) -> Result<(Duration, 
 /// One of Qwen3's layers so many times over, for a context of 1M. It fits nowhere.
 fn write_deep_model(path: &Path, layers: u32) -> Result<()> {
     let library = Library::default();
-    let preset = workspace::preset(&library, "qwen3-30b-a3b:q4_k_m")?;
+    let preset = presets::preset(&library, "qwen3-30b-a3b:q4_k_m")?;
     let (mut metadata, all) = (preset.metadata(), preset.tensors());
     metadata.insert("qwen3moe.block_count", layers);
     metadata.insert("qwen3moe.context_length", 1_u32 << 20);
@@ -100,17 +100,17 @@ fn write_deep_model(path: &Path, layers: u32) -> Result<()> {
             |layer| TensorInfo::new(format!("blk.{layer}.{part}"), tensor.dims.clone(), tensor.ty);
         tensors.extend((0..layers).map(copy));
     }
-    workspace::write_hollow(path, &metadata, &tensors)
+    presets::write_hollow(path, &metadata, &tensors)
 }
 
 /// The header of a 21 GB Clover with a vocabulary of the real size, and a hole for its weights.
 fn write_model(path: &Path) -> Result<()> {
     let library = Library::default();
-    let preset = workspace::preset(&library, "clover:q4_k_m-maternion")?;
+    let preset = presets::preset(&library, "clover:q4_k_m-maternion")?;
     let (mut metadata, tensors) = (preset.metadata(), preset.tensors());
     let words = |stem: &str| Strings::from_iter((0..WORDS).map(|id| format!("{stem}{id}")));
     metadata.insert("tokenizer.ggml.tokens", words("word"));
     metadata.insert("tokenizer.ggml.merges", words("wor d"));
     metadata.insert("tokenizer.ggml.token_type", vec![1_i32; WORDS]);
-    workspace::write_hollow(path, &metadata, &tensors)
+    presets::write_hollow(path, &metadata, &tensors)
 }

@@ -1,13 +1,11 @@
-//! Where things are in the checkout.
+//! Where things are in the checkout, and running programs in it.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs, io};
+use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
-use lodger_gguf::{Bytes, Metadata, TensorInfo, Writer};
-use lodger_presets::{Library, Named, Preset};
 
 /// The folder that holds the workspace's manifest.
 pub fn root() -> &'static Path {
@@ -54,32 +52,4 @@ pub fn run(command: &mut Command) -> Result<()> {
 pub fn cuda_sim() -> Result<String> {
     let manifest = root().join("tests/cuda-sim/Cargo.toml");
     Ok(output(cargo().args(["run", "--quiet", "--manifest-path"]).arg(manifest))?.trim_end().into())
-}
-
-/// Writes a model's header, and a hole where its weights would be.
-pub fn write_hollow(path: &Path, metadata: &Metadata, tensors: &[TensorInfo]) -> Result<()> {
-    let (mut file, padding) = (fs::File::create(path)?, Bytes::mib(1));
-    Writer::new(&mut file, metadata, tensors)?;
-    let weights: Bytes = tensors.iter().map(TensorInfo::bytes).sum();
-    Ok(file.set_len(file.metadata()?.len() + (weights + padding).0)?)
-}
-
-/// The built-in presets, and those in this folder of `xtask/data`.
-pub fn library(folder: &str) -> Result<Library> {
-    let mut library = Library::default();
-    let entries = fs::read_dir(root().join("xtask/data").join(folder))?;
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.sort();
-    for path in paths {
-        library.add(&fs::read_to_string(&path)?).with_context(|| path.display().to_string())?;
-    }
-    Ok(library)
-}
-
-/// The preset of this full name.
-pub fn preset<'a>(library: &'a Library, name: &str) -> Result<Preset<'a>> {
-    match library.find(name)? {
-        Some(Named::Preset(preset)) => Ok(preset),
-        _ => anyhow::bail!("{name} is not a preset"),
-    }
 }

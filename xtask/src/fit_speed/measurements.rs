@@ -11,12 +11,12 @@ use lodger_planner::{
 };
 use serde::Deserialize;
 
-use crate::workspace;
+use crate::{presets, workspace};
 
 const TABLE: &str = "xtask/data/measured-speeds.yaml";
 const DEFAULT_BATCH: Tokens = Tokens(512);
-/// llama-bench times this many tokens of an answer.
-const ANSWER: u32 = 128;
+/// llama-bench decodes this many tokens.
+const DECODED: u32 = 128;
 
 /// Decode, or prefill.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub struct Measurement {
     pub setting: String,
     pub phase: Phase,
     pub tokens_per_second: f64,
-    shape: Spec,
+    spec: Spec,
     machine: Machine,
     plan: Plan,
     rows: Tokens,
@@ -92,31 +92,31 @@ impl Measurement {
 
     /// Whether its model has experts.
     pub fn has_experts(&self) -> bool {
-        self.shape.has_experts()
+        self.spec.has_experts()
     }
 
     /// The forecast over the measurement.
     pub fn ratio(&self, rates: &Rates) -> f64 {
-        let Self { plan, shape, machine, rows, depth, .. } = self;
-        rates.tokens_per_second(plan, shape, machine, *rows, *depth) / self.tokens_per_second
+        let Self { plan, spec, machine, rows, depth, .. } = self;
+        rates.tokens_per_second(plan, spec, machine, *rows, *depth) / self.tokens_per_second
     }
 }
 
 pub fn read() -> Result<Vec<Measurement>> {
     let table: Vec<Published> =
         lodger_files::yaml::parse(&fs::read_to_string(workspace::root().join(TABLE))?)?;
-    let (library, catalog) = (workspace::library("measured-files")?, Catalog::default());
+    let (library, catalog) = (presets::library("measured-files")?, Catalog::default());
     let mut all = Vec::new();
     for published in &table {
         for run in &published.runs {
-            let shape = workspace::preset(&library, &run.model)?.spec()?;
+            let spec = presets::preset(&library, &run.model)?.spec()?;
             let machine = machine(published, run, &catalog)?;
-            let plan = run.request().plan(&shape, &machine).context(published.name.clone())?;
+            let plan = run.request().plan(&spec, &machine).context(published.name.clone())?;
             let batch = plan.workload.batch;
             let (start, length) = run.prompt.map_or((0, run.depth), |length| (run.depth.0, length));
             let rows = batch.min(length).max(Tokens(1));
             let figures = [
-                (Phase::Decode, run.decode, Tokens(1), run.depth.0 + ANSWER / 2),
+                (Phase::Decode, run.decode, Tokens(1), run.depth.0 + DECODED / 2),
                 (Phase::Prefill, run.prefill, rows, start + length.0.saturating_sub(rows.0) / 2),
             ];
             for (phase, speed, rows, depth) in figures {
@@ -125,7 +125,7 @@ pub fn read() -> Result<Vec<Measurement>> {
                     setting: run.setting(&plan),
                     phase,
                     tokens_per_second,
-                    shape: shape.clone(),
+                    spec: spec.clone(),
                     machine: machine.clone(),
                     plan: plan.clone(),
                     rows,

@@ -34,18 +34,18 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn random(model: String, shape: &Spec, random: &mut Rng) -> Self {
+    pub fn random(model: String, spec: &Spec, random: &mut Rng) -> Self {
         let pick = |random: &mut Rng, from: &[usize]| from[random.usize(..from.len())];
         let round = pick(random, &[2048, 4096, 16_384, 32_768, 65_536, 131_072]);
         let ctx = pick(random, &[round, round, random.clone().usize(600..131_072)]);
-        let ctx = Tokens(ctx as u32).min(shape.context_limit);
+        let ctx = Tokens(ctx as u32).min(spec.context_limit);
         let batch = pick(random, &[1, 100, 128, 256, 512, 512, 768, 1024, 2048, 2048, 4096]);
         let kinds = [KvType::F16, KvType::F16, KvType::Q8_0, KvType::Q8_0, KvType::Q4_0];
         let kv = (random.choice([&kinds[..], &[KvType::Bf16, KvType::F32]].concat()))
-            .filter(|&kv| !shape.aborts_llama_cpp_with(kv) && shape.head_unfit_for(kv).is_none());
+            .filter(|&kv| !spec.aborts_llama_cpp_with(kv) && spec.head_unfit_for(kv).is_none());
 
-        let (all, gpus) = (Split::all_layers(shape), pick(random, &[0, 1, 1, 1, 1, 2, 2, 2, 3]));
-        let least = (shape.draft_layers + 2).max(gpus).min(all);
+        let (all, gpus) = (Split::all_layers(spec), pick(random, &[0, 1, 1, 1, 1, 2, 2, 2, 3]));
+        let least = (spec.draft_layers + 2).max(gpus).min(all);
         let layers = if random.usize(..4) == 0 { random.usize(least..=all) } else { all };
         let mut shares = vec![1; gpus];
         // A GPU that only slows a plan gets no layers.
@@ -58,10 +58,10 @@ impl Case {
             let at = random.usize(..=lean) % busy.len().max(1);
             busy.get_mut(at).into_iter().for_each(|it| **it += 1);
         }
-        let moves_experts = gpus > 0 && shape.has_experts() && random.usize(..3) > 0;
-        let n_cpu_moe = if moves_experts { random.usize(1..=shape.layers.len()) } else { 0 };
+        let moves_experts = gpus > 0 && spec.has_experts() && random.usize(..3) > 0;
+        let n_cpu_moe = if moves_experts { random.usize(1..=spec.layers.len()) } else { 0 };
         let has_cache = n_cpu_moe > 4 && layers == all && random.usize(..5) == 0;
-        let own = shape.layers[..n_cpu_moe].iter().filter(|it| it.repeats.is_none());
+        let own = spec.layers[..n_cpu_moe].iter().filter(|it| it.repeats.is_none());
         let in_ram: Bytes = own.map(|it| it.expert_bytes()).sum();
         Self {
             model,
@@ -84,16 +84,16 @@ impl Case {
     }
 
     /// The flags that lodger would print, with the first of `servers` as its GPUs.
-    pub fn flags(&self, shape: &Spec, servers: &[String]) -> Vec<String> {
+    pub fn flags(&self, spec: &Spec, servers: &[String]) -> Vec<String> {
         let machine = self.machine(|gpu| servers[gpu].clone());
-        self.setup().flags(shape, &machine.gpus, &self.workload())
+        self.setup().flags(spec, &machine.gpus, &self.workload())
     }
 
     /// lodger's figures for each GPU, and then for the host. Their `model` has a table that stays on
     /// disk, and their `context` the expert cache.
-    pub fn predict(&self, shape: &Spec) -> Vec<[Bytes; 3]> {
+    pub fn predict(&self, spec: &Spec) -> Vec<[Bytes; 3]> {
         let machine = self.machine(|gpu| gpu.to_string());
-        let plan = Plan::for_llama_cpp(shape, &machine, self.workload(), self.setup());
+        let plan = Plan::for_llama_cpp(spec, &machine, self.workload(), self.setup());
         plan.ledgers()
             .map(|it| {
                 [it.weights + it.on_disk, it.kv + it.recurrent + it.extras.expert_cache, it.compute]
@@ -102,8 +102,8 @@ impl Case {
     }
 
     /// Each figure of lodger's that is out of bounds.
-    pub fn faults(&self, shape: &Spec) -> Vec<String> {
-        let predicted = self.predict(shape);
+    pub fn faults(&self, spec: &Spec) -> Vec<String> {
+        let predicted = self.predict(spec);
         let mut faults = Vec::new();
         if predicted.len() != self.answer.len() {
             faults.push(format!("{} devices, not {}", predicted.len(), self.answer.len()));
@@ -114,7 +114,7 @@ impl Case {
             // Their figures are rounded down, so the truth is up to 1 MiB more.
             let is_close = |ours: f64, theirs: f64| (theirs..=theirs + 1.0).contains(&ours);
             let least = if buffer > 0.0 { buffer + 1.0 } else { 0.0 };
-            let most = match shape.quirks.checked {
+            let most = match spec.quirks.checked {
                 Checked::Pass => (buffer * 1.15).max(buffer + 100.0),
                 _ => f64::INFINITY,
             };

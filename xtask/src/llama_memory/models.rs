@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use lodger_gguf::{GgmlType, Gguf, Header, Metadata, Parsed, TensorInfo, Writer};
 use lodger_model::Spec;
 
-use crate::workspace;
+use crate::{presets, workspace};
 
 /// For each test model, its keys as a GGUF header and then its tensors as JSON, each after its length.
 /// A whole header would not compress, for its offsets.
@@ -56,7 +56,7 @@ impl Model {
 
 /// Those that llama.cpp loads as they are, with a family's side by side.
 pub fn all() -> Result<Vec<Model>> {
-    let library = workspace::library("families")?;
+    let library = presets::library("families")?;
     let presets = library.families().flat_map(|family| family.presets());
     let models = presets.map(|it| Model::new(it.name(), it.metadata(), it.tensors()));
     let mut models = models.collect::<Result<Vec<_>>>()?;

@@ -1,9 +1,9 @@
 //! Asks llama-server. An RPC server on the loopback address stands in for each GPU.
 
 use std::io::{BufRead, BufReader};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ use tempfile::TempDir;
 
 use super::case::Breakdown;
 use super::models::Model;
-use crate::workspace;
+use crate::presets;
+use crate::running::{Running, free_port};
 
 const MOST_GPUS: usize = 3;
 const LINES_SHOWN: usize = 3;
@@ -25,15 +26,6 @@ pub struct Oracle {
     /// The RPC servers' addresses.
     pub servers: Vec<String>,
     running: Vec<Running>,
-}
-
-/// A process that ends when this is dropped.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
 }
 
 impl Oracle {
@@ -62,7 +54,7 @@ impl Oracle {
             metadata.insert("tokenizer.ggml.model", "test");
             metadata.insert("tokenizer.ggml.tokens", Value::from(tokens));
         }
-        workspace::write_hollow(&path, &metadata, &model.tensors)?;
+        presets::write_hollow(&path, &metadata, &model.tensors)?;
         server.arg("-m").arg(path).args(flags);
         server.args(["--fit", "on", "--no-repack", "-lv", "4", "--no-warmup", "--offline"]);
         server.env("GGML_NO_BACKTRACE", "1");
@@ -107,8 +99,4 @@ fn serve(programs: &Path, address: &str) -> Result<Running> {
 fn figures(row: &str) -> Option<Breakdown> {
     let terms = row.rsplit_once('=')?.1.split(|c: char| !c.is_ascii_digit());
     Vec::from_iter(terms.filter_map(|term| term.parse().ok()).take(3)).try_into().ok()
-}
-
-fn free_port() -> Result<String> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string())
 }

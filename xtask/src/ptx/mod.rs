@@ -4,7 +4,7 @@ mod generated;
 mod nvrtc;
 mod ptxas;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
@@ -18,14 +18,11 @@ pub struct Options {
     /// Write nothing: fail unless the committed PTX is current and assembles without spills
     #[arg(long)]
     check: bool,
-    /// The folder that holds `kernels/` and `ptx/` [default: runtime/src/cuda]
-    #[arg(long)]
-    dir: Option<PathBuf>,
 }
 
 /// Compiles every kernel, then writes or checks the result.
 pub fn run(options: &Options) -> Result<()> {
-    let dir = options.dir.clone().unwrap_or_else(|| workspace::root().join("runtime/src/cuda"));
+    let dir = workspace::root().join("runtime/src/cuda");
     let folder = dir.join("ptx");
     let modules = compile_all(&dir.join("kernels"), &folder)?;
     let committed = Committed { task: "ptx", folder, extension: "ptx", modules };
