@@ -1,12 +1,11 @@
 //! The library's events and questions, on the terminal.
 
-use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::ProgressBar;
 use lodger::{Event, Listener, Task};
 
-use crate::{output, progress};
+use crate::{consent, output, progress};
 
 /// Shows each event on stderr.
 pub fn showing() -> Listener {
@@ -16,8 +15,8 @@ pub fn showing() -> Listener {
 
 /// Also asks before a download or a conversion, if a person would see the question and could answer it.
 pub fn asking() -> Listener {
-    if io::stdin().is_terminal() && io::stderr().is_terminal() {
-        let ask = || agrees("Go ahead?").unwrap_or(false);
+    if consent::can_ask() {
+        let ask = || consent::ask("Go ahead?", true);
         return showing().with_consent(move |_| ask()).with_consent_to_convert(ask);
     }
     showing()
@@ -55,22 +54,5 @@ fn show(event: Event, bar: &mut ProgressBar) {
             }
         }
         Event::Ended => *bar = ProgressBar::hidden(),
-    }
-}
-
-/// Enter alone means yes, and the end of the input no.
-fn agrees(question: &str) -> io::Result<bool> {
-    loop {
-        write!(io::stderr(), "{question} [Y/n] ")?;
-        let mut line = String::new();
-        if io::stdin().read_line(&mut line)? == 0 {
-            writeln!(io::stderr())?;
-            return Ok(false);
-        }
-        match line.trim().to_lowercase().as_str() {
-            "" | "y" | "yes" => return Ok(true),
-            "n" | "no" => return Ok(false),
-            _ => {}
-        }
     }
 }

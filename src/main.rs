@@ -2,6 +2,8 @@
 
 mod arguments;
 mod commands;
+mod consent;
+mod failure;
 mod interrupt;
 mod listener;
 mod log;
@@ -11,15 +13,16 @@ mod progress;
 mod report;
 mod safetensors;
 mod shell;
+#[cfg(windows)]
+mod windows;
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use commands::{
-    Outcome, bench, completions, convert, doctor, eval, fit, flags, gpus, inspect, man, models,
-    plan, run, serve,
+    Outcome, bench, completions, convert, doctor, eval, fit, flags, gpus, inspect, list, man,
+    models, plan, pull, rm, run, serve,
 };
 
 /// Plans a mixture-of-experts model onto a GPU, and runs it under that plan.
@@ -35,8 +38,13 @@ enum Command {
     /// Copy an official Clover file into one that mainline llama.cpp loads
     Convert(convert::Args),
     /// Download a model, if it fits
-    Pull(commands::pull::Args),
-    /// Chat with a model, or get one answer with -p
+    Pull(pull::Args),
+    /// List the models on this disk, those of Ollama, LM Studio, llama.cpp and Hugging Face included
+    #[command(visible_alias = "ls")]
+    List(list::Args),
+    /// Remove a model that lodger downloaded or wrote
+    Rm(rm::Args),
+    /// Chat with a model, or get one answer
     Run(run::Args),
     /// Serve a model to coding agents, over the OpenAI and Anthropic APIs
     Serve(serve::Args),
@@ -48,7 +56,7 @@ enum Command {
     Inspect(inspect::Args),
     /// List the GPUs that lodger knows by name
     Gpus(gpus::Args),
-    /// List the models that lodger knows by name
+    /// List the models that lodger can download by name
     Models(models::Args),
     /// Check this machine and its GPU, and print a report for a bug tracker
     Doctor(doctor::Args),
@@ -59,13 +67,18 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(windows)]
+    windows::ignore_libraries_in_the_current_folder();
     lodger_gguf::explain_bus_errors();
-    let outcome = match arguments::parse() {
+    let (command, as_json) = arguments::parse();
+    let outcome = match command {
         Command::Plan(args) => plan::run(&args),
         Command::Fit(args) => fit::run(&args),
         Command::Flags(args) => flags::run(&args),
         Command::Convert(args) => convert::run(&args),
-        Command::Pull(args) => commands::pull::run(&args),
+        Command::Pull(args) => pull::run(&args),
+        Command::List(args) => list::run(&args),
+        Command::Rm(args) => rm::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Serve(args) => serve::run(args),
         Command::Bench(args) => bench::run(args),
@@ -81,24 +94,6 @@ fn main() -> ExitCode {
         Ok(Outcome::Yes) => 0,
         Ok(Outcome::DoesNotFit) => 1,
         Ok(Outcome::Interrupted) => interrupt::EXIT_CODE,
-        // The reader has all that it wanted.
-        Err(error) if is_closed_pipe(&error) => 0,
-        Err(error) if matches!(error.downcast_ref(), Some(lodger::Error::DoesNotFit(_))) => {
-            output::note(error);
-            1
-        }
-        Err(error) => {
-            output::note(format!("error: {error:#}"));
-            llama_servers_exit_code(&error).unwrap_or(2)
-        }
+        Err(error) => failure::fatal(&error, as_json),
     })
-}
-
-fn llama_servers_exit_code(error: &anyhow::Error) -> Option<u8> {
-    let lodger::Error::LlamaServer { exit_code, .. } = error.downcast_ref()? else { return None };
-    u8::try_from((*exit_code)?).ok().filter(|&code| code != 0)
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -1,9 +1,13 @@
 //! Results go to stdout, and warnings to stderr.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lodger::{printable, printable_json};
 use serde::Serialize;
+
+static HAS_PRINTED_JSON: AtomicBool = AtomicBool::new(false);
 
 /// Prints `text` and a newline. Unlike `println!`, it reports a closed pipe.
 pub fn print(text: impl std::fmt::Display) -> io::Result<()> {
@@ -17,7 +21,17 @@ pub fn print_for_reuse(text: &str) -> io::Result<()> {
 
 /// Prints `value` as indented JSON.
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    print(printable_json(&serde_json::to_string_pretty(value)?))
+    print_json_text(&serde_json::to_string_pretty(value)?)
+}
+
+/// Prints `json` as it is laid out.
+pub fn print_json_text(json: &str) -> io::Result<()> {
+    HAS_PRINTED_JSON.store(true, Relaxed);
+    print(printable_json(json))
+}
+
+pub fn has_printed_json() -> bool {
+    HAS_PRINTED_JSON.load(Relaxed)
 }
 
 /// Lets a closed pipe pass, for a command whose exit code is its answer.

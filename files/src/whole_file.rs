@@ -7,6 +7,8 @@ use std::path::{self, Path};
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
+use crate::windows_name;
+
 /// Drafts are removed by their name, so it is one that nobody would give a file of their own.
 const DRAFT_PREFIX: &str = "lodger-unfinished-write-";
 const DRAFT_LETTERS: usize = 16;
@@ -60,12 +62,26 @@ pub fn store_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
     store(path, serde_json::to_string(value)? + "\n")
 }
 
+/// Lets only its owner read `file`. On Windows a user's folders are private already.
+pub fn keep_private(file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    let _ = file;
+    Ok(())
+}
+
 /// Removes the drafts that killed processes have left in a `folder` that only lodger writes to.
 pub fn sweep_own(folder: &Path) {
     sweep(folder, |name| name.starts_with("lodger-") && name.ends_with(DRAFT_SUFFIX));
 }
 
 fn draft(path: &Path) -> io::Result<NamedTempFile> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if cfg!(windows) && windows_name::escaped(&name) != name {
+        return Err(Error::other(format!(
+            "Windows allows no file named {name:?}; give another name"
+        )));
+    }
     let folder = path::absolute(path)?.with_file_name("");
     if !folder.is_dir() {
         return Err(Error::other(format!("there is no folder {}", folder.display())));

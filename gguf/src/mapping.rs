@@ -8,6 +8,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapMut};
+#[cfg(windows)]
+use windows_sys::Win32::System::{
+    Memory::{PrefetchVirtualMemory, VirtualUnlock, WIN32_MEMORY_RANGE_ENTRY},
+    Threading::GetCurrentProcess,
+};
 
 use crate::bus_error::Watch;
 use crate::{Error, Fault, Foreign, Revision};
@@ -85,11 +90,18 @@ impl Mapping {
     }
 
     pub fn request(&self, offset: usize, length: usize) {
-        // After a refusal, and on other systems, the read waits instead.
+        // After a refusal, the read waits instead.
         #[cfg(unix)]
         let _ = self.pages.advise_range(memmap2::Advice::WillNeed, offset, length);
-        #[cfg(not(unix))]
-        let _ = (offset, length);
+        #[cfg(windows)]
+        if let Some(part) = self.pages.get(offset..offset + length) {
+            let range = WIN32_MEMORY_RANGE_ENTRY {
+                VirtualAddress: part.as_ptr().cast_mut().cast(),
+                NumberOfBytes: length,
+            };
+            // SAFETY: this only starts reads, of pages that are mapped.
+            unsafe { PrefetchVirtualMemory(GetCurrentProcess(), 1, &range, 0) };
+        }
     }
 
     pub fn read(&self, offset: usize, out: &mut [u8]) -> Result<(), Error> {
@@ -108,22 +120,25 @@ impl Mapping {
     }
 
     /// Drops the pages under `part` from the resident set, if `part` lies in this mapping.
-    #[cfg(unix)]
     pub fn release(&self, part: &[u8]) {
         let (whole, range) = (self.pages.as_ptr_range(), part.as_ptr_range());
         let is_within = whole.start <= range.start && range.end <= whole.end;
         if self.source.is_none() || part.is_empty() || !is_within {
             return;
         }
-        let offset = range.start.addr() - whole.start.addr();
-        let advice = memmap2::UncheckedAdvice::DontNeed;
         // SAFETY: the range lies in a shared, read-only mapping of a file, so a dropped page comes
         // back with the same bytes when it is next read, and no borrow can see a change.
         // A refusal costs only memory that the system can reclaim anyway.
-        let _ = unsafe { self.pages.unchecked_advise_range(advice, offset, part.len()) };
+        unsafe {
+            #[cfg(unix)]
+            let _ = self.pages.unchecked_advise_range(
+                memmap2::UncheckedAdvice::DontNeed,
+                range.start.addr() - whole.start.addr(),
+                part.len(),
+            );
+            // To unlock pages that are not locked takes them out of the working set.
+            #[cfg(windows)]
+            VirtualUnlock(range.start.cast(), part.len());
+        }
     }
-
-    /// Other systems trim unused pages of a mapping by themselves.
-    #[cfg(not(unix))]
-    pub fn release(&self, _part: &[u8]) {}
 }

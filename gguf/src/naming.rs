@@ -15,6 +15,11 @@ pub struct QuantName<'a> {
 }
 
 impl<'a> QuantName<'a> {
+    /// That of the GGUF file at `path` in a repository. One that only its folder names counts too.
+    pub fn of_file(path: &'a str) -> Option<Self> {
+        ShardName::stem_of(path).rsplit('/').find_map(Self::within)
+    }
+
     /// The first quant that `stem` names, if it names one.
     pub fn within(stem: &'a str) -> Option<Self> {
         let lower = stem.to_ascii_lowercase();
@@ -44,6 +49,12 @@ pub struct ShardName<'a> {
 }
 
 impl<'a> ShardName<'a> {
+    /// A GGUF file's `path` without its ending or its shard's number.
+    pub fn stem_of(path: &'a str) -> &'a str {
+        let whole = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+        Self::parse(path).map_or(whole, |shard| shard.stem)
+    }
+
     /// Reads `name`, if it is a shard's.
     pub fn parse(name: &'a str) -> Option<Self> {
         let (rest, count) = name.strip_suffix(".gguf")?.rsplit_once("-of-")?;

@@ -7,7 +7,9 @@ use std::thread;
 
 use sysinfo::System;
 
-use crate::{apple, sysroot};
+use lodger_files::sysroot;
+
+use crate::apple;
 
 /// Linux's own limit.
 const MOST_CPUS: u32 = 8192;

@@ -22,16 +22,15 @@ mod ram_rate;
 mod resize;
 mod seen;
 mod spec;
-mod sysroot;
 
 pub use catalog::{Catalog, Found};
 pub use description::{Description, Resolved};
 pub use detect::{GPU_VARIABLES, is_under_mps, nvidia_gpus, visible_gpus};
 pub use error::Error;
 pub use gpu_choice::{GpuChoice, NamedGpu, rank_for_lodger};
+pub use lodger_files::sysroot::SYSROOT;
 pub use os::Os;
 pub use probe::Probe;
 pub use ram_rate::{measure_peak_ram_rate, measure_ram_rate};
 pub use seen::{Kind, Part, SeenGpu, Slice};
 pub use spec::{CardSpec, Pcie};
-pub use sysroot::SYSROOT;

@@ -6,7 +6,9 @@ use lodger_planner::{Bandwidth, Budget};
 
 use crate::cores::cores;
 use crate::ram::ram;
-use crate::{Os, SeenGpu, sysroot};
+use lodger_files::sysroot;
+
+use crate::{Os, SeenGpu};
 
 /// A machine as it was found.
 #[derive(Clone, Debug)]

@@ -3,25 +3,29 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lodger_gguf::Bytes;
+use lodger_gguf::{Bytes, ShardName};
+use lodger_stores::FileSet;
 
+use crate::name::original_name;
 use crate::{Entry, RemoteFile, Repo, Settings, partial};
-
-/// Deeper than any repository's folders, and a stop to links that lead in a circle.
-const DEEPEST: usize = 8;
 
 impl Settings {
     /// Where a download puts `file`.
     pub fn destination(&self, file: &RemoteFile) -> PathBuf {
-        self.home.join("hub").join(file.local_path())
+        self.downloads_folder().join(file.local_path())
     }
 
-    /// A copy of `file` in a cache, with any other shards beside it. Together they should have this
+    /// A copy of `file` in any program's cache, with any other shards beside it. Together they should have this
     /// `size`. `sums` are the shards' SHA-256 sums, if those are known.
     pub fn find_on_disk(&self, file: &RemoteFile, size: Bytes, sums: &[&str]) -> Option<PathBuf> {
-        let mut places = self.find_downloaded(file).into_iter().chain(self.shared_sets(file, sums));
+        let by_sum = sums.iter().filter(|_| sums.len() == 1);
+        let by_sum = by_sum.flat_map(|sum| self.stores.places_by_sum(sum));
+        let mut by_name = self.stores.places_by_name(file.repo().name(), file.path());
+        by_name.retain(|_| file.repo().revision().is_none());
+        let places = self.find_downloaded(file).into_iter().chain(self.shared_sets(file, sums));
+        let found =
+            places.chain(by_sum).chain(by_name).find(|it| size_with_shards(it) == Some(size));
         // What was pulled counts at any size: a preset's may be inexact, and publishers replace files.
-        let found = places.find(|path| size_with_shards(file, path) == Some(size));
         found.or_else(|| self.find_downloaded(file))
     }
 
@@ -46,30 +50,38 @@ impl Settings {
 
     /// The files of `repo` that lodger has downloaded, and then those in Hugging Face's cache.
     pub(crate) fn entries_on_disk(&self, repo: &Repo) -> Vec<Entry> {
-        let snapshots = self.snapshots(repo, repo.revision()).into_iter();
+        let snapshots = self.stores.snapshots(repo.name(), repo.revision()).into_iter();
         let snapshots = snapshots.filter_map(|(folder, is_wanted)| is_wanted.then_some(folder));
-        let ours = self.home.join("hub").join(repo.local_path());
-        let mut entries = Vec::new();
-        for root in [ours].into_iter().chain(snapshots) {
-            walk(&root, "", &mut |path, bytes| {
-                let file = repo.file(path).ok();
-                entries.extend(file.map(|file| Entry { file, bytes, version: String::new() }));
-            });
-        }
-        entries
+        let ours = self.downloads_folder().join(repo.local_path());
+        let entry = |set: FileSet| {
+            let file = repo.file(&original_name(Path::new(&set.name))?).ok()?;
+            let entries =
+                file.shards().into_iter().zip(shards_of(&set.path)).filter_map(|(file, path)| {
+                    Some(Entry {
+                        file,
+                        bytes: Bytes(path.metadata().ok()?.len()),
+                        version: String::new(),
+                    })
+                });
+            set.has_ending(".gguf").then_some(entries)
+        };
+        let sets = [ours].into_iter().chain(snapshots).flat_map(|it| FileSet::all_in(&it, &[]));
+        sets.filter_map(entry).flatten().collect()
     }
 
-    /// Every other version of `file` in either cache, of whichever revision.
+    /// Every other version of `file` in any cache, of whichever revision.
     pub(crate) fn copies(&self, file: &RemoteFile) -> Vec<PathBuf> {
-        let main = self.home.join("hub").join(file.repo().name());
+        let main = self.downloads_folder().join(file.repo().name());
         let is_revision = |folder: &PathBuf| {
             let name = folder.file_name().and_then(|name| name.to_str()?.split('@').next());
             name.is_some_and(|name| main.ends_with(name))
         };
         let owned = fs::read_dir(main.with_file_name("")).into_iter().flatten().flatten();
-        let snapshots = self.snapshots(file.repo(), None).into_iter().map(|(folder, _)| folder);
+        let snapshots =
+            self.stores.snapshots(file.repo().name(), None).into_iter().map(|(folder, _)| folder);
         let folders = owned.map(|entry| entry.path()).filter(is_revision).chain(snapshots);
         let paths = folders.map(|folder| folder.join(file.path()));
+        let paths = paths.chain(self.stores.places_by_name(file.repo().name(), file.path()));
         paths.filter(|it| it.is_file() && *it != self.destination(file)).collect()
     }
 
@@ -87,24 +99,13 @@ impl Settings {
                 _ => is_wanted,
             };
             let path = snapshot.join(file.path());
-            (is_right && size_with_shards(file, &path).is_some()).then_some(path)
+            (is_right && size_with_shards(&path).is_some()).then_some(path)
         };
-        self.snapshots(file.repo(), file.revision()).into_iter().filter_map(judge).collect()
-    }
-
-    /// The snapshots of `repo` in Hugging Face's cache, and whether each is of `revision`. One that
-    /// was fetched by its commit leaves no word of the main branch, and then any may be that.
-    fn snapshots(&self, repo: &Repo, revision: Option<&str>) -> Vec<(PathBuf, bool)> {
-        let Some(cache) = &self.shared_cache else { return Vec::new() };
-        let folder = cache.join(format!("models--{}", repo.name().replace('/', "--")));
-        let named = fs::read_to_string(folder.join("refs").join(revision.unwrap_or("main"))).ok();
-        let commit = named.as_deref().map(str::trim).or(revision);
-        let snapshots = fs::read_dir(folder.join("snapshots")).into_iter().flatten().flatten();
-        let mut snapshots: Vec<_> = snapshots
-            .map(|it| (it.path(), commit.is_none_or(|commit| it.file_name() == commit)))
-            .collect();
-        snapshots.sort();
-        snapshots
+        self.stores
+            .snapshots(file.repo().name(), file.revision())
+            .into_iter()
+            .filter_map(judge)
+            .collect()
     }
 }
 
@@ -112,31 +113,20 @@ impl RemoteFile {
     /// The file in the current folder that has its name and, with its shards, this `size`. It may
     /// be another.
     pub fn namesake(&self, size: Bytes) -> Option<PathBuf> {
-        Some(PathBuf::from(self.name())).filter(|path| size_with_shards(self, path) == Some(size))
+        Some(PathBuf::from(self.name())).filter(|path| size_with_shards(path) == Some(size))
     }
 }
 
-/// `None` unless every shard of `file` is in the folder of `path`.
-fn size_with_shards(file: &RemoteFile, path: &Path) -> Option<Bytes> {
-    let size = |shard: &RemoteFile| {
-        let found = fs::metadata(path.with_file_name(shard.name())).ok()?;
-        found.is_file().then_some(Bytes(found.len()))
-    };
-    file.shards().iter().map(size).sum()
+/// The file at `path`, or all the shards of which that is one.
+pub(crate) fn shards_of(path: &Path) -> Vec<PathBuf> {
+    let shard = path.file_name().and_then(|name| ShardName::parse(name.to_str()?));
+    let Some(shard) = shard else { return vec![path.to_owned()] };
+    let name = |number| ShardName { number, ..shard }.to_string();
+    (1..=shard.count).map(|number| path.with_file_name(name(number))).collect()
 }
 
-/// Gives each GGUF file under `folder` to `found`, with its path after `prefix`.
-fn walk(folder: &Path, prefix: &str, found: &mut impl FnMut(&str, Bytes)) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let path = format!("{prefix}{}", entry.file_name().to_string_lossy());
-        match fs::metadata(entry.path()) {
-            Ok(it) if it.is_dir() && path.matches('/').count() < DEEPEST => {
-                walk(&entry.path(), &format!("{path}/"), found);
-            }
-            Ok(it) if it.is_file() && path.to_lowercase().ends_with(".gguf") => {
-                found(&path, Bytes(it.len()));
-            }
-            _ => {}
-        }
-    }
+/// `None` unless every shard is there.
+fn size_with_shards(path: &Path) -> Option<Bytes> {
+    let size = |shard: PathBuf| Some(Bytes(shard.metadata().ok().filter(|it| it.is_file())?.len()));
+    shards_of(path).into_iter().map(size).sum()
 }

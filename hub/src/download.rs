@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use lodger_gguf::Bytes;
 
 use crate::client::Description;
+use crate::copies::shards_of;
 use crate::partial::{self, Claim, Staged};
-use crate::{Error, Event, Hub, Progress, RemoteFile, Result};
+use crate::{Error, Event, Hub, Mismatch, Progress, RemoteFile, Result};
 
 /// How often a download starts again because its publisher has replaced the file.
 const MOST_RESTARTS: usize = 3;
@@ -29,7 +30,7 @@ pub(crate) struct Shard {
     pub file: RemoteFile,
     pub path: PathBuf,
     pub announced: Description,
-    /// What either cache holds elsewhere under this name and size, if a SHA-256 can vouch for it.
+    /// What any cache holds elsewhere under this name and size, if a SHA-256 can vouch for it.
     copies: Vec<PathBuf>,
 }
 
@@ -41,11 +42,22 @@ impl Transfer {
 
     /// Whether the copy at `path`, or a shard beside it, has another SHA-256 than the hub gave.
     pub fn differs_from(&self, path: &Path) -> bool {
-        self.shards.iter().any(|Shard { file, announced, .. }| {
-            let found = || partial::sha256_of(&path.with_file_name(file.name())).ok();
-            announced.sha256.is_some() && announced.sha256 != found()
+        self.shards.iter().zip(shards_of(path)).any(|(Shard { announced, .. }, path)| {
+            announced.sha256.is_some() && announced.sha256 != partial::sha256_of(&path).ok()
         })
     }
+
+    /// The files that it is sure to replace, and why. Hashing may show more of them.
+    pub fn replaces(&self) -> impl Iterator<Item = (&str, Mismatch)> {
+        self.shards.iter().filter_map(|Shard { file, path, announced, .. }| {
+            Some((file.name(), partial::plain_mismatch(path, announced)?))
+        })
+    }
+}
+
+/// Deletes the earlier versions of the download at `path` that were in use when they were replaced.
+pub fn remove_replaced(path: &Path) {
+    shards_of(path).iter().for_each(|shard| partial::remove_old(shard));
 }
 
 impl Hub {
@@ -72,6 +84,9 @@ impl Hub {
             let announced = self.patiently(|| self.client.describe(&file))?;
             commit = commit.or(announced.commit.clone());
             let file = file.at(commit.as_deref());
+            copies.extend(
+                announced.sha256.iter().flat_map(|it| self.settings.stores.places_by_sum(it)),
+            );
             let may_be_it =
                 |copy: &Path| partial::length_so_far(copy, &announced) == announced.size;
             copies.retain(|copy| announced.sha256.is_some() && may_be_it(copy));
@@ -150,6 +165,9 @@ impl Hub {
     ) -> Result<Option<Staged>> {
         if claim.is_done(announced, report).map_err(storing(path))? {
             return Ok(None);
+        }
+        if let Some(why) = claim.mismatch(announced) {
+            report(Event::Replacing(file.name(), why));
         }
         let old = self.settings.destination(&file.unpinned());
         claim.adopt_part(&old, &announced.etag).map_err(storing(path))?;

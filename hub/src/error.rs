@@ -142,6 +142,17 @@ pub enum Error {
     /// The file changes on the hub faster than it can be fetched.
     #[error("{0} was replaced on the hub while it was being fetched: try again")]
     Replaced(RemoteFile),
+    /// A file cannot be removed while it is being fetched.
+    #[error("another lodger is downloading {0}: stop that first")]
+    Downloading(RemoteFile),
+    /// A download cannot be deleted.
+    #[error("cannot remove {path} ({cause}): stop any program that uses it, and try again")]
+    Removal {
+        /// Where it is.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
     /// The cache cannot be written.
     #[error("cannot store {path} ({cause}): make room, or set LODGER_HOME to another folder")]
     Storage {

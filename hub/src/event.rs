@@ -13,6 +13,20 @@ pub struct Progress {
     pub total: u64,
 }
 
+/// Why a file that was downloaded is fetched again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+pub enum Mismatch {
+    /// The hub has another version.
+    #[display("its publisher has changed it on the hub")]
+    Outdated,
+    /// The hub still has the version that was fetched.
+    #[display("it has been damaged or changed on this disk")]
+    Damaged,
+    /// Nothing tells which version it was.
+    #[display("it differs from the file on the hub")]
+    Unknown,
+}
+
 /// What a request or a download is doing.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
@@ -20,6 +34,8 @@ pub enum Event<'a> {
     Waiting,
     /// It hashes bytes that are on disk already.
     Checking,
+    /// It will replace the file of this name.
+    Replacing(&'a str, Mismatch),
     /// It has come this far.
     Advanced(Progress),
     /// It has failed, and tries again after this pause.

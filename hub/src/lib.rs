@@ -13,6 +13,7 @@
 mod client;
 mod copies;
 mod download;
+mod downloaded;
 mod error;
 mod event;
 mod header;
@@ -27,15 +28,17 @@ mod retry;
 mod settings;
 mod start;
 
-pub use download::Transfer;
+pub use download::{Transfer, remove_replaced};
+pub use downloaded::Downloaded;
 pub use error::{Error, Exchange, Result};
-pub use event::{Event, Progress};
+pub use event::{Event, Mismatch, Progress};
 pub use header::RemoteHeader;
 pub use listing::{Entry, Listing};
+pub use lodger_stores::environment::expand_home;
 pub use models::RemoteModel;
 pub use name::{RemoteFile, Repo};
 pub use reference::{Pick, Reference};
-pub use settings::{Settings, expand_home, home};
+pub use settings::{Settings, home};
 pub use ureq::Proxy;
 
 /// A hub, and the cache of its files.

@@ -169,7 +169,7 @@ impl Listing {
     /// The files that have the quant in the name of `guess`, or just this `size`. The file of that
     /// very name comes first, and then the nearest in size.
     fn resembling(&self, guess: &RemoteFile, size: Bytes) -> Vec<RemoteModel> {
-        let quant = quant_in(stem(guess.path()));
+        let quant = QuantName::of_file(guess.path()).map(|quant| quant.label);
         let mut models = self.all_models();
         models.retain(|it| it.bytes() == size || quant.is_some_and(|quant| it.goes_by(quant)));
         models.sort_by_key(|it| (it.file().path() != guess.path(), it.bytes().0.abs_diff(size.0)));
@@ -190,9 +190,9 @@ impl Listing {
             let find = |name: &String| by_path.get(name.as_str()).copied();
             known.extend(names.iter().filter_map(find).map(|shard| shard.file.path()));
             let shards: Vec<_> = names.iter().filter_map(find).cloned().collect();
-            let quant = quant_in(stem(path));
+            let quant = QuantName::of_file(path).map(|quant| quant.label);
             models.push(RemoteModel {
-                label: quant.unwrap_or(stem(path)).to_owned(),
+                label: quant.unwrap_or(ShardName::stem_of(path)).to_owned(),
                 has_quant: quant.is_some(),
                 missing: names.iter().find(|name| find(name).is_none()).cloned(),
                 shards,
@@ -213,15 +213,4 @@ impl Listing {
         let format = formats.into_iter().find(|(_, is_so)| *is_so).map(|(format, _)| format);
         Error::NoGguf { repo: self.repo.clone(), format }
     }
-}
-
-/// A GGUF file's path without its ending or its shard's number.
-fn stem(path: &str) -> &str {
-    let whole = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-    ShardName::parse(path).map_or(whole, |shard| shard.stem)
-}
-
-/// A quant that is named only by its folder counts too.
-fn quant_in(stem: &str) -> Option<&str> {
-    stem.rsplit('/').find_map(QuantName::within).map(|quant| quant.label)
 }

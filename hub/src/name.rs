@@ -1,10 +1,11 @@
 //! The names of repositories and files on the hub.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use lodger_files::windows_name;
 use lodger_gguf::ShardName;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::{Error, Result};
 
@@ -68,7 +69,7 @@ impl Repo {
 
     /// Its folder within a cache. Each revision has its own.
     pub(crate) fn local_path(&self) -> PathBuf {
-        self.to_string().split('/').collect()
+        local_path(&self.to_string())
     }
 }
 
@@ -129,7 +130,7 @@ impl RemoteFile {
 
     /// Where it is kept, within a cache.
     pub(crate) fn local_path(&self) -> PathBuf {
-        format!("{}/{}", self.pinned_repo(), self.path).split('/').collect()
+        local_path(&format!("{}/{}", self.pinned_repo(), self.path))
     }
 }
 
@@ -140,7 +141,23 @@ impl fmt::Display for Repo {
     }
 }
 
-/// Whether every system takes this for one name within a folder.
+fn local_path(name: &str) -> PathBuf {
+    let local = |it| if cfg!(windows) { windows_name::escaped(it) } else { str::to_owned(it) };
+    name.split('/').map(local).collect()
+}
+
+/// The name on the hub of what a cache keeps at `path`.
+pub(crate) fn original_name(path: &Path) -> Option<String> {
+    let original = |part: &str| {
+        let decoded = percent_decode_str(part).decode_utf8_lossy();
+        let was_escaped = !decoded.contains('/') && local_path(&decoded) == Path::new(part);
+        if was_escaped { decoded.into_owned() } else { part.to_owned() }
+    };
+    let parts = path.iter().map(|part| part.to_str().map(original));
+    Some(parts.collect::<Option<Vec<_>>>()?.join("/"))
+}
+
+/// Whether this is one name within a folder, on every system.
 fn is_plain_name(segment: &str) -> bool {
     !matches!(segment, "" | "." | "..")
         && !segment.contains(|c: char| c.is_control() || matches!(c, '\\' | ':'))

@@ -2,8 +2,8 @@
 //!
 //! `NAME.part` holds the bytes so far. `NAME.lock` keeps two downloads of one file apart, and
 //! holds a line with the ETag of those bytes, or of `NAME` once there is no part, so that two
-//! versions are never joined. It is never deleted, or one download could wait for it while
-//! another made a new one.
+//! versions are never joined. `NAME.copy` is another cache's file on its way in, and `NAME.old` an
+//! earlier version that Windows would not delete while it was in use.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Read, Seek, Write};
@@ -11,8 +11,13 @@ use std::path::{Path, PathBuf};
 
 use lodger_files::sha256::Sha256;
 
-use crate::Event;
 use crate::client::Description;
+use crate::{Event, Mismatch};
+
+/// Those of the files that a download keeps beside its own.
+pub(crate) const EXTENSIONS: [&str; 7] = ["part", "lock", "copy", "old", "old2", "old3", "old4"];
+/// What a lock file holds once it is deleted, so that whoever was waiting for it makes a new one.
+const RETIRED: &str = "removed by lodger rm";
 
 /// The sole right to download a file.
 pub(crate) struct Claim {
@@ -38,22 +43,50 @@ pub(crate) struct Staged {
 impl Claim {
     /// Waits for any other download of `target` that is under way.
     pub fn take(target: &Path, report: &mut impl FnMut(Event)) -> io::Result<Self> {
-        if let Some(folder) = target.parent() {
-            fs::create_dir_all(folder)?;
-        }
-        let mut lock = open(target.with_added_extension("lock"))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                report(Event::Waiting);
-                lock.lock()?;
+        loop {
+            if let Some(claim) = Self::take_if_free(target)? {
+                return Ok(claim);
             }
-            outcome => outcome?,
+            report(Event::Waiting);
+            let lock = open(lock_of(target))?;
+            lock.lock()?;
+            if let Some(claim) = Self::holding(target, lock)? {
+                return Ok(claim);
+            }
         }
+    }
+
+    /// Gives `None` rather than wait.
+    pub fn take_if_free(target: &Path) -> io::Result<Option<Self>> {
+        fs::create_dir_all(target.with_file_name(""))?;
+        let lock = open(lock_of(target))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => Ok(None),
+            outcome => outcome.map_err(io::Error::from).and_then(|()| Self::holding(target, lock)),
+        }
+    }
+
+    fn holding(target: &Path, mut lock: File) -> io::Result<Option<Self>> {
         let mut line = Vec::new();
         lock.read_to_end(&mut line)?;
-        remove(&target.with_added_extension("copy"))?;
         let etag = String::from_utf8_lossy(&line).trim_end().to_owned();
-        Ok(Self { target: target.to_owned(), lock, etag })
+        if etag == RETIRED {
+            return Ok(None);
+        }
+        remove(&target.with_added_extension("copy"))?;
+        remove_old(target);
+        Ok(Some(Self { target: target.to_owned(), lock, etag }))
+    }
+
+    /// Deletes the lock file.
+    pub fn retire(mut self) -> io::Result<()> {
+        remove(&lock_of(&self.target))?;
+        self.record(RETIRED)
+    }
+
+    /// How the file, if there is one, came to differ from the `announced` one.
+    pub fn mismatch(&self, announced: &Description) -> Option<Mismatch> {
+        mismatch(&self.target, &self.etag, announced)
     }
 
     /// Whether the file is the `announced` one already: by its SHA-256, or else by its ETag.
@@ -82,7 +115,7 @@ impl Claim {
     /// Takes over what release 0.1 had fetched of version `etag` at `old`, where it kept pinned
     /// files too. A part beside a whole file stays, as it marks that file as left behind.
     pub fn adopt_part(&mut self, old: &Path, etag: &str) -> io::Result<()> {
-        let lock = fs::read(old.with_added_extension("lock"));
+        let lock = fs::read(lock_of(old));
         let is_wanted = lock.is_ok_and(|line| line == etag.as_bytes()) && !old.exists();
         let part = part_of(&self.target);
         if is_wanted && !part.exists() && fs::rename(part_of(old), part).is_ok() {
@@ -158,11 +191,50 @@ impl Partial {
 /// last, so wherever this is cut short, shards of two versions never make a whole set.
 pub(crate) fn publish(files: &[Staged]) -> io::Result<()> {
     if let [first, _, ..] = files {
-        remove(&first.target)?;
+        retire(&first.target)?;
     }
     files.iter().rev().try_for_each(|Staged { path, target }| {
-        fs::rename(path, target)?;
+        if fs::rename(path, target).is_err() {
+            retire(target)?;
+            fs::rename(path, target)?;
+        }
         remove(&part_of(target))
+    })
+}
+
+/// Windows neither deletes nor replaces a file that a process has mapped, but renames it.
+fn retire(target: &Path) -> io::Result<()> {
+    if target.is_file() {
+        let free = old_names(target).find(|old| !old.exists());
+        fs::rename(target, free.ok_or(io::ErrorKind::ResourceBusy)?)?;
+    }
+    remove_old(target);
+    Ok(())
+}
+
+/// Deletes the earlier versions of `target` that are no longer in use.
+pub(crate) fn remove_old(target: &Path) {
+    old_names(target).for_each(|old| _ = fs::remove_file(old));
+}
+
+fn old_names(target: &Path) -> impl Iterator<Item = PathBuf> {
+    let extensions = EXTENSIONS.into_iter().filter(|extension| extension.starts_with("old"));
+    extensions.map(|extension| target.with_added_extension(extension))
+}
+
+/// As [`Claim::mismatch`], if that is sure before anything is hashed.
+pub(crate) fn plain_mismatch(target: &Path, announced: &Description) -> Option<Mismatch> {
+    let line = fs::read_to_string(lock_of(target)).unwrap_or_default();
+    mismatch(target, line.trim_end(), announced).filter(|_| !has_size(target, announced.size))
+}
+
+fn mismatch(target: &Path, etag: &str, announced: &Description) -> Option<Mismatch> {
+    target.is_file().then(|| match etag {
+        "" => Mismatch::Unknown,
+        // The ETag is then that of the part.
+        _ if part_of(target).exists() => Mismatch::Unknown,
+        _ if etag == announced.etag => Mismatch::Damaged,
+        _ => Mismatch::Outdated,
     })
 }
 
@@ -174,12 +246,12 @@ pub(crate) fn is_left_behind(shard: &Path) -> bool {
 
 /// Whether release 0.1 stored `target`. It ended no line in a lock file.
 pub(crate) fn is_of_first_release(target: &Path) -> bool {
-    fs::read(target.with_added_extension("lock")).is_ok_and(|line| !line.ends_with(b"\n"))
+    fs::read(lock_of(target)).is_ok_and(|line| !line.ends_with(b"\n"))
 }
 
 /// How much of the `announced` version of `target` seems to be here. Nothing is hashed.
 pub(crate) fn length_so_far(target: &Path, announced: &Description) -> u64 {
-    let line = fs::read_to_string(target.with_added_extension("lock")).unwrap_or_default();
+    let line = fs::read_to_string(lock_of(target)).unwrap_or_default();
     let is_same = line.trim_end() == announced.etag;
     let may_be_same = is_same || (line.is_empty() && announced.sha256.is_some());
     match fs::metadata(part_of(target)) {
@@ -206,6 +278,14 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         outcome => outcome,
     }
+}
+
+pub(crate) fn lock_of(target: &Path) -> PathBuf {
+    target.with_added_extension("lock")
+}
+
+pub(crate) fn is_lock(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "lock")
 }
 
 fn part_of(target: &Path) -> PathBuf {

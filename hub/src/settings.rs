@@ -4,6 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
+use lodger_stores::Stores;
+use lodger_stores::environment::{expand_home, hugging_face_home, path_in, variable};
+
 use crate::{Error, Proxy, RemoteFile, Result};
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
@@ -21,8 +24,8 @@ pub struct Settings {
     pub proxy: Option<Proxy>,
     /// The folder that holds all that lodger stores.
     pub home: PathBuf,
-    /// The cache that Hugging Face's own tools and llama.cpp download into.
-    pub shared_cache: Option<PathBuf>,
+    /// Where other programs keep what they have downloaded.
+    pub stores: Stores,
     /// Whether to make do with what is cached.
     pub is_offline: bool,
     /// How long a download waits after each failure in a row. After the last it gives up.
@@ -32,12 +35,10 @@ pub struct Settings {
 impl Settings {
     /// Reads `LODGER_HOME`, the usual proxy variables, and those of Hugging Face's own tools.
     pub fn from_env() -> Result<Self> {
-        let folder = |name| variable(name).map(PathBuf::from).map(expand_home);
-        let caches = folder("XDG_CACHE_HOME").or(dirs::home_dir().map(|home| home.join(".cache")));
-        let theirs = folder("HF_HOME").or(caches.map(|caches| caches.join("huggingface")));
-        let within = |name| theirs.as_ref().map(|folder| folder.join(name));
-        let saved_token =
-            || tidied(&fs::read_to_string(folder("HF_TOKEN_PATH").or(within("token"))?).ok()?);
+        let saved_token = || {
+            let file = path_in("HF_TOKEN_PATH").or(hugging_face_home().map(|it| it.join("token")));
+            Some(fs::read_to_string(file?).ok()?.trim().to_owned()).filter(|it| !it.is_empty())
+        };
         let token =
             || variable("HF_TOKEN").or(variable("HUGGING_FACE_HUB_TOKEN")).or_else(saved_token);
         let is_yes = |value: String| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase());
@@ -48,12 +49,14 @@ impl Settings {
             token: if is_anonymous { None } else { token() },
             proxy: Proxy::try_from_env(),
             home: home()?,
-            shared_cache: folder("HF_HUB_CACHE")
-                .or(folder("HUGGINGFACE_HUB_CACHE"))
-                .or(within("hub")),
+            stores: Stores::from_env(),
             is_offline: offline.is_some_and(is_yes),
             retry_pauses: RETRY_SECONDS.map(Duration::from_secs).into(),
         })
+    }
+
+    pub(crate) fn downloads_folder(&self) -> PathBuf {
+        self.home.join("hub")
     }
 
     /// Where a person can download `file`.
@@ -69,19 +72,4 @@ pub fn home() -> Result<PathBuf> {
         Some(home) => Ok(expand_home(home.into())),
         None => Ok(dirs::data_local_dir().ok_or(Error::NoHome)?.join("lodger")),
     }
-}
-
-/// `path` with the user's folder in place of a leading `~`, as a shell would have it.
-pub fn expand_home(path: PathBuf) -> PathBuf {
-    let within = path.strip_prefix("~").ok();
-    within.and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(path)
-}
-
-/// Pasted values come with stray blanks, and scripts unset a variable by emptying it.
-fn variable(name: &str) -> Option<String> {
-    tidied(&env::var(name).ok()?)
-}
-
-fn tidied(value: &str) -> Option<String> {
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -20,7 +20,7 @@ fn settings(server: &Server, home: &TempDir) -> Settings {
         token,
         proxy: None,
         home: home.path().into(),
-        shared_cache: None,
+        stores: Default::default(),
         is_offline: false,
         retry_pauses: Vec::new(),
     }

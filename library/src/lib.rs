@@ -1,6 +1,7 @@
 //! The body of the `lodger` library. It is a crate of its own so that the server can be built on it;
 //! other programs depend on `lodger`, which has all of this under the same names.
 
+pub mod disk;
 mod download;
 mod error;
 mod event;

@@ -20,7 +20,9 @@ impl PlanRequest {
         let (for_lodger, for_llama_cpp) = (self.lodger_option(), self.llama_cpp_option());
         let chosen = match (self.engine, for_lodger, for_llama_cpp) {
             (Some(engine), ..) => (engine, None),
-            (None, _, Some(option)) => (EngineKind::LlamaCpp, Some(format!("{option} is for it"))),
+            (None, _, Some(option)) => {
+                (EngineKind::LlamaCpp, Some(format!("{option} is for llama.cpp")))
+            }
             (None, Some(_), None) => (EngineKind::Lodger, None),
             (None, None, None) => {
                 let why = fault.map(SpecError::brief).or_else(|| obstacle(machine));

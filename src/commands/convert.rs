@@ -5,7 +5,7 @@ use std::io::BufWriter;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use lodger::printable;
+use lodger::{disk, printable};
 use lodger_chat::ChatTemplate;
 use lodger_files::{text_file, whole_file};
 use lodger_gguf::{Gguf, TensorInfo};
@@ -19,7 +19,7 @@ use crate::{output, progress};
 /// The arguments of `lodger convert`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A Clover GGUF file, which is left as it is
+    /// A Clover GGUF file, or its name in `lodger list`; it is left as it is
     file: PathBuf,
 
     /// The copy, which must not exist yet
@@ -38,7 +38,7 @@ pub struct Args {
 /// Writes the copy, and says how it differs.
 pub fn run(args: &Args) -> Result<Outcome> {
     let (name, target) = (args.file.display(), args.output.display());
-    let original = Gguf::open(&args.file)?;
+    let original = Gguf::open(disk::path_of(&args.file)?)?;
     let mut copy = MainlineCopy::of(&original)?.with_context(|| {
         format!("{name} is not a Clover file, and llama.cpp needs no copy of it")
     })?;

@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return Ok(Outcome::Yes);
     }
     let mut table = screen::table();
-    table.set_header(["Card", "Free", "On Windows", "GB/s", "TFLOPS", "Link"]);
+    table.set_header(["GPU", "Free", "On Windows", "GB/s", "TFLOPS", "Bus"]);
     table.add_rows(cards.iter().map(|card| row(card, &catalog)));
     output::print(fitted(table))?;
     output::print(screen::paragraph(

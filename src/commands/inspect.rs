@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use comfy_table::{CellAlignment, Table};
-use lodger::{TensorFolder, printable, safetensors};
+use lodger::{TensorFolder, disk, printable, safetensors};
 use lodger_gguf::{Bytes, Gguf, Metadata, TensorInfo, Value};
 use lodger_model::architectures::clover_moe::Dialect;
 use serde::Serialize;
@@ -23,7 +23,7 @@ const SHOWN_ITEMS: usize = 6;
 /// The arguments of `lodger inspect`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A GGUF file or any shard of one, or a safetensors or MLX folder
+    /// A GGUF file or any shard of one, a safetensors or MLX folder, or a name that `lodger list` shows
     file: PathBuf,
     /// List the metadata too
     #[arg(long)]
@@ -39,12 +39,13 @@ pub struct Args {
 /// Describes the file.
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let (file, model);
-    let report = if let Some(folder) = TensorFolder::on_disk(&args.file) {
+    let path = disk::path_of(&args.file)?;
+    let report = if let Some(folder) = TensorFolder::on_disk(&path) {
         model = safetensors::read(&folder, &listener::showing())?;
         warn(model.warnings());
         Report::of_folder(&folder, &model, args)
     } else {
-        file = Gguf::open(&args.file)?;
+        file = Gguf::open(&path)?;
         Report::new(&file, args)
     };
     if args.json {

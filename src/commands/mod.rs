@@ -9,10 +9,12 @@ pub mod fit;
 pub mod flags;
 pub mod gpus;
 pub mod inspect;
+pub mod list;
 pub mod man;
 pub mod models;
 pub mod plan;
 pub mod pull;
+pub mod rm;
 pub mod run;
 pub mod serve;
 

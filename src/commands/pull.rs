@@ -41,8 +41,13 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return refuse(args, &estimate);
     };
     let companions = pull::companions_of(&file, &listener);
+    let json = as_json(&estimate, Some(&file), &companions);
+    // Windows deletes a file that was replaced only once nothing has it mapped.
+    drop(estimate);
+    drop(source);
+    lodger_hub::remove_replaced(file.path());
     if args.json {
-        output::print_json(&as_json(&estimate, Some(&file), &companions))?;
+        output::print_json(&json)?;
     } else {
         output::print_for_reuse(&file.path().to_string_lossy())?;
     }

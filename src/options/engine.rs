@@ -16,7 +16,7 @@ pub struct EngineArgs {
     #[arg(long, value_name = "NAME")]
     engine: Option<EngineKind>,
 
-    /// Judge keeping the experts of the first N layers in RAM [default: as few as fit]
+    /// Keep the experts of the first N layers in RAM [default: as few as fit]
     #[arg(long, value_name = "N")]
     n_cpu_moe: Option<usize>,
 

@@ -15,7 +15,7 @@ use crate::shell::Shell;
 /// Which model to load, and how.
 #[derive(Debug, clap::Args)]
 pub struct LoadArgs {
-    /// A GGUF file, any one of its shards, a preset or an hf: name [default: the file that the plan was made from]
+    /// A name from `lodger models` or `lodger list`, a GGUF file, or hf:OWNER/REPO[:QUANT or /FILE] [default: the file that the plan was made from]
     #[arg(required_unless_present = "plan")]
     pub model: Option<PathBuf>,
 

@@ -14,7 +14,7 @@ use crate::listener;
 /// A model, a machine and a workload.
 #[derive(Debug, clap::Args)]
 pub struct Question {
-    /// A preset that `lodger models` lists, a GGUF file, a safetensors or MLX folder, or hf:OWNER/REPO[:QUANT or /FILE]
+    /// A name from `lodger models` or `lodger list`, a GGUF file, a safetensors or MLX folder, or hf:OWNER/REPO[:QUANT or /FILE]
     #[arg(default_value = "clover")]
     pub model: PathBuf,
 

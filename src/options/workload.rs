@@ -25,7 +25,7 @@ pub struct WorkloadArgs {
     #[arg(long, value_name = "N")]
     cached_experts: Option<usize>,
 
-    /// The most RAM to keep conversations in, so that they are not read again [default: 4 checkpoints; for a server, 32 and two full contexts]
+    /// The most RAM to keep conversations in, so that they are not prefilled again [default: 4 checkpoints; for a server, 32 and two full contexts]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     cache_ram: Option<Bytes>,
 

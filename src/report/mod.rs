@@ -8,11 +8,13 @@ pub mod needs;
 mod outlook;
 mod plan;
 pub mod screen;
+pub mod sheet;
 mod steps;
 mod text;
+pub mod trial;
 
-pub use narrow::{fitted, is_too_wide, tabled};
+pub use narrow::{fitted, tabled};
 pub use outlook::speed;
 pub use plan::Report;
 pub use steps::to_type;
-pub use text::assumed;
+pub use text::{answer, assumed, details};

@@ -40,7 +40,7 @@ pub fn text(needs: &Needs, engine: impl Display, context: Tokens) -> Option<Stri
         return None;
     }
     screen::keep_whole(&mut list, 3);
-    let title = format!("The least that it needs, with {engine} at {context}");
+    let title = format!("The least memory that it needs, with {engine} at {context}");
     let note = "Compare with advertised sizes: driver, system and headroom are included.";
     let note = screen::list().add_row([faint(note)]).trim_fmt();
     Some(format!("{}\n{note}", tabled(&title, list)))

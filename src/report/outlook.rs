@@ -2,7 +2,7 @@
 
 use comfy_table::Cell;
 use lodger::{Choice, misfit, printable};
-use lodger_planner::{EngineKind, Factors, Forecast, Speculation};
+use lodger_planner::{EngineKind, Factors, Forecast, Speculation, Tokens};
 
 use super::narrow::tabled;
 use super::plan::Report;
@@ -12,7 +12,14 @@ impl Report<'_> {
     pub(super) fn speeds(&self) -> Option<String> {
         let calibration = self.estimate.forecast?.calibration;
         let mut list = screen::list();
-        list.add_row(screen::heads(["Depth", "Decode", "", "Prefill", "", "To prefill that far"]));
+        list.add_row(screen::heads([
+            "Context used",
+            "Reply (decode)",
+            "",
+            "Prompt (prefill)",
+            "",
+            "Time to fill",
+        ]));
         for forecast in self.estimate.speeds() {
             let Forecast { depth, decode_tps, prefill_tps, prompt_seconds, .. } = forecast;
             let range =
@@ -43,13 +50,13 @@ impl Report<'_> {
         let Forecast { decode_tps, prefill_tps, depth, .. } = self.estimate.llama_cpp_forecast()?;
         let once = if self.estimate.model.spec.needs_conversion { ", once converted" } else { "" };
         let (decode, prefill) = (speed(decode_tps), speed(prefill_tps));
-        Some(format!("llama.cpp at depth {depth}{once}: {decode} decode, {prefill} prefill."))
+        Some(format!("llama.cpp{}{once}: {decode} decode, {prefill} prefill.", after(depth)))
     }
 
     fn speculation(&self) -> Option<String> {
         let Speculation { acceptance, draft_tokens, gain, decode_tps, .. } =
             self.estimate.speculation()?;
-        let (depth, percent) = (self.estimate.query.depth, acceptance * 100.0);
+        let (depth, percent) = (after(self.estimate.query.depth), acceptance * 100.0);
         let outcome = match draft_tokens {
             0 => "no gain".to_owned(),
             tokens => format!(
@@ -58,7 +65,7 @@ impl Report<'_> {
             ),
         };
         Some(format!(
-            "Speculative decoding at depth {depth}, if {percent:.0}% of drafted tokens are accepted: {outcome}."
+            "Speculative decoding{depth}, if {percent:.0}% of drafted tokens are accepted: {outcome}."
         ))
     }
 
@@ -87,8 +94,11 @@ impl Report<'_> {
         let plan = &self.estimate.plan;
         let own = match model {
             Some(model) => {
-                let quality =
-                    if model.bytes > self.estimate.model.bytes { "finer" } else { "coarser" };
+                let quality = if model.bytes > self.estimate.model.bytes {
+                    "higher quality"
+                } else {
+                    "lower quality"
+                };
                 Some(format!("{}, {quality}", model.bytes))
             }
             None => other.change.price().map(String::from),
@@ -97,6 +107,11 @@ impl Report<'_> {
         let engine = is_moved.then(|| format!("needs {}", other.engine));
         Vec::from_iter(own.into_iter().chain(engine)).join("; ")
     }
+}
+
+/// Where in a conversation a speed holds, unless that is its start.
+pub(super) fn after(depth: Tokens) -> String {
+    if depth.0 == 0 { String::new() } else { format!(" after {depth} of context") }
 }
 
 /// What `lodger bench` did to a forecast.

@@ -44,7 +44,8 @@ impl Report<'_> {
     fn steps_for_lodger(&self) -> Vec<Step> {
         let (Estimate { query, plan, model, gpus_here, resolved, .. }, question) =
             (self.estimate, self.question);
-        let name = model.absent().map_or_else(|| self.estimate.file_name(), |it| it.label);
+        let is_named = model.download.is_some() || model.file.is_some() && !question.model.exists();
+        let name = if is_named { model.label.clone() } else { self.estimate.file_name() };
         let verb = if query.request.serving { "serve" } else { "run" };
         let mut run = CommandLine::of(&["lodger", verb, &name]);
         let mut machine = question.machine.given();

@@ -3,19 +3,19 @@
 use std::iter;
 
 use comfy_table::Cell;
-use lodger::{misfit, printable};
+use lodger::{Estimate, misfit, printable};
 use lodger_planner::llama_cpp::{Setup, Split};
-use lodger_planner::{Assumption, Bytes, Verdict, Workload};
+use lodger_planner::{Assumption, Bytes, Forecast, Machine, Verdict, Workload};
 
-use super::outlook::speed;
+use super::outlook::{after, speed};
 use super::plan::Report;
 use super::screen::{self, bold, faint, titled, verdict_cell};
-use super::{memory, needs};
+use super::{memory, needs, trial};
 
 impl Report<'_> {
     /// The whole report but its warnings, with the answer first.
     pub fn text(&self) -> String {
-        let always = [self.heading(), self.verdict(), self.memory()];
+        let always = [self.answer(), self.details(), self.memory()];
         let sometimes = [
             self.speeds(),
             self.choices(),
@@ -42,7 +42,34 @@ impl Report<'_> {
         (!parts.is_empty()).then(|| parts.join("\n"))
     }
 
-    fn heading(&self) -> String {
+    /// Whether it fits, how fast it would be, and where its weights would lie.
+    fn answer(&self) -> String {
+        let Estimate { model, plan, resolved, forecast, query, .. } = self.estimate;
+        let all = model.spec.total_experts();
+        let placement = match (plan.verdict, plan.setup()) {
+            (Verdict::TooBig, _) => format!("{}.", misfit::shortage(plan)),
+            (Verdict::Cpu, _) => "It runs from RAM, on the CPU alone.".to_owned(),
+            (_, Some(setup)) => format!("It runs with {}.", self.division(setup)),
+            (Verdict::Resident, None) if all == 0 => "The GPU holds all of it.".to_owned(),
+            (Verdict::Resident, None) => format!("The GPU holds all {all} of its experts."),
+            (Verdict::Offload, None) => self.offload(all),
+        };
+        let rate = forecast.map(|Forecast { decode_tps, decode_range, .. }| {
+            let ([least, most], likely) = (decode_range.map(speed), speed(decode_tps));
+            let depth = after(query.depth);
+            format!(
+                "The forecast is {likely} tokens a second{depth}, in a range of {least} to {most}."
+            )
+        });
+        answer(
+            &model.spec.name,
+            &resolved.machine,
+            plan.verdict,
+            rate.into_iter().chain([placement]),
+        )
+    }
+
+    fn details(&self) -> String {
         let (model, plan) = (self.estimate.model, &self.estimate.plan);
         let Workload { context, kv, batch, parallel, .. } = plan.workload;
         let estimated = if model.is_estimated { " (estimated)" } else { "" };
@@ -51,43 +78,22 @@ impl Report<'_> {
         let slots =
             slots.map(|it| format!(" in each of {it} slots")).or(shared).unwrap_or_default();
         let api = plan.api.map(|api| format!(" ({api})")).unwrap_or_default();
-        let mut heading = screen::list();
-        heading.add_row([bold(printable(&model.spec.name))]);
-        heading.add_row([printable(&format!("{}{estimated}, {}", model.label, model.bytes))]);
-        heading.add_rows(model.quality.iter().map(|note| [faint(printable(note))]));
-        heading.add_row([format!(
-            "{}{api}: {context} context{slots}, {kv} KV, batch {batch}",
-            plan.engine()
-        )]);
-        heading.trim_fmt()
-    }
-
-    fn verdict(&self) -> String {
-        let plan = &self.estimate.plan;
-        let all = self.estimate.model.spec.total_experts();
-        let meaning = match (plan.verdict, plan.setup()) {
-            (Verdict::TooBig, _) => format!("{}.", printable(&misfit::shortage(plan))),
-            (Verdict::Cpu, _) => "It fits in RAM, and runs on the CPU.".to_owned(),
-            (_, Some(setup)) => format!("It fits, with {}.", self.division(setup)),
-            (Verdict::Resident, None) if all == 0 => "It fits, wholly on the GPU.".to_owned(),
-            (Verdict::Resident, None) => format!("It fits, with all {all} experts on the GPU."),
-            (Verdict::Offload, None) => self.offload(all),
-        };
-        let mut line = screen::list();
-        line.add_row([verdict_cell(plan.verdict), Cell::new(meaning)]);
-        screen::keep_whole(&mut line, 1);
-        line.trim_fmt()
+        let quality = model.quality.as_ref().map(|note| format!("\n{note}")).unwrap_or_default();
+        let file = format!("{}{estimated}, {}{quality}", model.label, model.bytes);
+        let engine =
+            format!("{}{api}: {context} context{slots}, {kv} KV, batch {batch}", plan.engine());
+        details(&file, &engine, plan.verdict)
     }
 
     fn offload(&self, all: usize) -> String {
         let held = self.estimate.experts_at(self.estimate.query.depth);
         let at_the_end = self.estimate.experts_at(self.estimate.plan.workload.context);
-        let rest = if held < all { " and the rest in RAM" } else { " while decoding" };
-        let fits = format!("It fits, with {held} of {all} experts on the GPU{rest}.");
+        let rest = if held < all { ", and RAM the rest" } else { " while decoding" };
+        let holds = format!("The GPU holds {held} of its {all} experts{rest}.");
         if at_the_end == held {
-            return fits;
+            return holds;
         }
-        format!("{fits}\nWith the context full, the GPU holds {at_the_end}.")
+        format!("{holds}\nWith the context full, the GPU holds {at_the_end}.")
     }
 
     fn division(&self, Setup { split, expert_cache, .. }: &Setup) -> String {
@@ -120,10 +126,37 @@ impl Report<'_> {
             (&self.estimate.plan, self.estimate.experts_at(self.estimate.query.depth));
         let (own, lent) = (plan.cached_experts(), held - plan.cached_experts());
         let note = format!(
-            "The experts' row has {own} slots; unfilled KV and idle scratch lend {lent} more."
+            "The GPU's routed experts are {own}. Another {lent} use its KV cache and scratch while \
+             those are empty."
         );
         (plan.fits() && lent > 0).then(|| screen::list().add_row([faint(note)]).trim_fmt())
     }
+}
+
+/// The opening of a plan: whether the model called `name` fits `machine`, and then `sentences`.
+pub fn answer(
+    name: &str,
+    machine: &Machine,
+    verdict: Verdict,
+    sentences: impl IntoIterator<Item = String>,
+) -> String {
+    let (word, fits) =
+        if verdict == Verdict::TooBig { ("No", "does not fit") } else { ("Yes", "fits") };
+    let first = printable(&format!("{word}: {name} {fits} on {}.", trial::named(machine)));
+    let mut list = screen::list();
+    list.add_row([bold(first).fg(screen::verdict_colour(verdict))]);
+    list.add_rows(sentences.into_iter().map(|sentence| [printable(&sentence)]));
+    list.trim_fmt()
+}
+
+/// What a plan is of, and the word that tables and JSON have for its outcome.
+pub fn details(file: &str, engine: &str, verdict: Verdict) -> String {
+    let mut list = screen::list();
+    list.add_row([faint("File"), Cell::new(printable(file))]);
+    list.add_row([faint("Engine"), Cell::new(engine)]);
+    list.add_row([faint("Verdict"), verdict_cell(verdict)]);
+    screen::keep_whole(&mut list, 1);
+    list.trim_fmt()
 }
 
 /// The section that lists `assumptions`, if there are any.

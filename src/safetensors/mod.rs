@@ -6,4 +6,4 @@ mod subject;
 
 pub use plan::plan;
 pub use sglang::sglang;
-pub use subject::{Subject, assumptions};
+pub use subject::{Subject, assumptions, request};

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use comfy_table::Cell;
 use lodger::safetensors::{Engine, Plan, Remedy, Workload, sglang};
-use lodger::{CommandLine, Query, Surroundings, TensorFolder, printable};
+use lodger::{CommandLine, Query, Surroundings, TensorFolder};
 use lodger_planner::{EngineKind, KvType, PlanError, Verdict};
 use serde_json::json;
 
 use super::subject::{self, Subject, assumptions, shortage};
 use crate::options::Question;
 use crate::output;
-use crate::report::screen::{self, bold, faint, paragraph, titled, verdict_cell};
-use crate::report::{assumed, memory, needs, to_type};
+use crate::report::screen::{self, faint, paragraph, titled, verdict_cell};
+use crate::report::{answer, assumed, details, memory, needs, to_type};
 use crate::shell::Shell;
 
 /// Prints the plan of the model in `folder`, and says whether it fits.
@@ -44,8 +44,8 @@ pub fn plan(folder: &TensorFolder, question: &Question, is_json: bool) -> Result
         let ledgers = plan.ledgers();
         let note = "Scratch and program are allowances, and there is no forecast of speed.";
         let sections = [
-            heading(&subject, &plan),
-            verdict(&plan),
+            answer(&subject.name(), &resolved.machine, plan.verdict, [placement(&plan)]),
+            about(&subject, &plan),
             memory::bars(&ledgers),
             format!(
                 "{}\n{}",
@@ -66,21 +66,19 @@ pub fn plan(folder: &TensorFolder, question: &Question, is_json: bool) -> Result
     Ok(plan.fits())
 }
 
-fn heading(subject @ Subject { folder, model }: &Subject, plan: &Plan) -> String {
+fn about(Subject { folder, model }: &Subject, plan: &Plan) -> String {
     let Workload { context, kv, batch, slots } = plan.workload;
     let slots = if slots > 1 { format!(" in each of {slots} slots") } else { String::new() };
     let (bytes, format, precision) = (model.bytes(), model.format(), model.precision());
-    let mut heading = screen::list();
-    heading.add_row([bold(printable(&subject.name()))]);
-    heading.add_row([printable(&format!("{folder}, {bytes}, {format} in {precision}"))]);
-    heading.add_row([format!("{}: {context} context{slots}, {kv} KV, batch {batch}", plan.engine)]);
-    heading.trim_fmt()
+    let file = format!("{folder}, {bytes}, {format} in {precision}");
+    let engine = format!("{}: {context} context{slots}, {kv} KV, batch {batch}", plan.engine);
+    details(&file, &engine, plan.verdict)
 }
 
-fn verdict(plan @ Plan { layers, gpu_layers, gpus, .. }: &Plan) -> String {
-    let meaning = match plan.verdict {
-        Verdict::TooBig => format!("{}.", printable(&shortage(plan))),
-        Verdict::Cpu => "It fits in RAM, and runs on the CPU.".to_owned(),
+fn placement(plan @ Plan { layers, gpu_layers, gpus, .. }: &Plan) -> String {
+    match plan.verdict {
+        Verdict::TooBig => format!("{}.", shortage(plan)),
+        Verdict::Cpu => "It runs from RAM, on the CPU alone.".to_owned(),
         Verdict::Offload => format!(
             "It fits only with {} of {layers} layers in RAM. They cross PCIe for every token, \
              which is slow; a GGUF file would be far faster.",
@@ -88,13 +86,9 @@ fn verdict(plan @ Plan { layers, gpu_layers, gpus, .. }: &Plan) -> String {
         ),
         Verdict::Resident => {
             let place = if gpus.len() > 1 { "the GPUs" } else { "the GPU" };
-            format!("It fits, with all {layers} layers on {place}.")
+            format!("It runs with all {layers} layers on {place}.")
         }
-    };
-    let mut line = screen::list();
-    line.add_row([verdict_cell(plan.verdict), Cell::new(meaning)]);
-    screen::keep_whole(&mut line, 1);
-    line.trim_fmt()
+    }
 }
 
 fn ways_out(remedies: &[Remedy]) -> String {

@@ -75,7 +75,7 @@ fn every_place_gives_speeds_that_agree_with_its_bytes() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn each_repetition_starts_at_the_depth_without_reading_it_again() {
     let lodger = Lodger::with_gpu(4096);
@@ -90,7 +90,7 @@ fn each_repetition_starts_at_the_depth_without_reading_it_again() {
     assert_eq!(deep_twice - deep_once, twice - once);
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn a_gpu_that_cannot_be_measured_is_still_timed() {
     let mut lodger = Lodger::with_gpu(4096);

@@ -143,6 +143,7 @@ fn a_plan_that_windows_would_spill_to_ram_gives_way_to_one_that_is_really_in_vra
     );
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_toolkits_stub_does_not_hide_the_driver() {
     trials(|trial| {

@@ -4,14 +4,17 @@ mod architectures;
 #[cfg(target_os = "linux")]
 mod backends;
 mod bench;
+mod chat;
 mod convert;
 mod decoders;
-#[cfg(target_os = "linux")]
+mod disk;
+#[cfg(not(target_os = "macos"))]
 mod doctor;
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 mod draft_layers;
+#[cfg(unix)]
 mod engines;
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 mod faults;
 mod fit;
 mod flags;
@@ -22,6 +25,7 @@ mod hub_access;
 mod hub_headers;
 mod hub_revisions;
 mod inspect;
+mod json_errors;
 mod library;
 mod llama_cpp;
 #[cfg(unix)]
@@ -31,7 +35,8 @@ mod needs;
 mod nothing_dropped;
 mod other_programs;
 mod own_entries;
-#[cfg(target_os = "linux")]
+mod paths;
+#[cfg(not(target_os = "macos"))]
 mod placement;
 mod plan;
 #[cfg(target_os = "linux")]
@@ -46,13 +51,13 @@ mod refusals;
 mod run;
 mod safetensors;
 mod saved_plans;
-#[cfg(unix)]
 mod serve;
 mod server_plans;
 mod speeds;
 mod support;
 #[cfg(target_os = "linux")]
 mod tables;
+#[cfg(target_os = "linux")]
 mod terminal;
 mod twins;
 mod typed;

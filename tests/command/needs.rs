@@ -69,7 +69,8 @@ fn the_screen_shows_the_least_memory_whether_the_plan_fits_or_not() {
     for ram in [4, 64] {
         let line = format!("plan clover:q4_0 --gpu 4060 --ram {ram}");
         let (needs, text) = (&lodger.json(&line)["needs"], lodger.run(&line).stdout);
-        let section = text.split_once("The least that it needs, with lodger at 32k").unwrap().1;
+        let section =
+            text.split_once("The least memory that it needs, with lodger at 32k").unwrap().1;
         for way in ["resident", "offload"] {
             let row = section.lines().find(|row| row.trim().starts_with(way)).unwrap();
             for memory in ["vram", "ram"] {
@@ -89,7 +90,7 @@ fn nothing_is_offered_that_is_both_coarser_and_slower() {
             let decode = |it: &Value| it["decode_tps"].as_f64().unwrap();
             let price = |it: &Value| it["price"].as_str().unwrap().to_owned();
             for other in plan["alternatives"].as_array().unwrap() {
-                if ["coarser", "less exact"].iter().any(|word| price(other).contains(word)) {
+                if ["lower quality", "less exact"].iter().any(|word| price(other).contains(word)) {
                     assert!(
                         decode(other) >= decode(&plan["forecast"]),
                         "{model} {machine}: {other}"

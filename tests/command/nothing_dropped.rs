@@ -1,7 +1,5 @@
 //! What the user gave is kept: a pipe, the options in a printed command, the files beside ours.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -17,10 +15,7 @@ fn said(answer: &Answer) -> [Value; 2] {
 #[test]
 fn a_pipe_a_file_and_a_prompt_make_one_message() {
     let lodger = Lodger::new();
-    let run = |options: &[&str], piped: &[u8]| -> Answer {
-        let mut command = assert_cmd::Command::from_std(lodger.command(RUN));
-        command.args(options).write_stdin(piped).output().unwrap().into()
-    };
+    let run = |options: &[&str], piped: &[u8]| lodger.feed(RUN, options, piped);
     lodger.write("f.txt", "two\n");
     for (options, piped, whole) in [
         (&["-p", "Count."][..], "one\nmore\n", "one\nmore\n\nCount."),
@@ -128,8 +123,11 @@ fn lists_and_fractions_are_read_as_they_were_meant() {
     assert_eq!(["odd", "5070ti"].map(sizes), ["[20.5]", "[16]"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_keeps_the_files_beside_it_and_the_mode_of_the_one_that_it_replaces() {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::PermissionsExt;
     let lodger = Lodger::new();
     for line in ["plan model.gguf --ram 8 -o", "eval model.gguf --ram 8 --tokens 1,2 --logits"] {
         lodger.write("lodger-backup.part", "mine");

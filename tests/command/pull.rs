@@ -13,7 +13,7 @@ use crate::support::{Answer, Hollow, Lodger, ModelFile, fixture};
 
 pub const MACHINE: &str = "--gpu none --ram 8";
 pub const PULL: &str = "pull hf:me/tiny --gpu none --ram 8";
-const PULLED: &str = "home/hub/me/tiny/tiny-Q8_0.gguf";
+pub const PULLED: &str = "home/hub/me/tiny/tiny-Q8_0.gguf";
 pub const SHARDS: [&str; 2] =
     ["Q4/tiny-Q4_0-00001-of-00002.gguf", "Q4/tiny-Q4_0-00002-of-00002.gguf"];
 const SNAPSHOT: &str = "huggingface/hub/models--me--tiny/snapshots/0da7";
@@ -195,7 +195,7 @@ fn a_killed_pull_shows_no_file_and_is_resumed() {
 }
 
 #[test]
-fn a_wrong_checksum_is_disgpued_and_a_replaced_file_is_fetched_anew() {
+fn a_wrong_checksum_is_discarded_and_a_replaced_file_is_fetched_anew() {
     let (hub, lodger, content) = hub_with_one_file();
     hub.mishaps.lock().unwrap().push_back(Mishap::Damage);
     lodger.run(PULL).refuses(2, &["SHA-256", "try again"]);

@@ -4,30 +4,14 @@ use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
-use serde_json::{Deserializer, Value};
-
 use crate::support::{Answer, Lodger, ModelFile, fixture, read_json};
 
-const RUN: &str = "run model.gguf --gpu none --ram 8";
-const COUNTING: &str = "one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve.";
+pub const RUN: &str = "run model.gguf --gpu none --ram 8";
+pub const COUNTING: &str =
+    "one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve.";
 
 fn ask(lodger: &Lodger, options: &str, prompt: &str) -> Answer {
     lodger.command(&format!("{RUN} {options}")).args(["-p", prompt]).output().unwrap().into()
-}
-
-fn chat(options: &str, lines: &str) -> Vec<Value> {
-    let lodger = Lodger::new();
-    let mut command = lodger.command(&format!("{RUN} --json {options}"));
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child.stdin.take().unwrap().write_all(lines.as_bytes()).unwrap();
-    let answer = Answer::from(child.wait_with_output().unwrap());
-    answer.succeeds();
-    Deserializer::from_str(&answer.stdout).into_iter().map(Result::unwrap).collect()
 }
 
 #[test]
@@ -120,19 +104,6 @@ fn a_template_comes_from_the_option_and_else_from_the_file() {
 }
 
 #[test]
-fn a_chat_keeps_its_turns_without_rereading_them_until_it_is_cleared() {
-    let turns = chat("-n 80", "Count.\n\nSay hi.\n/clear\nCount.\n/exit\nCount.\n");
-    let [first, second, third] = &turns[..] else { panic!("{turns:?}") };
-    let number = |said: &Value, field: &str| said[field].as_u64().unwrap();
-    // The stop token was picked but not read.
-    let kept =
-        number(first, "prompt_tokens") + first["tokens"].as_array().unwrap().len() as u64 - 1;
-    assert_eq!(number(second, "read_tokens"), number(second, "prompt_tokens") - kept);
-    assert_eq!([&first["text"], &third["text"]], [COUNTING; 2]);
-    assert_eq!(third["prompt_tokens"], first["prompt_tokens"]);
-}
-
-#[test]
 fn eval_reads_a_text_however_it_was_saved() {
     let lodger = Lodger::new();
     fs::write(lodger.path("plain.txt"), "one, two,\nthree").unwrap();
@@ -143,10 +114,9 @@ fn eval_reads_a_text_however_it_was_saved() {
     assert_eq!(plain, windows);
 }
 
-#[cfg(unix)]
 mod signals {
     use std::io::{BufRead, BufReader, Read};
-    use std::process::{Child, Command};
+    use std::process::Child;
 
     use super::*;
 
@@ -163,13 +133,7 @@ mod signals {
 
     fn interrupt_once_it_speaks(child: &mut Child) {
         child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -INT {}", child.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
+        crate::support::interrupt(child);
     }
 
     #[test]

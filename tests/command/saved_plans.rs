@@ -85,7 +85,7 @@ fn with_no_gpu_a_model_runs_on_the_cpu_but_a_plan_for_a_gpu_is_refused() {
     lodger.run("eval model.gguf --tokens 1,2 --ram 16MiB").refuses(1, &["RAM is short by"]);
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 mod on_an_emulated_gpu {
     use super::*;
     use crate::support::fixture;

@@ -42,7 +42,8 @@ fn a_twin_is_labelled_kept_repaired_and_runnable() {
         assert!(first.stdout.contains(words), "{words} in {first:?}");
     }
     let [path] = &twins(&lodger)[..] else { panic!("{:?}", twins(&lodger)) };
-    for words in ["writing a twin", "a skew of only 20%", &format!("delete {}", path.display())] {
+    let removal = format!("`lodger rm dummy:{}`", path.file_stem().unwrap().display());
+    for words in ["writing a dummy model", "a skew of only 20%", &removal] {
         assert!(first.stderr.contains(words), "{words} in {first:?}");
     }
 

@@ -15,6 +15,9 @@ use crate::workspace;
 /// The minor version of the oldest glibc that Rust supports, from 2012.
 pub const OLDEST_GLIBC: u32 = 17;
 
+/// The target for Windows that other systems can link.
+pub const MINGW: &str = "x86_64-pc-windows-gnu";
+
 pub struct Lodger {
     program: PathBuf,
 }
@@ -40,14 +43,15 @@ impl Lodger {
         Self::build_with(workspace::cargo().args(["build", "--release"]))
     }
 
-    /// Makes a release build that runs on older systems than this one, with nothing installed.
-    pub fn build_portable() -> Result<Self> {
+    /// Makes a release build that runs on older systems than this one, with nothing installed. It is
+    /// for this kind of system, unless it has another `target`.
+    pub fn build_portable(target: Option<&str>) -> Result<Self> {
         // lodger is built with the same flags as this program was.
         ensure!(
             !cfg!(target_feature = "avx"),
             "this build needs a CPU like this machine's; take target-cpu out of RUSTFLAGS and cargo's settings"
         );
-        let mut build = if cfg!(target_os = "linux") {
+        let mut build = if cfg!(target_os = "linux") && target.is_none() {
             let mut build = workspace::like_cargo(ZIGBUILD.install()?);
             build.env("CARGO_ZIGBUILD_ZIG_PATH", ZIG.install()?).arg("zigbuild");
             build.arg(format!("--target={ARCH}-unknown-linux-gnu.2.{OLDEST_GLIBC}"));
@@ -56,7 +60,7 @@ impl Lodger {
             let mut build = workspace::cargo();
             build.env("MACOSX_DEPLOYMENT_TARGET", "11.0").arg("build");
             let is_static = "target.'cfg(windows)'.rustflags=['-Ctarget-feature=+crt-static']";
-            build.args(["--config", is_static]);
+            build.args(["--config", is_static]).args(target.map(|it| format!("--target={it}")));
             build
         };
         Self::build_with(

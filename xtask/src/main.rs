@@ -37,7 +37,7 @@ enum Task {
     /// Plan Clover for a 16 GB GPU, then fetch a small real model and ask it a question
     Demo(demo::Options),
     /// Build the archive of a release for this system, and print its path
-    Dist,
+    Dist(dist::Options),
     /// Fit the speed model's constants to the published measurements
     FitSpeed(fit_speed::Options),
     /// Build a folder that checks lodger on a real GPU, and print its path
@@ -61,7 +61,7 @@ fn main() -> anyhow::Result<()> {
         Task::CudaSim => workspace::cuda_sim().map(|folder| println!("{folder}")),
         Task::Decoders(options) => decoders::run(&options),
         Task::Demo(options) => demo::run(&options),
-        Task::Dist => dist::run(),
+        Task::Dist(options) => dist::run(&options),
         Task::FitSpeed(options) => fit_speed::run(&options),
         Task::GpuCheck(options) => gpu_check::run(&options),
         Task::LlamaMemory(options) => llama_memory::run(&options),

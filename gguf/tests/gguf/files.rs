@@ -90,24 +90,46 @@ fn the_writer_refuses_a_table_that_could_not_be_read_back() {
 }
 
 #[cfg(target_os = "linux")]
+fn resident_kib(file: &std::path::Path, _: &[u8]) -> usize {
+    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+    let (_, ours) = maps.split_once(file.canonicalize().unwrap().to_str().unwrap()).unwrap();
+    ours.split_once("Rss:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+#[cfg(windows)]
+#[allow(unsafe_code)] // The working set has no safe form.
+fn resident_kib(_: &std::path::Path, mapped: &[u8]) -> usize {
+    use windows_sys::Win32::System::ProcessStatus::{
+        K32QueryWorkingSetEx, PSAPI_WORKING_SET_EX_INFORMATION,
+    };
+    use windows_sys::Win32::System::Threading::GetCurrentProcess;
+    let is_resident = |page: &&[u8]| {
+        let address = page.as_ptr().cast_mut().cast();
+        let mut about =
+            PSAPI_WORKING_SET_EX_INFORMATION { VirtualAddress: address, ..Default::default() };
+        // SAFETY: `about` has that size, and any bits are a value of its flags.
+        unsafe {
+            let size = size_of_val(&about) as u32;
+            assert_ne!(K32QueryWorkingSetEx(GetCurrentProcess(), (&raw mut about).cast(), size), 0);
+            about.VirtualAttributes.Flags & 1 == 1
+        }
+    };
+    4 * mapped.chunks(4096).filter(is_resident).count()
+}
+
+#[cfg(any(target_os = "linux", windows))]
 #[test]
 fn released_pages_leave_the_resident_set_and_can_be_read_again() {
     let table = [TensorInfo::new("large", [1 << 20], GgmlType::F32)];
     let saved = saved(&encode(&metadata(), &table));
-    let resident_kib = || -> u64 {
-        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
-        let (_, ours) =
-            maps.split_once(saved.path().canonicalize().unwrap().to_str().unwrap()).unwrap();
-        ours.split_once("Rss:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
-    };
     let file = Gguf::open(&saved).unwrap();
     let (mapped, copy) = (file.data(&file.tensors()[0]), data(&table[0]));
     assert!(mapped == copy);
-    assert!(resident_kib() >= 4096);
+    assert!(resident_kib(saved.path(), mapped) >= 4096);
 
     file.release(&copy);
     file.release(mapped);
-    assert!(resident_kib() < 128);
+    assert!(resident_kib(saved.path(), mapped) < 128);
     assert!(mapped == copy);
 }
 

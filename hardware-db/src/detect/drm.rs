@@ -6,7 +6,7 @@ use std::path::Path;
 use lodger_planner::{Budget, Bytes};
 
 use super::pci_ids::{AMD, INTEL, PciId};
-use crate::sysroot::{self, entries, text};
+use lodger_files::sysroot::{self, entries, text};
 
 /// Intel's processors have always had their GPU here.
 const INTELS_OWN_ADDRESS: &str = "0000:00:02.0";

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use lodger_planner::Bytes;
 
 use super::visible::select;
-use crate::{SeenGpu, allowance, sysroot};
+use lodger_files::sysroot;
+
+use crate::{SeenGpu, allowance};
 
 pub const MEMORY: &str = "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT";
 pub const THREADS: &str = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE";

@@ -9,7 +9,9 @@ use super::sycl;
 use super::visible::variable;
 use super::vulkan::{self, Device};
 use crate::ram::ram;
-use crate::{Kind, Os, SeenGpu, Slice, allowance, sysroot};
+use lodger_files::sysroot;
+
+use crate::{Kind, Os, SeenGpu, Slice, allowance};
 
 /// Those that this process may use; or why not, if there are some and it may use none.
 ///

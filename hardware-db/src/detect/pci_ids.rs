@@ -1,6 +1,6 @@
 //! The names of AMD's and Intel's GPUs, by their numbers on the bus.
 
-use crate::sysroot;
+use lodger_files::sysroot;
 
 pub const AMD: u32 = 0x1002;
 pub const INTEL: u32 = 0x8086;

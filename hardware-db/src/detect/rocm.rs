@@ -8,7 +8,7 @@ use lodger_planner::Bytes;
 use super::drm::{self, Card};
 use super::nvidia;
 use super::visible::{select, variable};
-use crate::sysroot::{self, entries, text};
+use lodger_files::sysroot::{self, entries, text};
 
 pub const ROCR_VISIBLE: &str = "ROCR_VISIBLE_DEVICES";
 pub const HIP_VISIBLE: &str = "HIP_VISIBLE_DEVICES";

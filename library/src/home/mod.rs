@@ -5,5 +5,6 @@ mod entries;
 pub mod passed_checks;
 pub mod profile;
 pub mod ram_rate;
+pub mod saved_chat;
 
 pub use entries::{catalog, presets};

@@ -10,6 +10,7 @@ use lodger_files::{sha256, whole_file};
 use lodger_gguf::{Bytes, Gguf, TensorInfo};
 use lodger_model::MainlineCopy;
 
+use crate::disk::own::converted_folder;
 use crate::{Error, Event, Listener, Result, Task, pull};
 
 /// The copy of `original`. One that is not there yet is written, if the listener agrees.
@@ -43,12 +44,11 @@ pub fn of(original: &Gguf, listener: &Listener) -> Result<PathBuf> {
 
 /// A folder for the original's path, and in that a name for its present contents.
 fn place(original: &Gguf) -> anyhow::Result<PathBuf> {
-    let path = fs::canonicalize(original.path())?;
-    let modified = path.metadata()?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let modified =
+        original.path().metadata()?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
     let contents = sha256::short([format!("{} {}", original.file_bytes().0, modified.as_nanos())]);
     let stem = original.path().file_stem().unwrap_or_default().to_string_lossy();
-    let folder = lodger_hub::home()?.join("converted");
-    let folder = folder.join(sha256::short([path.as_os_str().as_encoded_bytes()]));
+    let folder = converted_folder(&lodger_hub::home()?, original.path())?;
     Ok(folder.join(format!("{stem}-{contents}.gguf")))
 }
 

@@ -118,7 +118,7 @@ impl EngineRequest {
         } else if let Some(why) = &model.tokenizer_fault {
             return Ok(Some(Reason::Needed(why.clone())));
         } else if let (_, Some(option)) = options.engine(spec, &no_gpu)? {
-            return Ok(Some(Reason::Needed(option.replace("for it", "for llama.cpp"))));
+            return Ok(Some(Reason::Needed(option)));
         }
         let why = options.engine(spec, &machine)?.1;
         let why = why.or_else(|| reason_for_llama_cpp(spec, options, &machine));

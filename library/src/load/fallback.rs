@@ -85,6 +85,8 @@ impl Fallback {
             outcome += &format!(" ({kv} KV, a batch of {batch})");
         }
         planned.listener.warn(format!("{setback}; {outcome}"));
+        // The self-check was of the other type's kernels.
+        planned.trusted.take_if(|_| plan.workload.kv != planned.plan.workload.kv);
         planned.plan = plan;
         Ok(())
     }

@@ -14,11 +14,18 @@ pub fn connect(listener: &Listener) -> Result<Hub> {
     Ok(Hub::new(Settings::from_env()?)?.reporting(move |news| tell(news, &listener)))
 }
 
-/// Completes `transfer`, and says how it goes.
+/// Says what `transfer` is known to replace, and why.
+pub fn announce(transfer: &Transfer, listener: &Listener) {
+    transfer.replaces().for_each(|(name, why)| tell(News::Replacing(name, why), listener));
+}
+
+/// Completes a `transfer` that has been [announced](announce), and says how it goes.
 pub fn complete(hub: &Hub, transfer: &Transfer, listener: &Listener) -> Result<PathBuf> {
     let (name, mut has_begun) = (transfer.file.name(), false);
+    let told = Vec::from_iter(transfer.replaces().map(|(name, _)| name));
     let path = hub.complete(transfer, |news| match news {
         News::Waiting => listener.note(format!("waiting for another lodger to finish {name}")),
+        News::Replacing(name, _) if told.contains(&name) => {}
         News::Checking => {
             has_begun = false;
             listener.tell(Event::Began(Task::CheckingFile(name)));
@@ -43,6 +50,7 @@ fn tell(news: News, listener: &Listener) {
             listener
                 .note(format!("trying again in {}: {cause}", humantime::format_duration(pause)));
         }
+        News::Replacing(name, why) => listener.note(format!("{name} is to be replaced: {why}")),
         News::Restarting => listener.note("the file was replaced on the hub; starting again"),
         News::DroppingToken(message) => TOKEN_WARNING.call_once(|| {
             listener.warn(format!(

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use lodger_gguf::Gguf;
 use lodger_model::architectures::clover_moe::Dialect;
 use lodger_planner::llama_cpp::Projector;
-use lodger_presets::Library;
 
 use super::info::ModelInfo;
+use crate::disk::DiskModel;
 use crate::{Error, Result, printable};
 
 /// How every GGUF file starts.
@@ -26,6 +26,13 @@ pub(super) fn read(file: Gguf) -> Result<ModelInfo> {
         Arc::make_mut(&mut model.spec).needs_conversion = true;
     }
     Ok(ModelInfo { file: Some(Arc::new(file)), ..model })
+}
+
+impl ModelInfo {
+    /// Reads the header of a model that is on this machine, which keeps its name.
+    pub fn on_disk(model: &DiskModel) -> Result<Self> {
+        Ok(Self { label: printable(&model.name), ..read(Gguf::open(&model.path)?)? })
+    }
 }
 
 /// Sizes the projector at `path`.
@@ -45,32 +52,4 @@ pub fn is_model_file(path: &Path) -> Result<bool> {
             .map_err(|why| Error::File(format!("cannot read {}: {why}", path.display())))?;
     }
     Ok(start == MAGIC)
-}
-
-pub(super) fn check_that_a_path_was_meant(path: &Path, presets: &Library) -> Result<()> {
-    let name = path.to_string_lossy();
-    let extension = path.extension().map(|it| it.to_string_lossy().to_lowercase());
-    let slip = match (extension.as_deref(), name.split(std::path::is_separator).count()) {
-        (Some("yaml" | "yml"), _) => {
-            format!("{name:?} is no model; a saved plan runs with `lodger run --plan`")
-        }
-        _ if path.exists() => return Ok(()),
-        _ if name.contains("://") => {
-            format!(
-                "{name:?} is not on this machine or the hub; download the file, and give its path"
-            )
-        }
-        (Some("gguf"), _) | (_, 3..) => return Ok(()),
-        (_, 2) => {
-            format!("there is no file {name:?}; a repository on the hub is written hf:{name}")
-        }
-        _ => {
-            let similar = presets.similar(&name).map(|known| format!(" (similar: {known})"));
-            format!(
-                "{name:?} is neither a file nor a preset{}; `lodger models` lists the presets",
-                similar.unwrap_or_default()
-            )
-        }
-    };
-    Err(Error::UnknownModel(slip))
 }

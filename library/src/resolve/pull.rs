@@ -82,6 +82,7 @@ fn download(absent: &Absent, listener: &Listener) -> Result<Option<Gguf>> {
         _ if remaining < size => format!("the last {remaining} of {size}"),
         _ => size.to_string(),
     };
+    hub::announce(&transfer, listener);
     listener.note(format!("{label}: {amount} to download into {}", folder.display()));
     if listener.consent.as_ref().is_some_and(|consent| !consent(absent)) {
         return Ok(None);
@@ -125,7 +126,9 @@ fn is_lookalike(source: &Absent, file: &Gguf, listener: &Listener) -> Result<boo
 pub fn companions_of(model: &Gguf, listener: &Listener) -> Vec<PathBuf> {
     let fetch = |name| -> Result<PathBuf> {
         let hub = hub::connect(listener)?;
-        let path = hub::complete(&hub, &hub.size_up(&companions::on_the_hub(name)?)?, listener)?;
+        let transfer = hub.size_up(&companions::on_the_hub(name)?)?;
+        hub::announce(&transfer, listener);
+        let path = hub::complete(&hub, &transfer, listener)?;
         listener.note(format!("fetched {name}, as the model's file lacks what it holds"));
         Ok(path)
     };

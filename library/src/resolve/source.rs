@@ -1,19 +1,20 @@
 //! The files that a name offers, each of which is read only when it is needed.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use lodger_gguf::{Fault, Gguf, Role, TensorInfo};
-use lodger_hub::{Hub, Listing, Pick, Reference, RemoteHeader, RemoteModel, Settings};
+use lodger_gguf::{Fault, Gguf, Role};
+use lodger_hub::{Hub, Listing, Pick, Reference, RemoteModel};
 use lodger_planner::choice::{self, Chosen, Offer, SOUND_BITS};
 use lodger_planner::{Assumption, Bytes, Machine, Plan, PlanRequest, Tokens};
 use lodger_presets::{Family, Library, Named, Preset};
 
 use super::info::ModelInfo;
+use super::item::{Item, Origin};
+use super::meaning::{self, Meaning};
 use super::{TensorFolder, hub, local};
-use crate::{Download, Error, Identity, Listener, Result, Task, home};
+use crate::{Error, Listener, Result, Task, home};
 
 /// One local file, the presets of one model, or the GGUF files of one repository.
 pub struct ModelSource {
@@ -26,52 +27,42 @@ pub struct ModelSource {
     listener: Listener,
 }
 
-struct Item {
-    bytes: Bytes,
-    origin: Origin,
-    download: Option<Download>,
-    on_disk: Option<PathBuf>,
-    /// Whether that is a file in the current folder, which no cache vouches for.
-    is_namesake: bool,
-    model: OnceCell<ModelInfo>,
-    /// Why it cannot be planned, once that has been tried among others.
-    fault: OnceCell<Error>,
-}
-
-enum Origin {
-    File(PathBuf),
-    /// By its name.
-    Preset(String),
-    Remote(RemoteModel),
-}
-
 impl ModelSource {
-    /// What `name` stands for: a path, a preset such as `clover` or `clover:q4_0`, or
-    /// `hf:OWNER/REPO` with or without `:QUANT` or `/FILE`. A file wins over a preset of its name.
-    /// Safetensors give [`Error::NotGguf`], whose folder [`safetensors`](crate::safetensors) reads.
+    /// What `name` stands for: a path, a preset such as `clover` or `clover:q4_0`,
+    /// `hf:OWNER/REPO` with or without `:QUANT` or `/FILE`, or a model [on disk](crate::disk). A file
+    /// wins over a preset of its name. Safetensors give [`Error::NotGguf`], whose folder
+    /// [`safetensors`](crate::safetensors) reads.
     pub fn resolve(name: &Path, listener: &Listener) -> Result<Self> {
-        let (presets, text) = (home::presets()?, name.to_str().filter(|_| !name.is_file()));
-        let (items, named, repository);
-        if let Some(reference) = text.and_then(Reference::parse) {
-            let (Reference { repo, pick }, hub) = (reference?, hub::connect(listener)?);
-            let listing = hub.list(&repo)?;
-            refuse(TensorFolder::on_hub(&listing, &pick))?;
-            items = Item::of_repository(&hub, hub.models(&listing, &pick)?, listener)?;
-            (named, repository) = ((pick != Pick::Any).then_some(0), Some((hub, listing)));
-        } else if let Some(found) = text.map_or(Ok(None), |text| presets.find(text))? {
-            let (family, wanted) = match found {
-                Named::Family(family) => (family, None),
-                Named::Preset(preset) => (preset.family, Some(preset.name())),
-            };
-            items = Item::of_family(family, listener);
-            let is_wanted = |item: &Item| matches!(&item.origin, Origin::Preset(name) if Some(name) == wanted.as_ref());
-            (named, repository) = (items.iter().position(is_wanted), None);
-        } else {
-            local::check_that_a_path_was_meant(name, &presets)?;
-            refuse(TensorFolder::on_disk(name))?;
-            items = vec![Item::new(Bytes::ZERO, Origin::File(name.to_owned()))];
-            (named, repository) = (Some(0), None);
-        }
+        let (presets, mut repository) = (home::presets()?, None);
+        let (items, named) = match Meaning::of(name, &presets)? {
+            Meaning::Hub(Reference { repo, pick }) => {
+                let hub = hub::connect(listener)?;
+                let listing = hub.list(&repo)?;
+                refuse(TensorFolder::on_hub(&listing, &pick))?;
+                let items = Item::of_repository(&hub, hub.models(&listing, &pick)?, listener)?;
+                repository = Some((hub, listing));
+                (items, (pick != Pick::Any).then_some(0))
+            }
+            Meaning::Preset(Named::Family(family)) => {
+                meaning::mention_ollamas(name, listener);
+                (Item::of_family(family, listener), None)
+            }
+            Meaning::Preset(Named::Preset(preset)) => {
+                let items = Item::of_family(preset.family, listener);
+                let is_it = |it: &Item| matches!(&it.origin, Origin::Preset(name) if *name == preset.name());
+                let named = items.iter().position(is_it);
+                (items, named)
+            }
+            Meaning::OnDisk(model) => {
+                refuse(TensorFolder::on_disk(&model.path))?;
+                (vec![Item::on_disk(model)?], Some(0))
+            }
+            Meaning::Path => {
+                meaning::check_that_a_path_was_meant(name, &presets)?;
+                refuse(TensorFolder::on_disk(name))?;
+                (vec![Item::new(Bytes::ZERO, Origin::File(name.to_owned()))], Some(0))
+            }
+        };
         Ok(Self { items, named, repository, presets: presets.into(), listener: listener.clone() })
     }
 
@@ -102,10 +93,12 @@ impl ModelSource {
         self.presets.of_architecture(&model.spec.architecture)?.template.as_deref()
     }
 
-    /// Whether `name` is that of a preset or of something on the hub, and so no path.
+    /// Whether `name` is that of a preset, of something on the hub or of a model on disk, and so no path.
     pub(crate) fn is_name(name: &Path, presets: &Library) -> bool {
-        let name = name.to_string_lossy();
-        Reference::parse(&name).is_some() || matches!(presets.find(&name), Ok(Some(_)))
+        let text = name.to_string_lossy();
+        Reference::parse(&text).is_some()
+            || matches!(presets.find(&text), Ok(Some(_)))
+            || matches!(Meaning::of(name, presets), Ok(Meaning::OnDisk(_)))
     }
 
     /// The file that was named, or else the best one for `machine`.
@@ -246,6 +239,7 @@ impl ModelSource {
         let here = item.on_disk.as_deref().map(Gguf::open).filter(|it| it.is_ok() || !is_ours);
         let model = match (&item.origin, here.transpose()?) {
             (Origin::File(path), _) => local::read(Gguf::open(path)?)?,
+            (Origin::Disk(model), _) => ModelInfo::on_disk(model)?,
             (Origin::Preset(name), here) => {
                 let preset = self.preset_of(item).expect("it was listed from these presets");
                 let model = here.map_or_else(|| ModelInfo::of_preset(preset), local::read)?;
@@ -288,81 +282,4 @@ impl ModelSource {
 
 fn refuse(folder: Option<TensorFolder>) -> Result<()> {
     folder.map_or(Ok(()), |folder| Err(Error::NotGguf(Box::new(folder))))
-}
-
-fn has_tensors(file: &Gguf, tensors: &[TensorInfo]) -> bool {
-    Identity::digest(file.tensors()) == Identity::digest(tensors)
-}
-
-impl Item {
-    fn of_family(family: &Family, listener: &Listener) -> Vec<Self> {
-        let settings = Settings::from_env().ok();
-        let item = |preset @ Preset { file, .. }: Preset| {
-            let mut item = Self::new(preset.bytes(), Origin::Preset(preset.name()));
-            if let Some(settings) = &settings
-                && let Some(download) = Download::of_preset(preset, settings)
-            {
-                let is_it = |other: &Gguf| {
-                    let key = "general.architecture";
-                    other.metadata().get(key) == preset.metadata().get(key)
-                        && (file.estimated || has_tensors(other, &preset.tensors()))
-                };
-                item.place(download, file.sha256.as_deref().as_slice(), settings, is_it, listener);
-            }
-            item
-        };
-        let mut items: Vec<_> = family.presets().map(item).collect();
-        items.sort_by_key(|item| item.bytes);
-        items
-    }
-
-    fn of_repository(hub: &Hub, files: Vec<RemoteModel>, listener: &Listener) -> Result<Vec<Self>> {
-        let settings = Settings::from_env()?;
-        let item = |remote: RemoteModel| {
-            let mut item = Self::new(remote.bytes(), Origin::Remote(remote.clone()));
-            // A fine-tune has the same tensors, and mostly another description.
-            let is_it = |file: &Gguf| {
-                hub.header(&remote).map_or(true, |RemoteHeader { metadata, tensors }| {
-                    let mut keys = metadata.iter().filter(|(key, _)| key.starts_with("general."));
-                    keys.all(|(key, value)| file.metadata().get(key) == Some(value))
-                        && has_tensors(file, &tensors)
-                })
-            };
-            let download = Download::of(remote.file().clone(), &settings);
-            item.place(download, &remote.sums(), &settings, is_it, listener);
-            item
-        };
-        Ok(files.into_iter().map(item).collect())
-    }
-
-    fn new(bytes: Bytes, origin: Origin) -> Self {
-        let (model, fault) = Default::default();
-        Self { bytes, origin, download: None, on_disk: None, is_namesake: false, model, fault }
-    }
-
-    /// Finds it in a cache, or else in the current folder, where `is_it` judges a file's header.
-    fn place(
-        &mut self,
-        download: Download,
-        sums: &[&str],
-        settings: &Settings,
-        is_it: impl Fn(&Gguf) -> bool,
-        listener: &Listener,
-    ) {
-        self.on_disk = settings.find_on_disk(&download.file, self.bytes, sums);
-        if let (None, Some(path)) = (&self.on_disk, download.file.namesake(self.bytes)) {
-            self.is_namesake = Gguf::open(&path).is_ok_and(|file| is_it(&file));
-            if self.is_namesake {
-                self.on_disk = Some(path);
-            } else {
-                listener.note(format!(
-                    "{} in the current folder has another header than hf:{}, and is passed over; \
-                     give its path to use it",
-                    path.display(),
-                    download.file
-                ));
-            }
-        }
-        self.download = Some(download);
-    }
 }

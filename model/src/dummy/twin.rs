@@ -40,7 +40,7 @@ pub enum TwinError {
     #[error(transparent)]
     Unrunnable(#[from] SpecError),
     /// A size is more than the model has, or too little to run.
-    #[error("a twin of it has from {} to {} {what}, and not {asked}", possible.start(), possible.end())]
+    #[error("a dummy model of it has from {} to {} {what}, and not {asked}", possible.start(), possible.end())]
     Size {
         /// What was counted.
         what: &'static str,

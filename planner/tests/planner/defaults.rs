@@ -83,7 +83,7 @@ fn llama_cpp_is_planned_for_where_lodger_falls_short_and_the_reason_is_given() {
         (CLOVER, little_ram, PlanRequest::default(), Some("lodger uses only one GPU")),
         (CLOVER, old, PlanRequest::default(), Some("lodger cannot use the GPU")),
         (coarse, with_gpus(&[]), PlanRequest::default(), Some("lodger cannot run IQ1_M weights")),
-        (CLOVER, with_gpus(&[16]), slots, Some("--slots is for it")),
+        (CLOVER, with_gpus(&[16]), slots, Some("--slots is for llama.cpp")),
     ] {
         let plan = request.plan(&sizes.spec(), &machine).unwrap();
         assert_eq!(

@@ -77,7 +77,7 @@ fn each_part_of_a_pass_gets_the_logits_and_the_state_that_it_would_alone() {
             [settle(&mut alone, index, &mut sequence, rows), go_on(&mut alone, &mut sequence)]
         });
 
-        let gpu = cfg!(target_os = "linux").then(|| lending(recipe));
+        let gpu = cfg!(not(target_os = "macos")).then(|| lending(recipe));
         for placement in [Placement::Cpu].into_iter().chain(gpu) {
             let mut engine = Loadable::new(&file, workload(recipe, 1000, 4), placement).engine();
             let mut sequences = [0, 1, 2, 3].map(|index| begin(&mut engine, index));
@@ -296,7 +296,7 @@ fn whoever_comes_leaves_or_fills_the_pool_every_reply_is_the_one_that_it_gets_al
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 #[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn so_it_is_on_a_gpu_that_lends_what_they_leave() {
@@ -312,7 +312,7 @@ fn soak_many_crowds_on_both_devices() {
     let clover = Recipe { recurrent: &[true, false], ..SMALL };
     let recipes = [clover, Recipe::GRANITE, Recipe::QWEN4, Recipe::DENSE_QWEN];
     for (seed, recipe) in (100..160).zip(recipes.into_iter().cycle()) {
-        let is_on_gpu = cfg!(target_os = "linux") && seed % 5 == 0;
+        let is_on_gpu = cfg!(not(target_os = "macos")) && seed % 5 == 0;
         let placement = if is_on_gpu { lending(recipe) } else { Placement::Cpu };
         assert_exact(recipe, placement, [0, 2, 20][seed as usize % 3], 16, seed);
     }
@@ -393,7 +393,7 @@ fn a_short_question_after_a_long_shared_start_neither_reads_that_again_nor_waits
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn a_lone_conversation_has_the_experts_that_it_would_without_room_for_others() {
     let recipe = Recipe {
@@ -430,7 +430,7 @@ fn a_lone_conversation_has_the_experts_that_it_would_without_room_for_others() {
     assert!(held(&shared) >= crowded + states as usize, "idle conversations keep their room");
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn a_gpus_tiles_and_tensor_cores_give_a_part_the_same_bits_in_company() {
     let recipe = Recipe { recurrent: &[true, false], attention: [2, 1, 64, 16], ..SMALL };

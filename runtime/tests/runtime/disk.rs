@@ -94,7 +94,7 @@ fn a_prompt_its_sequel_and_another_with_its_system_prompt_are_not_read_again() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn they_move_between_a_gpu_and_the_cpu() {
     let (recipe, folder) =

@@ -5,11 +5,11 @@ mod company;
 mod decoders;
 mod disk;
 mod engine;
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 mod expert_cache;
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 mod gpu_kernels;
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 mod self_check;
 mod session;
 mod twins;

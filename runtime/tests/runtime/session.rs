@@ -147,7 +147,7 @@ fn an_agent_gets_a_cold_runs_bits_from_the_last_turn_that_it_left_alone() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn so_it_does_on_a_gpu_that_lends_its_kv_to_experts_and_then_has_less_room() {
     let divergence = |expected: &[f32], found: &[f32]| {
@@ -172,7 +172,7 @@ fn so_it_does_on_a_gpu_that_lends_its_kv_to_experts_and_then_has_less_room() {
     });
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn conversations_move_between_a_gpu_and_the_cpu() {
     let clover =

@@ -19,6 +19,15 @@ pub fn to_stop() -> io::Result<BoxFuture<'static, ()>> {
 
 #[cfg(windows)]
 pub fn to_stop() -> io::Result<BoxFuture<'static, ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(Box::pin(async move { _ = interrupt.recv().await }))
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+    let (mut interrupt, mut broken) = (ctrl_c()?, ctrl_break()?);
+    let (mut closed, mut shutdown) = (ctrl_close()?, ctrl_shutdown()?);
+    Ok(Box::pin(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = broken.recv() => {}
+            _ = closed.recv() => {}
+            _ = shutdown.recv() => {}
+        }
+    }))
 }

@@ -31,14 +31,14 @@ use twin::TwinArgs;
 /// The arguments of `lodger bench`.
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("model", |model| model.help(
-    "A GGUF file, or a preset; one that is not on disk is measured on a twin with random weights"
+    "As for `lodger run`; a preset that is not on disk is measured on a dummy model, with random weights"
 )))]
 pub struct Args {
-    /// The tokens of the prompt test; 0 leaves it out
+    /// The tokens to prefill; 0 leaves it out
     #[arg(short, long, value_name = "TOKENS", default_value = "512")]
     prompt_tokens: Tokens,
 
-    /// The tokens of the answer test; 0 leaves it out
+    /// The tokens to decode; 0 leaves it out
     #[arg(short = 'n', long, value_name = "TOKENS", default_value = "64")]
     answer_tokens: Tokens,
 

@@ -62,7 +62,7 @@ impl Findings<'_> {
                 right(format!("×{:.2}", measured.median() / forecast)),
             ]);
         }
-        let on = if self.twin.is_some() { " on a twin" } else { "" };
+        let on = if self.twin.is_some() { " on a dummy model" } else { "" };
         let (depth, count) = (trial.depth, trial.repetitions);
         tabled(&format!("Tokens a second{on}, at depth {depth}: the median of {count}"), list)
     }

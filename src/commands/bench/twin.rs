@@ -14,14 +14,14 @@ use crate::{listener, output};
 
 /// Any of these asks for a twin, even of a preset that is on disk.
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Twin")]
+#[command(next_help_heading = "Dummy model")]
 #[group(multiple = true, conflicts_with = "plan")]
 pub struct TwinArgs {
     /// The share of uses that go to the busiest fifth of the experts; 20% is even [default: 60%]
     #[arg(long, value_name = "SHARE")]
     skew: Option<Skew>,
 
-    /// Keep only the first N layers, for a quick twin
+    /// Keep only the first N layers, for a quick test
     #[arg(long, value_name = "N")]
     twin_layers: Option<usize>,
 
@@ -58,7 +58,7 @@ impl TwinArgs {
         let source = ModelSource::resolve(name, &listener::showing())?;
         ensure!(
             is_preset,
-            "a twin is made from a preset, and {} is none; leave out --skew and the --twin options",
+            "a dummy model is made from a preset, and {} is none; leave out --skew and the --twin options",
             name.display()
         );
 
@@ -81,7 +81,7 @@ impl TwinArgs {
             let situation =
                 Situation { spec, machine: &machine, request, plan, depth: trial.depth };
             let misfit = misfit::explain(&model.label, plan, &situation.remedies());
-            output::note(format!("{misfit} A twin with fewer --twin-layers is smaller."));
+            output::note(format!("{misfit} A dummy model with fewer --twin-layers is smaller."));
             return Ok(Outcome::DoesNotFit);
         }
         if self.skew.is_some_and(|asked| asked != twin.label.skew) {

@@ -27,10 +27,9 @@ pub fn provide(twin: &Twin) -> Result<Option<PathBuf>> {
             return Ok(None);
         }
     }
+    let (name, size) = (path.file_stem().unwrap_or_default().display(), twin.model.bytes());
     output::note(format!(
-        "the twin is kept for next time; delete {} to free {}",
-        path.display(),
-        twin.model.bytes()
+        "the dummy model is kept for next time; `lodger rm dummy:{name}` frees {size}"
     ));
     Ok(Some(path))
 }
@@ -51,7 +50,7 @@ fn file_name(Twin { label, model: Dummy { network, .. } }: &Twin) -> String {
 fn lock(folder: &Path) -> Result<File> {
     fs::create_dir_all(folder)?;
     let lock = File::create(folder.join("lock"))?;
-    let _notice = progress::notice("Waiting for another lodger to finish its twin");
+    let _notice = progress::notice("Waiting for another lodger to finish its dummy model");
     // Some network file systems have no locks.
     let _ = lock.lock();
     whole_file::sweep_own(folder);
@@ -68,7 +67,10 @@ fn write(twin: &Twin, folder: &Path, path: &Path) -> Result<bool> {
             size + DISK_HEADROOM
         );
     }
-    output::note(format!("writing a twin of {}, with random weights ({size})", twin.label.preset));
+    output::note(format!(
+        "writing a dummy model of {}, with random weights ({size})",
+        twin.label.preset
+    ));
     interrupt::listen()?;
     let bar = progress::bar("Writing {wide_bar} {binary_bytes} of {binary_total_bytes}");
     bar.set_length(size.0);

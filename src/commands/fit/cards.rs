@@ -7,8 +7,8 @@ use lodger_planner::{Assumption, Bytes, Verdict};
 use serde_json::{Value, json};
 
 use super::files::{Files, short_names};
-use super::sheet::{Entry, Sheet, add_new};
-use super::trial::{self, Trial};
+use crate::report::sheet::{Entry, Sheet, add_new};
+use crate::report::trial::{self, Trial};
 
 /// A card, or a chip with unified memory in one of its sizes.
 pub struct Product {

@@ -7,8 +7,8 @@ use lodger::{Folder, ModelInfo, ModelSource};
 use lodger_gguf::{QuantName, ShardName};
 use lodger_planner::{Machine, PlanRequest};
 
-use super::sheet::add_new;
 use crate::options::Question;
+use crate::report::sheet::add_new;
 
 pub enum Files {
     Named(Box<ModelSource>),

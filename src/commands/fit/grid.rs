@@ -8,9 +8,9 @@ use lodger_planner::{Assumption, Machine, PlanRequest, Slowdown, Tokens, Verdict
 use serde_json::{Value, json};
 
 use super::files::{Files, are_one_model, short_names};
-use super::sheet::{Entry, Sheet, add_new};
-use super::trial::{self, Trial};
+use crate::report::sheet::{Entry, Sheet, add_new};
 use crate::report::speed;
+use crate::report::trial::{self, Trial};
 
 /// The contexts that are compared unless others are named, as far as the model goes.
 const USUAL_CONTEXTS: [Tokens; 3] = [Tokens(8 << 10), Tokens(32 << 10), Tokens(128 << 10)];

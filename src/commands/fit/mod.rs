@@ -5,8 +5,6 @@ mod files;
 mod grid;
 mod ranking;
 mod safetensors;
-mod sheet;
-mod trial;
 
 use anyhow::{Result, ensure};
 use lodger::Error::NotGguf;
@@ -20,7 +18,7 @@ use files::Files;
 /// The arguments of `lodger fit`.
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("model", |model| model.help(
-    "A preset that `lodger models` lists, a GGUF file, a folder of quants, a safetensors or MLX folder, or hf:OWNER/REPO[:QUANT or /FILE]"
+    "A name from `lodger models` or `lodger list`, a GGUF file, a folder of quants, a safetensors or MLX folder, or hf:OWNER/REPO[:QUANT or /FILE]"
 )))]
 pub struct Args {
     /// Rank every known model for the machine, best first

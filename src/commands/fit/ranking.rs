@@ -7,9 +7,9 @@ use lodger_planner::choice::SOUND_BITS;
 use lodger_planner::{AGENT_CONTEXT, Machine, PlanRequest, Tokens};
 use serde_json::{Value, json};
 
-use super::sheet::{Entry, Sheet};
-use super::trial::{self, Trial};
 use crate::listener;
+use crate::report::sheet::{Entry, Sheet};
+use crate::report::trial::{self, Trial};
 
 /// Tokens a second at which a reply comes about as fast as it is read.
 const READABLE: f64 = 10.0;

@@ -9,8 +9,9 @@ use lodger_hardware_db::Catalog;
 use lodger_planner::{Assumption, Machine, PlanRequest, Tokens, Verdict};
 use serde_json::{Value, json};
 
-use super::sheet::{Entry, Sheet, add_new};
-use super::{cards, grid, trial};
+use super::{cards, grid};
+use crate::report::sheet::{Entry, Sheet, add_new};
+use crate::report::trial;
 use crate::safetensors::{Subject, assumptions};
 
 /// The model on one machine at one context.

@@ -1,63 +1,179 @@
 //! A conversation, a line at a time.
 
-use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use lodger::Input;
+use lodger::home::saved_chat;
 use lodger_chat::{Conversation, Message};
-use rustyline::error::ReadlineError;
-use rustyline::{Behavior, Config, DefaultEditor};
+use lodger_runtime::Error::ContextFull;
 
 use super::generator::Generator;
+use super::keyboard::Keyboard;
+use super::line::{HELP, Line, Thinking};
 use crate::commands::Outcome;
-use crate::output;
+use crate::{failure, output};
 
-const HELP: &str = "Ctrl-C stops an answer, /clear starts afresh, and /exit or Ctrl-D leaves.\n";
+const EFFORT: &str = "reasoning_effort";
+
+struct Chat {
+    conversation: Conversation,
+    generator: Generator,
+    /// Where it was last saved or loaded from.
+    file: Option<PathBuf>,
+    /// Another chat's file, which the last /save did not replace.
+    spared: Option<PathBuf>,
+}
 
 /// Answers each line of the terminal, or of whatever is piped in, until there are no more.
-pub fn hold(mut conversation: Conversation, mut generator: Generator) -> Result<Outcome> {
-    let opening = conversation.messages.len();
-    let typed = io::stdin().is_terminal();
-    // The prompt and the typing belong on the terminal, even if answers go to a file.
-    let behavior = if typed { Behavior::PreferTerm } else { Behavior::Stdio };
-    let config = Config::builder().auto_add_history(true).behavior(behavior).build();
-    let mut editor = DefaultEditor::with_config(config)?;
-    if typed {
-        output::aside(HELP);
+pub fn hold(conversation: Conversation, generator: Generator) -> Result<Outcome> {
+    let (mut keyboard, as_json) = (Keyboard::new()?, generator.as_json);
+    let mut chat = Chat { conversation, generator, file: None, spared: None };
+    if keyboard.is_typed {
+        output::aside("Type a message. /help lists the commands, and /bye leaves.\n");
     }
-    loop {
-        let line = match editor.readline(if typed { "> " } else { "" }) {
-            Ok(line) => line,
-            Err(ReadlineError::Interrupted) => continue,
-            Err(ReadlineError::Eof) => return Ok(Outcome::Yes),
-            Err(error) => bail!("cannot read the next message ({error}); send lines of UTF-8 text"),
+    let mut breakdown = None;
+    while let Some(text) = keyboard.read().inspect_err(|it| failure::after_results(it, as_json))? {
+        let error = match Line::parse(&text).and_then(|line| chat.obey(line)) {
+            Ok(Next::Read) => continue,
+            Ok(Next::Answer(messages)) if breakdown.is_none() => match chat.answer(messages) {
+                Ok(()) => continue,
+                Err(error) => error,
+            },
+            Ok(_) => break,
+            Err(slip) => {
+                failure::in_passing(&slip, as_json);
+                continue;
+            }
         };
-        match line.trim() {
-            "" => {}
-            "/exit" | "/quit" => return Ok(Outcome::Yes),
-            "/help" | "/?" => output::aside(HELP),
-            "/clear" => conversation.messages.truncate(opening),
-            text => {
-                conversation.messages.push(Message::user(text));
-                match generator.answer(Input::Conversation(&conversation)) {
-                    Ok(said) => {
-                        conversation.messages.push(Message::assistant(said.text, said.reasoning))
-                    }
-                    // The conversation so far is worth keeping.
-                    Err(error) if typed && is_too_long(&error) => {
-                        conversation.messages.pop();
-                        output::note(format!("{error}; /clear starts afresh"));
-                    }
-                    Err(error) => return Err(error),
-                }
+        if !keyboard.is_typed || failure::is_closed_pipe(&error) {
+            failure::after_results(&error, as_json);
+            return Err(error);
+        }
+        // The conversation so far is worth keeping.
+        match error.downcast_ref() {
+            Some(lodger::Error::Runtime(ContextFull { .. })) => {
+                failure::in_passing(&anyhow!("{error}; /clear starts afresh"), as_json);
+            }
+            Some(lodger::Error::Chat(_)) => failure::in_passing(&error, as_json),
+            _ => {
+                failure::in_passing(&error, as_json);
+                output::note(
+                    "The model can answer no more. /save NAME keeps the chat, and /bye leaves.",
+                );
+                breakdown = Some(error);
             }
         }
     }
+    breakdown.map_or(Ok(Outcome::Yes), Err)
 }
 
-fn is_too_long(error: &anyhow::Error) -> bool {
-    matches!(
-        error.downcast_ref(),
-        Some(lodger::Error::Runtime(lodger_runtime::Error::ContextFull { .. }))
-    )
+enum Next {
+    Read,
+    /// These messages, which then replace the conversation's.
+    Answer(Vec<Message>),
+    Leave,
+}
+
+impl Chat {
+    fn obey(&mut self, line: Line) -> Result<Next> {
+        let messages = &mut self.conversation.messages;
+        let said = match line {
+            Line::Blank => return Ok(Next::Read),
+            Line::Bye => return Ok(Next::Leave),
+            Line::Message(text) => {
+                return Ok(Next::Answer([messages, &[Message::user(text)][..]].concat()));
+            }
+            Line::Retry => {
+                let last = messages.iter().rposition(|it| matches!(it, Message::User { .. }));
+                let last = last.context("there is no message to answer again")?;
+                return Ok(Next::Answer(messages[..=last].to_vec()));
+            }
+            Line::Help => HELP.trim_end().to_owned(),
+            Line::Clear => {
+                messages.retain(is_system);
+                self.file = None;
+                "The conversation is cleared.".to_owned()
+            }
+            Line::System(text) => self.system(text),
+            Line::Think(thinking) => self.think(thinking),
+            Line::Save(name) => self.save(name)?,
+            Line::Load(name) => self.load(name)?,
+        };
+        output::aside(&format!("{said}\n"));
+        Ok(Next::Read)
+    }
+
+    fn answer(&mut self, messages: Vec<Message>) -> Result<()> {
+        let mut next = Conversation { messages, ..self.conversation.clone() };
+        let said = self.generator.answer(Input::Conversation(&next))?;
+        next.messages.push(Message::assistant(said.text, said.reasoning));
+        if next == self.conversation {
+            output::aside(
+                "That is the same answer. With --temp 0.7 and no --seed, answers vary.\n",
+            );
+        }
+        self.conversation = next;
+        Ok(())
+    }
+
+    fn system(&mut self, text: Option<&str>) -> String {
+        let messages = &mut self.conversation.messages;
+        if let Some(text) = text {
+            messages.retain(|message| !is_system(message));
+            messages.splice(..0, (!text.is_empty()).then(|| Message::system(text)));
+        }
+        match messages.first() {
+            Some(Message::System { content, .. }) => format!("The system prompt is: {content}"),
+            _ => "There is no system prompt.".to_owned(),
+        }
+    }
+
+    fn think(&mut self, how: Thinking) -> String {
+        let Conversation { thinking, template_options, .. } = &mut self.conversation;
+        *thinking = if how == Thinking::Toggle { !*thinking } else { how != Thinking::Off };
+        let Thinking::Effort(level) = how else {
+            template_options.remove(EFFORT);
+            return format!("Reasoning is {}.", if *thinking { "on" } else { "off" });
+        };
+        template_options.insert(EFFORT.into(), level.into());
+        format!("Reasoning is on, with {level} effort if the model has such levels.")
+    }
+
+    fn save(&mut self, name: Option<&str>) -> Result<String> {
+        let path = name.map(saved_chat::place).transpose()?.or(self.file.clone());
+        let path = path.context("give the chat a name, as in /save plans")?;
+        let is_known = [self.spared.take(), self.file.clone()].contains(&Some(path.clone()));
+        let is_another = |old: Conversation| !self.conversation.messages.starts_with(&old.messages);
+        if !is_known && path.is_file() && saved_chat::read(&path).is_ok_and(is_another) {
+            let shown = self.spared.insert(path).display();
+            bail!("{shown} holds another chat; give another name, or the same again to replace it");
+        }
+        saved_chat::write(&self.conversation, &path)?;
+        Ok(format!("Saved as {}.", self.file.insert(path).display()))
+    }
+
+    fn load(&mut self, name: Option<&str>) -> Result<String> {
+        let known = match saved_chat::names().join(", ") {
+            names if names.is_empty() => "No chat has been saved under a name.".to_owned(),
+            names => format!("The saved chats are: {names}."),
+        };
+        let Some(name) = name else { return Ok(known) };
+        let path = saved_chat::place(name)?;
+        ensure!(
+            path.is_file(),
+            "there is no saved chat {name:?}. {known} `lodger run MODEL` changes the model"
+        );
+        (self.conversation, self.file) = (saved_chat::read(&path)?, Some(path));
+        let messages = &self.conversation.messages;
+        let last = match messages.last() {
+            Some(Message::Assistant { content, .. }) => format!(" The last answer was:\n{content}"),
+            _ => String::new(),
+        };
+        Ok(format!("Loaded {} messages.{last}", messages.len()))
+    }
+}
+
+fn is_system(message: &Message) -> bool {
+    matches!(message, Message::System { .. })
 }

@@ -21,7 +21,7 @@ pub enum Engine {
 
 pub struct Generator {
     engine: Engine,
-    as_json: bool,
+    pub as_json: bool,
 }
 
 impl Generator {
@@ -58,6 +58,9 @@ impl Generator {
     ) -> lodger::Result<(Answer, usize, String)> {
         match &mut self.engine {
             Engine::Lodger(model, first) => {
+                if let Input::Conversation(conversation) = input {
+                    model.prompter.thinking = conversation.thinking;
+                }
                 let prompt = first.take().map_or_else(|| model.prompter.tokenize(input), Ok)?;
                 let answer = model.generate(&prompt, &STOP, hear)?;
                 let figures = statistics(&answer.reply, &model.session);

@@ -2,6 +2,8 @@
 
 mod chat;
 mod generator;
+mod keyboard;
+mod line;
 mod prompt;
 mod transcript;
 
@@ -22,9 +24,9 @@ use generator::{Engine, Generator};
 
 /// The arguments of `lodger run`.
 #[derive(Debug, clap::Args)]
-#[command(group(ArgGroup::new("input").args(["prompt", "file", "tokens"]).multiple(true)))]
+#[command(group(ArgGroup::new("input").args(["words", "prompt", "file", "tokens"]).multiple(true)))]
 pub struct Args {
-    /// Answer this and stop, instead of chatting; what is piped in comes before it
+    /// The same as TEXT
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
 
@@ -33,14 +35,14 @@ pub struct Args {
     file: Option<PathBuf>,
 
     /// Continue these token ids, such as 1,2,3
-    #[arg(long, value_name = "IDS", conflicts_with_all = ["prompt", "file"])]
+    #[arg(long, value_name = "IDS", conflicts_with_all = ["words", "prompt", "file"])]
     tokens: Option<TokenList>,
 
     /// Continue the prompt as it is, with no chat template
     #[arg(long, requires = "input")]
     raw: bool,
 
-    /// Standing instructions for the model
+    /// The system prompt
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["raw", "tokens"], allow_hyphen_values = true)]
     system: Option<String>,
 
@@ -53,6 +55,10 @@ pub struct Args {
 
     #[command(flatten)]
     model: EitherEngineArgs,
+
+    /// Answer this and stop, instead of chatting; what is piped in comes before it
+    #[arg(value_name = "TEXT", conflicts_with = "prompt", help_heading = None)]
+    words: Vec<String>,
 
     #[command(flatten)]
     sampling: SamplingArgs,
@@ -69,7 +75,8 @@ impl Args {
 
 /// Whatever can be refused is refused before the weights are loaded.
 pub fn run(args: &Args) -> Result<Outcome> {
-    let prompt = prompt::gather(args.prompt.as_deref(), args.file.as_deref())?;
+    let text = (!args.words.is_empty()).then(|| args.words.join(" ")).or(args.prompt.clone());
+    let prompt = prompt::gather(text.as_deref(), args.file.as_deref())?;
     let Args { reply, sampling, decoding, .. } = args;
     let own = [reply.lodger_option(), sampling.lodger_option(), decoding.lodger_option()];
     let planned = args.model.planned(own.into_iter().flatten().next())?;

@@ -1,4 +1,4 @@
-//! The one message that a pipe, `-f` and `-p` make together.
+//! The one message that a pipe, `-f` and TEXT make together.
 
 use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;

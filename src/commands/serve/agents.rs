@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use lodger::{CommandLine, printable, printable_json};
+use lodger::{CommandLine, printable};
 use lodger_hardware_db::Os;
 use lodger_planner::{EngineKind, Plan, Tokens};
 use serde_json::{Map, Value, json};
@@ -41,7 +41,7 @@ impl Directions {
             let agents =
                 Map::from_iter(agents.map(|(name, commands)| (name.to_owned(), lines(commands))));
             let all = json!({"url": url, "model": self.model, "engine": plan.engine().to_string(), "plan": lodger_server::plan_view(plan), "agents": agents});
-            return output::print(printable_json(&all.to_string()));
+            return output::print_json_text(&all.to_string());
         }
         let mut text = match plan.engine() {
             EngineKind::Lodger => {

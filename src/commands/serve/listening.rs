@@ -73,7 +73,8 @@ impl ListeningArgs {
             "other machines could use the model at {}; give --api-key, or insist with --allow-public-without-key",
             self.host
         );
-        let own_name = self.host.contains(char::is_alphabetic).then(|| self.host.clone());
+        let is_name = self.host.contains(char::is_alphabetic) && !self.host.contains(':');
+        let own_name = is_name.then(|| self.host.clone());
         let settings = Settings {
             address,
             api_key: self.api_key.clone(),

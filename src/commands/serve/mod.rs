@@ -6,6 +6,8 @@ mod llama_cpp;
 #[cfg(unix)]
 mod secret;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use lodger::{Loader, Planned};
 use lodger_gguf::Gguf;
@@ -59,7 +61,10 @@ pub fn run(mut args: Args) -> Result<Outcome> {
     let address = server.address()?;
     let directions = |file: &Gguf| Directions {
         address,
-        model: args.alias.clone().unwrap_or_else(|| name_of(file)),
+        model: args
+            .alias
+            .clone()
+            .unwrap_or_else(|| name_of(file, args.model.load.model.as_deref())),
         needs_key: listening.api_key.is_some(),
         as_json: args.json,
     };
@@ -83,6 +88,9 @@ pub fn run(mut args: Args) -> Result<Outcome> {
     Ok(Outcome::Yes)
 }
 
-fn name_of(file: &Gguf) -> String {
-    file.path().file_stem().unwrap_or_default().to_string_lossy().into_owned()
+/// The name of `file`, or the one that was `typed` for a blob, which has only a hash.
+fn name_of(file: &Gguf, typed: Option<&Path>) -> String {
+    let typed = typed.filter(|name| file.path().extension().is_none() && !name.exists());
+    let stem = || file.path().file_stem().unwrap_or_default();
+    typed.map_or_else(stem, Path::as_os_str).to_string_lossy().into_owned()
 }

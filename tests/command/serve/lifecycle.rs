@@ -80,7 +80,7 @@ fn an_idle_server_unloads_by_itself_and_remembers() {
     assert_eq!(server.metric("loads_total"), 3.0);
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn unloading_frees_the_gpu_and_the_next_request_plans_for_what_is_left() {
     let brief = json!({"max_tokens": 4});
@@ -116,7 +116,7 @@ fn unloading_frees_the_gpu_and_the_next_request_plans_for_what_is_left() {
     assert!(server.log().contains("ran out of memory"), "{}", server.log());
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 fn a_failed_kernel_fails_its_request_and_no_other() {
     let mut lodger = Lodger::with_gpu(4096);

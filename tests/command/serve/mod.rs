@@ -8,7 +8,6 @@ mod calls;
 mod changed_file;
 mod context;
 mod conversation;
-#[cfg(unix)]
 mod disk;
 mod fields;
 mod guards;

@@ -133,11 +133,14 @@ impl Server {
         }
     }
 
-    /// Sends SIGTERM, and gives the exit code.
+    /// Asks it to stop as a service manager would, and gives the exit code.
     pub fn terminate(&mut self) -> Option<i32> {
-        let sent =
-            Command::new("sh").args(["-c", &format!("kill -TERM {}", self.process.id())]).status();
-        assert!(sent.unwrap().success());
+        if cfg!(windows) {
+            crate::support::interrupt(&self.process);
+        } else {
+            let kill = format!("kill -TERM {}", self.process.id());
+            assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        }
         self.process.wait().unwrap().code()
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 
 use lodger_gguf::{Header, Metadata, Parsed, TensorInfo, Writer};
 use lodger_presets::{Library, Named};
@@ -44,7 +45,11 @@ impl Hollow {
     }
 
     pub fn write(&self, path: impl AsRef<Path>) {
-        let ((start, size), mut file) = (self.encode(), File::create(path).unwrap());
+        let ((start, size), mut file) = (self.encode(), File::create(&path).unwrap());
+        // NTFS leaves no hole unless it is asked to. Wine, which lacks the command, always does.
+        if cfg!(windows) {
+            let _ = Command::new("fsutil").args(["sparse", "setflag"]).arg(path.as_ref()).output();
+        }
         file.write_all(&start).unwrap();
         file.set_len(size).unwrap();
     }

@@ -1,6 +1,7 @@
 //! Running the built command in a scratch folder.
 
 mod hollow;
+mod interrupt;
 #[cfg(target_os = "linux")]
 mod stand_ins;
 
@@ -8,15 +9,17 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
+use cuda_sim::testing::LIBRARY_PATH;
 use lodger_hardware_db::{GPU_VARIABLES, SYSROOT};
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub use hollow::Hollow;
+pub use interrupt::interrupt;
 pub use test_support::*;
 
 /// What the developer's own environment must not decide.
-const INHERITED_SETTINGS: [&str; 19] = [
+const INHERITED_SETTINGS: [&str; 23] = [
     "NO_COLOR",
     "LODGER_CPU",
     "CUDA_SIM_FAULT",
@@ -31,6 +34,10 @@ const INHERITED_SETTINGS: [&str; 19] = [
     "HF_ENDPOINT",
     "HF_HUB_CACHE",
     "HF_TOKEN",
+    "HUGGINGFACE_HUB_CACHE",
+    "LLAMA_CACHE",
+    "OLLAMA_MODELS",
+    "XDG_CACHE_HOME",
     "HF_TOKEN_PATH",
     "ALL_PROXY",
     "HTTP_PROXY",
@@ -67,7 +74,7 @@ impl Lodger {
     /// With an emulated GPU of this size, which leaves its counts in `report.json`.
     pub fn with_gpu(mib: u64) -> Self {
         let environment = vec![
-            ("LD_LIBRARY_PATH", cuda_sim::testing::library_dir().display().to_string()),
+            (LIBRARY_PATH, cuda_sim::testing::library_dir().display().to_string()),
             ("CUDA_SIM_VRAM_MIB", mib.to_string()),
             ("CUDA_SIM_REPORT", "report.json".into()),
         ];
@@ -116,8 +123,13 @@ impl Lodger {
         }
     }
 
+    pub fn with(mut self, variable: &'static str, value: &str) -> Self {
+        self.environment.push((variable, value.to_owned()));
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.folder.path().join(name.replace('/', std::path::MAIN_SEPARATOR_STR))
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -132,7 +144,10 @@ impl Lodger {
             command.env_remove(name).env_remove(name.to_lowercase());
         }
         command.env("LODGER_HOME", self.path("home")).env("HF_HOME", self.path("huggingface"));
+        // Other programs keep their models there.
+        command.envs(["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.path("user"))));
         command.env("LODGER_LLAMA_SERVER", "none");
+        interrupt::prepare(&mut command);
         // The GPUs that the kernel shows are those that a test writes there.
         command.env(SYSROOT, self.path("root"));
         // A real loader finds no driver, under either name of the variable, unless a test gives one.
@@ -148,7 +163,14 @@ impl Lodger {
         self.command(arguments).output().unwrap().into()
     }
 
+    /// With these `words` after the `arguments`, and this on stdin.
+    pub fn feed(&self, arguments: &str, words: &[&str], input: impl Into<Vec<u8>>) -> Answer {
+        let mut command = assert_cmd::Command::from_std(self.command(arguments));
+        command.args(words).write_stdin(input).output().unwrap().into()
+    }
+
     /// `program`, in the command's folder and environment, with its path as `$LODGER`.
+    #[cfg(unix)]
     pub fn through(&self, program: &str) -> Command {
         let (plain, mut outer) = (self.command(""), Command::new(program));
         for (name, value) in plain.get_envs() {
@@ -206,7 +228,11 @@ impl Answer {
 
     #[track_caller]
     pub fn refuses(&self, code: i32, words: &[&str]) {
-        assert_eq!((self.code, self.stdout.as_str()), (code, ""), "{self:?}");
+        assert_eq!(self.code, code, "{self:?}");
+        // Under --json it is told there too, and nothing else is.
+        if !self.stdout.is_empty() {
+            assert_eq!(self.json()["error"]["exit_code"], code, "{self:?}");
+        }
         assert!(words.iter().all(|word| self.stderr.contains(word)), "{words:?} in {self:?}");
     }
 

@@ -61,11 +61,6 @@ impl Lodger {
         let path = format!("{}:{}", self.path("lib").display(), cuda.map_or("", |it| &it.1));
         self.with("LD_LIBRARY_PATH", &path).with("VULKAN_SIM_DEVICES", &devices.join("\n"))
     }
-
-    pub fn with(mut self, variable: &'static str, value: &str) -> Self {
-        self.environment.push((variable, value.to_owned()));
-        self
-    }
 }
 
 fn device(place: &str) -> String {

@@ -1,43 +1,64 @@
-//! Puts the stand-in in front of the code under test. Linux only.
+//! Puts the stand-in in front of the code under test, on Linux and on Windows.
 #![allow(unsafe_code)] // Opening a shared library is a C call.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::io::ErrorKind;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
-#[cfg(unix)]
-use std::os::unix::fs::symlink;
-#[cfg(windows)]
-use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
-const BUILT_NAME: &str = "libcuda_sim.so";
-const DRIVER_NAMES: [&str; 4] =
-    ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so", "libnvidia-ml.so.1"];
+/// The variable that names the folders in which a process looks for libraries.
+pub const LIBRARY_PATH: &str = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
 
-/// The folder to put on a child process's `LD_LIBRARY_PATH`, so that it finds the stand-in as both
+/// The driver's comes first.
+const NAMES: &[&str] = match cfg!(windows) {
+    true => &["nvcuda.dll", "nvml.dll"],
+    false => &["libcuda.so.1", "libcuda.so", "libnvidia-ml.so", "libnvidia-ml.so.1"],
+};
+
+/// The folder to put on a child process's [`LIBRARY_PATH`], so that it finds the stand-in as both
 /// CUDA and NVML.
 ///
-/// It holds links to the library that cargo built along with the calling executable. It is a folder
-/// of its own because cargo puts its output on the library path, where it would hide a real driver.
+/// It holds the library that cargo built along with the calling executable. It is a folder of its
+/// own because cargo puts its output on the library path, where it would hide a real driver.
 ///
 /// # Panics
 /// If the executable was moved out of cargo's target folder, or that folder is read-only.
 pub fn library_dir() -> PathBuf {
-    let dir = build_dir().join("cuda-sim");
-    fs::create_dir_all(&dir).unwrap_or_else(|error| panic!("creating {}: {error}", dir.display()));
-    for name in DRIVER_NAMES {
-        // Making a link is atomic, and whoever wins a race makes the same one.
-        if let Err(error) = symlink(Path::new("..").join(BUILT_NAME), dir.join(name))
-            && error.kind() != ErrorKind::AlreadyExists
-        {
-            panic!("linking {name} in {}: {error}", dir.display());
-        }
-    }
-    dir
+    let built = built_library();
+    place(&built).unwrap_or_else(|error| panic!("naming {} a driver: {error}", built.display()))
 }
 
-/// Makes this process find the stand-in as `libcuda.so.1`. Call it, any number of times, before any
+#[cfg(unix)]
+fn place(built: &Path) -> io::Result<PathBuf> {
+    let dir = built.with_file_name("cuda-sim");
+    fs::create_dir_all(&dir)?;
+    let target = Path::new("..").join(built.file_name().unwrap_or_default());
+    // Making a link is atomic, and whoever wins a race makes the same one.
+    for link in NAMES.iter().map(|name| dir.join(name)) {
+        std::os::unix::fs::symlink(&target, &link)
+            .or_else(|why| link.exists().then_some(()).ok_or(why))?;
+    }
+    Ok(dir)
+}
+
+/// Links take a privilege here, so each build has a folder of copies.
+#[cfg(windows)]
+fn place(built: &Path) -> io::Result<PathBuf> {
+    let age = built.metadata()?.modified()?.duration_since(std::time::UNIX_EPOCH);
+    let dir = built.with_file_name(format!("cuda-sim-{}", age.unwrap_or_default().as_millis()));
+    if !dir.exists() {
+        let own = format!("{}-{:?}", std::process::id(), std::thread::current().id());
+        let draft = dir.with_extension(own);
+        fs::create_dir_all(&draft)?;
+        NAMES.iter().try_for_each(|name| fs::copy(built, draft.join(name)).map(drop))?;
+        // Whoever won the race made the same one.
+        fs::rename(&draft, &dir).or_else(|_| fs::remove_dir_all(&draft))?;
+    }
+    Ok(dir)
+}
+
+/// Makes this process find the stand-in as the CUDA driver. Call it, any number of times, before any
 /// use of CUDA. All tests in the process then share one GPU.
 ///
 /// # Panics
@@ -81,29 +102,54 @@ pub fn forget_shapes() {
 /// Loads the library and finds a symbol in it. The copy of this crate that a test is linked with
 /// has statics of its own, and knows nothing of the GPU.
 fn symbol(name: &CStr) -> *mut c_void {
-    const RTLD_NOW: c_int = 2;
-    unsafe extern "C" {
-        fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
-        fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
-    }
-
-    let library = build_dir().join(BUILT_NAME);
-    let path = CString::new(library.as_os_str().as_encoded_bytes()).expect("paths hold no NUL");
-    // SAFETY: the path is a C string, and the library runs nothing of its own when it is loaded.
-    let handle = unsafe { dlopen(path.as_ptr(), RTLD_NOW) };
-    assert!(!handle.is_null(), "{} could not be loaded", library.display());
-    // SAFETY: the library is open, and the name is a C string.
-    let address = unsafe { dlsym(handle, name.as_ptr()) };
-    assert!(!address.is_null(), "{} lacks {name:?}", library.display());
+    let library = library_dir().join(NAMES[0]);
+    // SAFETY: the library runs nothing of its own when it is loaded.
+    let address = unsafe { look_up(&library, name) };
+    assert!(!address.is_null(), "{} cannot be loaded, or lacks {name:?}", library.display());
     address
 }
 
-/// Cargo's `deps` folder. Tests lie in it, and programs beside it.
-fn build_dir() -> PathBuf {
+/// # Safety
+/// Loading `library` must be harmless.
+#[cfg(unix)]
+unsafe fn look_up(library: &Path, name: &CStr) -> *mut c_void {
+    const RTLD_NOW: i32 = 2;
+    unsafe extern "C" {
+        fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
+        fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    }
+    let path = [library.as_os_str().as_encoded_bytes(), &[0]].concat();
+    // SAFETY: both names are C strings, and the handle is used only if it is one.
+    unsafe {
+        let handle = dlopen(path.as_ptr().cast(), RTLD_NOW);
+        if handle.is_null() { handle } else { dlsym(handle, name.as_ptr()) }
+    }
+}
+
+/// # Safety
+/// Loading `library` must be harmless.
+#[cfg(windows)]
+unsafe fn look_up(library: &Path, name: &CStr) -> *mut c_void {
+    use std::os::windows::ffi::OsStrExt;
+    unsafe extern "system" {
+        fn LoadLibraryW(path: *const u16) -> *mut c_void;
+        fn GetProcAddress(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    }
+    let path = Vec::from_iter(library.as_os_str().encode_wide().chain([0]));
+    // SAFETY: both names end in a zero, and the handle is used only if it is one.
+    unsafe {
+        let handle = LoadLibraryW(path.as_ptr());
+        if handle.is_null() { handle } else { GetProcAddress(handle, name.as_ptr()) }
+    }
+}
+
+/// It is in cargo's `deps` folder. Tests lie in that, and programs beside it.
+fn built_library() -> PathBuf {
+    let name = format!("{DLL_PREFIX}cuda_sim{DLL_SUFFIX}");
     let executable = env::current_exe().expect("the executable has a path");
     let folders = executable.ancestors().skip(1).take(2);
     folders
-        .map(|folder| folder.join("deps"))
-        .find(|deps| deps.join(BUILT_NAME).exists())
-        .unwrap_or_else(|| panic!("cargo left no {BUILT_NAME} near {}", executable.display()))
+        .map(|folder| folder.join("deps").join(&name))
+        .find(|library| library.exists())
+        .unwrap_or_else(|| panic!("cargo left no {name} near {}", executable.display()))
 }

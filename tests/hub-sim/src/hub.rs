@@ -2,10 +2,10 @@
 //! storage host, and refusals that say why in `X-Error-Code`.
 
 use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
 use lodger_files::sha256;
+use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use crate::{Reply, Request, Server};
@@ -112,6 +112,7 @@ fn answer(repos: &[Repo], storage: &str, request: &Request) -> Reply {
     let repo = &repos[index];
     let Some((_, versioned)) = rest.split_once("/resolve/") else { return page(repo, request) };
     let (_revision, path) = versioned.split_once('/').unwrap();
+    let path = percent_decode_str(path).decode_utf8_lossy();
     match (request.header("authorization"), repo.files.iter().position(|file| file.0 == path)) {
         (None, _) if repo.is_gated => refusal(401, "GatedRepo"),
         (Some(token), _) if repo.is_gated && !token.ends_with(TOKEN) => refusal(403, "GatedRepo"),
@@ -135,9 +136,7 @@ fn page(repo: &Repo, request: &Request) -> Reply {
     assert!(first.contains("/tree/") && first.ends_with("?recursive=true"), "{first}");
     let start: usize = cursor.parse().unwrap();
     let row = |(path, start, size): &(String, Vec<u8>, u64)| {
-        let mut hasher = DefaultHasher::new();
-        start.hash(&mut hasher);
-        let lfs = json!({ "oid": format!("{:064x}", hasher.finish()), "size": size });
+        let lfs = json!({ "oid": sha256::of([start]), "size": size });
         json!({ "type": "file", "oid": "0", "size": size, "lfs": lfs, "path": path })
     };
     let mut rows: Vec<_> = repo.files.iter().skip(start).take(FILES_IN_A_PAGE).map(row).collect();

@@ -41,7 +41,7 @@ impl Place {
         gpus.dedup();
         [Self::Cpu]
             .into_iter()
-            .chain(gpus.into_iter().filter(|_| cfg!(target_os = "linux")))
+            .chain(gpus.into_iter().filter(|_| cfg!(not(target_os = "macos"))))
             .collect()
     }
 

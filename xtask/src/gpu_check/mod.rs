@@ -33,7 +33,7 @@ pub fn run(options: &Options) -> Result<()> {
 /// Makes the folder from a release build, and prints its path.
 fn pack() -> Result<()> {
     let folder = workspace::target_dir().join("gpu-check");
-    fill(&folder, &Lodger::build_portable()?)?;
+    fill(&folder, &Lodger::build_portable(None)?)?;
     let size = size_of_files(&folder)?;
     ensure!(size < MOST_BYTES, "{} holds {size}, and may hold {MOST_BYTES}", folder.display());
     eprintln!("Copy this folder, of {size}, to a machine with a GPU, and start its `run`:");

@@ -36,8 +36,7 @@ impl Folder {
 
     pub fn write(&self, name: &str, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         whole_file::write(&self.path.join(name), |file| {
-            #[cfg(unix)]
-            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+            whole_file::keep_private(file)?;
             fill(file)
         })
     }

@@ -130,7 +130,7 @@ fn exact_drafts_give_the_tokens_and_the_state_of_causal_decoding() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 #[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn so_they_do_on_a_gpu() {

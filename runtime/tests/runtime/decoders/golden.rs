@@ -252,14 +252,14 @@ fn every_dialect_on_the_cpu() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 #[ignore = "slow on the emulated GPU; .ci/run runs it"]
 fn side_files_on_a_gpu_with_some_experts() {
     check(ModelFile::tiny().patched(), Place::Gpu(43));
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 #[test]
 #[ignore = "a soak, which .ci/release runs"]
 fn soak_the_other_dialects_on_a_gpu_with_all_experts_and_none() {

@@ -5,8 +5,12 @@ use lodger::ModelInfo;
 use lodger_planner::{EngineKind, Forecast, KvType, Machine, Plan, PlanRequest, Tokens};
 use serde_json::{Value, json};
 
+use super::outlook::speed;
 use super::sheet::Entry;
-use crate::report::speed;
+
+/// What the words in a table of trials mean.
+pub const LEGEND: &str = "resident: all in VRAM. offload: partly in RAM. cpu: no GPU is used. \
+                          Speeds are forecast tokens a second.";
 
 pub struct Trial<'a> {
     pub model: &'a ModelInfo,
@@ -117,7 +121,7 @@ pub fn notes<'a>(trials: impl Iterator<Item = &'a Trial<'a>> + Clone) -> Option<
 pub fn named(machine: &Machine) -> String {
     let gpus = Vec::from_iter(machine.gpus.iter().map(|gpu| gpu.name.as_str()));
     match (gpus.join(" + "), machine.host.memory.capacity) {
-        (gpus, ram) if gpus.is_empty() => format!("the CPU with {ram}"),
+        (gpus, ram) if gpus.is_empty() => format!("the CPU with {ram} of RAM"),
         (gpus, ram) => format!("{gpus} with {ram} of RAM"),
     }
 }

@@ -5,10 +5,12 @@ use lodger::printable;
 use lodger_planner::{Assumption, Verdict};
 use serde_json::Value;
 
-use crate::report::screen::{self, bold, right};
-use crate::report::{assumed, fitted, is_too_wide};
+use super::narrow::{fitted, is_too_wide};
+use super::screen::{self, bold, right};
+use super::text::assumed;
 
-/// What one of `fit`'s questions came to.
+/// What a question about several models, files or machines came to.
+#[derive(Default)]
 pub struct Sheet {
     pub title: String,
     pub header: Vec<String>,
@@ -34,6 +36,11 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// The same text, as an [`Entry::Aside`].
+    pub fn aside(self) -> Self {
+        Self::Aside(self.text().to_owned())
+    }
+
     fn text(&self) -> &str {
         let (Self::Name(text) | Self::Figure(text) | Self::Aside(text) | Self::Judged(_, text)) =
             self;

@@ -1,0 +1,71 @@
+//! The models in `LODGER_HOME`.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use lodger_files::sha256;
+use lodger_gguf::{Bytes, ShardName};
+use lodger_hub::{Downloaded, Settings};
+use lodger_presets::Library;
+use lodger_stores::FileSet;
+
+use super::model::{DiskModel, Keeper};
+use crate::Download;
+
+const CONVERTED: &str = "converted";
+/// The folders of the models that lodger writes, and what their names start with.
+const WRITTEN: [(&str, &str); 3] = [("twins", "dummy"), (CONVERTED, "converted"), ("demo", "demo")];
+/// Templates and the like are not worth a line.
+const LARGE: Bytes = Bytes::mib(64);
+
+/// The downloads, under their presets' names if they have any, and then what lodger wrote.
+pub(super) fn models(settings: &Settings, presets: &Library) -> Vec<DiskModel> {
+    let mut downloads = settings.downloads();
+    downloads.retain(|Downloaded { set, is_whole, .. }| {
+        set.has_ending(".gguf") || !is_whole || set.bytes >= LARGE
+    });
+    downloads.sort_by(|a, b| a.name.cmp(&b.name));
+    let downloaded = |download: Downloaded| {
+        let Downloaded { file, name, set, is_whole } = download.clone();
+        let of_repository =
+            |it: &lodger_presets::Preset| it.file.repository.as_deref() == Some(file.repo().name());
+        let preset = presets.presets().filter(of_repository).find(|&preset| {
+            let is_it = |it: Download| it.pulled.unwrap_or(it.destination) == set.path;
+            Download::of_preset(preset, settings).is_some_and(is_it)
+        });
+        DiskModel {
+            name: preset.map_or(name.clone(), |it| it.name()),
+            keeper: Keeper::Download(download),
+            path: set.path,
+            bytes: set.bytes,
+            is_whole,
+            aliases: vec![name, file.to_string()],
+        }
+    };
+    let written =
+        WRITTEN.iter().flat_map(|(folder, kind)| written(&settings.home.join(folder), kind));
+    downloads.into_iter().map(downloaded).chain(written).collect()
+}
+
+/// The models and the unfinished writes in `folder`.
+pub(super) fn written(folder: &Path, kind: &str) -> Vec<DiskModel> {
+    let model = |set: FileSet| {
+        let (stem, is_whole) = (ShardName::stem_of(&set.name), set.has_ending(".gguf"));
+        (is_whole || set.has_ending(".part")).then(|| DiskModel {
+            name: format!("{kind}:{}", stem.rsplit('/').next().unwrap_or(stem)),
+            keeper: Keeper::Written,
+            path: set.path.clone(),
+            bytes: set.bytes,
+            is_whole,
+            aliases: Vec::new(),
+        })
+    };
+    FileSet::all_in(folder, &[]).into_iter().filter_map(model).collect()
+}
+
+/// The folder for llama.cpp's copy of the file at `original`.
+pub fn converted_folder(home: &Path, original: &Path) -> io::Result<PathBuf> {
+    let path = fs::canonicalize(original)?;
+    Ok(home.join(CONVERTED).join(sha256::short([path.as_os_str().as_encoded_bytes()])))
+}

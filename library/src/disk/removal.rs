@@ -1,0 +1,57 @@
+//! Deleting a model that lodger stored.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+
+use lodger_hub::Settings;
+
+use super::model::{DiskModel, Keeper};
+use super::own;
+use crate::{Error, Result};
+
+/// What is deleted for a model.
+#[derive(Debug)]
+pub struct Removal {
+    /// The model, and then any copy of it that was converted for llama.cpp.
+    pub models: Vec<DiskModel>,
+}
+
+impl Removal {
+    /// Refuses what another program stored. Nothing is deleted yet.
+    pub fn of(model: &DiskModel) -> Result<Self> {
+        if let Some(program) = model.program() {
+            return Err(Error::File(format!(
+                "{} belongs to {program}; remove it there",
+                model.name
+            )));
+        }
+        let folder = own::converted_folder(&lodger_hub::home()?, &model.path);
+        let copies = folder.iter().flat_map(|folder| own::written(folder, "converted"));
+        Ok(Self { models: [model.clone()].into_iter().chain(copies).collect() })
+    }
+
+    /// Whether it deletes all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.models.iter().all(|it| self.models.iter().any(|own| own.path == it.path))
+    }
+
+    /// Deletes it, unless another lodger is still writing it.
+    pub fn carry_out(&self) -> Result<()> {
+        self.models.iter().try_for_each(|model| match &model.keeper {
+            Keeper::Download(download) => Ok(Settings::from_env()?.remove(download)?),
+            _ => remove_written(&model.path),
+        })
+    }
+}
+
+fn remove_written(path: &Path) -> Result<()> {
+    let name = path.display();
+    if File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
+        return Err(Error::File(format!("another lodger is writing {name}: stop that first")));
+    }
+    let failed = |cause| lodger_hub::Error::Removal { path: path.to_owned(), cause };
+    fs::remove_file(path).map_err(failed)?;
+    // Only an empty one can be removed.
+    let _ = fs::remove_dir(path.with_file_name(""));
+    Ok(())
+}
