@@ -39,7 +39,7 @@ enum Command {
     Convert(convert::Args),
     /// Download a model, if it fits
     Pull(pull::Args),
-    /// List the models on this disk, those of Ollama, LM Studio, llama.cpp and Hugging Face included
+    /// List the models on this disk, other programs' too, and how each fits
     #[command(visible_alias = "ls")]
     List(list::Args),
     /// Remove a model that lodger downloaded or wrote
@@ -53,6 +53,7 @@ enum Command {
     /// Measure a model's perplexity on a text, or write its logits
     Eval(eval::Args),
     /// Describe a GGUF file
+    #[command(alias = "show")]
     Inspect(inspect::Args),
     /// List the GPUs that lodger knows by name
     Gpus(gpus::Args),

@@ -43,7 +43,7 @@ pub use error::Error;
 pub use grammar::{Constraint, Demands, Grammars, ToolChoice};
 pub use reader::{Part, ReplyReader};
 pub use reply::{Piece, ReplyStream};
-pub use template::{ChatTemplate, EFFORT_LEVELS, Prompt};
+pub use template::{ChatTemplate, EFFORT, EFFORT_LEVELS, Prompt};
 pub use tokenizer::{Tokenizer, has_token};
 
 /// The token that opens a model's reasoning.

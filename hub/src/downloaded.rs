@@ -21,6 +21,8 @@ pub struct Downloaded {
     pub set: FileSet,
     /// Whether that is all of it.
     pub is_whole: bool,
+    /// Whether it has the lock file that every release leaves beside a download.
+    pub has_lock: bool,
 }
 
 impl Settings {
@@ -46,7 +48,8 @@ impl Settings {
             let locks = set.files.iter().filter(|path| partial::is_lock(path));
             let notes: u64 = locks.filter_map(|lock| Some(lock.metadata().ok()?.len())).sum();
             let set = FileSet { bytes: set.bytes.saturating_sub(Bytes(notes)), ..set.clone() };
-            Some(Downloaded { file, name, set, is_whole })
+            let has_lock = partial::lock_of(&set.path).exists();
+            Some(Downloaded { file, name, set, is_whole, has_lock })
         };
         Some(sets.iter().filter_map(download).collect())
     }
@@ -54,8 +57,13 @@ impl Settings {
     /// Deletes `download`, and the folders that this empties.
     pub fn remove(&self, Downloaded { file, set, .. }: &Downloaded) -> Result<()> {
         let failed = |cause| Error::Removal { path: set.path.clone(), cause };
+        // Taking the claim deletes these.
+        let files = Vec::from_iter(set.files.iter().filter(|path| !partial::is_leftover(path)));
         let claim = Claim::take_if_free(&set.path).map_err(failed)?;
         let claim = claim.ok_or_else(|| Error::Downloading(file.clone()))?;
+        if !files.iter().all(|path| path.exists()) {
+            return Err(Error::Changed(file.clone()));
+        }
         let own_lock = partial::lock_of(&set.path);
         let others = set.files.iter().filter(|path| **path != own_lock);
         others.into_iter().try_for_each(|path| partial::remove(path)).map_err(failed)?;

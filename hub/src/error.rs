@@ -145,6 +145,11 @@ pub enum Error {
     /// A file cannot be removed while it is being fetched.
     #[error("another lodger is downloading {0}: stop that first")]
     Downloading(RemoteFile),
+    /// A download was completed or removed since it was listed.
+    #[error(
+        "{0} has changed meanwhile, so nothing was removed: `lodger list` shows it as it is now"
+    )]
+    Changed(RemoteFile),
     /// A download cannot be deleted.
     #[error("cannot remove {path} ({cause}): stop any program that uses it, and try again")]
     Removal {

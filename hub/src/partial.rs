@@ -48,7 +48,7 @@ impl Claim {
                 return Ok(claim);
             }
             report(Event::Waiting);
-            let lock = open(lock_of(target))?;
+            let lock = open_lock(target)?;
             lock.lock()?;
             if let Some(claim) = Self::holding(target, lock)? {
                 return Ok(claim);
@@ -58,8 +58,7 @@ impl Claim {
 
     /// Gives `None` rather than wait.
     pub fn take_if_free(target: &Path) -> io::Result<Option<Self>> {
-        fs::create_dir_all(target.with_file_name(""))?;
-        let lock = open(lock_of(target))?;
+        let lock = open_lock(target)?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => Ok(None),
             outcome => outcome.map_err(io::Error::from).and_then(|()| Self::holding(target, lock)),
@@ -288,8 +287,21 @@ pub(crate) fn is_lock(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "lock")
 }
 
+/// Whether `path` is of no use once no download is under way.
+pub(crate) fn is_leftover(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    extension == "copy" || extension.starts_with("old")
+}
+
 fn part_of(target: &Path) -> PathBuf {
     target.with_added_extension("part")
+}
+
+/// A removal may take the folder away at any moment until the lock is in it.
+fn open_lock(target: &Path) -> io::Result<File> {
+    let attempt =
+        || fs::create_dir_all(target.with_file_name("")).and_then(|()| open(lock_of(target)));
+    attempt().or_else(|_| attempt())
 }
 
 fn open(path: PathBuf) -> io::Result<File> {

@@ -55,7 +55,8 @@ impl Settings {
         })
     }
 
-    pub(crate) fn downloads_folder(&self) -> PathBuf {
+    /// The folder that holds every download.
+    pub fn downloads_folder(&self) -> PathBuf {
         self.home.join("hub")
     }
 

@@ -11,6 +11,8 @@ mod aligned;
 mod isa;
 pub mod math;
 mod matrix;
+#[cfg(all(windows, target_env = "gnu"))]
+mod mingw;
 mod ops;
 mod plain;
 mod pool;

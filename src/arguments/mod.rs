@@ -1,6 +1,6 @@
 //! The command line, as people type it.
 
-mod llama_cpp;
+mod foreign;
 
 use std::any::TypeId;
 use std::env;
@@ -15,7 +15,7 @@ use crate::failure;
 /// them and exits.
 pub fn parse<Arguments: Parser>() -> (Arguments, bool) {
     let mut command = Arguments::command().mut_subcommands(|it| it.mut_args(forgiving));
-    let words = llama_cpp::respell(&command, env::args_os().collect());
+    let words = foreign::respell(&command, env::args_os().collect());
     let parsed =
         words.and_then(|words| command.try_get_matches_from_mut(words)).and_then(|matches| {
             let json = matches.subcommand().and_then(|(_, it)| it.try_get_one("json").ok()?);

@@ -1,7 +1,7 @@
 //! `lodger list`: the models on this machine, and how each fits it.
 
 use anyhow::Result;
-use lodger::disk::{self, DiskModel};
+use lodger::disk::{self, DiskModel, Kind};
 use lodger::{ModelInfo, Surroundings, TensorFolder, safetensors};
 use lodger_planner::{Bytes, Machine, PlanRequest, Tokens, Verdict};
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::options::{MachineArgs, WorkloadArgs};
 use crate::output;
+use crate::report::named;
 use crate::report::sheet::{Entry, Sheet};
 use crate::report::trial::{self, Trial};
 use crate::safetensors::{self as folders, Subject};
@@ -121,14 +122,17 @@ fn sheet(rows: &[(&DiskModel, Fit)], machine: &Machine) -> Sheet {
         _ => None,
     });
     let resume = "`lodger pull NAME` resumes an unfinished download.";
-    let resume = rows.iter().any(|(model, _)| !model.is_whole).then(|| resume.to_owned());
+    let resume = rows
+        .iter()
+        .any(|(it, _)| !it.is_whole && matches!(it.kind, Kind::Download(_)))
+        .then(|| resume.to_owned());
     let own = rows.iter().filter(|(model, _)| model.program().is_none());
     let own: Bytes = own.map(|(model, _)| model.bytes).sum();
     let own = (own > Bytes::ZERO)
         .then(|| format!("lodger's own take {own}; `lodger rm NAME` removes one."));
     let legend = [Some(trial::LEGEND.to_owned()), trial::notes(trials), resume, own];
     Sheet {
-        title: format!("Models on this disk, planned for {}", trial::named(machine)),
+        title: format!("Models on this disk, planned for {}", named(machine)),
         header: ["Name", "Size", "From", "Verdict", "Decode", "Context"].map(String::from).into(),
         rows: rows.iter().map(row).collect(),
         legend: legend.into_iter().flatten().chain(faults).collect(),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use lodger::CommandLine;
-use lodger::disk::{self, DiskModel, Keeper, Program, Removal};
+use lodger::disk::{self, DiskModel, Kind, Program, Removal};
 use lodger_hardware_db::Os;
 use lodger_planner::Bytes;
 use serde_json::{Value, json};
@@ -66,7 +66,7 @@ fn removal_of(name: &Path) -> Result<Removal> {
         let name = name.display();
         format!("lodger has stored no {name}, and removes only its own; `lodger list` shows them")
     })?;
-    let Keeper::Other { program, removal } = &model.keeper else { return Ok(Removal::of(&model)?) };
+    let Kind::Other { program, removal } = &model.kind else { return Ok(Removal::of(&model)?) };
     let command = CommandLine { words: removal.clone(), ..CommandLine::default() };
     let command = Shell::usual_on(Os::current()).line(&command);
     let way = match program {

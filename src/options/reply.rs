@@ -68,7 +68,7 @@ impl ReplyArgs {
         };
         let usual = Prompter::new(metadata, template.with_effort(self.reasoning_effort.clone()))?;
         Ok(Prompter {
-            sampling: sampling.over(usual.sampling),
+            sampling: sampling.over(planned.sampling()?),
             decoding: decoding.under(&planned.request)?,
             limit: Tokens(self.max_tokens),
             thinking: !self.no_think,

@@ -17,4 +17,4 @@ pub use narrow::{fitted, tabled};
 pub use outlook::speed;
 pub use plan::Report;
 pub use steps::to_type;
-pub use text::{answer, assumed, details};
+pub use text::{answer, assumed, details, named};

@@ -14,11 +14,11 @@ impl Report<'_> {
         let mut list = screen::list();
         list.add_row(screen::heads([
             "Context used",
-            "Reply (decode)",
+            "Decode",
             "",
-            "Prompt (prefill)",
+            "Prefill",
             "",
-            "Time to fill",
+            "Time to fill it",
         ]));
         for forecast in self.estimate.speeds() {
             let Forecast { depth, decode_tps, prefill_tps, prompt_seconds, .. } = forecast;
@@ -40,7 +40,8 @@ impl Report<'_> {
             (None, EngineKind::Lodger) => "Tokens a second: an unmeasured forecast",
             (None, EngineKind::LlamaCpp) => "Tokens a second: a forecast, fitted to other machines",
         };
-        let notes = calibration.map(scaling).into_iter().chain(self.llama_cpp());
+        let words = "Decode generates the reply, and prefill reads the prompt.".to_owned();
+        let notes = [words].into_iter().chain(calibration.map(scaling)).chain(self.llama_cpp());
         let notes = notes.chain(self.speculation());
         let lines = [tabled(title, list)].into_iter().chain(notes.map(screen::paragraph));
         Some(Vec::from_iter(lines).join("\n"))

@@ -10,7 +10,7 @@ use lodger_planner::{Assumption, Bytes, Forecast, Machine, Verdict, Workload};
 use super::outlook::{after, speed};
 use super::plan::Report;
 use super::screen::{self, bold, faint, titled, verdict_cell};
-use super::{memory, needs, trial};
+use super::{memory, needs};
 
 impl Report<'_> {
     /// The whole report but its warnings, with the answer first.
@@ -126,8 +126,8 @@ impl Report<'_> {
             (&self.estimate.plan, self.estimate.experts_at(self.estimate.query.depth));
         let (own, lent) = (plan.cached_experts(), held - plan.cached_experts());
         let note = format!(
-            "The GPU's routed experts are {own}. Another {lent} use its KV cache and scratch while \
-             those are empty."
+            "The table counts {own} experts in VRAM. Another {lent} borrow the room of the KV cache \
+             and scratch, while that is unused."
         );
         (plan.fits() && lent > 0).then(|| screen::list().add_row([faint(note)]).trim_fmt())
     }
@@ -142,11 +142,20 @@ pub fn answer(
 ) -> String {
     let (word, fits) =
         if verdict == Verdict::TooBig { ("No", "does not fit") } else { ("Yes", "fits") };
-    let first = printable(&format!("{word}: {name} {fits} on {}.", trial::named(machine)));
+    let first = printable(&format!("{word}: {name} {fits} on {}.", named(machine)));
     let mut list = screen::list();
     list.add_row([bold(first).fg(screen::verdict_colour(verdict))]);
     list.add_rows(sentences.into_iter().map(|sentence| [printable(&sentence)]));
     list.trim_fmt()
+}
+
+/// A machine, for a title.
+pub fn named(machine: &Machine) -> String {
+    let gpus = Vec::from_iter(machine.gpus.iter().map(|gpu| gpu.name.as_str()));
+    match (gpus.join(" + "), machine.host.memory.capacity) {
+        (gpus, ram) if gpus.is_empty() => format!("the CPU with {ram} of RAM"),
+        (gpus, ram) => format!("{gpus} with {ram} of RAM"),
+    }
 }
 
 /// What a plan is of, and the word that tables and JSON have for its outcome.

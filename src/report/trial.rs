@@ -117,15 +117,6 @@ pub fn notes<'a>(trials: impl Iterator<Item = &'a Trial<'a>> + Clone) -> Option<
     (!notes.is_empty()).then(|| notes.join(" "))
 }
 
-/// A machine, for a title.
-pub fn named(machine: &Machine) -> String {
-    let gpus = Vec::from_iter(machine.gpus.iter().map(|gpu| gpu.name.as_str()));
-    match (gpus.join(" + "), machine.host.memory.capacity) {
-        (gpus, ram) if gpus.is_empty() => format!("the CPU with {ram} of RAM"),
-        (gpus, ram) => format!("{gpus} with {ram} of RAM"),
-    }
-}
-
 /// The context of all those `trials` that fit, unless theirs differ.
 pub fn common_context<'a>(trials: impl Iterator<Item = &'a Trial<'a>> + Clone) -> Option<Tokens> {
     let fitting = trials.clone().filter(|it| it.plan.fits());

@@ -12,5 +12,5 @@ mod stores;
 
 pub use file_set::FileSet;
 
-pub use stored::{Program, Stored};
+pub use stored::{Modelfile, Program, Stored};
 pub use stores::Stores;

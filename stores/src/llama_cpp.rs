@@ -27,5 +27,6 @@ pub fn models(cache: &Path) -> impl Iterator<Item = Stored> {
         path: set.path,
         bytes: set.bytes,
         removal: Vec::new(),
+        modelfile: None,
     })
 }

@@ -10,14 +10,14 @@ use serde::Deserialize;
 
 use crate::environment::{in_home, path_in};
 use crate::file_set::below;
-use crate::{Program, Stored};
+use crate::{Modelfile, Program, Stored};
 
 const VARIABLE: &str = "OLLAMA_MODELS";
 /// The later layout first.
 const MANIFESTS: [&str; 2] = ["manifests-v2", "manifests"];
 /// Those that its names leave out.
 const OWN_HOSTS: [&str; 2] = ["ollama.com/", "registry.ollama.ai/"];
-const WEIGHTS: &str = "application/vnd.ollama.image.model";
+const LAYER: &str = "application/vnd.ollama.image.";
 /// The server logs its settings as it starts.
 const START_OF_LOG: Bytes = Bytes(64 << 10);
 
@@ -86,12 +86,19 @@ pub fn models(folder: &Path) -> Vec<Stored> {
         for (path, entry) in below(&manifests, 4..=4) {
             let name = name_of(&path);
             if all.iter().all(|other| other.name != name)
-                && let Some(path) = weights(folder, entry.path(), true)
+                && let Some((path, modelfile)) = read(folder, entry.path(), true)
                 && let Ok(file) = path.metadata()
             {
                 let (program, bytes) = (Program::Ollama, Bytes(file.len()));
                 let removal = ["ollama", "rm", &name].map(String::from).to_vec();
-                all.push(Stored { program, name, path, bytes, removal });
+                all.push(Stored {
+                    program,
+                    name,
+                    path,
+                    bytes,
+                    removal,
+                    modelfile: Some(modelfile),
+                });
             }
         }
     }
@@ -106,11 +113,21 @@ fn name_of(manifest: &str) -> String {
     format!("{model}:{tag}")
 }
 
-fn weights(folder: &Path, manifest: &Path, may_be_list: bool) -> Option<PathBuf> {
+/// The path of the weights, and the rest of the model.
+fn read(folder: &Path, manifest: &Path, may_be_list: bool) -> Option<(PathBuf, Modelfile)> {
     let Manifest { layers, manifests } =
         serde_json::from_str(&text_file::read(manifest).ok()?).ok()?;
     let blob = |it: &Reference| blob(folder, it.digest.strip_prefix("sha256:")?);
-    let own = layers.iter().flatten().find(|layer| layer.media_type == WEIGHTS).and_then(blob);
-    let listed = manifests.iter().flatten().filter(|_| may_be_list).filter_map(blob);
-    own.or_else(|| listed.into_iter().find_map(|manifest| weights(folder, &manifest, false)))
+    let layer = |kind| {
+        let mut layers = layers.iter().flatten();
+        layers.find(|layer| layer.media_type.strip_prefix(LAYER) == Some(kind)).and_then(blob)
+    };
+    let Some(weights) = layer("model") else {
+        let mut listed = manifests.iter().flatten().filter(|_| may_be_list).filter_map(blob);
+        return listed.find_map(|manifest| read(folder, &manifest, false));
+    };
+    let text = |kind| text_file::read(&layer(kind)?).ok();
+    let parameters = text("params").and_then(|text| serde_json::from_str(&text).ok());
+    let (system, has_adapter) = (text("system"), layer("adapter").is_some());
+    Some((weights, Modelfile { system, has_adapter, ..parameters.unwrap_or_default() }))
 }

@@ -47,6 +47,27 @@ pub struct Stored {
     pub bytes: Bytes,
     /// The command that removes it, or no words if the program has none.
     pub removal: Vec<String>,
+    /// What Ollama keeps beside the weights.
+    pub modelfile: Option<Modelfile>,
+}
+
+/// What an Ollama model is besides its GGUF file.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+pub struct Modelfile {
+    /// Its system prompt.
+    #[serde(skip)]
+    pub system: Option<String>,
+    /// Whether a LoRA adapter changes its weights.
+    #[serde(skip)]
+    pub has_adapter: bool,
+    /// Its temperature.
+    pub temperature: Option<f32>,
+    /// Its top-k, which is off unless it is positive.
+    pub top_k: Option<i32>,
+    /// Its top-p.
+    pub top_p: Option<f32>,
+    /// Its min-p.
+    pub min_p: Option<f32>,
 }
 
 impl Stored {
@@ -59,6 +80,7 @@ impl Stored {
             path: folder.to_owned(),
             bytes: sets.iter().filter(|it| it.has_ending(".safetensors")).map(|it| it.bytes).sum(),
             removal,
+            modelfile: None,
         };
         let gguf = sets.iter().filter(|set| set.has_ending(".gguf")).map(|set| Self {
             name: format!("{repo}{}", set.suffix(&sets)),

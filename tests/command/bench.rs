@@ -121,8 +121,8 @@ fn a_measurement_scales_later_plans_of_this_machine_and_does_not_compound() {
     lodger.write("home/ram-rate.txt", "1700 GB/s");
     lodger.write("home/ram-rate.checked", "1700 GB/s");
     let forecast = |options: &str| lodger.json(&format!("{PLAN} {options}"))["forecast"].clone();
-    let others =
-        ["--engine llama.cpp", "--gpu 4060", "--vram 16", "--ram-speed 47", "--os windows"];
+    let other_system = if cfg!(windows) { "--os linux" } else { "--os windows" };
+    let others = ["--engine llama.cpp", "--gpu 4060", "--vram 16", "--ram-speed 47", other_system];
     let (plain, others_before) = (forecast(""), others.map(forecast));
     let unsaved = lodger.json(&format!("{SAVED} --no-save"));
     assert_eq!(forecast(""), plain);

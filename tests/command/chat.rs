@@ -159,15 +159,25 @@ fn a_failed_save_or_load_loses_nothing() {
         ("/save nowhere/chat.json", "no folder"),
         ("/save other.json", "another chat"),
     ];
-    let lines = slips.map(|(line, _)| line).join("\n");
-    let turns = chat(&lodger, "-n 2", &format!("Count.\n{lines}\n/save kept.json"));
-    assert_eq!(turns.len(), 1 + slips.len());
-    turns[1..].iter().zip(slips).for_each(|(error, (_, words))| assert_error(error, words));
-    assert_eq!(read_json(lodger.path("kept.json"))["messages"][0]["content"], "Count.");
+    for (line, words) in slips {
+        let answer =
+            lodger.feed(&format!("{RUN} --json -n 2"), &[], format!("Count.\n{line}\nCount."));
+        let [_, error] = &documents(&answer)[..] else { panic!("{answer:?}") };
+        assert_error(error, words);
+        assert_eq!(answer.code, 2);
+    }
     assert_eq!(read_json(lodger.path("other.json")), read_json(fixture("chat-v1.json")));
     assert_eq!(fs::read(lodger.path("mine.json")).unwrap(), b"{}");
+}
 
-    chat(&lodger, "-n 2", "Count.\n/save other.json\n/save other.json");
+#[cfg(target_os = "linux")]
+#[test]
+fn a_typed_chat_outlasts_its_slips_and_replaces_another_only_when_asked_twice() {
+    let lodger = Lodger::new();
+    fs::copy(fixture("chat-v1.json"), lodger.path("other.json")).unwrap();
+    let typed = "Count.\n/load absent\n/save other.json\n/save other.json\n/bye\n";
+    let answer = lodger.on_a_terminal(80, &format!("{RUN} -n 2"), typed);
+    assert!(answer.code == 0 && answer.stdout.matches("another chat").count() == 1, "{answer:?}");
     assert_eq!(read_json(lodger.path("other.json"))["messages"][0]["content"], "Count.");
 }
 
@@ -184,7 +194,7 @@ fn an_error_that_ends_a_piped_chat_follows_its_replies() {
 #[test]
 fn after_a_failure_of_the_gpu_a_typed_chat_can_still_be_saved() {
     let lodger = Lodger::with_gpu(4096).with("CUDA_SIM_FAULT", "kernel:5");
-    let typed = "/system Brief.\nCount.\n/save ./chat.json\n/bye\n";
+    let typed = "/system Brief.\nCount.\nAgain.\n/save ./chat.json\n/bye\n";
     let answer = lodger.on_a_terminal(80, "run model.gguf --ram 8 --ctx 256", typed);
     assert!(answer.code == 2 && answer.stdout.contains("can answer no more"), "{answer:?}");
     assert_eq!(read_json(lodger.path("chat.json"))["messages"][0]["content"], "Brief.");

@@ -89,7 +89,7 @@ fn what_will_not_load_is_said_with_the_way_out() {
 
 #[test]
 fn a_misfit_prints_no_flags() {
-    let answer = Lodger::new().run("flags clover:q8_0-bartowski --gpu 4060 --ram 16");
+    let answer = Lodger::new().run("flags clover:q8_0-bartowski --gpu 4060 --ram 16 --os linux");
     answer.refuses(1, &["RAM is short by", "It would fit with", "clover:iq4_xs"]);
 }
 

@@ -179,8 +179,7 @@ fn quantised_kv_for_granite_in_llama_cpp_is_warned_of_and_never_chosen() {
     }
     let (lodger, tensors) = (Lodger::new(), model.tensors.into_iter().map(|it| it.0).collect());
     Hollow { metadata: model.metadata, tensors }.write(lodger.path("granite.gguf"));
-    let question =
-        "plan granite.gguf --engine llama.cpp --gpu none --ctx 1024k --batch 1 --ram 440MiB";
+    let question = "plan granite.gguf --engine llama.cpp --gpu none --ctx 1024k --batch 1 --ram 440MiB --os linux";
     assert_eq!(lodger.json(&format!("{question} --kv q8_0"))["verdict"], "cpu");
     for options in ["", "--kv f16"] {
         let plan = lodger.json(&format!("{question} {options}"));

@@ -102,7 +102,8 @@ fn a_folder_stands_for_the_file_that_is_a_model() {
     }
     lodger.run("plan all").refuses(2, &["no model in it"]);
     Hollow::of("qwen3-30b-a3b:q4_k_m").write(lodger.path("all/no-mmproj.gguf"));
-    assert_eq!(source(&lodger, &format!("all {MACHINE}")), "all/no-mmproj.gguf");
+    let found = source(&lodger, &format!("all {MACHINE}"));
+    assert_eq!(found, format!("all{}no-mmproj.gguf", std::path::MAIN_SEPARATOR));
 }
 
 #[test]

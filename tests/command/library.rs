@@ -13,6 +13,7 @@ fn the_example_plans_and_chats_in_twenty_lines() {
     assert!(include_str!("../../docs/library.md").contains(code));
 
     let example = Path::new(env!("CARGO_BIN_EXE_lodger")).with_file_name("examples/chat");
+    let example = example.with_extension(std::env::consts::EXE_EXTENSION);
     assert!(example.exists(), "`cargo build --examples` builds it");
     let lodger = Lodger::new();
     let ran = lodger.through(example.to_str().unwrap()).args(["model.gguf", "Count."]).output();

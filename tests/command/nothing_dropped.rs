@@ -49,7 +49,8 @@ fn a_pipe_that_stays_open_and_silent_is_given_up_on_aloud() {
 
 /// The `lodger` commands under "To run it", without the program's name.
 fn steps(lodger: &Lodger, question: &str) -> Vec<String> {
-    let text = lodger.run(&format!("plan {question}")).stdout.replace("\\\n", "");
+    let text = lodger.run(&format!("plan {question}")).stdout;
+    let text = text.replace(if cfg!(windows) { "`\n" } else { "\\\n" }, "");
     let lines = text.split_once("To run it").unwrap().1.lines();
     lines.filter_map(|line| Some(line.trim().strip_prefix("lodger ")?.to_owned())).collect()
 }

@@ -34,7 +34,7 @@ fn llama_swap_gets_the_very_command_that_flags_prints() {
         lodger_files::yaml::parse(&format!("{}\n", report["text"].as_str().unwrap())).unwrap();
     assert_eq!(config, report["settings"]);
     let entry = &config["models"]["gpt-oss-120b-mxfp4"];
-    let command = lodger.run(&format!("flags --command {question}")).stdout;
+    let command = lodger.run(&format!("flags --command --shell bash {question}")).stdout;
     assert_eq!(
         entry["cmd"].as_str().unwrap().replace('\n', " ").trim_end(),
         command.trim_end().replace("llama-server", "llama-server --port ${PORT}")

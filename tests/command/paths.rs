@@ -59,7 +59,7 @@ fn a_reserved_name_is_refused_by_that_name() {
     let lodger = Lodger::new();
     for name in ["nul", "CON.yaml", "com1", "why?.yaml"] {
         for line in ["plan model.gguf --ram 8 -o", "convert model.gguf -o"] {
-            lodger.run(&format!("{line} {name}")).refuses(2, &[name, "another name"]);
+            lodger.run(&format!("{line} {name}")).refuses(2, &[name, "; give "]);
         }
     }
     for name in ["nul", "con", "aux.gguf"] {

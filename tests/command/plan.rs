@@ -39,7 +39,7 @@ fn the_expert_count_is_that_at_the_depth_and_the_memory_that_of_the_full_context
     assert!(last + 1500 < first && (bytes(&empty["own_slots"])..first).contains(&reading));
 
     let text = lodger.run(&format!("{line} --ctx 128k")).stdout;
-    for words in [format!("with {first} of 10240 experts"), format!("the GPU holds {last}.")] {
+    for words in [format!("holds {first} of its 10240 experts"), format!("the GPU holds {last}.")] {
         assert!(text.contains(&words), "{words} in {text}");
     }
 }
@@ -99,7 +99,7 @@ fn with_no_quant_named_the_best_resident_one_is_taken() {
 fn a_smaller_file_is_taken_where_the_recommended_one_does_not_fit() {
     let lodger = Lodger::new();
     let chosen = |ram| {
-        let plan = lodger.json(&format!("plan --gpu none --ram {ram}"));
+        let plan = lodger.json(&format!("plan --gpu none --os linux --ram {ram}"));
         assert_eq!(plan["engine"], "lodger");
         plan["model"]["source"].as_str().unwrap().to_owned()
     };
@@ -193,7 +193,7 @@ fn a_small_pc_a_mac_and_two_gpus_each_get_steps_to_follow() {
             &["Q3_K_M.gguf", "--n-cpu-moe", "`\n"][..],
         ),
         ("--gpu m2-pro --ram 32", "resident", &["Q4_K_M.gguf", "Held by the GPU", "\\\n"]),
-        ("--gpu 3090 --gpu 3090 --ram 64", "resident", &["Q8_0.gguf", "-ts 20,21"]),
+        ("--gpu 3090 --gpu 3090 --ram 64 --os linux", "resident", &["Q8_0.gguf", "-ts 20,21"]),
     ] {
         let plan = lodger.json(&format!("plan {machine}"));
         assert_eq!((&plan["verdict"], &plan["engine"]), (&verdict.into(), &"llama.cpp".into()));
@@ -295,7 +295,7 @@ fn a_plan_shows_llama_cpps_own_forecast_beside_ours() {
     }
     assert!(theirs["forecast"]["llama_cpp"].is_null());
     let decode = theirs["forecast"]["decode_tps"].as_f64().unwrap();
-    let line = format!("llama.cpp at depth 4k, once converted: {decode:.0} decode");
+    let line = format!("llama.cpp after 4k of context, once converted: {decode:.0} decode");
     assert!(lodger.run(question).stdout.contains(&line), "{line}");
 }
 
@@ -314,7 +314,7 @@ fn where_fewer_gpus_would_decode_faster_the_plan_says_so() {
 
 #[test]
 fn no_card_makes_both_decode_and_prefill_slower_than_the_cpu_alone() {
-    let (lodger, host) = (Lodger::new(), "--ram 64 --threads 8 --ram-speed DDR5-5600x2");
+    let (lodger, host) = (Lodger::new(), "--ram 64 --threads 8 --ram-speed DDR5-5600x2 --os linux");
     for model in ["clover:q4_0-bartowski", "clover:q8_0", "qwen3-coder:iq4_xs", "gpt-oss-20b:f16"] {
         let cpu = &lodger.json(&format!("plan {model} --gpu none {host}"))["forecast"];
         let table = lodger.json(&format!("fit {model} --cards all {host}"));

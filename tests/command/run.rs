@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::support::{Answer, Lodger, ModelFile, fixture, read_json};
+use crate::support::{Answer, Lodger, ModelFile, Signal, fixture, read_json};
 
 pub const RUN: &str = "run model.gguf --gpu none --ram 8";
 pub const COUNTING: &str =
@@ -133,7 +133,7 @@ mod signals {
 
     fn interrupt_once_it_speaks(child: &mut Child) {
         child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-        crate::support::interrupt(child);
+        Signal::Interrupt.send(child);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use crate::support::{Lodger, MIB, bytes};
 
 #[test]
 fn a_servers_context_comes_before_its_batch() {
-    let plan = Lodger::new().json("plan clover:q4_0 --serve --gpu 4060 --ram 16");
+    let plan = Lodger::new().json("plan clover:q4_0 --serve --gpu 4060 --ram 16 --os linux");
     let (workload, kept) = (&plan["workload"], bytes(&plan["host"]["conversations"]));
     assert!(bytes(&workload["context"]) >= 92 * 1024 && kept > 251 * MIB, "{workload} {kept}");
     assert!(bytes(&workload["batch"]) == 512 && workload["kv"] == "q8_0", "{workload}");

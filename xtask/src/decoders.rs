@@ -55,10 +55,10 @@ pub fn run(options: &Options) -> Result<()> {
     let bench = ["bench", "clover:q4_0", "--twin-layers", "8", "--passes", "-r", "9"];
     let Passes { model: twin, passes } = ask(&lodger, &bench)?;
     let four = passes.iter().find(|pass| pass.rows == 4).context("no pass of 4 was timed")?.verify;
-    println!("On the twin, verifying 4 tokens costs {four:.2} plain ones.\n");
+    println!("On the dummy model, verifying 4 tokens costs {four:.2} plain ones.\n");
 
     println!(
-        "| Task | `causal`, tokens/s | `auto` | Ratio | Drafted tokens that passed | Time lost |"
+        "| Task | `causal`, tokens/s | `auto` | Ratio | Drafted tokens accepted | Time lost |"
     );
     println!("|---|---|---|---|---|---|");
     let copy = format!(
@@ -67,7 +67,7 @@ pub fn run(options: &Options) -> Result<()> {
     let (gain, _) =
         compare(&lodger, options, "granite, copying a file with edits", &granite, &copy)?;
     let (_, on_prose) = compare(&lodger, options, "granite, prose", &granite, PROSE)?;
-    let (_, on_twin) = compare(&lodger, options, "8-layer Q4_0 twin", &twin, PROSE)?;
+    let (_, on_twin) = compare(&lodger, options, "The dummy model", &twin, PROSE)?;
     ensure!(
         gain >= LEAST_GAIN_ON_COPYING
             && on_prose.max(on_twin) < MOST_LOSS

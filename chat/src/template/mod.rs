@@ -13,14 +13,14 @@ use lodger_gguf::{Metadata, TokenId};
 
 use self::calls::Calls;
 use self::disguise::Disguise;
-use self::effort::{EFFORT, Efforts};
+use self::effort::Efforts;
 use self::jinja::{Jinja, Variables, variables};
 use crate::calls::Syntax;
 use crate::tokenizer::{MAX_PROMPT_BYTES, has_token, named_token_text};
 use crate::{CALL_START, CallForm, Conversation, Error, THINK_END, THINK_START, Tokenizer};
 
 pub(crate) use self::digits::wrap_digits;
-pub use self::effort::EFFORT_LEVELS;
+pub use self::effort::{EFFORT, EFFORT_LEVELS};
 
 /// A conversation as the model reads it, up to where its reply begins.
 #[derive(Clone, Debug, PartialEq, Eq)]

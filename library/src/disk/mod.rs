@@ -5,7 +5,7 @@ mod names;
 pub(crate) mod own;
 mod removal;
 
-pub use lodger_stores::Program;
-pub use model::{DiskModel, Keeper};
+pub use lodger_stores::{Modelfile, Program};
+pub use model::{DiskModel, Kind};
 pub use names::{all, find, path_of};
 pub use removal::Removal;

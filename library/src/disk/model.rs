@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use lodger_gguf::{Bytes, Gguf, Role};
 use lodger_hub::Downloaded;
-use lodger_stores::{Program, Stored};
+use lodger_stores::{Modelfile, Program, Stored};
 
 /// A model's file with its other shards, a folder of safetensors, or a part of either.
 #[derive(Clone, Debug)]
@@ -12,20 +12,22 @@ pub struct DiskModel {
     /// The name that stands for it, and for nothing else, in every command.
     pub name: String,
     /// Who put it there.
-    pub keeper: Keeper,
+    pub kind: Kind,
     /// Its file, its first shard or its folder.
     pub path: PathBuf,
     /// What it takes on the disk.
     pub bytes: Bytes,
     /// False if lodger's download or write of it broke off, or is still under way.
     pub is_whole: bool,
+    /// What Ollama keeps beside the weights.
+    pub modelfile: Option<Modelfile>,
     /// The other names that it answers to.
     pub(super) aliases: Vec<String>,
 }
 
 /// Who stored a model.
 #[derive(Clone, Debug)]
-pub enum Keeper {
+pub enum Kind {
     /// lodger downloaded it.
     Download(Downloaded),
     /// lodger wrote it: a dummy model, a converted copy or the demo's model.
@@ -42,8 +44,8 @@ pub enum Keeper {
 impl DiskModel {
     /// The program that stored it, unless that is lodger.
     pub fn program(&self) -> Option<Program> {
-        match self.keeper {
-            Keeper::Other { program, .. } => Some(program),
+        match self.kind {
+            Kind::Other { program, .. } => Some(program),
             _ => None,
         }
     }
@@ -60,8 +62,8 @@ impl DiskModel {
 }
 
 impl From<Stored> for DiskModel {
-    fn from(Stored { program, name, path, bytes, removal }: Stored) -> Self {
-        let keeper = Keeper::Other { program, removal };
-        Self { name, keeper, path, bytes, is_whole: true, aliases: Vec::new() }
+    fn from(Stored { program, name, path, bytes, removal, modelfile }: Stored) -> Self {
+        let kind = Kind::Other { program, removal };
+        Self { name, kind, path, bytes, is_whole: true, modelfile, aliases: Vec::new() }
     }
 }

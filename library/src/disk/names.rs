@@ -7,23 +7,25 @@ use std::path::{Path, PathBuf};
 use lodger_hub::{Pick, Reference, Settings};
 use lodger_presets::{Library, Named};
 
-use super::model::{DiskModel, Keeper};
+use super::model::{DiskModel, Kind};
 use super::own;
 use crate::{Error, Result, home};
 
-/// Every model, lodger's own first. No header is read, so projectors and the like are among them.
+/// Every model, lodger's own first and the unfinished last. No header is read, so projectors and the like are among them.
 pub fn all() -> Result<Vec<DiskModel>> {
     among(&home::presets()?)
 }
 
 fn among(presets: &Library) -> Result<Vec<DiskModel>> {
     let settings = Settings::from_env()?;
-    let mut all = own::models(&settings, presets);
-    all.extend(settings.stores.models().into_iter().map(DiskModel::from));
+    let others = Vec::from_iter(settings.stores.models().into_iter().map(DiskModel::from));
+    let mut all = [own::models(&settings, presets, &others), others].concat();
+    // A whole copy has the better claim to a name.
+    all.sort_by_key(|model| !model.is_whole);
     let mut taken = HashSet::new();
     for model in &mut all {
         let names = [model.name.clone(), format!("{}:{}", model.source(), model.name)];
-        let is_download = matches!(model.keeper, Keeper::Download(_));
+        let is_download = matches!(model.kind, Kind::Download(_));
         let is_free = |name: &&String| {
             let is_preset = !is_download && matches!(presets.find(name), Ok(Some(_)));
             !is_preset && !Path::new(name).exists() && taken.insert(name.to_lowercase())
@@ -52,22 +54,21 @@ pub fn find(name: &Path) -> Result<Option<DiskModel>> {
     let answers = |it: &DiskModel, is_it: &dyn Fn(String) -> bool| {
         it.aliases.iter().any(|alias| is_it(alias.to_lowercase()))
     };
-    let exact = [
-        those(&|it| it.name.eq_ignore_ascii_case(typed)),
-        those(&|it| answers(it, &|alias| alias == bare)),
-        those(&|it| matches!(&preset, Some(named @ Named::Preset(_)) if is_of(named, it))),
-        those(&|it| preset.is_none() && answers(it, &|alias| alias == format!("{bare}:latest"))),
-    ];
-    if let Some(&model) = exact.iter().flatten().next() {
-        return Ok(Some(model.clone()));
-    }
+    let is_untagged = |it: &DiskModel| it.name.eq_ignore_ascii_case(&format!("{typed}:latest"));
     let marks = if bare.contains('/') { &[':', '/'][..] } else { &[':'] };
     let goes_on = |alias: String| alias.strip_prefix(&bare).is_some_and(|it| it.starts_with(marks));
-    let is_meant = |it: &DiskModel| match &preset {
-        Some(named) => is_of(named, it),
-        None => bare != it.source() && answers(it, &goes_on) && !it.is_accessory(),
-    };
-    match those(&is_meant)[..] {
+    let rules: [&dyn Fn(&DiskModel) -> bool; 5] = [
+        &|it| it.name.eq_ignore_ascii_case(typed),
+        &|it| preset.as_ref().is_some_and(|named| is_of(named, it)),
+        &is_untagged,
+        &|it| answers(it, &|alias| alias == bare || alias == format!("{bare}:latest")),
+        &|it| bare != it.source() && answers(it, &goes_on) && !it.is_accessory(),
+    ];
+    let mut meant =
+        rules.into_iter().map(those).find(|found| !found.is_empty()).unwrap_or_default();
+    // Another program's copy of a file is the same model.
+    meant.dedup_by_key(|it| (it.path.file_name(), it.bytes));
+    match meant[..] {
         [] => Ok(None),
         [only] => Ok(Some(only.clone())),
         ref several => {
@@ -79,8 +80,20 @@ pub fn find(name: &Path) -> Result<Option<DiskModel>> {
 
 /// `name` itself if there is such a path, and else the path of the model that has this name.
 pub fn path_of(name: &Path) -> Result<PathBuf> {
-    let found = if name.exists() { None } else { find(name)? };
-    Ok(found.map_or(name.to_owned(), |model| model.path))
+    let shown = name.display();
+    let is_path =
+        name.exists() || name.extension().is_some_and(|it| it.eq_ignore_ascii_case("gguf"));
+    match if name.exists() { None } else { find(name)? } {
+        Some(model) if model.is_whole => Ok(model.path),
+        Some(_) => {
+            Err(Error::Download(format!("{shown} is unfinished; `lodger pull` resumes a download")))
+        }
+        None if is_path => Ok(name.to_owned()),
+        None => Err(Error::UnknownModel(format!(
+            "{shown} is neither a file nor a model on this disk; `lodger list` shows those, \
+             and `lodger pull` fetches one"
+        ))),
+    }
 }
 
 /// A name on the hub, as a copy of it goes by.
@@ -103,7 +116,7 @@ fn is_of(named: &Named, model: &DiskModel) -> bool {
         None => model.aliases.contains(&preset.name()),
         Some(_) => {
             let (repository, file) = (preset.file.repository.as_ref(), preset.file.name.as_ref());
-            repository.is_some_and(|it| model.aliases[0].starts_with(it))
+            repository.is_some_and(|it| model.aliases.iter().any(|alias| alias.starts_with(it)))
                 && file.is_some_and(|it| model.path.ends_with(it))
         }
     })

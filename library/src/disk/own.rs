@@ -10,7 +10,7 @@ use lodger_hub::{Downloaded, Settings};
 use lodger_presets::Library;
 use lodger_stores::FileSet;
 
-use super::model::{DiskModel, Keeper};
+use super::model::{DiskModel, Kind};
 use crate::Download;
 
 const CONVERTED: &str = "converted";
@@ -19,15 +19,26 @@ const WRITTEN: [(&str, &str); 3] = [("twins", "dummy"), (CONVERTED, "converted")
 /// Templates and the like are not worth a line.
 const LARGE: Bytes = Bytes::mib(64);
 
-/// The downloads, under their presets' names if they have any, and then what lodger wrote.
-pub(super) fn models(settings: &Settings, presets: &Library) -> Vec<DiskModel> {
-    let mut downloads = settings.downloads();
-    downloads.retain(|Downloaded { set, is_whole, .. }| {
-        set.has_ending(".gguf") || !is_whole || set.bytes >= LARGE
-    });
+/// The downloads, under their presets' names if they have any, and then what lodger wrote. Links can
+/// bring in files of the user's or of `others`, which lack the mark that a download leaves.
+pub(super) fn models(
+    settings: &Settings,
+    presets: &Library,
+    others: &[DiskModel],
+) -> Vec<DiskModel> {
+    let real = |path: &Path| fs::canonicalize(path).ok();
+    let is_theirs = |path: &Path| others.iter().any(|it| real(&it.path) == real(path));
+    let all = settings.downloads().into_iter();
+    let mut downloads =
+        Vec::from_iter(all.filter(|Downloaded { set, is_whole, has_lock, .. }| {
+            let is_own = *has_lock
+                || lies_in(&set.path, &settings.downloads_folder()) && !is_theirs(&set.path);
+            is_own && (set.has_ending(".gguf") || !is_whole || set.bytes >= LARGE)
+        }));
     downloads.sort_by(|a, b| a.name.cmp(&b.name));
     let downloaded = |download: Downloaded| {
-        let Downloaded { file, name, set, is_whole } = download.clone();
+        let Downloaded { file, name, set, is_whole, .. } = download.clone();
+        let unpinned = |name: &str| name.replacen(&file.repo().to_string(), file.repo().name(), 1);
         let of_repository =
             |it: &lodger_presets::Preset| it.file.repository.as_deref() == Some(file.repo().name());
         let preset = presets.presets().filter(of_repository).find(|&preset| {
@@ -36,11 +47,12 @@ pub(super) fn models(settings: &Settings, presets: &Library) -> Vec<DiskModel> {
         });
         DiskModel {
             name: preset.map_or(name.clone(), |it| it.name()),
-            keeper: Keeper::Download(download),
+            kind: Kind::Download(download),
             path: set.path,
             bytes: set.bytes,
             is_whole,
-            aliases: vec![name, file.to_string()],
+            modelfile: None,
+            aliases: vec![unpinned(&name), unpinned(&file.to_string()), name, file.to_string()],
         }
     };
     let written =
@@ -52,16 +64,23 @@ pub(super) fn models(settings: &Settings, presets: &Library) -> Vec<DiskModel> {
 pub(super) fn written(folder: &Path, kind: &str) -> Vec<DiskModel> {
     let model = |set: FileSet| {
         let (stem, is_whole) = (ShardName::stem_of(&set.name), set.has_ending(".gguf"));
-        (is_whole || set.has_ending(".part")).then(|| DiskModel {
+        ((is_whole || set.has_ending(".part")) && lies_in(&set.path, folder)).then(|| DiskModel {
             name: format!("{kind}:{}", stem.rsplit('/').next().unwrap_or(stem)),
-            keeper: Keeper::Written,
+            kind: Kind::Written,
             path: set.path.clone(),
             bytes: set.bytes,
             is_whole,
+            modelfile: None,
             aliases: Vec::new(),
         })
     };
     FileSet::all_in(folder, &[]).into_iter().filter_map(model).collect()
+}
+
+/// Whether no link leads out of `folder` on the way to the file at `path`.
+fn lies_in(path: &Path, folder: &Path) -> bool {
+    let [parent, folder] = [&path.with_file_name(""), folder].map(fs::canonicalize);
+    parent.is_ok_and(|parent| folder.is_ok_and(|folder| parent.starts_with(folder)))
 }
 
 /// The folder for llama.cpp's copy of the file at `original`.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use lodger_hub::Settings;
 
-use super::model::{DiskModel, Keeper};
+use super::model::{DiskModel, Kind};
 use super::own;
 use crate::{Error, Result};
 
@@ -37,8 +37,8 @@ impl Removal {
 
     /// Deletes it, unless another lodger is still writing it.
     pub fn carry_out(&self) -> Result<()> {
-        self.models.iter().try_for_each(|model| match &model.keeper {
-            Keeper::Download(download) => Ok(Settings::from_env()?.remove(download)?),
+        self.models.iter().try_for_each(|model| match &model.kind {
+            Kind::Download(download) => Ok(Settings::from_env()?.remove(download)?),
             _ => remove_written(&model.path),
         })
     }

@@ -10,6 +10,7 @@ use lodger_runtime::Sampling;
 use super::options::ReplyDefaults;
 use super::program::Program;
 use super::{copy, template};
+use crate::disk::Modelfile;
 use crate::{CommandLine, Error, Estimate, Listener, Result};
 
 /// All that llama-server needs for one model. Only the file's header has been read.
@@ -20,6 +21,8 @@ pub struct PlannedServer {
     pub plan: Plan,
     /// How the model's authors would have it sampled.
     pub sampling: Sampling,
+    /// What Ollama keeps beside the weights, if it was named as Ollama's.
+    pub modelfile: Option<Modelfile>,
     pub(super) program: Program,
     pub(super) listener: Listener,
     flags: Vec<String>,
@@ -38,6 +41,7 @@ impl PlannedServer {
             file: model.file_here()?,
             plan: plan.clone(),
             sampling: model.sampling,
+            modelfile: model.modelfile.clone(),
             program,
             listener: listener.clone(),
             gpus_to_show: estimate.gpus_to_show(),

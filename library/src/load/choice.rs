@@ -32,6 +32,17 @@ pub enum Planned {
     LlamaCpp(Box<PlannedServer>),
 }
 
+impl Planned {
+    /// The one that the model comes with, for a conversation that has none of its own.
+    pub fn system_prompt(&self) -> Option<&str> {
+        let modelfile = match self {
+            Self::Lodger(planned) => &planned.modelfile,
+            Self::LlamaCpp(planned) => &planned.modelfile,
+        };
+        modelfile.as_ref()?.system.as_deref()
+    }
+}
+
 /// Why llama.cpp would run it.
 enum Reason {
     Named,

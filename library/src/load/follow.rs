@@ -72,7 +72,12 @@ pub fn follow(path: &Path, asked: &LoadRequest, listener: &Listener) -> Result<P
     let plan = request.follow(spec, &network, workload, host, on_gpu);
     if plan.fits() {
         let file = model.file_here().map_err(explain)?;
-        return Ok(here.planned((file, network, spec.clone()), (request, plan), asked, listener));
+        return Ok(here.planned(
+            (file, network, spec.clone(), model.modelfile.clone()),
+            (request, plan),
+            asked,
+            listener,
+        ));
     }
     let (shortage, advice) = (misfit::shortage(&plan), advice_to_replan(spec, &here, request)?);
     Err(Error::DoesNotFit(format!("{plan_name} does not fit: {shortage}\n{advice}")))

@@ -9,6 +9,7 @@ use lodger_planner::{Alternative, Api, Machine, Plan, PlanRequest, Situation, To
 use lodger_runtime::{GpuInfo, GpuKind};
 
 use super::planned::{LoadRequest, PlannedModel};
+use crate::disk::Modelfile;
 use crate::gpus::{from_driver, mark_cuda};
 use crate::machine::ensure_backend;
 use crate::{Gpus, Listener, Result, home};
@@ -56,7 +57,7 @@ impl Here {
     /// The model in `file`, under a `plan` that `request` led to here.
     pub fn planned(
         self,
-        (file, network, spec): (Arc<Gguf>, Network, Arc<Spec>),
+        (file, network, spec, modelfile): (Arc<Gguf>, Network, Arc<Spec>, Option<Modelfile>),
         (request, plan): (PlanRequest, Plan),
         asked: &LoadRequest,
         listener: &Listener,
@@ -70,6 +71,7 @@ impl Here {
             file,
             network,
             spec,
+            modelfile,
             plan,
             gpu,
             threads,

@@ -9,9 +9,11 @@ use lodger_gguf::Gguf;
 use lodger_hardware_db::Description;
 use lodger_model::{Network, Spec};
 use lodger_planner::{Bytes, EngineKind, Machine, Plan, PlanRequest};
-use lodger_runtime::{Features, GpuId};
+use lodger_runtime::{Features, GpuId, Sampling};
 
+use crate::disk::Modelfile;
 use crate::reply::template;
+use crate::resolve::sampling_under;
 use crate::{Listener, Result};
 
 /// Which model to load on this machine, and how.
@@ -50,6 +52,8 @@ pub struct PlannedModel {
     pub network: Network,
     /// The model, as the planner sees it.
     pub spec: Arc<Spec>,
+    /// What Ollama keeps beside the weights, if it was named as Ollama's.
+    pub modelfile: Option<Modelfile>,
     /// The plan.
     pub plan: Plan,
     /// The GPU to use, exactly when the plan has one.
@@ -67,6 +71,11 @@ pub struct PlannedModel {
 }
 
 impl PlannedModel {
+    /// How its authors, or its Modelfile, would have it sampled.
+    pub fn sampling(&self) -> Result<Sampling> {
+        Ok(sampling_under(self.modelfile.as_ref(), Sampling::recommended(self.file.metadata())?))
+    }
+
     /// The template in the `given` file, or else the model's own, its companion, or the built-in one.
     pub fn template(&self, given: Option<&Path>) -> Result<ChatTemplate> {
         let template = template::load(&self.file, given, &self.listener)?;

@@ -85,7 +85,12 @@ impl LoadRequest {
         {
             listener.note(format!("memory is tight; using {kv} KV and a batch of {batch}"));
         }
-        Ok(here.planned((file, network, spec.clone()), (request, plan), self, listener))
+        Ok(here.planned(
+            (file, network, spec.clone(), model.modelfile.clone()),
+            (request, plan),
+            self,
+            listener,
+        ))
     }
 }
 
@@ -104,7 +109,7 @@ impl PlannedModel {
         for request in [PlanRequest { context: Some(context), ..same_kv }, same_kv, open] {
             let plan = request.plan(spec, &here.machine)?;
             if plan.fits() {
-                let model = (file.clone(), network.clone(), spec.clone());
+                let model = (file.clone(), network.clone(), spec.clone(), self.modelfile.clone());
                 return Ok(here.planned(model, (request, plan), asked, listener));
             }
             shortage = misfit::shortage(&plan);

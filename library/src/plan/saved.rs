@@ -106,8 +106,11 @@ impl SavedPlan {
     /// The decisions behind an estimate's plan.
     pub fn new(Estimate { model, plan, query, .. }: &Estimate) -> Result<Self, Error> {
         let path = match &model.file {
-            Some(file) => path::absolute(file.path()).map_err(|error| Error::file(error.into()))?,
-            None => model.label.clone().into(),
+            // The path of Ollama's blob would lose the rest of its model.
+            Some(file) if model.modelfile.is_none() => {
+                path::absolute(file.path()).map_err(|error| Error::file(error.into()))?
+            }
+            _ => model.label.clone().into(),
         };
         let Identity { tensors, bytes } = model.identity();
         let (workload, request) = (plan.workload, query.request);

@@ -51,6 +51,7 @@ impl Model {
     pub fn load(planned: PlannedModel) -> Result<Self> {
         let prompter = Prompter {
             decoding: Decoding::by(planned.request.decode.unwrap_or_default()),
+            sampling: planned.sampling()?,
             ..Prompter::new(planned.file.metadata(), planned.template(None)?)?
         };
         Self::load_with(planned, prompter, true)

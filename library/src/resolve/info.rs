@@ -9,6 +9,7 @@ use lodger_model::{Network, Spec};
 use lodger_presets::Preset;
 use lodger_runtime::Sampling;
 
+use crate::disk::Modelfile;
 use crate::{Absent, Download, Error, Identity, Result};
 
 const DRAFTER: &str = "this is a draft model, which runs only beside the model that it drafts for; \
@@ -32,6 +33,8 @@ pub struct ModelInfo {
     pub download: Option<Download>,
     /// How its authors would have it sampled.
     pub sampling: Sampling,
+    /// What Ollama keeps beside the weights, if it was named as Ollama's.
+    pub modelfile: Option<Modelfile>,
     /// Whether it has a chat template.
     pub has_template: bool,
     /// Whether its tensor types or its size are a guess.
@@ -75,6 +78,7 @@ impl ModelInfo {
                 bits: median_bits(&tensors),
                 file: None,
                 download: None,
+                modelfile: None,
                 sampling: Sampling::recommended(metadata)?,
                 has_template: ChatTemplate::embedded(metadata)?.is_some(),
                 tokenizer_fault: tokenizer_fault(metadata),

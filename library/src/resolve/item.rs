@@ -9,7 +9,7 @@ use lodger_presets::{Family, Preset};
 
 use super::identity::Identity;
 use super::info::ModelInfo;
-use crate::disk::{DiskModel, Keeper};
+use crate::disk::{DiskModel, Kind};
 use crate::{Download, Error, Listener, Result};
 
 pub struct Item {
@@ -83,8 +83,8 @@ impl Item {
 
     /// One of lodger's downloads can still be checked against the hub.
     pub fn on_disk(model: Box<DiskModel>) -> Result<Self> {
-        let download = match &model.keeper {
-            Keeper::Download(it) => Some(Download::of(it.file.clone(), &Settings::from_env()?)),
+        let download = match &model.kind {
+            Kind::Download(it) => Some(Download::of(it.file.clone(), &Settings::from_env()?)),
             _ => None,
         };
         Ok(Self { download, ..Self::new(model.bytes, Origin::Disk(model)) })

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use lodger_gguf::Gguf;
 use lodger_hub::{Pick, Reference};
-use lodger_presets::{Library, Named};
+use lodger_presets::{Family, Library, Named};
 use lodger_stores::Stores;
 
-use crate::disk::{self, DiskModel, Keeper};
+use crate::disk::{self, DiskModel, Kind};
 use crate::{Error, Listener, Result};
 
 /// How Ollama names what it has pulled from the hub.
@@ -26,7 +26,7 @@ impl<'a> Meaning<'a> {
         let Some(text) = name.to_str().filter(|_| !name.is_file()) else { return Ok(Self::Path) };
         if let Some(reference) = Reference::parse(text) {
             let pulled = text.starts_with(OLLAMAS_HUB).then(|| disk::find(name).ok()?).flatten();
-            return match pulled.filter(|model| model.name.eq_ignore_ascii_case(text)) {
+            return match pulled.filter(|model| model.name.starts_with(OLLAMAS_HUB)) {
                 Some(model) => Ok(Self::OnDisk(model.into())),
                 None => Ok(Self::Hub(reference?)),
             };
@@ -36,11 +36,14 @@ impl<'a> Meaning<'a> {
             return Ok(Self::Preset(named));
         }
         let Some(model) = (if name.exists() { None } else { disk::find(name)? }) else {
-            return Ok(preset.map(|_| Self::Path)?);
+            return match preset {
+                Err(error) if like_an_ollama_name(text, presets).is_none() => Err(error.into()),
+                _ => Ok(Self::Path),
+            };
         };
-        Ok(match &model.keeper {
+        Ok(match &model.kind {
             // What broke off or was damaged can be fetched again.
-            Keeper::Download(download) if !model.is_whole || Gguf::open(&model.path).is_err() => {
+            Kind::Download(download) if !model.is_whole || Gguf::open(&model.path).is_err() => {
                 let (repo, path) = (download.file.repo().clone(), download.file.path().to_owned());
                 Self::Hub(Reference { repo, pick: Pick::File(path) })
             }
@@ -75,13 +78,22 @@ pub fn check_that_a_path_was_meant(path: &Path, presets: &Library) -> Result<()>
         }
         (Some("gguf"), _) | (_, 3..) => return Ok(()),
         _ if name.trim().contains(' ') => {
-            format!("{name:?} is no model; to ask something, write `lodger run MODEL \"TEXT\"`")
+            format!(
+                "{name:?} is no model; to ask something, write `lodger run MODEL \"TEXT\"`, or use -p"
+            )
         }
         (_, 2) => {
             format!("there is no file {name:?}; a repository on the hub is written hf:{name}")
         }
         _ => {
-            let similar = presets.similar(&name).map(|known| format!(" (similar: {known})"));
+            let on_disk = || {
+                let mut names = disk::all().ok()?.into_iter().map(|model| model.name);
+                names.find(|known| known.to_lowercase().contains(&name.to_lowercase()))
+            };
+            let similar = like_an_ollama_name(&name, presets)
+                .or_else(on_disk)
+                .or_else(|| presets.similar(&name));
+            let similar = similar.map(|known| format!(" (similar: {known})"));
             let ollama = "; Ollama's models are used once `ollama pull` has fetched them";
             format!(
                 "{name:?} is neither a file nor a preset{}; `lodger models` lists the presets, \
@@ -92,4 +104,16 @@ pub fn check_that_a_path_was_meant(path: &Path, presets: &Library) -> Result<()>
         }
     };
     Err(Error::UnknownModel(slip))
+}
+
+/// The preset of the model that Ollama would call `name`: `qwen3:30b`, or `qwen3-coder:latest`.
+fn like_an_ollama_name(name: &str, presets: &Library) -> Option<String> {
+    let start = format!("{}-", name.to_lowercase().trim_end_matches(":latest").replace(':', "-"));
+    let is_it = |known: &&Family| known.name.starts_with(&start);
+    let by_alias = match presets.find(start.trim_end_matches('-')) {
+        Ok(Some(Named::Family(family))) => Some(family),
+        _ => None,
+    };
+    let family = by_alias.or_else(|| presets.families().find(is_it));
+    family.filter(|_| name.contains(':')).map(|family| family.name.clone())
 }

@@ -16,6 +16,7 @@ mod tensor_folder;
 pub use folder::Folder;
 pub use identity::Identity;
 pub use info::ModelInfo;
+pub(crate) use local::sampling_under;
 pub use local::{MAGIC, is_model_file, projector};
 pub use source::ModelSource;
 pub use tensor_folder::TensorFolder;

@@ -54,6 +54,9 @@ impl ModelSource {
                 (items, named)
             }
             Meaning::OnDisk(model) => {
+                if !name.as_os_str().eq_ignore_ascii_case(&model.name) {
+                    listener.note(format!("using {}", model.name));
+                }
                 refuse(TensorFolder::on_disk(&model.path))?;
                 (vec![Item::on_disk(model)?], Some(0))
             }

@@ -8,6 +8,7 @@ use lodger_planner::{Assumption, Machine, PlanRequest, Slowdown, Tokens, Verdict
 use serde_json::{Value, json};
 
 use super::files::{Files, are_one_model, short_names};
+use crate::report::named;
 use crate::report::sheet::{Entry, Sheet, add_new};
 use crate::report::speed;
 use crate::report::trial::{self, Trial};
@@ -80,7 +81,7 @@ pub fn sheet(files: &Files, query: &Query, cards: &[String], contexts: &[Tokens]
     let context = rows.iter().map(|fits| fits[0].trial.plan.workload.context).max();
     let title = match context.filter(|_| compares_gpus) {
         Some(context) => format!("{subject} at {context}"),
-        None => format!("{subject} on {}", trial::named(&columns[0].machine)),
+        None => format!("{subject} on {}", named(&columns[0].machine)),
     };
     let names = || columns.iter().map(|column| column.name.as_str());
     let header = [first, "Size"].into_iter().chain(names());

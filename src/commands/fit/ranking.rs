@@ -8,6 +8,7 @@ use lodger_planner::{AGENT_CONTEXT, Machine, PlanRequest, Tokens};
 use serde_json::{Value, json};
 
 use crate::listener;
+use crate::report::named;
 use crate::report::sheet::{Entry, Sheet};
 use crate::report::trial::{self, Trial};
 
@@ -70,7 +71,7 @@ pub fn sheet(query: &Query) -> Result<Sheet> {
     let first = "Each has the file that `plan` takes, or a smaller one if only that is so fast. \
                  Speeds are forecast tokens a second.";
     Ok(Sheet {
-        title: format!("Every known model on {}{at}", trial::named(&resolved.machine)),
+        title: format!("Every known model on {}{at}", named(&resolved.machine)),
         header: header.chain(contexts_differ.then_some("Context")).map(String::from).collect(),
         rows: trials.iter().map(row).collect(),
         json: json!({ "rule": rule, "rows": Value::from_iter(trials.iter().enumerate().map(entry)) }),

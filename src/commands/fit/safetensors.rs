@@ -10,8 +10,8 @@ use lodger_planner::{Assumption, Machine, PlanRequest, Tokens, Verdict};
 use serde_json::{Value, json};
 
 use super::{cards, grid};
+use crate::report::named;
 use crate::report::sheet::{Entry, Sheet, add_new};
-use crate::report::trial;
 use crate::safetensors::{Subject, assumptions};
 
 /// The model on one machine at one context.
@@ -53,7 +53,7 @@ pub fn grid(
     let mut json = file_json(&subject, json!({}));
     json["cells"] = rows.iter().map(|row| row.json(json!({ "column": row.name }))).collect();
     let names = Value::from_iter(rows.iter().map(|row| row.name.as_str()));
-    let place = cards.is_empty().then(|| format!(" on {}", trial::named(&columns[0].machine)));
+    let place = cards.is_empty().then(|| format!(" on {}", named(&columns[0].machine)));
     let json = json!({ "columns": names, "rows": [json] });
     Ok(sheet(&subject, place, &rows, &assumed, json))
 }

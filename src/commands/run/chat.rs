@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lodger::Input;
 use lodger::home::saved_chat;
-use lodger_chat::{Conversation, Message};
+use lodger_chat::{Conversation, EFFORT, Message};
 use lodger_runtime::Error::ContextFull;
 
 use super::generator::Generator;
@@ -14,7 +14,8 @@ use super::line::{HELP, Line, Thinking};
 use crate::commands::Outcome;
 use crate::{failure, output};
 
-const EFFORT: &str = "reasoning_effort";
+const BROKEN_DOWN: &str =
+    "The model can answer no more. /save NAME keeps the chat, and /bye leaves.";
 
 struct Chat {
     conversation: Conversation,
@@ -34,13 +35,27 @@ pub fn hold(conversation: Conversation, generator: Generator) -> Result<Outcome>
     }
     let mut breakdown = None;
     while let Some(text) = keyboard.read().inspect_err(|it| failure::after_results(it, as_json))? {
-        let error = match Line::parse(&text).and_then(|line| chat.obey(line)) {
+        let line = match Line::parse(&text) {
+            Ok(line) => line,
+            Err(slip) => {
+                failure::in_passing(&slip, as_json);
+                continue;
+            }
+        };
+        let is_about_a_file = matches!(line, Line::Save(_) | Line::Load(_));
+        let error = match chat.obey(line) {
             Ok(Next::Read) => continue,
-            Ok(Next::Answer(messages)) if breakdown.is_none() => match chat.answer(messages) {
+            Ok(Next::Leave) => break,
+            Ok(Next::Answer(_)) if breakdown.is_some() => {
+                output::note(BROKEN_DOWN);
+                continue;
+            }
+            Ok(Next::Answer(messages)) => match chat.answer(messages) {
                 Ok(()) => continue,
                 Err(error) => error,
             },
-            Ok(_) => break,
+            // A script's later lines count on that file.
+            Err(error) if is_about_a_file && !keyboard.is_typed => error,
             Err(slip) => {
                 failure::in_passing(&slip, as_json);
                 continue;
@@ -58,9 +73,7 @@ pub fn hold(conversation: Conversation, generator: Generator) -> Result<Outcome>
             Some(lodger::Error::Chat(_)) => failure::in_passing(&error, as_json),
             _ => {
                 failure::in_passing(&error, as_json);
-                output::note(
-                    "The model can answer no more. /save NAME keeps the chat, and /bye leaves.",
-                );
+                output::note(BROKEN_DOWN);
                 breakdown = Some(error);
             }
         }

@@ -65,10 +65,13 @@ impl<'a> Line<'a> {
             ("think", word) => Self::Think(word.map_or(Ok(Thinking::Toggle), Thinking::parse)?),
             ("save", name) => Self::Save(name.filter(|it| !it.is_empty())),
             ("load", name) => Self::Load(name.filter(|it| !it.is_empty())),
+            _ if command == "set" => bail!(
+                "/set takes system, think or nothink; sampling and the context are options of \
+                 `lodger run`, such as --temp and --ctx"
+            ),
             _ => bail!(
-                "{} is no command, and was not sent to the model; /help lists the commands, \
-                 and {FENCE} around a text sends it as it is",
-                if command == "set" { format!("{word} {name}") } else { word.to_owned() }
+                "{word} is no command, and was not sent to the model; /help lists the commands, \
+                 and {FENCE} around a text sends it as it is"
             ),
         })
     }
@@ -89,7 +92,10 @@ impl Thinking<'_> {
 /// Whether `text` opens a message or a command's text with a fence, and has yet to close it.
 pub fn is_unfinished(text: &str) -> bool {
     let Some((before, inner)) = text.trim().split_once(FENCE) else { return false };
-    ["", "/system", "/set system"].contains(&before.trim()) && !inner.ends_with(FENCE)
+    let closes_at_once = inner.lines().next().is_some_and(|line| line.contains(FENCE));
+    ["", "/system", "/set system"].contains(&before.trim())
+        && !inner.ends_with(FENCE)
+        && !closes_at_once
 }
 
 fn first_word(text: &str) -> (&str, &str) {
@@ -141,6 +147,10 @@ mod tests {
     #[test]
     fn only_an_opening_fence_waits_for_more() {
         assert!(["\"\"\"", "\"\"\"a\nb", "/system \"\"\"a"].into_iter().all(is_unfinished));
-        assert!(!["a \"\"\" b", "\"\"\"a\"\"\"", "\"\"\"\n\"\"\" "].into_iter().any(is_unfinished));
+        assert!(
+            !["a \"\"\" b", "\"\"\"a\"\"\" b", "\"\"\"a\"\"\"", "\"\"\"\n\"\"\" "]
+                .into_iter()
+                .any(is_unfinished)
+        );
     }
 }

@@ -80,7 +80,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let Args { reply, sampling, decoding, .. } = args;
     let own = [reply.lodger_option(), sampling.lodger_option(), decoding.lodger_option()];
     let planned = args.model.planned(own.into_iter().flatten().next())?;
-    let system = args.system.iter().map(Message::system);
+    let system =
+        args.system.as_deref().or(planned.system_prompt()).map(Message::system).into_iter();
     let conversation = Conversation {
         messages: system.chain(prompt.iter().map(Message::user)).collect(),
         thinking: !reply.no_think,

@@ -58,6 +58,11 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         decoding.lodger_option(),
     ];
     let planned = args.model.planned(own.into_iter().flatten().next())?;
+    if planned.system_prompt().is_some() {
+        crate::output::note(
+            "the model's system prompt in Ollama is not added; clients send their own",
+        );
+    }
     let address = server.address()?;
     let directions = |file: &Gguf| Directions {
         address,

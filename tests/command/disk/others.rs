@@ -209,10 +209,10 @@ fn ollamas_later_layout_is_read_and_what_is_broken_spoils_nothing() {
 
 #[test]
 fn what_another_program_has_is_not_downloaded_again() {
-    let places: [&dyn Fn(&Lodger, &[u8]); 3] = [
-        &|lodger, content| _ = blob(lodger, OLLAMA, content),
-        &|lodger, content| lodger.write(&format!("{LM_STUDIO}/me/tiny/tiny-Q8_0.gguf"), content),
-        &|lodger, content| lodger.write("llama/me_tiny_tiny-Q8_0.gguf", content),
+    let places: [fn(&Lodger, &[u8]); 3] = [
+        |lodger, content| _ = blob(lodger, OLLAMA, content),
+        |lodger, content| lodger.write(&format!("{LM_STUDIO}/me/tiny/tiny-Q8_0.gguf"), content),
+        |lodger, content| lodger.write("llama/me_tiny_tiny-Q8_0.gguf", content),
     ];
     let tuned = encoded(&complete().map_floats("norm.weight", |_| 1.0));
     for (place, is_genuine) in places.into_iter().flat_map(|it| [(it, true), (it, false)]) {
@@ -223,6 +223,73 @@ fn what_another_program_has_is_not_downloaded_again() {
         assert!(holds(printed_path(&lodger.run(PULL)), &content));
         assert_eq!(hub.download_starts().is_empty(), is_genuine);
     }
+}
+
+#[test]
+fn a_modelfiles_system_prompt_and_sampling_hold_and_its_adapter_is_refused() {
+    let (lodger, content) = (Lodger::new(), encoded(&ModelFile::tiny()));
+    let layer = |kind: &str, content: &[u8]| {
+        let kind = format!("application/vnd.ollama.image.{kind}");
+        json!({"mediaType": kind, "digest": blob(&lodger, OLLAMA, content)})
+    };
+    let parameters = br#"{"temperature": 4, "top_k": 9, "stop": ["x"]}"#;
+    let mut layers =
+        vec![layer("model", &content), layer("system", b"Brief."), layer("params", parameters)];
+    lodger
+        .write(&format!("{OLLAMA}/{LIBRARY}/mario/latest"), json!({"layers": layers}).to_string());
+    let said = |line: &str| {
+        let mut reply = lodger.json(&format!("run {line} --ram 8 -n 30 --seed 1 -p Count."));
+        [reply["prompt_tokens"].take(), reply["tokens"].take()]
+    };
+    lodger.run(&format!("plan mario {MACHINE} -o plan.yaml")).succeeds();
+    let expected = said("model.gguf --system Brief. --temp 4 --top-k 9");
+    assert_eq!([said("mario"), said("--plan plan.yaml")], [expected.clone(), expected]);
+    assert_eq!(said("mario --system Long. --temp 0"), said("model.gguf --system Long."));
+
+    layers.push(layer("adapter", b"LoRA"));
+    lodger
+        .write(&format!("{OLLAMA}/{LIBRARY}/mario/latest"), json!({"layers": layers}).to_string());
+    lodger.run("run mario Hi").refuses(2, &["LoRA adapter"]);
+}
+
+#[test]
+fn names_as_ollama_takes_them_lead_to_its_model_or_to_advice() {
+    let lodger = with_one_of_each();
+    in_ollama(&lodger, OLLAMA, "manifests/hf.co/me/tiny/latest", &encoded(&complete().mainline()));
+    in_ollama(&lodger, OLLAMA, &format!("{LIBRARY}/qwen3.6/35b"), &encoded(&complete()));
+    assert_eq!(path_of(&lodger, "hf.co/me/tiny"), path_of(&lodger, "hf.co/me/tiny:latest"));
+    assert!(lodger.run("plan qwen3 --ram 8").stderr.contains("using qwen3:30b"));
+    lodger.run("rm qwen3.6 --yes").refuses(2, &["`ollama rm qwen3.6:35b`"]);
+    for (name, similar) in [
+        ("gemma4:26b", "gemma-4-26b-a4b"),
+        ("qwen3-coder:latest", "qwen3-coder-30b-a3b"),
+        ("gpt-oss:20b", "gpt-oss-20b"),
+        ("tiny-gguf", "them/Tiny-GGUF:F16"),
+    ] {
+        lodger.run(&format!("run {name}")).refuses(2, &[&format!("similar: {similar})")]);
+    }
+    lodger.run("show qwen3:4b").refuses(2, &["lodger list"]);
+    lodger.run("run qwen3:30b --think=false").refuses(2, &["--no-think"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_in_lodgers_folder_does_not_make_a_file_its_own() {
+    let lodger = with_one_of_each();
+    lodger.write("private/repo/mine.gguf", encoded(&complete()));
+    lodger.write("home/hub/.keep", "");
+    lodger.write("home/twins/.keep", "");
+    let before = listed(&lodger);
+    for (target, link) in [
+        (&*format!("{LM_STUDIO}/them"), "hub/them"),
+        ("private", "hub/me"),
+        ("private", "twins/more"),
+    ] {
+        std::os::unix::fs::symlink(lodger.path(target), lodger.path(&format!("home/{link}")))
+            .unwrap();
+    }
+    assert_eq!(listed(&lodger), before);
+    lodger.run("rm private/repo/mine.gguf --yes").refuses(2, &["only its own"]);
 }
 
 #[test]

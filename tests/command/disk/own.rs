@@ -49,8 +49,11 @@ fn a_presets_download_goes_by_the_presets_name() {
     assert_eq!(names(&lodger), ["lodger clover:q4_0"]);
     lodger.run("inspect clover:q4_0").succeeds();
     lodger.run("rm --yes clover:q4_0 clover:q8_0").refuses(2, &["clover:q8_0"]);
-    lodger.run("rm --yes Clover").succeeds();
-    assert!(is_empty(&lodger, "home/hub"));
+    for name in ["Clover", &format!("hf:{AUTHORS}-GGUF:Q4_0")] {
+        lodger.run("pull clover:q4_0 --gpu none --ram 64").succeeds();
+        lodger.run(&format!("rm --yes {name}")).succeeds();
+        assert!(is_empty(&lodger, "home/hub"));
+    }
 }
 
 #[test]
@@ -94,7 +97,10 @@ fn a_download_that_broke_off_is_resumed_or_removed_but_not_while_it_runs() {
             ));
             assert!(hub.download_starts()[1..].iter().all(|&start| start == 300_000));
         } else {
-            lodger.run("rm me/tiny:Q8_0 --yes").succeeds();
+            lodger.run("inspect me/tiny:Q8_0").refuses(2, &["unfinished"]);
+            lodger.write("user/.lmstudio/models/me/tiny/tiny-Q8_0.gguf", &content);
+            assert_eq!(names(&lodger), ["lm-studio me/tiny:Q8_0", "lodger lodger:me/tiny:Q8_0"]);
+            lodger.run("rm lodger:me/tiny:Q8_0 --yes").succeeds();
             assert!(is_empty(&lodger, "home/hub"));
         }
     }

@@ -90,7 +90,7 @@ fn a_remedy_fits_and_a_server_gets_the_longest_context_that_does() {
 #[test]
 fn the_least_memory_is_enough_and_a_step_less_is_not() {
     let lodger = clover_in_bf16().on_disk();
-    let needs = lodger.json("plan m --gpu b200 --ram 8")["needs"].clone();
+    let needs = lodger.json("plan m --gpu b200 --ram 8 --os linux")["needs"].clone();
     for way in ["resident", "offload", "cpu"] {
         let verdict = |less_vram: u64, less_ram: u64| {
             let vram = needs[way]["vram"].as_u64().map(|it| it - less_vram * MIB);

@@ -158,8 +158,12 @@ fn the_directions_name_each_agent_and_quote_what_they_must() {
     process.kill().and_then(|()| process.wait()).unwrap();
     for words in [
         "Listening on http://127.0.0.1:",
-        r"ANTHROPIC_MODEL='it'\''s'",
-        "CLAUDE_STREAM_IDLE_TIMEOUT_MS=3600000",
+        if cfg!(windows) { "ANTHROPIC_MODEL = 'it''s'" } else { r"ANTHROPIC_MODEL='it'\''s'" },
+        if cfg!(windows) {
+            "IDLE_TIMEOUT_MS = '3600000'"
+        } else {
+            "CLAUDE_STREAM_IDLE_TIMEOUT_MS=3600000"
+        },
         "model_provider=lodger",
         "hermes config",
     ] {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::Lodger;
+use crate::support::{Lodger, Signal};
 
 pub const CHAT: &str = "/v1/chat/completions";
 pub const COMPLETIONS: &str = "/v1/completions";
@@ -135,12 +135,7 @@ impl Server {
 
     /// Asks it to stop as a service manager would, and gives the exit code.
     pub fn terminate(&mut self) -> Option<i32> {
-        if cfg!(windows) {
-            crate::support::interrupt(&self.process);
-        } else {
-            let kill = format!("kill -TERM {}", self.process.id());
-            assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        }
+        Signal::Terminate.send(&self.process);
         self.process.wait().unwrap().code()
     }
 }

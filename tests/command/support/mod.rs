@@ -1,7 +1,7 @@
 //! Running the built command in a scratch folder.
 
 mod hollow;
-mod interrupt;
+mod signal;
 #[cfg(target_os = "linux")]
 mod stand_ins;
 
@@ -15,7 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use hollow::Hollow;
-pub use interrupt::interrupt;
+pub use signal::Signal;
 pub use test_support::*;
 
 /// What the developer's own environment must not decide.
@@ -147,7 +147,6 @@ impl Lodger {
         // Other programs keep their models there.
         command.envs(["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.path("user"))));
         command.env("LODGER_LLAMA_SERVER", "none");
-        interrupt::prepare(&mut command);
         // The GPUs that the kernel shows are those that a test writes there.
         command.env(SYSROOT, self.path("root"));
         // A real loader finds no driver, under either name of the variable, unless a test gives one.
@@ -170,7 +169,6 @@ impl Lodger {
     }
 
     /// `program`, in the command's folder and environment, with its path as `$LODGER`.
-    #[cfg(unix)]
     pub fn through(&self, program: &str) -> Command {
         let (plain, mut outer) = (self.command(""), Command::new(program));
         for (name, value) in plain.get_envs() {

@@ -1,4 +1,4 @@
-//! llama.cpp's spellings of the options that the two programs share.
+//! Other programs' options: llama.cpp's spellings of those that it shares, and advice for the rest.
 //!
 //! They cannot be aliases, since many have one dash and several letters: `-ub`, `-ctk`.
 
@@ -45,6 +45,17 @@ const DECIDED: [&str; 15] = [
     "--fit",
 ];
 
+/// Options of `ollama run`, and what takes their place.
+const OLLAMAS: [(&str, &str); 4] = [
+    (
+        "--think",
+        "here models reason unless you give --no-think, and --reasoning-effort sets a level",
+    ),
+    ("--hidethinking", "here reasoning goes to stderr, apart from the answer"),
+    ("--verbose", "here each answer ends with its speeds"),
+    ("--keepalive", "here `lodger serve --idle-unload TIME` frees the GPU"),
+];
+
 /// `words`, which start with the program and a subcommand of `command`, in lodger's spelling.
 pub fn respell(command: &Command, words: Vec<OsString>) -> Result<Vec<OsString>, Error> {
     let Some(subcommand) = words.get(1).and_then(|name| command.find_subcommand(name)) else {
@@ -65,6 +76,9 @@ pub fn respell(command: &Command, words: Vec<OsString>) -> Result<Vec<OsString>,
                 return Err(mistake(&format!(
                     "{name} is llama.cpp's, and lodger decides that itself; leave it out"
                 )));
+            }
+            if let Some((_, instead)) = OLLAMAS.iter().find(|(theirs, _)| *theirs == name) {
+                return Err(mistake(&format!("{name} is Ollama's; {instead}")));
             }
             respelt.push(word);
             continue;
