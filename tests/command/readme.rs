@@ -44,11 +44,13 @@ fn every_command_works_or_lacks_only_its_download() {
 
 #[test]
 fn the_plan_that_is_shown_is_the_one_that_is_printed() {
-    let shown = README.split_once("$ lodger ").unwrap().1.split_once("```").unwrap().0;
-    let (line, shown) = shown.split_once('\n').unwrap();
-    let printed = Lodger::new().command("").args(words(line)).output().unwrap().stdout;
-    let printed = String::from_utf8(printed).unwrap();
-    for part in shown.split("...\n") {
-        assert!(printed.contains(part), "the README has\n{part}\nand the plan is\n{printed}");
+    for page in [README, include_str!("../../docs/planning.md")] {
+        let shown = page.split_once("$ lodger ").unwrap().1.split_once("```").unwrap().0;
+        let (line, shown) = shown.split_once('\n').unwrap();
+        let printed = Lodger::new().command("").args(words(line)).output().unwrap().stdout;
+        let printed = String::from_utf8(printed).unwrap();
+        for part in shown.split("...\n") {
+            assert!(printed.contains(part), "a page has\n{part}\nand the plan is\n{printed}");
+        }
     }
 }

@@ -11,7 +11,8 @@ use super::model::{DiskModel, Kind};
 use super::own;
 use crate::{Error, Result, home};
 
-/// Every model, lodger's own first and the unfinished last. No header is read, so projectors and the like are among them.
+/// Every model, lodger's own first and the unfinished last. No header is read, so projectors and the
+/// like are among them.
 pub fn all() -> Result<Vec<DiskModel>> {
     among(&home::presets()?)
 }
