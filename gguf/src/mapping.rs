@@ -44,7 +44,7 @@ impl Mapping {
             return Err(Fault::Foreign(foreign).of(path));
         }
         let file = File::open(path).map_err(unopened)?;
-        let revision = Revision::of(&file.metadata().map_err(unopened)?);
+        let revision = Revision::of(&file).map_err(unopened)?;
         // SAFETY: the mapping is read-only, and is sound while no other program changes the file.
         // No system can enforce that, so `Gguf::open` states it, as any reader of mapped files must.
         let pages = unsafe { Mmap::map(&file) }.map_err(unopened)?;
@@ -71,15 +71,14 @@ impl Mapping {
     /// The file's path, if it has been written to since it was mapped.
     pub fn rewritten(&self) -> Option<&Path> {
         let Source { path, file, revision, .. } = self.source.as_ref()?;
-        let [by_handle, by_path] =
-            [file.metadata(), fs::metadata(path)].map(|it| it.ok().as_ref().map(Revision::of));
+        let (by_handle, by_path) = (Revision::of(file).ok(), Revision::at(path));
         by_handle.is_none_or(|now| revision.is_outdated(now, by_path)).then_some(path)
     }
 
     /// The file's path, if that no longer leads to what was mapped.
     pub fn replaced(&self) -> Option<&Path> {
         let Source { path, revision, .. } = self.source.as_ref()?;
-        (!fs::metadata(path).is_ok_and(|now| Revision::of(&now) == *revision)).then_some(path)
+        (Revision::at(path) != Some(*revision)).then_some(path)
     }
 
     /// Has what is read from the disk from now on cached in huge pages, where the system can.

@@ -117,7 +117,11 @@ fn they_belong_to_a_models_contents_and_its_kv_type_and_to_no_path() {
     );
 
     // One weight changes, and neither the file's length nor its time.
-    let Loadable { path, plan, .. } = first;
+    let (path, plan) = {
+        // Windows lets nobody shorten a file that is mapped.
+        let Loadable { path, plan, .. } = { first };
+        (path, plan)
+    };
     let (mut bytes, time) =
         (fs::read(&path).unwrap(), fs::metadata(&path).unwrap().modified().unwrap());
     let middle = bytes.len() / 8 * 4;

@@ -1,21 +1,17 @@
 //! Experts move to, within and off the GPU, and the answer never notices.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
 use std::process::Command;
-use std::time::Duration;
 use std::{env, thread};
 
 use lodger_gguf::GgmlType::{Q4_0, Q8_0};
 use lodger_gguf::{Bytes, TokenId};
-use lodger_model::dummy::TwinOptions;
-use lodger_planner::{KvType, Layout, Memory, Placement, Tokens, Workload};
-use lodger_presets::{Library, Named};
+use lodger_planner::{KvType, Placement, Tokens, Workload};
 use lodger_runtime::{Commit, Engine, ExpertUse};
 use serde_json::Value;
 
 use crate::support::{
-    Loadable, MIB, ModelFile, Place, Recipe, Solo, api, assert_same_bits, bytes, logits_and_drafts,
+    Loadable, ModelFile, Place, Recipe, Solo, api, assert_same_bits, bytes, logits_and_drafts,
     schedules, token_ids,
 };
 
@@ -31,7 +27,7 @@ const RECIPE: Recipe = Recipe {
     ..Recipe::QUANTISED
 };
 /// F32 KV keeps long passes exact.
-const WORKLOAD: Workload = Workload {
+pub const WORKLOAD: Workload = Workload {
     context: Tokens(300),
     kv: KvType::F32,
     batch: Tokens(192),
@@ -300,34 +296,6 @@ fn pinned_experts_skip_the_ring_and_the_bits_stay() {
             assert_eq!(pair.engines[0].take_warnings(), [""; 0]);
         }
     });
-}
-
-#[test]
-fn ram_keeps_only_the_pages_that_the_plan_counts() {
-    let library = Library::default();
-    let Some(Named::Preset(preset)) = library.find("clover:q4_0").unwrap() else { panic!() };
-    let [layers, experts, vocabulary] = [1, 128, 512].map(Some);
-    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-    let twin = preset.twin(TwinOptions { layers, experts, vocabulary, ..TwinOptions::default() });
-    twin.unwrap().model.write(File::create(&path).unwrap(), drop).unwrap();
-    let model = Loadable::open(path, WORKLOAD, Place::Gpu(96).placement());
-    let Layout::Lodger { buffers, .. } = &model.plan.layout else { panic!() };
-    let mapped = buffers.iter().filter(|buffer| buffer.memory == Memory::Mapped);
-    let planned: u64 = mapped.map(|buffer| buffer.bytes.0).sum();
-
-    let _engine = model.engine();
-    let resident = || {
-        let maps = fs::read_to_string("/proc/self/smaps").unwrap();
-        let (_, own) = maps.split_once(model.path.to_str().unwrap()).unwrap();
-        let kib = own.split_once("Rss:").unwrap().1.split_whitespace().next().unwrap();
-        kib.parse::<u64>().unwrap() << 10
-    };
-    // The system maps a few pages around each that is read. Others are let go in the background.
-    let is_spared = (0..600).any(|_| {
-        thread::sleep(Duration::from_millis(100));
-        resident() <= planned + 16 * MIB
-    });
-    assert!(is_spared && resident() >= planned * 3 / 4, "{} for {planned}", resident());
 }
 
 #[test]

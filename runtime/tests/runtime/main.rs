@@ -9,6 +9,8 @@ mod engine;
 mod expert_cache;
 #[cfg(not(target_os = "macos"))]
 mod gpu_kernels;
+#[cfg(target_os = "linux")]
+mod resident;
 #[cfg(not(target_os = "macos"))]
 mod self_check;
 mod session;

@@ -6,8 +6,8 @@ use lodger_chat::EFFORT_LEVELS;
 /// Opens and closes a text of several lines.
 pub const FENCE: &str = "\"\"\"";
 
-pub const HELP: &str = r#"  /system TEXT   Set the system prompt. Alone it shows that, and /system "" removes it
-  /think         Switch reasoning on or off. It also takes on, off, or an effort such as low
+pub const HELP: &str = r#"  /system TEXT   Set the system prompt; alone, show it; with "", remove it
+  /think         Switch reasoning on or off; or give on, off, low, high...
   /retry         Answer the last message again
   /clear         Forget the conversation, but not the system prompt
   /save NAME     Save the chat, under a name or as a file such as ./chat.json
