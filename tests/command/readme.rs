@@ -1,6 +1,6 @@
-//! The README's commands, typed as they stand.
+//! The commands that a newcomer meets first, typed as they stand.
 
-use crate::support::{Hollow, Lodger};
+use crate::support::Lodger;
 
 const README: &str = include_str!("../../README.md");
 
@@ -20,19 +20,11 @@ fn words(line: &str) -> Vec<&str> {
 fn every_command_works_or_lacks_only_its_download() {
     let stand_in = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/engines/llama-server");
     let (mut ran, lodger) = (0, Lodger::with_gpu(16_303).with("LODGER_LLAMA_SERVER", stand_in));
-    let mainline = Lodger::with_gpu(16_303);
-    Hollow::of("clover:q4_k_m-maternion").write(mainline.path("model.gguf"));
-    let typed = README
-        .lines()
-        .filter_map(|line| line.strip_prefix("lodger ").or(line.split("$(lodger ").nth(1)));
-    for line in typed {
-        let words = words(line.trim_end_matches(')'));
-        // It would write 18 GiB, so only its arguments are tried.
-        let help = (words[0] == "bench").then_some("--help");
-        let lodger = if words[0] == "flags" { &mainline } else { &lodger };
-        let needs_ram = ["plan", "fit", "flags", "pull", "run", "serve"].contains(&words[0]);
-        let ram = (needs_ram && !words.contains(&"--ram")).then_some("--ram=32");
-        let ended = lodger.command("").args(&words).args(ram).args(help).output().unwrap();
+    let pages = [README, include_str!("../../docs/start.md")];
+    let blocks = pages.into_iter().flat_map(|page| page.split("```sh\n").skip(1));
+    let lines = blocks.flat_map(|rest| rest.lines().take_while(|line| *line != "```"));
+    for line in lines.filter_map(|line| line.strip_prefix("lodger ")) {
+        let ended = lodger.command("").args(words(line)).arg("--ram=32").output().unwrap();
         let said = String::from_utf8_lossy(&ended.stderr);
         let lacks_download =
             said.contains("HF_HUB_OFFLINE") || said.contains("has to be downloaded");
