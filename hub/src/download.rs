@@ -55,11 +55,6 @@ impl Transfer {
     }
 }
 
-/// Deletes the earlier versions of the download at `path` that were in use when they were replaced.
-pub fn remove_replaced(path: &Path) {
-    shards_of(path).iter().for_each(|shard| partial::remove_old(shard));
-}
-
 impl Hub {
     /// Gives the file's path in the cache. One that is there already needs no network.
     pub fn download(&self, file: &RemoteFile, mut report: impl FnMut(Progress)) -> Result<PathBuf> {

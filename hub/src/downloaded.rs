@@ -6,6 +6,7 @@ use std::path::Path;
 use lodger_gguf::Bytes;
 use lodger_stores::FileSet;
 
+use crate::copies::shards_of;
 use crate::name::original_name;
 use crate::partial::{self, Claim, EXTENSIONS};
 use crate::{Error, Reference, RemoteFile, Result, Settings};
@@ -52,6 +53,14 @@ impl Settings {
             Some(Downloaded { file, name, set, is_whole, has_lock })
         };
         Some(sets.iter().filter_map(download).collect())
+    }
+
+    /// Deletes the earlier versions of the download at `path` that were in use when they were
+    /// replaced. Beside any other file, such names are the user's.
+    pub fn remove_replaced(&self, path: &Path) {
+        if path.starts_with(self.downloads_folder()) && partial::lock_of(path).exists() {
+            shards_of(path).iter().for_each(|shard| partial::remove_old(shard));
+        }
     }
 
     /// Deletes `download`, and the folders that this empties.

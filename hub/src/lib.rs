@@ -28,7 +28,7 @@ mod retry;
 mod settings;
 mod start;
 
-pub use download::{Transfer, remove_replaced};
+pub use download::Transfer;
 pub use downloaded::Downloaded;
 pub use error::{Error, Exchange, Result};
 pub use event::{Event, Mismatch, Progress};

@@ -190,25 +190,26 @@ impl Partial {
 /// last, so wherever this is cut short, shards of two versions never make a whole set.
 pub(crate) fn publish(files: &[Staged]) -> io::Result<()> {
     if let [first, _, ..] = files {
-        retire(&first.target)?;
+        set_aside(&first.target)?;
     }
     files.iter().rev().try_for_each(|Staged { path, target }| {
         if fs::rename(path, target).is_err() {
-            retire(target)?;
-            fs::rename(path, target)?;
+            let old = set_aside(target)?;
+            fs::rename(path, target).inspect_err(|_| _ = old.map(|old| fs::rename(old, target)))?;
         }
+        remove_old(target);
         remove(&part_of(target))
     })
 }
 
-/// Windows neither deletes nor replaces a file that a process has mapped, but renames it.
-fn retire(target: &Path) -> io::Result<()> {
-    if target.is_file() {
-        let free = old_names(target).find(|old| !old.exists());
-        fs::rename(target, free.ok_or(io::ErrorKind::ResourceBusy)?)?;
+/// Windows neither deletes nor replaces a file that a process has mapped, but renames it. Gives the
+/// new name, if there was a file.
+fn set_aside(target: &Path) -> io::Result<Option<PathBuf>> {
+    if !target.is_file() {
+        return Ok(None);
     }
-    remove_old(target);
-    Ok(())
+    let free = old_names(target).find(|old| !old.exists()).ok_or(io::ErrorKind::ResourceBusy)?;
+    fs::rename(target, &free).map(|()| Some(free))
 }
 
 /// Deletes the earlier versions of `target` that are no longer in use.
@@ -316,4 +317,18 @@ fn hash_all(file: &File, hash: &mut Sha256) -> io::Result<u64> {
 fn empty(file: &mut File) -> io::Result<()> {
     file.set_len(0)?;
     file.rewind()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_outlasts_a_new_version_that_cannot_take_its_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("model.gguf");
+        fs::write(&target, "old").unwrap();
+        assert!(publish(&[Staged { path: part_of(&target), target: target.clone() }]).is_err());
+        assert_eq!(fs::read(target).unwrap(), b"old");
+    }
 }

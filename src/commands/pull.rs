@@ -45,7 +45,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
     // Windows deletes a file that was replaced only once nothing has it mapped.
     drop(estimate);
     drop(source);
-    lodger_hub::remove_replaced(file.path());
+    if let Ok(settings) = lodger_hub::Settings::from_env() {
+        settings.remove_replaced(file.path());
+    }
     if args.json {
         output::print_json(&json)?;
     } else {

@@ -172,6 +172,14 @@ fn a_pull_that_replaces_a_file_says_why_and_leaves_one_version() {
 }
 
 #[test]
+fn a_pull_of_the_users_own_file_keeps_their_backup_of_it() {
+    let lodger = Lodger::new();
+    lodger.write("model.gguf.old", "mine");
+    lodger.run(&format!("pull model.gguf {MACHINE}")).succeeds();
+    assert!(holds(lodger.path("model.gguf.old"), b"mine"));
+}
+
+#[test]
 fn a_file_that_a_server_has_mapped_is_replaced_under_it() {
     let (hub, lodger, _) = hub_with_one_file();
     lodger.run(PULL).succeeds();
