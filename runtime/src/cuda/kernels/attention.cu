@@ -1,5 +1,6 @@
 // Attention: filling the cache, reading it in splits, and merging those.
 #include "attention.cuh"
+#include "rope.cuh"
 
 // A warp takes one query, key or value head of row `blockIdx.x`. The norms may be null.
 KERNEL rotate_and_cache(const float *projected, u32 projected_width, u32 query_heads, u32 query_stride, u32 kv_heads,

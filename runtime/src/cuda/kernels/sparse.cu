@@ -1,6 +1,7 @@
 // Sparse attention: the indexer's keys, scores and picks, and attention over those.
 #include "attention.cuh"
 #include "ring.cuh"
+#include "rope.cuh"
 #include "scan.cuh"
 
 // A block takes one of the pools that the pass finishes. `angles` has those of each one's first position.

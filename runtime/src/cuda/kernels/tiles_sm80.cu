@@ -1,4 +1,4 @@
-// Quantised products on later tensor cores, which run Turing's instruction at a fraction of their rate.
+// Quantised products on the tensor cores of sm_80 and later, with their wider instruction.
 #include "tiles.cuh"
 
 // One 16 x 32 by 32 x 8 product. For a half alone, the other half's inputs are zero.

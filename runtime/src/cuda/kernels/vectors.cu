@@ -1,9 +1,9 @@
-// Products of matrices with one row of activations. Their speed is that of reading the weights.
+// Products of matrices with one row of activations. Their speed should be that of reading the weights.
 #include "activations.cuh"
 #include "formats.cuh"
 #include "math.cuh"
 
-// The most that it takes in a step.
+// The most rows of a matrix that a block takes in a step.
 constexpr u32 STEP_ROWS = 64;
 // The runs that each thread takes in a step.
 constexpr u32 ROUNDS = 4;

@@ -1,6 +1,7 @@
 // Attention over one split of what a row sees, for up to `WARPS` query heads of one KV head. Each key and value
 // is read once for all. The layout of the partial sums is the `kernels` crate's.
 #include "cache.glsl"
+#include "sparsity.glsl"
 
 // These stand in for the parameters `format` and `width`.
 layout(constant_id = 1) const uint KV = F16;

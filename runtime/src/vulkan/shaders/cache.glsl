@@ -1,4 +1,4 @@
-// The KV cache, and RoPE. A position holds every key head and then every value head, each in one format.
+// The KV cache. A position holds every key head and then every value head, each in one format.
 #include "activations.glsl"
 
 ARRAY(Shorts, uint16_t, 2);
@@ -53,29 +53,3 @@ void store_cached(uint format, uint64_t head, uint i, float value, bool wanted) 
         else Shorts(head).at[i] = uint16_t(format == F16 ? to_half(value) : to_bfloat(value));
     }
 }
-
-// The part that one value of a head has in RoPE.
-struct Pairing {
-    bool is_second;
-    uint pair, partner;
-};
-
-Pairing pairing_of(uint i, uint rotated, uint adjacent) {
-    const uint middle = rotated / 2;
-    if (adjacent != 0) return Pairing(i % 2 == 1, i / 2, i ^ 1);
-    return i >= middle ? Pairing(true, i - middle, i - middle) : Pairing(false, i, i + middle);
-}
-
-// `angles` has the cosine and the sine of each pair.
-float turn(Pairing pairing, float own, float other, Floats angles) {
-    const float kept = own * angles.at[2 * pairing.pair], turned = other * angles.at[2 * pairing.pair + 1];
-    return pairing.is_second ? kept + turned : kept - turned;
-}
-
-// An indexer picks `picks` pools of `pool` positions. Without one, every position is a pool and is picked.
-struct Sparsity {
-    uint pool, picks;
-};
-
-// How many of the first `end` positions the last of them sees.
-uint seen(Sparsity sparsity, uint end) { return min(end / sparsity.pool, sparsity.picks) * sparsity.pool + end % sparsity.pool; }

@@ -1,4 +1,4 @@
-// Functions of one value, step for step as in the `kernels` crate's `math` module.
+// Functions of one value, and the factor of an RMS norm, step for step as in the `kernels` crate's `math` module.
 #ifndef MATH_GLSL
 #define MATH_GLSL
 

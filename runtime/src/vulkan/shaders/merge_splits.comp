@@ -1,7 +1,8 @@
 // A thread joins the splits, of `span` positions each, of one value of row `first_row + GROUP.x`. `gates` may
 // be null.
 #include "common.glsl"
-#include "cache.glsl"
+#include "activations.glsl"
+#include "sparsity.glsl"
 
 PARAMETERS {
     Floats partials;

@@ -1,8 +1,8 @@
 // A workgroup lists one row's best pools in order. No score is negative, so they are ordered as their bits
 // are, and the least that is picked is found a byte at a time. Of equal pools, the earlier wins.
 #include "common.glsl"
-#include "cache.glsl"
 #include "scan.glsl"
+#include "sparsity.glsl"
 
 PARAMETERS {
     Words scores;

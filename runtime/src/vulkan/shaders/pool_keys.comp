@@ -1,6 +1,7 @@
 // A workgroup takes one of the pools that the pass finishes. `angles` has those of each one's first position.
 #include "common.glsl"
 #include "cache.glsl"
+#include "rope.glsl"
 #include "ring.glsl"
 
 PARAMETERS {

@@ -1,6 +1,7 @@
 // A warp takes one query, key or value head of row `GROUP.x`. The norms may be null.
 #include "common.glsl"
 #include "cache.glsl"
+#include "rope.glsl"
 
 PARAMETERS {
     Floats projected;

@@ -1,5 +1,5 @@
-// Products of a matrix with one row of activations. Their speed is that of reading the weights. The including
-// shader says how many `FLOAT_LOADS` of a row of floats are issued together.
+// Products of a matrix with one row of activations. Their speed should be that of reading the weights. The
+// including shader says how many `FLOAT_LOADS` of a row of floats are issued together.
 #include "dots.glsl"
 
 // The cells that a thread loads in a step, and the runs that a step has room for.
