@@ -1,7 +1,7 @@
 //! What lodger has downloaded, whole or in part.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lodger_gguf::Bytes;
 use lodger_stores::FileSet;
@@ -22,15 +22,18 @@ pub struct Downloaded {
     pub set: FileSet,
     /// Whether that is all of it.
     pub is_whole: bool,
-    /// Whether it has the lock file that every release leaves beside a download.
-    pub has_lock: bool,
+    /// The lock file that every release leaves beside a download, and holds while it writes.
+    pub lock: Option<PathBuf>,
 }
 
 impl Settings {
     /// Every download, of this release or of an earlier one.
     pub fn downloads(&self) -> Vec<Downloaded> {
         let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-        let folders = inside(&self.downloads_folder()).flat_map(|owner| inside(&owner.path()));
+        // Hugging Face's cache may share the folder, and no owner has `--` in its name.
+        let owners = inside(&self.downloads_folder())
+            .filter(|owner| !owner.file_name().to_string_lossy().contains("--"));
+        let folders = owners.flat_map(|owner| inside(&owner.path()));
         folders.filter_map(|folder| self.downloads_in(&folder.path())).flatten().collect()
     }
 
@@ -49,8 +52,8 @@ impl Settings {
             let locks = set.files.iter().filter(|path| partial::is_lock(path));
             let notes: u64 = locks.filter_map(|lock| Some(lock.metadata().ok()?.len())).sum();
             let set = FileSet { bytes: set.bytes.saturating_sub(Bytes(notes)), ..set.clone() };
-            let has_lock = partial::lock_of(&set.path).exists();
-            Some(Downloaded { file, name, set, is_whole, has_lock })
+            let lock = Some(partial::lock_of(&set.path)).filter(|lock| lock.exists());
+            Some(Downloaded { file, name, set, is_whole, lock })
         };
         Some(sets.iter().filter_map(download).collect())
     }

@@ -68,7 +68,9 @@ pub fn find(name: &Path) -> Result<Option<DiskModel>> {
     let mut meant =
         rules.into_iter().map(those).find(|found| !found.is_empty()).unwrap_or_default();
     // Another program's copy of a file is the same model.
-    meant.dedup_by_key(|it| (it.path.file_name(), it.bytes));
+    meant.dedup_by(|a, b| {
+        a.source() != b.source() && (a.path.file_name(), a.bytes) == (b.path.file_name(), b.bytes)
+    });
     match meant[..] {
         [] => Ok(None),
         [only] => Ok(Some(only.clone())),

@@ -13,9 +13,7 @@ use lodger_stores::FileSet;
 use super::model::{DiskModel, Kind};
 use crate::Download;
 
-const CONVERTED: &str = "converted";
-/// The folders of the models that lodger writes, and what their names start with.
-const WRITTEN: [(&str, &str); 3] = [("twins", "dummy"), (CONVERTED, "converted"), ("demo", "demo")];
+pub(super) const CONVERTED: &str = "converted";
 /// Templates and the like are not worth a line.
 const LARGE: Bytes = Bytes::mib(64);
 
@@ -29,12 +27,11 @@ pub(super) fn models(
     let real = |path: &Path| fs::canonicalize(path).ok();
     let is_theirs = |path: &Path| others.iter().any(|it| real(&it.path) == real(path));
     let all = settings.downloads().into_iter();
-    let mut downloads =
-        Vec::from_iter(all.filter(|Downloaded { set, is_whole, has_lock, .. }| {
-            let is_own = *has_lock
-                || lies_in(&set.path, &settings.downloads_folder()) && !is_theirs(&set.path);
-            is_own && (set.has_ending(".gguf") || !is_whole || set.bytes >= LARGE)
-        }));
+    let mut downloads = Vec::from_iter(all.filter(|Downloaded { set, is_whole, lock, .. }| {
+        let is_own = lock.is_some()
+            || lies_in(&set.path, &settings.downloads_folder()) && !is_theirs(&set.path);
+        is_own && (set.has_ending(".gguf") || !is_whole || set.bytes >= LARGE)
+    }));
     downloads.sort_by(|a, b| a.name.cmp(&b.name));
     let downloaded = |download: Downloaded| {
         let Downloaded { file, name, set, is_whole, .. } = download.clone();
@@ -55,17 +52,21 @@ pub(super) fn models(
             aliases: vec![unpinned(&name), unpinned(&file.to_string()), name, file.to_string()],
         }
     };
-    let written =
-        WRITTEN.iter().flat_map(|(folder, kind)| written(&settings.home.join(folder), kind));
-    downloads.into_iter().map(downloaded).chain(written).collect()
+    let folders = [("twins", "dummy"), ("demo", "demo")];
+    let made = folders.iter().flat_map(|(folder, kind)| written(&settings.home.join(folder), kind));
+    let inside = fs::read_dir(settings.home.join(CONVERTED)).into_iter().flatten().flatten();
+    let mut copies = Vec::from_iter(inside.map(|it| it.path()).filter(|it| is_for_a_copy(it)));
+    copies.sort();
+    let copies = copies.iter().flat_map(|folder| written(folder, CONVERTED));
+    downloads.into_iter().map(downloaded).chain(made).chain(copies).collect()
 }
 
-/// The models and the unfinished writes in `folder`.
+/// The models and the unfinished writes in `folder` itself. What lies deeper is the user's.
 pub(super) fn written(folder: &Path, kind: &str) -> Vec<DiskModel> {
     let model = |set: FileSet| {
         let (stem, is_whole) = (ShardName::stem_of(&set.name), set.has_ending(".gguf"));
-        ((is_whole || set.has_ending(".part")) && lies_in(&set.path, folder)).then(|| DiskModel {
-            name: format!("{kind}:{}", stem.rsplit('/').next().unwrap_or(stem)),
+        ((is_whole || set.has_ending(".part")) && !set.name.contains('/')).then(|| DiskModel {
+            name: format!("{kind}:{stem}"),
             kind: Kind::Written,
             path: set.path.clone(),
             bytes: set.bytes,
@@ -87,4 +88,10 @@ fn lies_in(path: &Path, folder: &Path) -> bool {
 pub fn converted_folder(home: &Path, original: &Path) -> io::Result<PathBuf> {
     let path = fs::canonicalize(original)?;
     Ok(home.join(CONVERTED).join(sha256::short([path.as_os_str().as_encoded_bytes()])))
+}
+
+/// Whether [`converted_folder`] could have named it.
+fn is_for_a_copy(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
+    name.len() == sha256::short([""]).len() && name.iter().all(u8::is_ascii_hexdigit)
 }

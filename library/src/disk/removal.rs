@@ -17,7 +17,7 @@ pub struct Removal {
 }
 
 impl Removal {
-    /// Refuses what another program stored. Nothing is deleted yet.
+    /// Refuses what another program stored, and what another lodger is writing. Nothing is deleted yet.
     pub fn of(model: &DiskModel) -> Result<Self> {
         if let Some(program) = model.program() {
             return Err(Error::File(format!(
@@ -26,8 +26,16 @@ impl Removal {
             )));
         }
         let folder = own::converted_folder(&lodger_hub::home()?, &model.path);
-        let copies = folder.iter().flat_map(|folder| own::written(folder, "converted"));
-        Ok(Self { models: [model.clone()].into_iter().chain(copies).collect() })
+        let copies = folder.iter().flat_map(|folder| own::written(folder, own::CONVERTED));
+        let models = Vec::from_iter([model.clone()].into_iter().chain(copies));
+        models.iter().try_for_each(|model| match &model.kind {
+            Kind::Download(download) if download.lock.as_deref().is_some_and(is_locked) => {
+                Err(lodger_hub::Error::Downloading(download.file.clone()).into())
+            }
+            Kind::Download(_) => Ok(()),
+            _ => refuse_while_written(&model.path),
+        })?;
+        Ok(Self { models })
     }
 
     /// Whether it deletes all that `other` does.
@@ -44,11 +52,20 @@ impl Removal {
     }
 }
 
-fn remove_written(path: &Path) -> Result<()> {
-    let name = path.display();
-    if File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
+fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+fn refuse_while_written(path: &Path) -> Result<()> {
+    if is_locked(path) {
+        let name = path.display();
         return Err(Error::File(format!("another lodger is writing {name}: stop that first")));
     }
+    Ok(())
+}
+
+fn remove_written(path: &Path) -> Result<()> {
+    refuse_while_written(path)?;
     let failed = |cause| lodger_hub::Error::Removal { path: path.to_owned(), cause };
     fs::remove_file(path).map_err(failed)?;
     // Only an empty one can be removed.

@@ -121,6 +121,11 @@ fn a_name_may_be_shortened_and_never_takes_a_presets_or_anothers_place() {
     in_ollama(&lodger, OLLAMA, "manifests/hf.co/me/tiny/Q8_0", &content);
     lodger.write(&format!("{LM_STUDIO}/me/tiny/tiny-Q8_0.gguf"), &content);
     lodger.run("plan qwen3").refuses(2, &["qwen3:30b", "qwen3:8b"]);
+    // Tags with the same weights may differ in their system prompts.
+    for tag in ["lawyer", "pirate"] {
+        in_ollama(&lodger, OLLAMA, &format!("{LIBRARY}/bot/{tag}"), &content);
+    }
+    lodger.run("plan bot").refuses(2, &["bot:lawyer", "bot:pirate"]);
     lodger.run("plan qwen3:4b").refuses(2, &["lodger list", "ollama pull"]);
     in_ollama(&lodger, OLLAMA, &format!("{LIBRARY}/qwen3/latest"), &content);
     assert_eq!(path_of(&lodger, "qwen3"), path_of(&lodger, "qwen3:8b"));

@@ -83,9 +83,11 @@ fn a_download_that_broke_off_is_resumed_or_removed_but_not_while_it_runs() {
             .extend([Mishap::Drop(300_000)].iter().chain(&[Mishap::Busy; 7]));
         let mut child = start(&lodger);
         wait_for_requests(&hub, 2);
-        let refusal = lodger.run("rm me/tiny:Q8_0 --yes");
+        lodger.write("home/twins/idle.gguf", &content);
+        let refusal = lodger.run("rm dummy:idle me/tiny:Q8_0 --yes");
         child.kill().and_then(|()| child.wait()).unwrap();
         refusal.refuses(2, &["another lodger is downloading"]);
+        lodger.run("rm dummy:idle --yes").succeeds();
         hub.mishaps.lock().unwrap().clear();
 
         let [part] = &listed(&lodger)[..] else { panic!() };
@@ -118,10 +120,32 @@ fn dummy_models_and_unfinished_writes_are_removed_too() {
 
     let writer = File::open(lodger.path("home/twins/lodger-Killed.part")).unwrap();
     writer.lock().unwrap();
-    lodger.run("rm dummy:lodger-Killed --yes").refuses(2, &["is writing"]);
+    lodger.write("home/demo/idle.gguf", encoded(&complete()));
+    lodger.run("rm demo:idle dummy:lodger-Killed --yes").refuses(2, &["is writing"]);
     drop(writer);
-    lodger.run("rm dummy:lodger-Killed --yes").succeeds();
+    lodger.run("rm demo:idle dummy:lodger-Killed --yes").succeeds();
     assert!(listed(&lodger).is_empty());
+}
+
+#[test]
+fn what_others_keep_in_lodgers_home_is_not_its_own() {
+    let lodger = Lodger::new();
+    for place in ["converted", "converted/mine", "demo/mine", "twins/mine"] {
+        lodger.write(&format!("home/{place}/finetune.gguf"), encoded(&complete()));
+    }
+    let blob = "home/hub/models--me--big/blobs/aaaa";
+    lodger.write(blob, vec![0; 65 << 20]);
+    assert_eq!(names(&lodger), [""; 0]);
+    lodger.run(&format!("rm {blob} --yes")).refuses(2, &["only its own"]);
+}
+
+#[test]
+fn two_revisions_of_one_size_are_not_taken_for_each_other() {
+    let lodger = Lodger::new();
+    for revision in ["v2", "v3"] {
+        lodger.write(&format!("home/hub/me/tiny@{revision}/tiny-Q8_0.gguf"), encoded(&complete()));
+    }
+    lodger.run("rm me/tiny:Q8_0 --yes").refuses(2, &["me/tiny@v2:Q8_0", "me/tiny@v3:Q8_0"]);
 }
 
 #[cfg(unix)]
