@@ -69,7 +69,7 @@ fn the_printed_commands_ask_for_the_plan_that_was_shown() {
         ("--gpu 4090 --ram 32 --engine llama.cpp --kv q4_0", 0),
         ("--gpu none --ram 64 --threads 6 --ram-speed DDR4-3200x2", 1),
         ("--vram 12 --ram 32 --reserve 1 --batch 1k --decode lookup", 1),
-        ("--gpu 4060 --ram 16 --serve", 1),
+        ("--gpu 4060 --ram 18 --serve", 1),
     ] {
         let question = format!("clover:q4_0 {options}");
         let steps = steps(&lodger, &question);
