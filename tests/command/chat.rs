@@ -1,6 +1,8 @@
 //! The chat of `lodger run`, and its commands.
 
 use std::fs;
+use std::io::Write;
+use std::process::Stdio;
 
 use serde_json::{Deserializer, Value, json};
 
@@ -147,6 +149,7 @@ fn a_failed_save_or_load_loses_nothing() {
     let lodger = Lodger::new();
     lodger.write("later.json", r#"{"version": 2, "turns": []}"#);
     lodger.write("mine.json", "{}");
+    lodger.write("alike.json", r#"{"version": 1, "project": "mine", "messages": []}"#);
     fs::copy(fixture("chat-v1.json"), lodger.path("other.json")).unwrap();
     let slips = [
         ("/load later.json", "version 2"),
@@ -155,6 +158,7 @@ fn a_failed_save_or_load_loses_nothing() {
         ("/load absent", "no saved chat"),
         ("/save", "a name"),
         ("/save mine.json", "something else than a saved chat"),
+        ("/save alike.json", "something else than a saved chat"),
         ("/save ./model.gguf", "something else than a saved chat"),
         ("/save nowhere/chat.json", "no folder"),
         ("/save other.json", "another chat"),
@@ -168,6 +172,25 @@ fn a_failed_save_or_load_loses_nothing() {
     }
     assert_eq!(read_json(lodger.path("other.json")), read_json(fixture("chat-v1.json")));
     assert_eq!(fs::read(lodger.path("mine.json")).unwrap(), b"{}");
+}
+
+#[test]
+fn a_save_keeps_what_another_process_has_saved_there_since() {
+    let (lodger, line) = (Lodger::new(), format!("{RUN} --json -n 2"));
+    let mut command = lodger.command(&line);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut first = command.spawn().unwrap();
+    let mut replies = Deserializer::from_reader(first.stdout.take().unwrap()).into_iter::<Value>();
+    let mut type_in = |text| write!(first.stdin.as_mut().unwrap(), "{text}").unwrap();
+    // Its own turns are its own to replace.
+    type_in("/system A.\n/save s\n/system B.\n/save\nCount.\n");
+    assert!(replies.next().unwrap().unwrap()["tokens"].is_array());
+
+    lodger.feed(&line, &[], "/load s\nPrecious.\n/save").succeeds();
+    type_in("/save\n/bye\n");
+    assert_error(&replies.next().unwrap().unwrap(), "another chat");
+    assert_eq!(first.wait().unwrap().code(), Some(2));
+    assert_eq!(read_json(lodger.path("home/chats/s.json"))["messages"][1]["content"], "Precious.");
 }
 
 #[cfg(target_os = "linux")]

@@ -16,6 +16,7 @@ const VERSION: u32 = 1;
 const EXTENSION: &str = "json";
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct SavedChat {
     version: u32,
     #[serde(default = "thinks")]

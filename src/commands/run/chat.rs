@@ -22,6 +22,8 @@ struct Chat {
     generator: Generator,
     /// Where it was last saved or loaded from.
     file: Option<PathBuf>,
+    /// What that held then. Another lodger may have saved more there since.
+    saved: Vec<Message>,
     /// Another chat's file, which the last /save did not replace.
     spared: Option<PathBuf>,
 }
@@ -29,7 +31,7 @@ struct Chat {
 /// Answers each line of the terminal, or of whatever is piped in, until there are no more.
 pub fn hold(conversation: Conversation, generator: Generator) -> Result<Outcome> {
     let (mut keyboard, as_json) = (Keyboard::new()?, generator.as_json);
-    let mut chat = Chat { conversation, generator, file: None, spared: None };
+    let mut chat = Chat { conversation, generator, file: None, saved: Vec::new(), spared: None };
     if keyboard.is_typed {
         output::aside("Type a message. /help lists the commands, and /bye leaves.\n");
     }
@@ -156,13 +158,17 @@ impl Chat {
     fn save(&mut self, name: Option<&str>) -> Result<String> {
         let path = name.map(saved_chat::place).transpose()?.or(self.file.clone());
         let path = path.context("give the chat a name, as in /save plans")?;
-        let is_known = [self.spared.take(), self.file.clone()].contains(&Some(path.clone()));
-        let is_another = |old: Conversation| !self.conversation.messages.starts_with(&old.messages);
-        if !is_known && path.is_file() && saved_chat::read(&path).is_ok_and(is_another) {
+        let is_repeated = self.spared.take().as_ref() == Some(&path);
+        let is_another = |Conversation { messages, .. }| {
+            let is_ours = self.file.as_ref() == Some(&path) && messages == self.saved;
+            !is_ours && !self.conversation.messages.starts_with(&messages)
+        };
+        if !is_repeated && path.is_file() && saved_chat::read(&path).is_ok_and(is_another) {
             let shown = self.spared.insert(path).display();
             bail!("{shown} holds another chat; give another name, or the same again to replace it");
         }
         saved_chat::write(&self.conversation, &path)?;
+        self.saved.clone_from(&self.conversation.messages);
         Ok(format!("Saved as {}.", self.file.insert(path).display()))
     }
 
@@ -179,6 +185,7 @@ impl Chat {
         );
         (self.conversation, self.file) = (saved_chat::read(&path)?, Some(path));
         let messages = &self.conversation.messages;
+        self.saved.clone_from(messages);
         let last = match messages.last() {
             Some(Message::Assistant { content, .. }) => format!(" The last answer was:\n{content}"),
             _ => String::new(),

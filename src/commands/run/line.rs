@@ -42,14 +42,15 @@ pub enum Thinking<'a> {
 impl<'a> Line<'a> {
     /// What starts with a slash is a command, unless it starts as a path or a comment in code does.
     pub fn parse(text: &'a str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = trimmed(text);
         let (word, rest) = first_word(text);
         let Some(command) = word.strip_prefix('/').filter(|it| !it.contains(['/', '*'])) else {
             let message = unfenced(text);
             return Ok(if message.is_empty() { Self::Blank } else { Self::Message(message) });
         };
         // Ollama's `/set system` and `/set nothink`.
-        let (name, rest) = if command == "set" { first_word(rest) } else { (command, rest) };
+        let is_set = command.eq_ignore_ascii_case("set");
+        let (name, rest) = if is_set { first_word(rest) } else { (command, rest) };
         let argument = (!rest.is_empty()).then(|| unquoted(rest));
         Ok(match (name.to_lowercase().as_str(), argument) {
             ("help" | "?", _) => Self::Help,
@@ -61,11 +62,11 @@ impl<'a> Line<'a> {
                 bail!("/{name} takes nothing after it")
             }
             ("system", text) => Self::System(text),
-            ("think", None) if command == "set" => Self::Think(Thinking::On),
+            ("think", None) if is_set => Self::Think(Thinking::On),
             ("think", word) => Self::Think(word.map_or(Ok(Thinking::Toggle), Thinking::parse)?),
             ("save", name) => Self::Save(name.filter(|it| !it.is_empty())),
             ("load", name) => Self::Load(name.filter(|it| !it.is_empty())),
-            _ if command == "set" => bail!(
+            _ if is_set => bail!(
                 "/set takes system, think or nothink; sampling and the context are options of \
                  `lodger run`, such as --temp and --ctx"
             ),
@@ -91,11 +92,15 @@ impl Thinking<'_> {
 
 /// Whether `text` opens a message or a command's text with a fence, and has yet to close it.
 pub fn is_unfinished(text: &str) -> bool {
-    let Some((before, inner)) = text.trim().split_once(FENCE) else { return false };
+    let Some((before, inner)) = trimmed(text).split_once(FENCE) else { return false };
     let closes_at_once = inner.lines().next().is_some_and(|line| line.contains(FENCE));
-    ["", "/system", "/set system"].contains(&before.trim())
-        && !inner.ends_with(FENCE)
-        && !closes_at_once
+    let takes_text = matches!(Line::parse(before), Ok(Line::Blank | Line::System(None)));
+    takes_text && !inner.ends_with(FENCE) && !closes_at_once
+}
+
+/// A piped file may start with a byte-order mark.
+fn trimmed(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
 }
 
 fn first_word(text: &str) -> (&str, &str) {
@@ -146,7 +151,11 @@ mod tests {
 
     #[test]
     fn only_an_opening_fence_waits_for_more() {
-        assert!(["\"\"\"", "\"\"\"a\nb", "/system \"\"\"a"].into_iter().all(is_unfinished));
+        for before in ["", "\u{feff}", "/system ", "/System ", "/SET  system "] {
+            assert!(
+                ["", "a", "a\nb"].iter().all(|it| is_unfinished(&format!("{before}{FENCE}{it}")))
+            );
+        }
         assert!(
             !["a \"\"\" b", "\"\"\"a\"\"\" b", "\"\"\"a\"\"\"", "\"\"\"\n\"\"\" "]
                 .into_iter()
