@@ -4,6 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
+use serde_json::json;
+
 use crate::support::{Answer, Lodger, ModelFile, Signal, fixture, read_json};
 
 pub const RUN: &str = "run model.gguf --gpu none --ram 8";
@@ -155,6 +157,24 @@ mod signals {
         assert!(notes.any(|line| line.unwrap().contains("interrupted]")));
         child.stdin.take().unwrap().write_all(b"/exit\n").unwrap();
         assert_eq!(child.wait_with_output().unwrap().status.code(), Some(0));
+    }
+
+    #[test]
+    fn a_retry_that_is_stopped_before_it_answers_leaves_the_last_answer() {
+        let (lodger, turn) = (Lodger::new(), |role, text| json!({"role": role, "content": text}));
+        let messages = json!([turn("user", "Hi"), turn("assistant", "Good.")]);
+        lodger.write("chat.json", json!({"version": 1, "messages": messages}).to_string());
+        let mut child = endless(&lodger, "");
+        child.stdin.as_mut().unwrap().write_all(b"/load chat.json\n/retry\n").unwrap();
+        let mut notes = BufReader::new(child.stderr.take().unwrap());
+        // Only its reasoning is this long.
+        notes.read_exact(&mut [0; 1000]).unwrap();
+        Signal::Interrupt.send(&child);
+        let mut lines = notes.split(b'\n').map(Result::unwrap);
+        assert!(lines.any(|line| line.ends_with(b"interrupted]")));
+        child.stdin.take().unwrap().write_all(b"/save new.json\n").unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(0));
+        assert_eq!(read_json(lodger.path("new.json"))["messages"], messages);
     }
 
     #[test]

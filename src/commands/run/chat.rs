@@ -7,6 +7,7 @@ use lodger::Input;
 use lodger::home::saved_chat;
 use lodger_chat::{Conversation, EFFORT, Message};
 use lodger_runtime::Error::ContextFull;
+use lodger_runtime::Finish;
 
 use super::generator::Generator;
 use super::keyboard::Keyboard;
@@ -122,6 +123,10 @@ impl Chat {
     fn answer(&mut self, messages: Vec<Message>) -> Result<()> {
         let mut next = Conversation { messages, ..self.conversation.clone() };
         let said = self.generator.answer(Input::Conversation(&next))?;
+        let is_retry = self.conversation.messages.starts_with(&next.messages);
+        if is_retry && said.text.is_empty() && said.reply.finish == Finish::Interrupted {
+            return Ok(());
+        }
         next.messages.push(Message::assistant(said.text, said.reasoning));
         if next == self.conversation {
             output::aside(
