@@ -29,7 +29,7 @@ pub struct DiskModel {
 #[derive(Clone, Debug)]
 pub enum Kind {
     /// lodger downloaded it.
-    Download(Downloaded),
+    Download(Box<Downloaded>),
     /// lodger wrote it: a dummy model, a converted copy or the demo's model.
     Written,
     /// Another program did.

@@ -44,7 +44,7 @@ pub(super) fn models(
         });
         DiskModel {
             name: preset.map_or(name.clone(), |it| it.name()),
-            kind: Kind::Download(download),
+            kind: Kind::Download(Box::new(download)),
             path: set.path,
             bytes: set.bytes,
             is_whole,
